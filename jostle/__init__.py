@@ -1,0 +1,1 @@
+"""Which of your clusters would come back, and why the others would not."""

@@ -1,0 +1,1 @@
+"""Private: tables in, and the zarr store. No statistics and no scheduling."""

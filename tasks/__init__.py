@@ -1,0 +1,1 @@
+"""Private: arrays in, arrays out. Seeds, resampling, refits, assignment and statistics."""

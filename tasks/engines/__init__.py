@@ -1,0 +1,1 @@
+"""Private: the compiled mixture and k-means behind jostle's own estimators."""
