@@ -1,0 +1,213 @@
+"""One column of a table, and what its cells mean: numbers, booleans, text or ids."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+EXACT = 2**53  # float64 holds every integer up to here
+
+# "None" and "-" are missing among numbers, but they are fair labels among text.
+_NO_TEXT = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
+_NO_NUMBER = (*{word.lower() for word in _NO_TEXT}, "-nan", "none", "missing", ".", "?", "-", "--")
+
+NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_MINUS = "\N{MINUS SIGN}"
+_GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+# What a person reads as a quantity: 1,234.5, <0.01, $3, (0.5), 45% or 12 g, but not 12A or a date.
+_QUANTITY = (
+    rf"^[-+{_MINUS}(<>=~≤≥$€£¥ ]*(\d{{1,3}}([.,{_GAPS}]\d{{3}})+|\d+)"
+    rf"(([.,]\d+)?([eE][-+]?\d+)?([-)*]|\pZ?[%€$£°]\pL?|\pZ\pL[\pL/^²³]*\d?)?|[.,]\d+\pL+)$"
+)
+
+_PERSON = "sample|subject|patient|participant|case|row|record|serial|obs"
+_ID_NAME = re.compile(
+    rf"(.* )?(id|uid|uuid|identifier|idx|objid|mrn|code)|id .*|index|level 0|no|nr"
+    rf"|({_PERSON})( ?(id|no|nr|num|number|index))?"
+)
+
+
+def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
+    """Which cells of an Arrow text array match; a null does not."""
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def _among(cells: Any, words: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(cells.fill_null(""), pa.array(words)))
+
+
+def _cast(cells: Any, *types: Any) -> Any:
+    """The cells as the first type that holds them all, or None."""
+    for target in types:
+        try:
+            cells.slice(0, 16).cast(target)  # a cast that fails costs time for every bad cell
+            return cells.cast(target)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _counts_rows(numbers: NDArray[np.float64]) -> bool:
+    """Whether whole numbers count up, even if they restart, skip or were shuffled."""
+    if len(numbers) < 3:
+        return False
+    steps, span = np.diff(numbers), np.ptp(numbers) + 1
+    if span > 2 and np.mean(steps == 1) > 0.5:
+        restarts = numbers[1:] == numbers.min()
+        if np.mean((steps == 1) | restarts) >= 0.8:
+            return True
+    # So many measurements in so narrow a range would have ties.
+    room = 2 * len(numbers) if len(numbers) >= 30 else len(numbers) if len(numbers) >= 8 else 0
+    return bool(span <= room) and len(np.unique(numbers)) == len(numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells as they were stored, and their readings, each worked out on first use."""
+
+    name: str
+    cells: Any  # a pyarrow ChunkedArray of text, integers, float64 or booleans
+    note: str | None = None  # why it is no feature unasked, where its source knows
+    typed: bool = True  # False in a text file, which has only words for "missing"
+    decimal: str = "."
+    grouped: bool = False  # thousands marks are safe to drop only once the user names the decimal
+
+    @property
+    def is_text(self) -> bool:
+        return bool(pa.types.is_string(self.cells.type))
+
+    @property
+    def numbers(self) -> NDArray[np.float64]:
+        """(case,), with NaN for a missing cell or a word."""
+        return self._parsed[0]
+
+    @property
+    def words(self) -> NDArray[np.intp]:
+        """Positions of the cells that are neither a number nor missing."""
+        return self._parsed[1]
+
+    @cached_property
+    def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        none = np.empty(0, np.intp)
+        if self._booleans is not None:
+            return np.asarray(self._booleans.cast(pa.float64())), none
+        if not self.is_text:
+            return np.asarray(self.cells.cast(pa.float64(), safe=False)), none
+        if self.decimal == "." and (clean := _cast(self.cells, pa.float64())) is not None:
+            return np.asarray(clean), none
+        text = self._plain()
+        valid = matches(text, NUMBER)
+        numbers = np.asarray(pc.if_else(valid, text, None).cast(pa.float64()))
+        rest = np.flatnonzero(~valid)
+        return numbers, rest[~_among(pc.utf8_lower(self.cells.take(rest)), _NO_NUMBER)]
+
+    def _plain(self) -> Any:
+        """The text with its numbers spelled as a program would."""
+        text = pc.replace_substring(pc.utf8_trim_whitespace(self.cells), _MINUS, "-")
+        if self.grouped:
+            mark = f"[{_GAPS}{',' if self.decimal == '.' else '.'}]"
+            fits = matches(text, rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self.decimal}]\d*)?$")
+            text = pc.if_else(fits, pc.replace_substring_regex(text, mark, ""), text)
+        if self.decimal == ",":
+            # Beside decimal commas, 1.234 must not pass for a number a thousand times smaller.
+            text = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+        return text
+
+    @cached_property
+    def _booleans(self) -> Any:
+        """The cells as Arrow booleans, or None if they are something else."""
+        if not self.is_text:
+            return self.cells if pa.types.is_boolean(self.cells.type) else None
+        if not matches(self.cells.slice(0, 1).fill_null(""), r"^\D*$").all():
+            return None
+        text = pc.utf8_lower(self._text())
+        found = set(text.unique().drop_null().slice(0, 3).to_pylist())
+        return pc.equal(text, "true") if found and found <= {"true", "false"} else None
+
+    def _text(self) -> Any:
+        return (
+            self.cells if self.typed else pc.if_else(_among(self.cells, _NO_TEXT), None, self.cells)
+        )
+
+    def _integers(self) -> Any:
+        """The cells as exact Arrow integers, or None. For a column without words."""
+        if not self.is_text:
+            return self.cells if pa.types.is_integer(self.cells.type) else None
+        return _cast(pc.if_else(np.isnan(self.numbers), None, self.cells), pa.int64(), pa.uint64())
+
+    def _is_code(self) -> bool:
+        """Whether a number would lose part of the cells: leading zeros, or digits beyond 2**53."""
+        large = bool((np.abs(self.numbers) >= EXACT).any())
+        if not self.is_text:
+            return large and bool(pa.types.is_integer(self.cells.type))
+        present = self.cells.filter(~np.isnan(self.numbers))
+        if not (
+            matches(present.slice(0, 1), r"^-?\d+$").all() and matches(present, r"^-?\d+$").all()
+        ):
+            return False
+        return large or bool(matches(present, r"^0\d").any())
+
+    @cached_property
+    def objection(self) -> str | None:
+        """Why the column is no feature unless asked for; None if it is one, or is meant as one."""
+        present = self.numbers[~np.isnan(self.numbers)]
+        if not len(present) and not len(self.words):
+            return "empty"
+        if self._booleans is not None:
+            return "true or false"
+        if len(self.words):
+            if self.note or not self._meant_as_numbers(present):
+                return self.note or "text"
+            return "looks like an id" if self._named_as_id() else None
+        if np.isfinite(present).all() and (present == np.rint(present)).all():
+            if np.abs(present).max() < EXACT and _counts_rows(present):
+                return "looks like a row number"
+            if self._named_as_id() or self._is_code():
+                return "looks like an id"
+        return self.note
+
+    def _meant_as_numbers(self, present: NDArray[np.float64]) -> bool:
+        """Whether quantities outnumber the other words, by cells or by different values."""
+        words = self.cells.take(self.words)
+        other = words.filter(~matches(pc.utf8_normalize(words, "NFKC"), _QUANTITY))
+        if 2 * len(other) <= len(present) + len(words):
+            return True
+        return len(np.unique(present)) > len(other.unique())
+
+    def _named_as_id(self) -> bool:
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", self.name)
+        return _ID_NAME.fullmatch(spaced.strip().lower()) is not None
+
+    def series(self) -> "pd.Series[Any]":
+        """Booleans, exact integers, floats or else text, with missing cells as NA."""
+        if self._booleans is not None:
+            return self._nullable(self._booleans, pd.BooleanDtype())
+        if len(self.words) or (self.is_text and matches(self.cells, r"^0\d+$").any()):
+            return self._nullable(self._text(), pd.StringDtype())
+        if (whole := self._integers()) is not None:
+            signed = whole.type == pa.int64()
+            return self._nullable(whole, pd.Int64Dtype() if signed else pd.UInt64Dtype())
+        if self._is_code():
+            return self._nullable(self._text(), pd.StringDtype())
+        return pd.Series(self.numbers, name=self.name, copy=True)
+
+    def _nullable(self, cells: Any, dtype: object) -> "pd.Series[Any]":
+        return pd.Series(cells.to_pandas(types_mapper=lambda _: dtype), name=self.name)
+
+    def blanks(self) -> NDArray[np.intp]:
+        """Positions of the cells that hold nothing at all; "NA" may be somebody's name."""
+        empty = _among(self.cells, ("",)) if self.is_text else np.isnan(self.numbers)
+        return np.flatnonzero(empty)
+
+    def ids(self) -> NDArray[Any]:
+        """Integers where that changes no cell's spelling, else text. For a column without blanks."""
+        whole = _cast(self.cells, pa.int64(), pa.uint64())
+        if whole is not None and (not self.is_text or whole.cast(pa.string()).equals(self.cells)):
+            return np.array(whole)
+        return np.array(self.cells.cast(pa.string()).to_pylist(), dtype=object)
