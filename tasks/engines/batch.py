@@ -1,0 +1,74 @@
+"""The study runner's route to the engines: all the starts of one sample in a few kernel calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jostle.errors import InputError
+from jostle.tasks.arrays import Floats, Ints, Labels, Mask
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.plans import KMeansPlan, MixturePlan
+from jostle.tasks.engines.posteriors import apply_mixtures
+
+
+@dataclass(frozen=True)
+class Starts:
+    """What R starts gave. A failed start has a message, and NaN for its objective."""
+
+    objective: Floats  # (R,), higher is better: lower_bound_, or -inertia_
+    n_iter: Ints  # (R,)
+    converged: Mask  # (R,)
+    degenerate: Mask  # (R,)
+    messages: list[str]  # "" unless the start failed
+    labels: list[Labels]  # (R, n_set) for each set; meaningless for a failed start
+    posteriors: list[NDArray[np.float32]] | None  # (R, n_set, K) for each set
+
+
+def check_parameters(estimator: GaussianMixture | KMeans, n_features: int) -> None:
+    """Raise `InputError` if the estimator's parameters would fail every fit."""
+    _plan(estimator, n_features)
+
+
+def fit_starts(
+    estimator: GaussianMixture | KMeans,
+    X: Floats,
+    weights: Floats,
+    seeds: Sequence[int],
+    sets: Sequence[Floats],
+    posteriors: bool,
+) -> Starts:
+    """Fit to X (n, d) under weights (n,) once for each seed, and label every set by every fit.
+
+    Start r equals, bit for bit, a plain fit with ``random_state=seeds[r]``. The estimator is
+    left as it is, and nothing warns. k-means has no posteriors.
+    """
+    d = X.shape[1]
+    if weights.shape != (len(X),) or any(cases.shape[1:] != (d,) for cases in sets):
+        raise InputError(f"Give a weight for each of {len(X)} cases, and sets of {d} features.")
+    plan = _plan(estimator, d)
+    fits = plan.fit(plan.sample(X, weights), seeds)
+    shares = None
+    if isinstance(plan, KMeansPlan):
+        labels = [plan.assign(fits, cases) for cases in sets]
+    else:
+        if posteriors:
+            shares = [np.empty((len(seeds), len(s), plan.n_components), np.float32) for s in sets]
+        proportions, means, _, factors = fits.parameters
+        labels = [
+            apply_mixtures(cases, proportions, means, factors, posteriors=out)
+            for cases, out in zip(sets, shares or [None] * len(sets), strict=True)
+        ]
+    messages = [plan.failure if failed else "" for failed in np.isnan(fits.objective).tolist()]
+    return Starts(
+        fits.objective, fits.n_iter, fits.converged, fits.degenerate, messages, labels, shares
+    )
+
+
+def _plan(estimator: GaussianMixture | KMeans, n_features: int) -> KMeansPlan | MixturePlan:
+    """Check the parameters of either estimator."""
+    if isinstance(estimator, KMeans):
+        return KMeansPlan.of(estimator, n_features)
+    return MixturePlan.of(estimator, n_features)

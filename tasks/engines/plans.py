@@ -1,0 +1,217 @@
+"""Estimators' parameters, checked, with the steps that a plain `fit` and a batch of starts share.
+
+Both routes go through these same calls, which is why they agree to the last bit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from jostle.errors import InputError
+from jostle.tasks.arrays import Array, Floats, Labels
+from jostle.tasks.engines import checks, families
+from jostle.tasks.engines.distances import assign_to_centres
+from jostle.tasks.engines.em import run_em
+from jostle.tasks.engines.fits import Fits, best_attempts
+from jostle.tasks.engines.lloyd import run_lloyd
+from jostle.tasks.engines.seeding import deal_labels, pick_centres
+from jostle.tasks.engines.tiles import Sample, distinct_cases, drawn_cases, frozen
+
+_INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
+
+
+@dataclass(frozen=True)
+class KMeansPlan:
+    """The checked parameters of a `KMeans`, and the steps that `fit` and a batch share."""
+
+    n_clusters: int
+    init: str | Floats
+    n_init: int
+    max_iter: int
+    tol: float
+
+    failure = "The squared distances overflowed. Scale the features."
+
+    @classmethod
+    def of(cls, model: Any, n_features: int) -> Self:
+        """Check the estimator's parameters."""
+        n_clusters = checks.whole_number("n_clusters", model.n_clusters, 1)
+        automatic = isinstance(model.n_init, str) and model.n_init == "auto"
+        n_init = 1 if automatic else checks.whole_number("n_init", model.n_init, 1)
+        init: str | Floats
+        if isinstance(model.init, str):
+            init = checks.one_of("init", model.init, ("k-means++", "random"))
+            n_init = 10 if automatic and init == "random" else n_init
+        else:
+            init, n_init = checks.finite_array("init", model.init, (n_clusters, n_features)), 1
+        max_iter = checks.whole_number("max_iter", model.max_iter, 1)
+        return cls(n_clusters, init, n_init, max_iter, checks.non_negative("tol", model.tol))
+
+    def sample(self, X: Floats, weights: Floats) -> Sample:
+        """Do the set-up that all starts share."""
+        checks.enough_cases("n_clusters", self.n_clusters, weights)
+        return distinct_cases(X, weights)
+
+    def fit(self, sample: Sample, seeds: Sequence[int]) -> Fits:
+        """Fit once for each seed."""
+        return best_attempts(lambda streams: self.attempt(sample, streams)[0], seeds, self.n_init)
+
+    def attempt(self, sample: Sample, streams: Array) -> tuple[Fits, Labels]:
+        """Run one start for each stream; also return its labels (R, sample.size)."""
+        if isinstance(self.init, str):
+            greedy = self.init == "k-means++"
+            centres = pick_centres(sample.tiles, sample.weights, streams, self.n_clusters, greedy)
+        else:
+            centres = np.repeat(self.init[None], len(streams), axis=0)
+        labels, inertia, n_iter, converged, emptied = run_lloyd(
+            sample.tiles, sample.weights, sample.size, centres, self.tol, self.max_iter
+        )
+        objective = np.where(np.isfinite(inertia), -inertia, np.nan)
+        return Fits(objective, n_iter, converged, emptied, (centres,)), labels
+
+    def assign(self, fits: Fits, X: Floats) -> Labels:
+        """Label X (n, d) by every fit, giving (R, n)."""
+        return assign_to_centres(frozen(X), frozen(fits.parameters[0]))
+
+
+@dataclass(frozen=True)
+class MixturePlan:
+    """The checked parameters of a `GaussianMixture`."""
+
+    n_components: int
+    family: str
+    ridge: float
+    tol: float
+    max_iter: int
+    n_init: int
+    init: str | Labels
+    given: tuple[Floats, Floats, Floats]  # Weights, means and covariances: flat, or empty.
+
+    failure = (
+        "A covariance became singular or the likelihood was not finite. "
+        "Raise reg_covar, use fewer components, or scale the features."
+    )
+
+    @classmethod
+    def of(cls, model: Any, n_features: int) -> Self:
+        """Check the estimator's parameters."""
+        n_components = checks.whole_number("n_components", model.n_components, 1)
+        families.family_code(model.covariance_type)
+        return cls(
+            n_components,
+            model.covariance_type,
+            checks.non_negative("reg_covar", model.reg_covar),
+            checks.non_negative("tol", model.tol),
+            checks.whole_number("max_iter", model.max_iter, 1),
+            checks.whole_number("n_init", model.n_init, 1),
+            _initialisation(model, n_components),
+            (
+                _given_weights(model.weights_init, n_components),
+                _given_means(model.means_init, n_components, n_features),
+                _given_covariances(model, n_components, n_features),
+            ),
+        )
+
+    def sample(self, X: Floats, weights: Floats) -> Sample:
+        """Do the set-up that all starts share."""
+        checks.enough_cases("n_components", self.n_components, weights)
+        if isinstance(self.init, str):
+            return distinct_cases(X, weights)
+        if len(self.init) != len(X):
+            raise InputError(
+                f"init holds {len(self.init)} labels for {len(X)} cases. Give one for each row."
+            )
+        return drawn_cases(X, weights, self.init)
+
+    def fit(self, sample: Sample, seeds: Sequence[int]) -> Fits:
+        """Fit once for each seed. The parameters are weights, means, covariances and factors."""
+        n_init = self.n_init if self._is_random() else 1
+        return best_attempts(lambda streams: self._attempt(sample, streams), seeds, n_init)
+
+    def _is_random(self) -> bool:
+        """Say whether the seed has any part in the start."""
+        return isinstance(self.init, str) and not all(part.size for part in self.given)
+
+    def _attempt(self, sample: Sample, streams: Array) -> Fits:
+        """Run one start for each stream."""
+        d = sample.tiles.shape[1]
+        shape = (len(streams), *families.kernel_shape(self.family, self.n_components, d))
+        parameters = tuple(map(np.zeros, (shape[:2], (*shape[:2], d), shape, shape)))
+        outcome = run_em(
+            sample.tiles,
+            sample.weights,
+            self._partitions(sample, streams),
+            *self.given,
+            families.family_rules(self.family),
+            self.ridge,
+            self.tol,
+            self.max_iter,
+            *parameters,
+        )
+        return Fits(*outcome, parameters)
+
+    def _partitions(self, sample: Sample, streams: Array) -> Labels:
+        """Return the labels (R, sample.size) that the starts begin from."""
+        if sample.labels is not None:
+            return np.repeat(sample.labels[None], len(streams), axis=0)
+        if not self._is_random():
+            return np.zeros((len(streams), sample.size), np.int32)
+        if self.init == "random":
+            return deal_labels(sample.size, streams, self.n_components)
+        seeding = "random" if self.init == "random_from_data" else "k-means++"
+        # The limit and the tolerance are those of the KMeans that scikit-learn starts from.
+        max_iter = 300 if self.init == "kmeans" else 0
+        return KMeansPlan(self.n_components, seeding, 1, max_iter, 1e-4).attempt(sample, streams)[1]
+
+
+def _initialisation(model: Any, n_components: int) -> str | Labels:
+    """Return the word or the labels (n,) that a mixture starts from."""
+    word = checks.one_of("init_params", model.init_params, _INITIALISATIONS)
+    if model.init is None:
+        return word
+    if isinstance(model.init, str):
+        return checks.one_of("init", model.init, _INITIALISATIONS)
+    labels = np.asarray(model.init)
+    numeric = labels.ndim == 1 and labels.dtype.kind in "biuf"
+    if not numeric or not np.isin(labels, np.arange(n_components)).all():
+        raise InputError(
+            f"init must be a word, or a label from 0 to {n_components - 1} for each case."
+        )
+    return labels.astype(np.int32)
+
+
+def _given_weights(value: Any, n_components: int) -> Floats:
+    """Return weights_init, or an empty array."""
+    if value is None:
+        return np.empty(0)
+    weights = checks.finite_array("weights_init", value, (n_components,))
+    if (weights < 0).any() or abs(weights.sum() - 1) > 1e-6:
+        raise InputError("weights_init must be zero or more, and add up to 1.")
+    return weights
+
+
+def _given_means(value: Any, n_components: int, d: int) -> Floats:
+    """Return means_init, flat, or an empty array."""
+    if value is None:
+        return np.empty(0)
+    return checks.finite_array("means_init", value, (n_components, d)).ravel()
+
+
+def _given_covariances(model: Any, n_components: int, d: int) -> Floats:
+    """Return the inverses of precisions_init, flat, or an empty array."""
+    if model.precisions_init is None:
+        return np.empty(0)
+    family = model.covariance_type
+    shape = families.public_shape(family, n_components, d)
+    given = checks.finite_array("precisions_init", model.precisions_init, shape)
+    precisions = families.from_public(family, given, n_components, d)
+    if precisions.shape[1] == 1:
+        if (precisions > 0).all() and np.array_equal(families.to_public(family, precisions), given):
+            return (1 / precisions).ravel()
+        raise InputError(f"precisions_init must be positive and diagonal for {family!r}.")
+    symmetric = np.allclose(precisions, precisions.mT)
+    if not symmetric or np.linalg.eigvalsh(precisions).min() <= 0:
+        raise InputError("precisions_init must be symmetric and positive definite.")
+    return np.linalg.inv(precisions).ravel()
