@@ -29,8 +29,9 @@ _QUANTITY = (
 _PERSON = "sample|subject|patient|participant|case|row|record|serial|obs"
 _ID_NAME = re.compile(
     rf"(.* )?(id|uid|uuid|identifier|idx|objid|mrn|code)|id .*|index|level 0|no|nr"
-    rf"|({_PERSON})( ?(id|no|nr|num|number|index))?"
+    rf"|unnamed \d+|({_PERSON})( ?(id|no|nr|num|number|index))?"
 )
+_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob)|date .*")
 
 
 def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
@@ -161,14 +162,16 @@ class Column:
             return "empty"
         if self._booleans is not None:
             return "true or false"
+        if self._named(_DATE_NAME):  # a spreadsheet saves an unformatted date as a day count
+            return "dates or times"
         if len(self.words):
             if self.note or not self._meant_as_numbers(present):
                 return self.note or "text"
-            return "looks like an id" if self._named_as_id() else None
+            return "looks like an id" if self._named(_ID_NAME) or self._is_code() else None
         if np.isfinite(present).all() and (present == np.rint(present)).all():
             if np.abs(present).max() < EXACT and _counts_rows(present):
                 return "looks like a row number"
-            if self._named_as_id() or self._is_code():
+            if self._named(_ID_NAME) or self._is_code():
                 return "looks like an id"
         return self.note
 
@@ -180,15 +183,17 @@ class Column:
             return True
         return len(np.unique(present)) > len(other.unique())
 
-    def _named_as_id(self) -> bool:
+    def _named(self, pattern: re.Pattern[str]) -> bool:
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", self.name)
-        return _ID_NAME.fullmatch(spaced.strip().lower()) is not None
+        return pattern.fullmatch(spaced.strip().lower()) is not None
 
     def series(self) -> "pd.Series[Any]":
         """Booleans, exact integers, floats or else text, with missing cells as NA."""
         if self._booleans is not None:
             return self._nullable(self._booleans, pd.BooleanDtype())
-        if len(self.words) or (self.is_text and matches(self.cells, r"^0\d+$").any()):
+        if self.is_text and (
+            len(self.words) or np.isnan(self.numbers).all() or matches(self.cells, r"^0\d+$").any()
+        ):
             return self._nullable(self._text(), pd.StringDtype())
         if (whole := self._integers()) is not None:
             signed = whole.type == pa.int64()
@@ -206,7 +211,7 @@ class Column:
         return np.flatnonzero(empty)
 
     def ids(self) -> NDArray[Any]:
-        """Integers where that changes no cell's spelling, else text. For a column without blanks."""
+        """Integers where that changes no spelling, else text. For a column without blanks."""
         whole = _cast(self.cells, pa.int64(), pa.uint64())
         if whole is not None and (not self.is_text or whole.cast(pa.string()).equals(self.cells)):
             return np.array(whole)

@@ -136,7 +136,8 @@ def _is_parquet(file: Path) -> bool:
 
 def _parquet(file: Path) -> pd.DataFrame:
     # Through pandas, which restores a saved index. Arrow types keep integers exact beside nulls.
-    table = pq.read_table(file) if file.is_dir() else pq.ParquetFile(file).read()
+    with pq.ParquetFile(file) as parquet:
+        table = parquet.read()
     frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype)
     return frame
 
@@ -157,6 +158,7 @@ def _open_zip(file: Path) -> Any:
 
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
+    ".gzip": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": lambda file: pa.input_stream(file, compression="zstd"),
@@ -166,14 +168,15 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 
 def _text_bytes(file: Path) -> bytes:
     """The file's content, unpacked."""
-    opener = _OPENERS.get(file.suffix.lower(), lambda file: file.open("rb"))
+    opener = _OPENERS.get(file.suffix.lower())
     size, content = file.stat().st_size, io.BytesIO()
-    with opener(file) as stream:
+    with opener(file) if opener else file.open("rb") as stream:
         while size <= MAX_TEXT_BYTES and (block := stream.read(2**22)):
             content.write(block)
             size = max(size, content.tell())
     if size > MAX_TEXT_BYTES:
         raise InputError(
-            f"{file.name} holds more than {MAX_TEXT_BYTES / 2**30:g} GiB of text; save it as Parquet."
+            f"{file.name} holds more than {MAX_TEXT_BYTES / 2**30:g} GiB of text; "
+            "save it as Parquet."
         )
     return content.getvalue()

@@ -9,8 +9,6 @@ import pyarrow as pa
 from jostle.errors import InputError
 from jostle.storage.columns import Column
 
-UNNAMED_INDEX = "an unnamed index"
-
 
 def frame_columns(frame: pd.DataFrame) -> tuple[list[Column], str | None]:
     """The frame's columns, and the name of the one made from its index if that says anything."""
@@ -19,9 +17,11 @@ def frame_columns(frame: pd.DataFrame) -> tuple[list[Column], str | None]:
     if index.names == [None] and index.equals(pd.RangeIndex(len(index))):
         return columns, None
     if isinstance(index, pd.MultiIndex):
-        levels = [_column(_name(n), index.get_level_values(n), "part of the index")
-                  for n in index.names if n is not None and n not in frame.columns]  # fmt: skip
-        columns = levels + columns
+        columns += [
+            _column(_name(label), index.get_level_values(at), "part of the index")
+            for at, label in enumerate(index.names)
+            if label is not None and label not in frame.columns
+        ]
         index = pd.Index(["/".join(map(str, key)) for key in index])
     name = "index" if index.name is None else _name(index.name)
     same = [column for column in columns if column.name == name]
@@ -64,6 +64,8 @@ def _name(label: object) -> str:
 
 def _column(name: str, values: "pd.Series[Any] | pd.Index[Any]", note: str | None = None) -> Column:
     """A column in one of the four types that Column reads."""
+    if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:  # as FITS files are
+        values = values.astype(values.dtype.newbyteorder("="))
     try:
         cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # mixed objects, such as 1.5 and "n.d."

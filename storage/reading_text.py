@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from jostle.errors import InputError
 from jostle.storage.columns import NUMBER, Column, matches
-from jostle.storage.reading_frames import UNNAMED_INDEX, unused_name
+from jostle.storage.reading_frames import unused_name
 
 Row = tuple[int, list[str]]  # a line number and the cells that start there
 
@@ -40,13 +41,15 @@ def text_columns(
     encoding = encoding or _encoding(data, source)
     skip = (header_row or 1) - 1
     try:
-        delimiter = delimiter or _delimiter(_lines(data, encoding, skip))
-        rows = _rows(_lines(data, encoding, skip), delimiter, skip, source)
-        line, names, rows = _header(rows, source, search=header_row is None)
+        between = delimiter or _delimiter(_lines(data, encoding, skip))
+        rows = _rows(_lines(data, encoding, skip), between, skip, source)
+        line, names, rows = _header(rows, between, source, search=header_row is None)
         cells, lines = _cells(rows, names, line, source)
     except UnicodeError:
         raise InputError(f"{source} is not {encoding} text; name another {_ENCODING}.") from None
-    mark = decimal or _decimal(cells, delimiter, source)
+    if delimiter is None:
+        _refuse_second_delimiter(names, cells, source)
+    mark = decimal or _decimal(cells, between, source)
     columns = [
         Column(name, column, typed=False, decimal=mark, grouped=decimal is not None)
         for name, column in zip(names, cells, strict=True)
@@ -58,16 +61,17 @@ def text_columns(
 
 
 def _encoding(data: bytes, source: str) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
     # A table has too few words to tell code pages apart, so any other must be named.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
-    if match is None:
+    usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    found = detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"]
+    if found is None:
         raise InputError(
-            f"{source} is not UTF-8, UTF-16 or Western Windows text; save it as UTF-8 CSV, "
+            f"{source} holds bytes that plain text does not; save it as UTF-8 CSV, "
             f"or name its {_ENCODING}."
         )
-    return match.encoding
+    return found
 
 
 def _lines(data: bytes, encoding: str, skip: int) -> Iterator[str]:
@@ -106,7 +110,7 @@ def _filled(cells: list[str]) -> int:
 
 
 def _header(
-    rows: Iterator[Row], source: str, *, search: bool
+    rows: Iterator[Row], delimiter: str, source: str, *, search: bool
 ) -> tuple[int, list[str], Iterator[Row]]:
     """The header's line, its names, and the rows below it."""
     sample = list(islice(rows, _SAMPLE_ROWS))
@@ -119,14 +123,15 @@ def _header(
         raise InputError(f"There are no data in {source}; give a header, then a row for each case.")
     (line, header), *body = sample
     names = [name.strip() for name in header]
-    if all(len(cells) == len(names) + 1 for _, cells in body) and _has_row_names(body):
+    # Between commas, an extra cell is more likely to be the second half of 1,5.
+    if delimiter != "," and _has_row_names(body, len(names)):
         names.insert(0, "")
     return line, names, chain(body, rows)
 
 
-def _has_row_names(body: list[Row]) -> bool:
-    """Whether the extra cell in each row is the name that R's write.table gives no header."""
-    firsts = {cells[0] for _, cells in body}
+def _has_row_names(body: list[Row], width: int) -> bool:
+    """Whether each row starts with a name that has no header, as R's write.table saves it."""
+    firsts = {cells[0] for _, cells in body if len(cells) == width + 1}
     return len(firsts) == len(body) and any(cells[-1].strip() for _, cells in body)
 
 
@@ -180,6 +185,16 @@ def _decimal(columns: list[Any], delimiter: str, source: str) -> str:
     return "."
 
 
+def _refuse_second_delimiter(names: list[str], columns: list[Any], source: str) -> None:
+    """The header "mass, g;length, mm" above "1,5;2,5" splits as evenly at its commas."""
+    for name, cells in zip(names, columns, strict=True):
+        if re.search("[;\t|]", name) and matches(cells, "[;\t|]").all():
+            raise InputError(
+                f"The lines of {source} can be split in two ways, as {name!r} shows; "
+                f"name the character between cells with {_DELIMITER}."
+            )
+
+
 def _refuse_data_as_header(columns: list[Column], line: int, source: str) -> None:
     """A file without a header must not lose its first case."""
     numeric = [c.name for c in columns if re.match(NUMBER, c.name.replace(",", "."))]
@@ -197,14 +212,21 @@ def _refuse_data_as_header(columns: list[Column], line: int, source: str) -> Non
 
 def _refuse_totals(columns: list[Column], lines: NDArray[np.int64], source: str) -> None:
     """A spreadsheet's last row of sums would be an outlying case."""
-    for column in columns:
-        label = column.cells[-1].as_py()
-        is_total = re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", label)
-        if is_total and pc.index(column.cells, label).as_py() == len(lines) - 1:
-            raise InputError(
-                f"Line {lines[-1]} of {source} is marked {label!r}, so it is a summary and not a "
-                "case; delete the line."
-            )
+    first = next(column.cells for column in columns if column.cells[-1].as_py())
+    label = re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", first[-1].as_py())
+    marked = label and pc.index(first, first[-1]).as_py() == len(lines) - 1
+    sums = [_ends_in_sum(c.numbers) for c in columns if np.isfinite(c.numbers[-1])]
+    if marked or (len(lines) > 5 and 2 * sum(sums) > len(sums)):
+        raise InputError(
+            f"Line {lines[-1]} of {source} sums up the lines above it, so it is no case; delete it."
+        )
+
+
+def _ends_in_sum(numbers: NDArray[np.float64]) -> bool:
+    """Whether the last number is the total of at least three others, give or take rounding."""
+    above = numbers[:-1][np.isfinite(numbers[:-1])]
+    several = bool(np.count_nonzero(above) > 2)
+    return several and math.isclose(above.sum(), numbers[-1], rel_tol=1e-3)
 
 
 def _name_unnamed(columns: list[Column]) -> tuple[list[Column], str | None]:
@@ -220,7 +242,7 @@ def _name_unnamed(columns: list[Column]) -> tuple[list[Column], str | None]:
         elif named:
             named.append(replace(column, name=unused_name(f"column {at}", taken), note="unnamed"))
         else:
-            named.append(replace(column, name=unused_name("index", taken), note=UNNAMED_INDEX))
+            named.append(replace(column, name=unused_name("index", taken), note="the index"))
             index = named[0].name if _names_rows(column) else None
     return named, index
 

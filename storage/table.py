@@ -115,7 +115,7 @@ class Table:
         """
         name = self._require(name)
         if name == self.id_column:
-            return pd.Series(pd.array(self.ids), name=name)
+            return pd.Series(pd.array(self.ids), name=name)  # where "NA" is a name
         return self._columns[name].series()
 
     @cached_property
@@ -139,12 +139,10 @@ class Table:
     def _align(self, training: "Table") -> "Table":
         """This table as an evaluation set: the training features, in the training order."""
         table = self
-        if training.id_column and not self._id_asked and self.origin != "array":
-            name = self._find(training.id_column)
-            # A row number that happens to be called "index" is not the training table's index.
-            if name is not None and not training._columns[training.id_column].note:
-                table = self._with_id(name, asked=True)
-        found = [table._find(name) for name in training.features]
+        shares_id = training.id_column not in (None, "index") or training._id_asked
+        if shares_id and not self._id_asked and (name := self._twin(training.id_column, training)):
+            table = self._with_id(name, asked=True)
+        found = [table._twin(name, training) for name in training.features]
         # Two arrays of one width share their names, even if a column of them has another role.
         twins = list(self._columns) == list(training._columns)
         if "array" in (self.origin, training.origin) and not twins:
@@ -158,9 +156,14 @@ class Table:
             )
         return table._with_features(dict(zip(training.features, map(str, found), strict=True)))
 
+    def _twin(self, name: str | None, training: "Table") -> str | None:
+        """This table's column for a training one; never "e" for "E" if training has both."""
+        found = None if name is None else self._find(name)
+        return found if found == name or found not in training._columns else None
+
     def _by_position(self, training: "Table") -> list[str]:
         """The columns that stand for the training features where one side has no names."""
-        every = [name for name in self._columns if name != self.id_column]
+        every = [n for n, c in self._columns.items() if n != self.id_column and not c.note]
         for names in (list(self._chosen.values()), every if self._asked is None else []):
             if len(names) == len(training.features):
                 return names
@@ -173,20 +176,21 @@ class Table:
     def _with_id(self, name: str, *, asked: bool) -> "Table":
         """Take the ids from a column, which must have a different one for every case."""
         column = self._columns[name]
-        remedy = "name another column with --id (id= in Python), or none to number the rows"
-        if column.note and not asked:
-            remedy = "use reset_index(drop=True) on the DataFrame to number the rows instead"
+        remedy = "or change or omit --id (id= in Python)"
+        if not asked:
+            remedy = "or number the rows with the DataFrame's reset_index(drop=True)"
         where = f"The id column {name!r} of {self.source}"
         if len(blank := column.blanks()):
-            raise InputError(f"{where} is empty in {self._places(blank)}; fill it in, or {remedy}.")
+            raise InputError(f"{where} is empty in {self._places(blank)}; fill it in, {remedy}.")
         if pa.types.is_floating(column.cells.type) and np.abs(column.numbers).max() > EXACT:
             raise InputError(f"{where} was rounded to floats; store it as integers or as text.")
         table = replace(self, id_column=name, _id_asked=asked)
         if len(repeats := np.flatnonzero(pd.Index(table.ids).duplicated())):
             first = table.ids[repeats[0]]
+            places = self._places(np.flatnonzero(table.ids == first))
             raise InputError(
                 f"{where} has {_count(len(repeats), 'repeat')}, such as {str(first)!r} in "
-                f"{self._places(np.flatnonzero(table.ids == first))}; make the ids unique, {remedy}."
+                f"{places}; make the ids unique, {remedy}."
             )
         return table
 
@@ -243,7 +247,7 @@ class Table:
         if self._row_word == "line" and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
             remedy = "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
         elif self._row_word == "line" and first[0] == 0 and not more:
-            remedy += ", delete the line if it holds units, give --header-row if it holds the names"
+            remedy += ", delete a line of units, point --header-row (header_row=) at the names"
         raise InputError(
             f"Column {column.name!r} of {self.source} has {cell[0].as_py()[:60]!r}, which is not a "
             f"plain number, in {self._places(first)}{others}; "
@@ -316,13 +320,18 @@ def as_table(data: object) -> Table:
     # NumPy would strip these of their names, and so turn an id into a feature.
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         data = pd.DataFrame(data.astype(data.dtype.newbyteorder("=")))
-    elif hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
-        if not isinstance(data, pd.DataFrame):
-            data = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
+    elif _is_other_frame(data):
+        data = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
     if isinstance(data, pd.DataFrame):
         columns, index = frame_columns(data)
         return make_table(columns, "the table", "frame", index=index)
     return make_table(array_columns(data), "the table", "array")
+
+
+def _is_other_frame(data: object) -> bool:
+    """Whether this is a data frame of polars, Arrow or the like."""
+    exports = hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")
+    return exports and not isinstance(data, pd.DataFrame)
 
 
 def _fold(name: object) -> str:
