@@ -72,7 +72,8 @@ def _column(name: str, values: "pd.Series[Any] | pd.Index[Any]", note: str | Non
         cells = _as_text(values)
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     if pa.types.is_dictionary(cells.type):
-        cells, note = cells.cast(cells.type.value_type), note or "categories"
+        decoded = [chunk.dictionary_decode() for chunk in cells.chunks]
+        cells, note = pa.chunked_array(decoded, cells.type.value_type), note or "categories"
     kind = cells.type
     if pa.types.is_temporal(kind):
         note = note or "dates or times"

@@ -47,6 +47,7 @@ def text_columns(
         cells, lines = _cells(rows, names, line, source)
     except UnicodeError:
         raise InputError(f"{source} is not {encoding} text; name another {_ENCODING}.") from None
+    del data  # as large as the cells, and the numbers are yet to come
     if delimiter is None:
         _refuse_second_delimiter(names, cells, source)
     mark = decimal or _decimal(cells, between, source)
@@ -155,7 +156,7 @@ def _cells(
     while True:
         flat: list[str] = []
         numbers = []
-        for row in islice(rows, max(100, _BLOCK_CELLS // width)):
+        for row in islice(rows, max(25, _BLOCK_CELLS // width)):
             flat += row[1] if len(row[1]) == width else _fit(row, names, header, source)
             numbers.append(row[0])
         if not numbers:
@@ -226,7 +227,8 @@ def _ends_in_sum(numbers: NDArray[np.float64]) -> bool:
     """Whether the last number is the total of at least three others, give or take rounding."""
     above = numbers[:-1][np.isfinite(numbers[:-1])]
     several = bool(np.count_nonzero(above) > 2)
-    return several and math.isclose(above.sum(), numbers[-1], rel_tol=1e-3)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return several and math.isclose(above.sum(), numbers[-1], rel_tol=1e-3)
 
 
 def _name_unnamed(columns: list[Column]) -> tuple[list[Column], str | None]:

@@ -244,10 +244,12 @@ class Table:
         cell = column.cells.take(first)
         others = f" and text in {_count(more, 'more cell')}" if more else ""
         remedy = "correct the cell" if not more else "correct those cells"
-        if self._row_word == "line" and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
+        if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
+            remedy = "code the column as numbers"
+        elif self._row_word == "line" and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
             remedy = "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
         elif self._row_word == "line" and first[0] == 0 and not more:
-            remedy += ", delete a line of units, point --header-row (header_row=) at the names"
+            remedy += " (delete that line if it holds units; give --header-row if it holds names)"
         raise InputError(
             f"Column {column.name!r} of {self.source} has {cell[0].as_py()[:60]!r}, which is not a "
             f"plain number, in {self._places(first)}{others}; "

@@ -128,11 +128,14 @@ def test_pandas_types():
             "when": pd.to_datetime(["2024-01-02", None]),
             "bytes": [b"M31", b"NA"],
             "lists": [[1], [2, 3]],
+            "bins": pd.cut([1, 9], [0, 5, 10]),
         }
     )
     table, tenth = as_table(frame), float(np.float32(0.1))
     assert table.values.tolist() == [[4, tenth, tenth, 1.5, 0.1], [1, 2, 2, 2, 2]]
-    assert list(table.left_out.values()) == ["categories", "dates or times", "text", "text"]
+    reasons = ["categories", "dates or times", "text", "text", "categories"]
+    assert list(table.left_out.values()) == reasons
+    assert table.column("bins").tolist() == ["(0, 5]", "(5, 10]"]
     assert table.column("batch").tolist() == [3, 8]
     assert table.column("bytes").tolist() == ["M31", "NA"]
 
