@@ -58,8 +58,8 @@ def fit_starts(
             shares = [np.empty((len(seeds), len(s), plan.n_components), np.float32) for s in sets]
         proportions, means, _, factors = fits.parameters
         labels = [
-            apply_mixtures(cases, proportions, means, factors, posteriors=out)
-            for cases, out in zip(sets, shares or [None] * len(sets), strict=True)
+            apply_mixtures(s, proportions, means, factors, posteriors=shares[i] if shares else None)
+            for i, s in enumerate(sets)
         ]
     messages = [plan.failure if failed else "" for failed in np.isnan(fits.objective).tolist()]
     return Starts(

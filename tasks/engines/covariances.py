@@ -9,22 +9,30 @@ M-step carries on from the axes of the last.
 import numpy as np
 
 from jostle.tasks.arrays import Floats
+from jostle.tasks.engines.compiling import helper
 from jostle.tasks.engines.families import EQUAL, IDENTITY, VARIABLE
-from jostle.tasks.engines.simd import helper
 
 Rules = tuple[int, int, int]
 
 _MAX_ROUNDS = 50  # For each inner iteration. One that is cut short still raises the likelihood.
 _SETTLED = 1e-12
+_ALIGNED = 1e-9  # Looser, since sweeps are dear and every M-step makes at least one more.
 
 
 @helper
 def constrain(
-    weights: Floats, scatter: Floats, ridge: float, rules: Rules, axes: Floats, out: Floats
+    weights: Floats,
+    scatter: Floats,
+    ridge: float,
+    rules: Rules,
+    axes: Floats,
+    room: Floats,
+    out: Floats,
 ) -> None:
     """Fit the family to scatter (K, m, d) plus a ridge, under weights (K,) that add up to 1.
 
-    axes (K, m, d) holds an axis in each row, and is all zero before the first call.
+    axes (K, m, d) holds an axis in each row, and is all zero before the first call. room
+    (m + 2 K + 2, max(K, d)) is for working in.
     """
     volume, shape, orientation = rules
     n_components, m, d = scatter.shape
@@ -35,9 +43,9 @@ def constrain(
     if volume == shape == orientation == EQUAL or (volume == EQUAL and d == 1):
         _pool(weights, out.reshape(n_components, m * d))
     elif orientation == IDENTITY:
-        _constrain_variances(weights, volume, shape, out.reshape(n_components, d))
+        _constrain_variances(weights, volume, shape, out.reshape(n_components, d), room)
     elif d > 1 and not volume == shape == orientation:
-        _constrain_along_axes(weights, ridge, rules, axes, out)
+        _constrain_along_axes(weights, ridge, rules, axes, room, out)
 
 
 @helper
@@ -52,7 +60,9 @@ def _pool(weights: Floats, values: Floats) -> None:
 
 
 @helper
-def _constrain_variances(weights: Floats, volume: int, shape: int, variances: Floats) -> None:
+def _constrain_variances(
+    weights: Floats, volume: int, shape: int, variances: Floats, room: Floats
+) -> None:
     """Impose the rules for volume and shape on variances (K, d), in place."""
     n_components, d = variances.shape
     if shape == IDENTITY:
@@ -63,18 +73,18 @@ def _constrain_variances(weights: Floats, volume: int, shape: int, variances: Fl
             for j in range(d):
                 variances[k, j] = total / d
     if volume == EQUAL and shape == VARIABLE:
-        _share_volume(weights, variances)
+        _share_volume(weights, variances, room[0])
     elif volume == EQUAL:
         _pool(weights, variances)
     elif shape == EQUAL:
-        _share_shape(weights, variances)
+        _share_shape(weights, variances, room[0], room[1])
 
 
 @helper
-def _share_volume(weights: Floats, variances: Floats) -> None:
+def _share_volume(weights: Floats, variances: Floats, volumes: Floats) -> None:
     """Scale the rows of variances (K, d) to the weighted mean of their geometric means."""
     n_components, d = variances.shape
-    volumes, shared = np.empty(n_components), 0.0
+    shared = 0.0
     for k in range(n_components):
         logs = 0.0
         for j in range(d):
@@ -87,10 +97,9 @@ def _share_volume(weights: Floats, variances: Floats) -> None:
 
 
 @helper
-def _share_shape(weights: Floats, variances: Floats) -> None:
+def _share_shape(weights: Floats, variances: Floats, volumes: Floats, shape: Floats) -> None:
     """Make variances (K, d) volumes times one shape, fitting the two in turn."""
     n_components, d = variances.shape
-    volumes, shape = np.empty(n_components), np.empty(d)
     volumes.fill(1.0)
     for _ in range(_MAX_ROUNDS):
         shape.fill(0.0)
@@ -113,13 +122,14 @@ def _share_shape(weights: Floats, variances: Floats) -> None:
 
 @helper
 def _constrain_along_axes(
-    weights: Floats, ridge: float, rules: Rules, axes: Floats, matrices: Floats
+    weights: Floats, ridge: float, rules: Rules, axes: Floats, room: Floats, matrices: Floats
 ) -> None:
     """Fit a family that turns its axes to matrices (K, d, d), in place."""
     volume, shape, orientation = rules
     n_components, d, _ = matrices.shape
-    variances, pulls = np.empty((n_components, d)), np.empty((n_components, d))
-    fresh = _change_basis(axes, matrices)
+    spare = room[2:].reshape(-1)[: 2 * n_components * d].reshape(2, n_components, d)
+    variances, pulls = spare[0], spare[1]
+    fresh = _change_basis(axes, matrices, room)
     for k in range(n_components):
         for j in range(d):
             # Any pulls that rise along the axes lead to eigenvectors, the longest first.
@@ -136,8 +146,8 @@ def _constrain_along_axes(
         for k in range(n_components):
             for j in range(d):
                 variances[k, j] = max(matrices[k, j, j], ridge)
-        _constrain_variances(weights, volume, shape, variances)
-        if not gain > _SETTLED or round_ == _MAX_ROUNDS:
+        _constrain_variances(weights, volume, shape, variances, room)
+        if not gain > _ALIGNED or round_ == _MAX_ROUNDS:
             break
         for k in range(n_components):
             for j in range(d):
@@ -147,13 +157,12 @@ def _constrain_along_axes(
 
 
 @helper
-def _change_basis(axes: Floats, matrices: Floats) -> bool:
+def _change_basis(axes: Floats, matrices: Floats, half: Floats) -> bool:
     """Express matrices (K, d, d) along axes; if those are unset, use the features and say so."""
     n_components, d, _ = matrices.shape
     length = 0.0
     for j in range(d):
         length += abs(axes[0, 0, j])
-    half = np.empty((d, d))
     for k in range(n_components):
         if length == 0:
             for j in range(d):

@@ -17,7 +17,7 @@ from jostle.tasks.engines.simd import (
 )
 from jostle.tasks.engines.tiles import TILE
 
-_ROWS = 4  # Rows of a factor that are applied together, so that one load serves four products.
+_ROWS = 5  # Rows of a factor that are applied together, so that one load serves five products.
 _LN2_HIGH = 0.693145751953125  # Short enough for its whole multiples to be exact.
 _LN2_LOW = 1.4286068203094173e-06
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the lowest bits.
@@ -35,24 +35,43 @@ def full_log_density(
     for case in span(0, TILE, WIDE):
         total = Register(0.0, WIDE)
 
-        def whiten(row: Offset, count: int, case: Offset = case, total: Register = total) -> None:
-            z = [Register(0.0, WIDE) for _ in range(count)]
-            for column in span(0, row):
-                x = centred.load(column * WIDE, WIDE)
-                for i in range(count):
-                    z[i].add_product(factor[(row + i) * d + column], x)
-            for j in range(count):
-                x = tile.load((row + j) * TILE + case, WIDE) - mean[row + j]
-                centred.store((row + j) * WIDE, x)
-                for i in range(j, count):
-                    z[i].add_product(factor[(row + i) * d + row + j], x)
-                total.add_product(z[j], z[j])
-
         for count in branches(d % _ROWS, range(1, _ROWS)):
-            whiten(0, count)
+            _whiten(tile, case, mean, factor, centred, 0, count, total)
         for row in span(d % _ROWS, d, _ROWS):
-            whiten(row, _ROWS)
+            _whiten(tile, case, mean, factor, centred, row, _ROWS, total)
         out.store(case, fma(total, -0.5, constant))
+
+
+def _whiten(
+    tile: Memory,
+    case: Offset,
+    mean: Memory,
+    factor: Memory,
+    centred: Memory,
+    row: Offset,
+    count: int,
+    total: Register,
+) -> None:
+    """Apply `count` rows of the factor to WIDE cases, and add the squares to total.
+
+    The triangle comes first: it centres these features for the rows below, and starts the sums
+    while most registers are still free.
+    """
+    d, z = mean.shape[0], []
+    for j in range(count):
+        x = tile.load((row + j) * TILE + case, WIDE) - mean[row + j]
+        centred.store((row + j) * WIDE, x)
+        if j == 0:
+            z = [Register(factor[(row + i) * d + row] * x, WIDE) for i in range(count)]
+            continue
+        for i in range(j, count):
+            z[i].add_product(factor[(row + i) * d + row + j], x)
+    for column in span(0, row):
+        x = centred.load(column * WIDE, WIDE)
+        for i in range(count):
+            z[i].add_product(factor[(row + i) * d + column], x)
+    for value in z:
+        total.add_product(value, value)
 
 
 @emitted

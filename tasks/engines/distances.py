@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Labels
-from jostle.tasks.compiled import kernel
+from jostle.tasks.engines.compiling import engine_kernel
 from jostle.tasks.engines.simd import WIDE, Memory, Offset, Register, emitted, if_less, span
 from jostle.tasks.engines.tiles import TILE, aligned, fill_tile
 
@@ -15,6 +15,9 @@ def nearest_centre(tile: Memory, centres: Memory, which: Memory, distances: Memo
     """Find the first nearest of centres (K, d), and its squared distance, for tile (d, TILE)."""
     for case in span(0, TILE, WIDE):
         least, best, number = Register(math.inf, WIDE), Register(0.0, WIDE), Register(0.0, 1)
+        for j in span(0, tile.shape[0]):
+            for line in range(0, WIDE, 8):
+                tile.prefetch((tile.shape[0] + j) * TILE + case + line)  # From the next tile.
         for k in span(0, centres.shape[0]):
             distance = _squared_distance(tile, case, centres, k)
             best.set(if_less(distance, least, number, best))
@@ -41,7 +44,7 @@ def _squared_distance(tile: Memory, case: Offset, centres: Memory, k: Offset) ->
     return total
 
 
-@kernel()
+@engine_kernel
 def assign_to_centres(X: Floats, centres: Floats) -> Labels:
     """Label X (n, d) by each set of centres (R, K, d), giving (R, n)."""
     labels = np.empty((len(centres), len(X)), np.int32)

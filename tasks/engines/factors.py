@@ -3,7 +3,7 @@
 import numpy as np
 
 from jostle.tasks.arrays import Floats
-from jostle.tasks.engines.simd import helper
+from jostle.tasks.engines.compiling import helper
 
 SOUND, LIFTED, BROKEN = range(3)
 
@@ -72,15 +72,15 @@ def log_constants(weights: Floats, factors: Floats, out: Floats) -> None:
 
 
 @helper
-def has_collapsed(weights: Floats, means: Floats, covariances: Floats) -> bool:
+def has_collapsed(weights: Floats, means: Floats, covariances: Floats, factors: Floats) -> bool:
     """Say whether any of covariances (K, m, d), fitted without a ridge, is singular.
 
     It is if some feature's variance, given all the other features, is negligible beside that
     feature's variance in this component or the average one, or is below the resolution of its
-    values. Both sides of each comparison are in the feature's own units.
+    values. Both sides of each comparison are in the feature's own units. factors is room to
+    work in.
     """
     n_components, m, d = covariances.shape
-    factors = np.empty(covariances.shape)
     if factorise(covariances, factors) != SOUND:
         return True
     for j in range(d):

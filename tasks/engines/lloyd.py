@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask
-from jostle.tasks.compiled import kernel
+from jostle.tasks.engines.compiling import allocating_helper, engine_kernel, helper, inlined_helper
 from jostle.tasks.engines.distances import nearest_centre
-from jostle.tasks.engines.simd import helper
 from jostle.tasks.engines.tiles import TILE, aligned, tile_dot
 
 
@@ -20,7 +19,7 @@ class _Tally(NamedTuple):
     counts: Ints  # (K,)
 
 
-@kernel()
+@engine_kernel
 def run_lloyd(
     tiles: Floats, weights: Floats, size: int, centres: Floats, tol: float, max_iter: int
 ) -> tuple[Labels, Floats, Ints, Mask, Mask]:
@@ -63,7 +62,7 @@ def run_lloyd(
     return labels, inertia, n_iter, converged, emptied
 
 
-@helper
+@allocating_helper
 def _mean_variance(tiles: Floats, weights: Floats, gaps: Floats) -> float:
     """Return the weighted variance, averaged over features; gaps (TILE,) is room to work in."""
     d, mass, squares = tiles.shape[1], 0.0, 0.0
@@ -82,7 +81,7 @@ def _mean_variance(tiles: Floats, weights: Floats, gaps: Floats) -> float:
                 gap = tiles[t, j, case] - mean
                 gaps[case] = gap * gap
             squares += tile_dot(weights[t], gaps)
-    return squares / (mass * d)
+    return float(squares / (mass * d))
 
 
 @helper
@@ -130,7 +129,7 @@ def _refill(
     return moved
 
 
-@helper
+@inlined_helper
 def _move(
     tiles: Floats, weights: Floats, t: int, case: int, old: int, new: int, tally: _Tally
 ) -> None:

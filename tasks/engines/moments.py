@@ -5,21 +5,25 @@ Full moments are packed as a lower triangle, row by row, and the first moments f
 Diagonal moments are d squares, then the first moments.
 """
 
+from collections.abc import Sequence
 from itertools import product
 
 from jostle.tasks.engines.simd import (
     LANES,
     REGISTERS,
+    WIDE,
     Memory,
     Offset,
     Register,
     branches,
+    either,
     emitted,
     span,
 )
 from jostle.tasks.engines.tiles import TILE
 
-BLOCK = 4 if REGISTERS == 32 else 3  # BLOCK^2 running sums and their operands fill the registers.
+BLOCK = 5 if REGISTERS == 32 else 3  # BLOCK^2 running sums and their operands fill the registers.
+STRIDE = TILE + 8  # Rows a power of two apart would compete for the same sets of the cache.
 
 
 @emitted
@@ -28,13 +32,17 @@ def add_full_moments(
 ) -> None:
     """Add the moments of tile (d, TILE) about mean (d,), under weights (TILE,), to sums.
 
-    centred is room for d * TILE values, and weighted for BLOCK * TILE.
+    centred is room for d * STRIDE values, and weighted for BLOCK * STRIDE. Stores are the limit
+    when d is small, so the first block skips `weighted` and the last skips `centred`.
     """
     d = mean.shape[0]
-    for count in branches(d % BLOCK, range(1, BLOCK)):
-        _diagonal_block(tile, mean, weights, centred, weighted, sums, 0, count)
-    for row in span(d % BLOCK, d, BLOCK):
-        _diagonal_block(tile, mean, weights, centred, weighted, sums, row, BLOCK)
+    head = (d - 1) % BLOCK + 1
+    for count in branches(head, range(1, BLOCK + 1)):
+        _diagonal_block(tile, mean, weights, centred, None, sums, 0, count)
+    for row in span(head, d, BLOCK):
+        for last in either(d - row, BLOCK):
+            kept = None if last else centred
+            _diagonal_block(tile, mean, weights, kept, weighted, sums, row, BLOCK)
         for count in branches(d % BLOCK, range(1, BLOCK)):
             _lower_block(centred, weighted, sums, row, 0, count)
         for column in span(d % BLOCK, row, BLOCK):
@@ -47,13 +55,14 @@ def add_diagonal_moments(tile: Memory, mean: Memory, weights: Memory, sums: Memo
     d = mean.shape[0]
     for j in span(0, d):
         places = [j * LANES, (d + j) * LANES]
-        squares, firsts = _fetch(sums, places)
-        for case in span(0, TILE, LANES):
-            x = tile.load(j * TILE + case, LANES) - mean[j]
-            scaled = x * weights.load(case, LANES)
+        squares, firsts, centre = Register(0.0, WIDE), Register(0.0, WIDE), mean[j]
+        for case in span(0, TILE, WIDE):
+            x = tile.load(j * TILE + case, WIDE) - centre
+            scaled = x * weights.load(case, WIDE)
             firsts.set(firsts + scaled)
             squares.add_product(scaled, x)
-        _put_back(sums, places, [squares, firsts])
+        for place, total in zip(places, (squares, firsts), strict=True):
+            sums.store(place, sums.load(place, LANES) + total.sum(LANES))
 
 
 @emitted
@@ -69,8 +78,8 @@ def _diagonal_block(
     tile: Memory,
     mean: Memory,
     weights: Memory,
-    centred: Memory,
-    weighted: Memory,
+    centred: Memory | None,
+    weighted: Memory | None,
     sums: Memory,
     row: Offset,
     count: int,
@@ -86,8 +95,10 @@ def _diagonal_block(
         x = [tile.load((row + i) * TILE + case, LANES) - centre[i] for i in range(count)]
         for i, first in enumerate(running[len(pairs) :]):
             scaled = x[i] * weight
-            centred.store((row + i) * TILE + case, x[i])
-            weighted.store(i * TILE + case, scaled)
+            if centred:
+                centred.store((row + i) * STRIDE + case, x[i])
+            if weighted:
+                weighted.store(i * STRIDE + case, scaled)
             first.set(first + scaled)
             for j in range(i + 1):
                 running[pairs.index((i, j))].add_product(scaled, x[j])
@@ -102,8 +113,8 @@ def _lower_block(
     places = [_place(row + i, column + j) for i, j in pairs]
     running = _fetch(sums, places)
     for case in span(0, TILE, LANES):
-        left = [weighted.load(i * TILE + case, LANES) for i in range(BLOCK)]
-        right = [centred.load((column + j) * TILE + case, LANES) for j in range(count)]
+        left = [weighted.load(i * STRIDE + case, LANES) for i in range(BLOCK)]
+        right = [centred.load((column + j) * STRIDE + case, LANES) for j in range(count)]
         for (i, j), total in zip(pairs, running, strict=True):
             total.add_product(left[i], right[j])
     _put_back(sums, places, running)
@@ -114,12 +125,12 @@ def _place(row: Offset, column: Offset) -> Offset:
     return (row * (row + 1) // 2 + column) * LANES
 
 
-def _fetch(sums: Memory, places: list[Offset]) -> list[Register]:
+def _fetch(sums: Memory, places: Sequence[Offset]) -> list[Register]:
     """Bring running sums into registers."""
     return [Register(sums.load(place, LANES), LANES) for place in places]
 
 
-def _put_back(sums: Memory, places: list[Offset], running: list[Register]) -> None:
+def _put_back(sums: Memory, places: Sequence[Offset], running: list[Register]) -> None:
     """Return running sums to memory."""
     for place, total in zip(places, running, strict=True):
         sums.store(place, total)

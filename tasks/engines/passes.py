@@ -5,11 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Labels
+from jostle.tasks.engines.compiling import allocating_helper, helper
 from jostle.tasks.engines.densities import diagonal_log_density, full_log_density, normalise
 from jostle.tasks.engines.factors import log_constants
-from jostle.tasks.engines.moments import BLOCK, add_diagonal_moments, add_full_moments, drain
-from jostle.tasks.engines.simd import LANES, helper
-from jostle.tasks.engines.tiles import TILE, aligned, pad, tile_dot, tile_sum
+from jostle.tasks.engines.moments import (
+    BLOCK,
+    STRIDE,
+    add_diagonal_moments,
+    add_full_moments,
+    drain,
+)
+from jostle.tasks.engines.simd import LANES
+from jostle.tasks.engines.tiles import TILE, aligned, pad, prefetch_next, tile_dot, tile_sum
 
 # A posterior under exp(-37) vanishes when added to 1. Calling it zero while fitting lets a
 # component skip the tiles that lie far from it.
@@ -24,14 +31,14 @@ class Workspace(NamedTuple):
     labels: Labels  # (n_tiles * TILE,)
     joint: Floats  # (K, TILE)
     log_density: Floats  # (TILE,)
-    centred: Floats  # (d * TILE,)
-    weighted: Floats  # (BLOCK * TILE,)
+    centred: Floats  # (d * STRIDE,)
+    weighted: Floats  # (BLOCK * STRIDE,)
     sums: Floats  # (K, n_moments * LANES)
     totals: Floats  # (n_moments,)
     constants: Floats  # (K,)
 
 
-@helper
+@allocating_helper
 def make_workspace(n_tiles: int, n_components: int, m: int, d: int) -> Workspace:
     """Allocate for covariances of shape (n_components, m, d)."""
     n_moments = d * (m + 1) // 2 + d
@@ -43,15 +50,15 @@ def make_workspace(n_tiles: int, n_components: int, m: int, d: int) -> Workspace
         np.empty(n_tiles * TILE, np.int32),
         aligned(n_components * TILE).reshape(n_components, TILE),
         aligned(TILE),
-        aligned(d * TILE),
-        aligned(BLOCK * TILE),
+        aligned(d * STRIDE),
+        aligned(BLOCK * STRIDE),
         sums.reshape(n_components, n_moments * LANES),
         np.empty(n_moments),
         np.empty(n_components),
     )
 
 
-@helper
+@allocating_helper
 def group_cases(
     tiles: Floats, case_weights: Floats, labels: Labels, work: Workspace, means: Floats
 ) -> None:
@@ -104,6 +111,7 @@ def sweep_cases(
                 joint[labels[t * TILE + case], case] = case_weights[t, case]
         else:
             for k in range(len(means)):
+                prefetch_next(tiles[t], k, len(means))
                 if factors.shape[1] == 1:
                     diagonal_log_density(tiles[t], means[k], factors[k], constants[k], joint[k])
                 else:

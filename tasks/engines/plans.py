@@ -143,12 +143,12 @@ class MixturePlan:
             sample.tiles,
             sample.weights,
             self._partitions(sample, streams),
-            *self.given,
+            self.given,
             families.family_rules(self.family),
             self.ridge,
             self.tol,
             self.max_iter,
-            *parameters,
+            parameters,
         )
         return Fits(*outcome, parameters)
 
@@ -211,7 +211,10 @@ def _given_covariances(model: Any, n_components: int, d: int) -> Floats:
         if (precisions > 0).all() and np.array_equal(families.to_public(family, precisions), given):
             return (1 / precisions).ravel()
         raise InputError(f"precisions_init must be positive and diagonal for {family!r}.")
-    symmetric = np.allclose(precisions, precisions.mT)
-    if not symmetric or np.linalg.eigvalsh(precisions).min() <= 0:
-        raise InputError("precisions_init must be symmetric and positive definite.")
-    return np.linalg.inv(precisions).ravel()
+    diagonals = np.diagonal(precisions, axis1=1, axis2=2)
+    if (diagonals > 0).all():
+        scales = np.sqrt(diagonals[:, None] * diagonals[:, :, None])  # So that units do not matter.
+        scaled = precisions / scales
+        if np.allclose(scaled, scaled.mT) and np.linalg.eigvalsh(scaled).min() > 1e-15:
+            return np.asarray(np.linalg.inv(scaled) / scales, np.float64).ravel()
+    raise InputError("precisions_init must be symmetric and positive definite.")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.tasks.arrays import Array, Floats, Labels
-from jostle.tasks.compiled import kernel
+from jostle.tasks.engines.compiling import engine_kernel, helper
 from jostle.tasks.engines.densities import (
     diagonal_log_density,
     first_largest,
@@ -12,7 +12,6 @@ from jostle.tasks.engines.densities import (
     normalise,
 )
 from jostle.tasks.engines.factors import log_constants
-from jostle.tasks.engines.simd import helper
 from jostle.tasks.engines.tiles import TILE, aligned, fill_tile, frozen
 
 _PREDICT_FLOOR = -700.0  # exp of it is near the least normal float64.
@@ -40,7 +39,7 @@ def apply_mixtures(
     return _apply(frozen(X), *model, log_densities, long, short)
 
 
-@kernel()
+@engine_kernel
 def _apply(
     X: Floats,
     weights: Floats,

@@ -6,13 +6,12 @@ Each start has a SplitMix64 stream of its own, so it does not depend on the othe
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Labels
-from jostle.tasks.compiled import kernel
+from jostle.tasks.engines.compiling import engine_kernel, helper
 from jostle.tasks.engines.distances import capped_distances
-from jostle.tasks.engines.simd import helper
-from jostle.tasks.engines.tiles import TILE, aligned, tile_dot
+from jostle.tasks.engines.tiles import TILE, aligned, prefetch_next, tile_dot
 
 
-@kernel()
+@engine_kernel
 def pick_centres(
     tiles: Floats, weights: Floats, seeds: Array, n_clusters: int, greedy: bool
 ) -> Floats:
@@ -41,7 +40,7 @@ def pick_centres(
     return centres
 
 
-@kernel()
+@engine_kernel
 def deal_labels(size: int, seeds: Array, n_clusters: int) -> Labels:
     """Deal the cases at random into groups of equal number, giving (R, size)."""
     labels, stream = np.zeros((len(seeds), size), np.int32), np.empty(1, np.uint64)
@@ -105,6 +104,7 @@ def _try(
     """Measure the candidate in each slot but `held`; return the slot with the least potential."""
     for t in range(len(tiles)):
         for slot in range(len(candidates)):
+            prefetch_next(tiles[t], slot, len(candidates))
             if slot != held:
                 out = distances[slot, t]
                 capped_distances(tiles[t], candidates[slot], distances[held, t], out)

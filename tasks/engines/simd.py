@@ -10,14 +10,12 @@ import inspect
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from numba.extending import intrinsic
 
 
 def _vector_unit() -> tuple[int, int]:
@@ -49,10 +47,13 @@ class Index:
     def __add__(self, other: "Offset") -> "Index":
         return Index(_BUILDER.get().add(self.value, _integer(other)))
 
+    def __sub__(self, other: "Offset") -> "Index":
+        return Index(_BUILDER.get().sub(self.value, _integer(other)))
+
     def __mul__(self, other: "Offset") -> "Index":
         return Index(_BUILDER.get().mul(self.value, _integer(other)))
 
-    def __floordiv__(self, other: int) -> "Index":
+    def __floordiv__(self, other: "Offset") -> "Index":
         return Index(_BUILDER.get().udiv(self.value, _integer(other)))
 
     def __mod__(self, other: int) -> "Index":
@@ -87,13 +88,13 @@ class Vector:
     def __truediv__(self, other: "Operand") -> "Vector":
         return Vector(_BUILDER.get().fdiv(*_matched(self, other)))
 
-    def sum(self) -> "Vector":
-        """Add the lanes, half to half."""
+    def sum(self, lanes: int = 1) -> "Vector":
+        """Add half to half until so many lanes are left."""
         count = self.value.type.count
-        if count == 1:
+        if count == lanes:
             return self
         low = Vector(_pick(self.value, range(count // 2)))
-        return (low + Vector(_pick(self.value, range(count // 2, count)))).sum()
+        return (low + Vector(_pick(self.value, range(count // 2, count)))).sum(lanes)
 
     def bits(self, operation: str, other: "Operand | int") -> "Vector":
         """Apply an LLVM integer operation to the bit patterns; an int is taken as it stands."""
@@ -151,6 +152,14 @@ class Memory:
         value = vector.value
         _BUILDER.get().store(value, self._address(offset, value.type.count), align=8)
 
+    def prefetch(self, offset: Offset) -> None:
+        """Ask for a cache line. This one address may lie outside the array."""
+        builder, byte = _BUILDER.get(), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(self._data, [_integer(offset)]), byte)
+        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+
     def _address(self, offset: Offset, lanes: int) -> Any:
         """Point at a vector."""
         builder = _BUILDER.get()
@@ -189,8 +198,17 @@ def branches(index: Index, values: Iterable[int]) -> Iterator[int]:
             yield value
 
 
+def either(index: Index, value: int) -> Iterator[bool]:
+    """Write the body twice: with True for when `index` has the value, and with False."""
+    builder = _BUILDER.get()
+    with builder.if_else(builder.icmp_signed("==", index.value, _integer(value))) as blocks:
+        for answer, block in zip((True, False), blocks, strict=True):
+            with block:
+                yield answer
+
+
 def emitted(function: Callable[..., Vector | None]) -> Callable[..., Any]:
-    """Let kernels call `function`: arrays arrive as `Memory`, and numbers as one-lane `Vector`."""
+    """Let kernels call `function`: its arguments arrive as `Memory`, `Index` or `Vector`."""
     signature = inspect.signature(function)
     returns = types.void if signature.return_annotation is None else types.float64
 
@@ -212,14 +230,11 @@ def emitted(function: Callable[..., Vector | None]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(declare))
 
 
-def helper(function: Function) -> Function:
-    """Mark a function that is compiled as a part of the kernels that call it."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
-
-
-def _argument(context: Any, kind: Any, value: Any) -> Memory | Vector:
+def _argument(context: Any, kind: Any, value: Any) -> Memory | Index | Vector:
     """Wrap one argument of an emitted function."""
     builder = _BUILDER.get()
+    if isinstance(kind, types.Integer):
+        return Index(context.cast(builder, value, kind, types.int64))
     if not isinstance(kind, types.Array):
         number = context.cast(builder, value, kind, types.float64)
         return Vector(builder.insert_element(_spread(0.0, 1), number, _INT32(0)))

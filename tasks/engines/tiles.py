@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Ints, Labels
-from jostle.tasks.compiled import kernel
-from jostle.tasks.engines.simd import WIDE, Memory, Register, Vector, emitted, helper, span
+from jostle.tasks.engines.compiling import allocating_helper, engine_kernel, helper
+from jostle.tasks.engines.simd import WIDE, Index, Memory, Register, Vector, emitted, span
 
 TILE = 128
 
@@ -56,7 +56,7 @@ def frozen(array: Array) -> Floats:
     return view
 
 
-@helper
+@allocating_helper
 def aligned(size: int) -> Floats:
     """Allocate (size,) on a cache line, since a vector that straddles two loads at half speed."""
     memory = np.empty(size + 8)
@@ -86,6 +86,18 @@ def pad(tiles: Floats, weights: Floats, size: int) -> None:
 
 
 @emitted
+def prefetch_next(tile: Memory, part: Index, parts: Index) -> None:
+    """Ask for one of several parts of the tile that follows tile (d, TILE) in memory.
+
+    Spread between spells of arithmetic, these hide the wait for a table too large for the cache.
+    """
+    size = tile.shape[0] * TILE
+    share = (size // 8 + parts - 1) // parts * 8
+    for offset in span(share * part, share * (part + 1), 8):
+        tile.prefetch(size + offset)
+
+
+@emitted
 def tile_sum(values: Memory) -> Vector:
     """Add up values (TILE,)."""
     total = Register(0.0, WIDE)
@@ -103,7 +115,7 @@ def tile_dot(left: Memory, right: Memory) -> Vector:
     return total.sum()
 
 
-@kernel()
+@engine_kernel
 def _project(X: Floats, weights: Floats) -> tuple[Ints, Floats]:
     """Return the rows of X (n, d) that have weight, and a key for each that seldom ties."""
     direction = np.empty(X.shape[1])
@@ -120,7 +132,7 @@ def _project(X: Floats, weights: Floats) -> tuple[Ints, Floats]:
     return rows[:size], keys[:size]
 
 
-@kernel()
+@engine_kernel
 def _pack(X: Floats, weights: Floats, rows: Ints, keys: Floats) -> tuple[Floats, Floats, int, bool]:
     """Tile the rows, merging equal neighbours; also say whether unequal ones shared a key."""
     d, room = X.shape[1], (len(rows) + TILE - 1) // TILE
