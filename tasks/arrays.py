@@ -13,3 +13,36 @@ Mask = NDArray[np.bool_]
 
 NOISE = -1
 NO_LABEL = -2
+
+
+def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
+    """top / bottom, and `otherwise` where bottom is not positive."""
+    out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), float(otherwise))
+    np.divide(top, bottom, out=out, where=np.greater(bottom, 0))
+    return out
+
+
+def known_mean(values: Floats, axis: int = 0) -> Floats:
+    """The mean of what is not NaN, and NaN without a warning where nothing is."""
+    return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
+
+
+def known_sd(values: Floats) -> Floats:
+    """The standard deviation along the first axis of what is not NaN."""
+    squares = np.nansum((values - known_mean(values)) ** 2, axis=0)
+    return np.sqrt(ratio(squares, (~np.isnan(values)).sum(axis=0) - 1))
+
+
+def known_quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
+    """(fit, ...) -> (..., level): linearly interpolated quantiles of what is not NaN."""
+    out = np.full((*values.shape[1:], len(levels)), np.nan)
+    some = ~np.isnan(values).all(axis=0)
+    if some.any():
+        out[some] = np.nanquantile(values[:, some], levels, axis=0).T
+    return out
+
+
+def pairs_among(count: Any) -> Floats:
+    """The number of unordered pairs that `count` things make."""
+    size = np.asarray(count, dtype=np.float64)
+    return size * (size - 1) / 2

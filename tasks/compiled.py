@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,3 +20,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
             return cast(Function, numba.njit(**settings)(function))
 
     return decorate
+
+
+def host_cpu() -> str:
+    """The processor that kernels are compiled for."""
+    return str(binding.get_host_cpu_name())

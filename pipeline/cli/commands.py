@@ -1,0 +1,130 @@
+"""The commands."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jostle.pipeline.cli import options as o
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"jostle {version('jostle')}")
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Which of your clusters would come back, and is the wobble the data's or the optimiser's?"""
+
+
+@app.command()
+def demo(out: o.Out = None, full: o.Full = False) -> None:
+    """Study the wine data that scikit-learn ships, from start to finish."""
+    from jostle.pipeline.cli.running import run_demo
+
+    run_demo(out, full)
+
+
+@app.command()
+def run(
+    data: o.Data,
+    out: o.Out = None,
+    id: o.Id = None,
+    features: o.Features = None,
+    evaluate: o.Evaluate = None,
+    reference: o.Reference = None,
+    delimiter: o.Delimiter = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+    method: o.MethodName = o.Method.gmm,
+    k: o.Clusters = None,
+    covariance: o.Covariance = None,
+    criterion: o.Criterion = None,
+    reselect: o.Reselect = False,
+    no_scale: o.NoScale = False,
+    umap: o.Umap = None,
+    settings: o.Set = None,
+    resampling: o.Resampling = None,
+    fraction: o.Fraction = None,
+    no_repeats: o.NoRepeats = False,
+    strata: o.Strata = None,
+    groups: o.Groups = None,
+    common: o.Common = None,
+    errors: o.Errors = None,
+    resamples: o.Resamples = 100,
+    starts: o.Starts = 8,
+    reference_starts: o.ReferenceStarts = 20,
+    seed: o.Seed = 0,
+    vary: o.Vary = "model",
+    assignment: o.Assignment = "auto",
+    neighbours: o.Neighbours = 5,
+    purity: o.Purity = None,
+    batch: o.Batch = None,
+    pair: o.Pair = None,
+    score: o.Score = None,
+    consensus: o.Consensus = False,
+    consensus_cases: o.ConsensusCases = None,
+    sweep: o.Sweep = None,
+    null: o.Null = 0,
+    scheduler: o.Scheduler = "threads",
+    workers: o.Workers = None,
+    no_posteriors: o.NoPosteriors = False,
+    dry_run: o.DryRun = False,
+    full: o.Full = False,
+) -> None:
+    """Refit a clustering on many samples, and give a verdict on every cluster."""
+    flags = dict(locals())
+    from jostle.pipeline.cli.running import run_flags
+
+    run_flags(flags)
+
+
+@app.command()
+def show(
+    store: o.StorePath,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
+    full: o.Full = False,
+) -> None:
+    """Print the verdict of a stored run, or how far it has come."""
+    from jostle.pipeline import export
+    from jostle.pipeline.cli.printing import print_verdict
+    from jostle.pipeline.stored import Stored
+    from jostle.storage.store import Store
+
+    if as_json:
+        print(json.dumps(export.as_json(Stored(Store(store))), indent=2, allow_nan=False))
+    else:
+        print_verdict(Store(store), full)
+
+
+@app.command()
+def export(
+    store: o.StorePath,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the tables.")],
+    format: Annotated[
+        o.Format, typer.Option(help="Parquet keeps ids byte for byte.")
+    ] = o.Format.csv,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files that differ.")
+    ] = False,
+) -> None:
+    """Write a stored run's tables: clusters, cases, fits and the rest."""
+    from jostle.pipeline import export
+    from jostle.pipeline.stored import Stored
+    from jostle.storage.store import Store
+
+    for path in export.export(Stored(Store(store)), folder, format.value, overwrite):
+        print(path)

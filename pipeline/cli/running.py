@@ -1,0 +1,109 @@
+"""Carry out `jostle run` and `jostle demo`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from sklearn.datasets import load_wine
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from jostle.errors import InputError
+from jostle.pipeline.cli.flags import Flags, arguments_from, study_from
+from jostle.pipeline.cli.printing import print_sections, print_verdict
+from jostle.pipeline.plan import size_in_words
+from jostle.pipeline.progress import Progress
+from jostle.pipeline.run import carry_out, prepare
+from jostle.pipeline.runner import Request, check_resources, check_store
+from jostle.pipeline.schedulers import open_scheduler
+from jostle.pipeline.study import Study
+from jostle.pipeline.verdict.design import planned
+from jostle.pipeline.verdict.page import Section, count
+from jostle.storage.store import Store
+from jostle.tasks.engines.mixture import GaussianMixture
+
+INTERRUPTED = 130
+
+
+def run_flags(flags: Flags) -> None:
+    if flags["out"] is None and not flags["dry_run"]:
+        raise InputError("Say where to store the results, as in --out run.zarr.")
+    request = prepare(study_from(flags), **arguments_from(flags))
+    if flags["dry_run"]:
+        _dry_run(request, flags)
+    else:
+        _run(request, Store(flags["out"]), flags["scheduler"], flags["workers"], flags["full"])
+
+
+def run_demo(out: Path | None, full: bool) -> None:
+    wine = load_wine(as_frame=True)
+    table = wine.data.assign(cultivar=wine.target_names[wine.target])
+    about = (
+        "178 Italian wines of three cultivars, with 13 chemical measurements each (Forina and "
+        "others, as scikit-learn ships them). The cultivar is kept from the fits."
+    )
+    print_sections([Section("The demo", [about, ""])])
+    print()
+    study = Study(make_pipeline(StandardScaler(), GaussianMixture(n_components=3)))
+    _run(prepare(study, table, purity="cultivar"), Store(out), "threads", None, full)
+
+
+def _run(request: Request, store: Store, scheduler: str, workers: int | None, full: bool) -> None:
+    began = time.monotonic()
+    try:
+        carry_out(request, store, scheduler, workers, progress=True)
+    except KeyboardInterrupt:
+        resume = " Give the same command again to continue." if store.path else ""
+        print(f"Stopped.{resume}", file=sys.stderr)
+        sys.exit(INTERRUPTED)
+    print_verdict(store, full)
+    print(f"Done in {time.monotonic() - began:,.1f} s.", file=sys.stderr)
+
+
+def _dry_run(request: Request, flags: Flags) -> None:
+    design, store = request.design, Store(flags["out"] or "run.zarr")
+    found = check_store(request, store) if flags["out"] else None
+    local = "threads" if flags["scheduler"] == "processes" else flags["scheduler"]
+    with open_scheduler(local, flags["workers"], Progress(True)) as scheduler:
+        layout = request.layout(scheduler.workers)
+        needs, fits = request.needs(layout), layout.samples * layout.starts
+        done = (
+            0
+            if found is None or not found["block"]
+            else int((store.peek("fits", "status") != "").sum())
+        )
+        root: dict[str, Any] = {
+            "study": design.identity(),
+            "design": design.account(request.inputs),
+        }
+        root |= {"resamples": layout.samples, "starts": layout.starts}
+        work = f"{fits:,}" + f", of which {done:,} are done" * bool(done)
+        if request.inputs.given is None:
+            work += f", and up to {design.reference_starts} for the reference"
+        if request.sweep is not None:
+            work += f"; {request.sweep.trials(design) * fits:,} more for the sweep and null data"
+        items = [
+            ("Fits", work),
+            (
+                "Tasks",
+                f"{len(list(layout.blocks())):,} for the refits, of up to "
+                f"{count(layout.block_samples * layout.block_starts, 'fit')} each",
+            ),
+            (
+                "Memory",
+                f"about {size_in_words(needs.memory)} per worker, with "
+                f"{count(scheduler.workers, 'worker')}",
+            ),
+            (
+                "Disk",
+                f"up to {size_in_words(needs.disk)}"
+                + f", of which posteriors take {size_in_words(needs.posteriors)}"
+                * bool(needs.posteriors),
+            ),
+            *(("Warning", each) for each in root["design"]["warnings"]),
+        ]
+        print_sections(
+            [Section("What would run", [*planned(root, len(request.inputs.table)), *items])]
+        )
+        check_resources(needs, store, scheduler, 1 - done / fits)

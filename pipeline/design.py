@@ -1,0 +1,171 @@
+"""What a study comes to for its estimator and its table: the defaults, settled."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+
+from jostle.errors import InputError
+from jostle.pipeline.inputs import Inputs
+from jostle.pipeline.study import Study
+from jostle.storage.provenance import describe
+from jostle.tasks import estimators
+from jostle.tasks.arrays import Floats
+from jostle.tasks.engines.batch import check_parameters
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.search import MixtureSearch
+from jostle.tasks.estimators import Estimator
+from jostle.tasks.recipe import Recipe
+from jostle.tasks.resampling import Bootstrap, Resampling, Subsample
+
+
+def scheme_of(study: Study) -> Resampling:
+    """The study's resampling, or the default that suits its estimator."""
+    if study.resampling is not None:
+        return study.resampling
+    dense = estimators.is_density_method(estimators.steps_of(study.estimator))
+    return Subsample(0.8) if dense else Bootstrap()
+
+
+@dataclass(frozen=True)
+class Design:
+    """`recipe` is for all cases, as in the reference fit; `refit_recipe` is for samples."""
+
+    study: Study
+    scheme: Resampling
+    recipe: Recipe
+    random: bool
+    """Whether anything changes between starts."""
+    share: float
+    """What parameters that count cases are multiplied by."""
+
+    @classmethod
+    def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
+        steps, scheme = estimators.steps_of(clone(study.estimator)), scheme_of(study)
+        model, table = steps[-1], inputs.table
+        check_model(model, table.values)
+        rule: str = study.assignment
+        if rule == "auto":
+            rule = "predict" if hasattr(model, "predict") else "nearest"
+        soft = posteriors and rule == "predict" and hasattr(model, "predict_proba")
+        by_name = any(isinstance(part, ColumnTransformer) for part in estimators.parts_of(steps))
+        vary = study.vary == "pipeline" and any(map(estimators.seed_parameters, steps[:-1]))
+        recipe = Recipe(
+            steps,
+            study.seed,
+            vary_preprocessing=vary,
+            rule=rule,
+            neighbours=study.neighbours,
+            components=(estimators.most_clusters(model) or 0) if soft else 0,
+            columns=table.features if by_name or table.origin == "frame" else None,
+        )
+        share = 1.0
+        if isinstance(scheme, Subsample) and scheme.scale_counts:
+            common = 0.0 if inputs.frame.common is None else float(inputs.frame.common.mean())
+            share = common + (1 - common) * scheme.fraction
+        if isinstance(model, MixtureSearch) and inputs.given is not None and not study.reselect:
+            raise InputError(
+                "With your own reference labels there is no reference fit to select a model; "
+                "give one K with -k, or select in every sample with --reselect (reselect=True)."
+            )
+        return cls(study, scheme, recipe, vary or estimators.is_random(model), share)
+
+    @property
+    def starts(self) -> int:
+        return self.study.starts if self.random else 1
+
+    @property
+    def reference_starts(self) -> int:
+        return self.study.reference_starts if self.random else 1
+
+    @property
+    def refit_recipe(self) -> Recipe:
+        steps, _ = estimators.scale_case_counts(self.recipe.steps, self.share)
+        return replace(self.recipe, steps=steps)
+
+    def holding(self, choice: dict[str, Any] | None) -> "Design":
+        """The design with a model search replaced by what it chose."""
+        search = self.recipe.model
+        if choice is None:
+            return self
+        shared = {key: getattr(search, key) for key in ("tol", "reg_covar", "max_iter", "n_init")}
+        model = GaussianMixture(choice["k"], covariance_type=choice["family"], **shared)
+        components = choice["k"] if self.recipe.components else 0
+        steps = [*self.recipe.steps[:-1], model]
+        return replace(self, recipe=replace(self.recipe, steps=steps, components=components))
+
+    def identity(self) -> dict[str, Any]:
+        """What must be the same for a store to be continued. Its size may grow."""
+        return {
+            "steps": describe(self.recipe.steps),
+            "resampling": describe(self.scheme),
+            "seed": self.study.seed,
+            "reference_starts": self.reference_starts,
+            "vary": self.study.vary,
+            "assignment": self.recipe.rule,
+            "neighbours": self.study.neighbours if self.recipe.rule == "knn" else None,
+            "reselect": bool(self.study.reselect),
+            "posteriors": self.recipe.components > 0,
+        }
+
+    def account(self, inputs: Inputs) -> dict[str, Any]:
+        """The facts from which the account of what ran is written."""
+        table, steps, model = inputs.table, self.recipe.steps, self.recipe.model
+        return {
+            "source": table.source if table.origin == "file" else None,
+            "id": table.id_column,
+            "features": list(table.features),
+            "left_out": table.left_out,
+            "steps": [" ".join(repr(step).split()) for step in steps],
+            "resampling": self.scheme._words(),
+            "random": self.random,
+            "random_preprocessing": any(map(estimators.seed_parameters, steps[:-1])),
+            "scaled": estimators.scale_case_counts(steps, self.share)[1],
+            "criterion": model.criterion if isinstance(model, MixtureSearch) else None,
+            "warnings": self.warnings(inputs),
+        }
+
+    def warnings(self, inputs: Inputs) -> list[str]:
+        """What the user should hear before the fitting starts."""
+        found = []
+        repeats = isinstance(self.scheme, Bootstrap) and self.scheme.repeats
+        if repeats and estimators.is_density_method(self.recipe.steps):
+            found.append(
+                "A bootstrap repeats rows, which this method takes for dense spots, so it will "
+                "find clusters that are not there; use a subsample."
+            )
+        if inputs.given is not None and inputs.given.missing:
+            found.append(inputs.given.warning)
+        if (strata := inputs.frame.strata) is not None:
+            units = np.arange(len(strata)) if inputs.frame.groups is None else inputs.frame.groups
+            of_unit = strata[np.unique(units, return_index=True)[1]]
+            if alone := int((np.bincount(of_unit) == 1).sum()):
+                found.append(
+                    f"Strata with a single {'case' if inputs.frame.groups is None else 'group'} "
+                    f"are the same in every sample, which hides their wobble: {alone:,}."
+                )
+        return found
+
+
+def check_model(model: Estimator, values: Floats) -> None:
+    """Refuse what would make every fit fail."""
+    if isinstance(model, GaussianMixture | KMeans) and not any(
+        map(np.ndim, model.get_params().values())
+    ):
+        check_parameters(model, values.shape[1])
+    wanted = (
+        min(model._candidates()[0])
+        if isinstance(model, MixtureSearch)
+        else estimators.most_clusters(model)
+    )
+    # The first rows nearly always settle it, and sorting a large table is slow.
+    if wanted is None or len(np.unique(values[: 20 * wanted + 100], axis=0)) >= wanted:
+        return
+    if (distinct := len(np.unique(values, axis=0))) < wanted:
+        raise InputError(
+            f"K = {wanted:,} is more than the {distinct:,} distinct cases in the table; "
+            "ask for fewer clusters."
+        )

@@ -1,0 +1,46 @@
+"""A Dask graph under construction."""
+
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+
+from jostle.pipeline.threads import call_with_one_thread
+
+
+class Graph:
+    """Keys are unique to one graph, so runs that share a scheduler cannot meet."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[Any, GraphNode] = {}
+        self.work: dict[Any, int] = {}
+        """How far each task moves the progress bar."""
+        self.receivers: dict[Any, Callable[[Any], None]] = {}
+        """What the client does with a task's result when it comes."""
+        self._token = uuid.uuid4().hex
+
+    def share(self, value: Any) -> TaskRef:
+        """Send a value once, however many tasks use it. Unlike scattered data, it survives."""
+        key = self._key("shared")
+        self.nodes[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def add(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        work: int = 0,
+        then: Callable[[Any], None] | None = None,
+    ) -> TaskRef:
+        """A task. Arguments that are references become its dependencies."""
+        key = self._key(function.__name__.strip("_").replace("_", "-"))
+        self.nodes[key] = Task(key, call_with_one_thread, function, *arguments)
+        if work:
+            self.work[key] = work
+        if then is not None:
+            self.receivers[key] = then
+        return TaskRef(key)
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"{name}-{self._token}", len(self.nodes)

@@ -1,0 +1,79 @@
+"""Tell the user, on standard error, how far a run has come."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from numba.core import event
+from rich import progress
+from rich.console import Console
+
+_LOG_EVERY = 30.0
+
+
+class Progress:
+    """A bar on a terminal or in a notebook, a line now and then in a log, or nothing."""
+
+    def __init__(self, wanted: bool | None) -> None:
+        self.console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self.live = self.console.is_terminal
+        self.shown = self.live or self.console.is_jupyter if wanted is None else wanted
+
+    def say(self, line: str) -> None:
+        if self.shown:
+            self.console.print(line)
+
+    @contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Yields the function to call with each amount of work done."""
+        if not (self.shown and self.live):
+            yield self._logger(title, total)
+            return
+        columns = (
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+        )
+        with progress.Progress(
+            *columns, console=self.console, transient=True, speed_estimate_period=3600
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+
+    def _logger(self, title: str, total: int) -> Callable[[int], None]:
+        began = spoke = time.monotonic()
+        done = 0
+
+        def advance(amount: int) -> None:
+            nonlocal done, spoke
+            done += amount
+            if 0 < done < total and (now := time.monotonic()) - spoke >= _LOG_EVERY:
+                left = timedelta(seconds=round((now - began) * (total - done) / done))
+                self.say(f"{title}: {done:,} of {total:,}, about {left} left")
+                spoke = now
+
+        return advance
+
+    @contextmanager
+    def compile_notice(self) -> Iterator[None]:
+        """Explain the pause if a kernel is not in numba's cache."""
+        with event.install_listener("numba:compile", _Notice(self.say)):
+            yield
+
+
+class _Notice(event.Listener):
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say, self.said = say, False
+
+    def on_start(self, compiling: Any) -> None:
+        function = compiling.data["dispatcher"].py_func
+        if not self.said and str(function.__module__).startswith("jostle."):
+            self.said = True
+            self.say("Compiling jostle's kernels. This happens once per installation.")
+
+    def on_end(self, compiling: Any) -> None:
+        """numba requires this method."""

@@ -1,0 +1,59 @@
+"""The second stage: draw, preprocess, fit and assign, one task for each block of the cube."""
+
+from typing import Any
+
+import numpy as np
+
+from jostle.pipeline.graph import Graph
+from jostle.pipeline.job import Job
+from jostle.storage import cube
+from jostle.storage.cube import COMMON, STATUS, Block, Key, Layout, set_group
+from jostle.tasks.arrays import NO_LABEL, Mask
+from jostle.tasks.recipe import Recipe
+from jostle.tasks.refit import Fit, fit_sample
+
+
+def refit_graph(job: Job, recipe: Recipe, layout: Layout) -> Graph:
+    """A task for every block that has fits left to do."""
+    graph = Graph()
+    if blocks := cube.unfinished(job.store, layout):
+        shared = [graph.share(each) for each in (job, recipe, layout)]
+        for block, fits in blocks.items():
+            graph.add(refit_block, *shared, block, work=fits)
+    return graph
+
+
+def refit_block(job: Job, recipe: Recipe, layout: Layout, block: Block) -> None:
+    """Task: finish one block and write it. Run twice, it writes the same bytes."""
+    data = job.data()
+    arrays, draws = cube.load_block(job.store, layout, block), []
+    for row, number in enumerate(block.samples):
+        sample = data.sample(number)
+        draws.append(sample.draws)
+        columns = np.flatnonzero(arrays[STATUS][row] == "")
+        if not len(columns):
+            continue
+        fits = fit_sample(recipe, sample, data.sets, number, [block.starts[c] for c in columns])
+        for column, fit in zip(columns, fits, strict=True):
+            values = _values(fit, job.sets, data.frame.common)
+            for key, array in arrays.items():
+                array[row, column] = values.get(key, NO_LABEL if key[1] == "labels" else np.nan)
+    cube.save_block(job.store, block, arrays, np.stack(draws))
+
+
+def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, Any]:
+    """The fit's entry in each variable. A failed fit has none for labels and posteriors."""
+    values: dict[Key, Any] = {
+        STATUS: fit.status,
+        ("fits", "objective"): fit.objective,
+        ("fits", "n_iter"): fit.n_iter,
+        ("fits", "message"): fit.message,
+        ("fits", "chosen_k"): fit.selection.k if fit.selection else 0,
+        ("fits", "chosen_family"): fit.selection.family if fit.selection else "",
+    }
+    for variable, by_set in (("labels", fit.labels), ("posteriors", fit.posteriors)):
+        for name, array in zip(sets, by_set, strict=False):
+            values[set_group(name), variable] = array
+        if by_set and common is not None:
+            values[set_group(COMMON), variable] = by_set[0][common]
+    return values

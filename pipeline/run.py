@@ -1,0 +1,149 @@
+"""`run`: from a study and a table to a result."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from jostle.errors import InputError
+from jostle.pipeline.design import Design, scheme_of
+from jostle.pipeline.inputs import gather_inputs
+from jostle.pipeline.progress import Progress
+from jostle.pipeline.questions import Questions, try_scores
+from jostle.pipeline.result import Result
+from jostle.pipeline.runner import Request, check_store, execute
+from jostle.pipeline.schedulers import open_scheduler
+from jostle.pipeline.study import Study
+from jostle.pipeline.sweep import Sweep
+from jostle.storage.store import Store
+
+
+def run(
+    study: Study,
+    data: Any,
+    *,
+    evaluate: Mapping[str, Any] | None = None,
+    reference: Any = None,
+    store: str | os.PathLike[str] | None = None,
+    scheduler: Any = "threads",
+    workers: int | None = None,
+    posteriors: bool = True,
+    progress: bool | None = None,
+    purity: Any = None,
+    batch: Any = None,
+    pairs: Iterable[tuple[Any, Any]] | None = None,
+    scores: Mapping[str, Callable[[Any, Any], float]] | None = None,
+    consensus: Any = False,
+    sweep: Mapping[str, Iterable[Any]] | None = None,
+    null: int = 0,
+) -> Result:
+    """Refit a clustering on many samples, from several starts, and summarise what recurs.
+
+    Given a store of the same study and data, only what it lacks is computed. So the same call
+    resumes a run, larger ``resamples`` or ``starts`` extend it, and the arguments from `purity`
+    on can be added afterwards without repeating a fit.
+
+    Parameters
+    ----------
+    study : Study
+    data : Table, DataFrame or array of shape (cases, features)
+        A DataFrame's index gives the ids, and its numeric columns the features.
+    evaluate : mapping of str to table, optional
+        More cases for every fit to label, such as a holdout. Columns are aligned by name.
+    reference : str or array-like, optional
+        Your own labels, or their column, in place of the reference fit. They may be text.
+        -1 and missing entries are noise.
+    store : path, optional
+        A folder for the zarr store. Without it the result is held in memory.
+    scheduler : "threads", "processes", "sync", address or dask.distributed.Client
+        Where the graph runs. It does not change the numbers.
+    workers : int, optional
+        The number of threads or local processes. By default, one for each core.
+    posteriors : bool, default True
+        Whether to store posteriors, which take most of the disk. Without them, membership is
+        computed from labels.
+    progress : bool, optional
+        Whether to report on standard error. By default, only on a terminal or in a notebook.
+    purity : str or array-like, optional
+        Known labels, or their column, to check each cluster against. No fit sees them.
+    batch : str or array-like, optional
+        Batches, or their column, to break the results down by. By default, the strata.
+    pairs : list of (id, id), optional
+        Pairs of cases whose being together is to be decomposed.
+    scores : mapping of str to function, optional
+        More scores to decompose. Each takes two label arrays, the reference's and a fit's, in
+        which -1 is noise, and returns a number.
+    consensus : bool, list of ids or mask, default False
+        Build the case x case matrix, for all cases or these: at most 20,000.
+    sweep : mapping with one entry, optional
+        A parameter and its values, such as ``{"k": range(2, 9)}`` or
+        ``{"pca__n_components": [2, 4]}``. The study is repeated for each, on the same samples.
+    null : int, default 0
+        Repeat the study, and any sweep, on this many data sets from one Gaussian. With 19, the
+        smallest p-value is 0.05.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the input needs mending, or the store holds something else.
+    FitError
+        If the reference fit or every refit failed.
+
+    Examples
+    --------
+    >>> import jostle
+    >>> from sklearn.datasets import load_iris
+    >>> study = jostle.Study(jostle.KMeans(n_clusters=3), resamples=20)
+    >>> jostle.run(study, load_iris().data).summary()["size"].tolist()
+    [62, 50, 38]
+    """
+    request = prepare(
+        study,
+        data,
+        evaluate=evaluate,
+        reference=reference,
+        posteriors=posteriors,
+        purity=purity,
+        batch=batch,
+        pairs=pairs,
+        scores=scores,
+        consensus=consensus,
+        sweep=sweep,
+        null=null,
+    )
+    return carry_out(request, Store(store), scheduler, workers, progress)
+
+
+def prepare(
+    study: Study,
+    data: Any,
+    *,
+    evaluate: Mapping[str, Any] | None = None,
+    reference: Any = None,
+    posteriors: bool = True,
+    sweep: Any = None,
+    null: int = 0,
+    **asked: Any,
+) -> Request:
+    """Check everything that can be checked before fitting."""
+    if not isinstance(study, Study):
+        raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
+    scheme = scheme_of(study)
+    roles = {role: asked.get(role) for role in ("purity", "batch")}
+    inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles)
+    design = Design.of(study, inputs, posteriors)
+    questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
+    try_scores(questions, len(inputs.table))
+    return Request(design, inputs, questions, Sweep.of(sweep, null, design, inputs))
+
+
+def carry_out(
+    request: Request, store: Store, scheduler: Any, workers: int | None, progress: bool | None
+) -> Result:
+    check_store(request, store)  # Before a scheduler is started or waited for.
+    with open_scheduler(scheduler, workers, Progress(progress)) as opened:
+        execute(request, store, opened)
+    return Result(store)

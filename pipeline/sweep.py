@@ -1,0 +1,215 @@
+"""Repeat the study over one parameter's values, and on null data, keeping only its recurrence.
+
+A *trial* is one setting on one data set. Every trial uses the study's own samples and seeds.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from jostle.errors import InputError
+from jostle.pipeline.design import Design, check_model
+from jostle.pipeline.graph import Graph
+from jostle.pipeline.inputs import Inputs
+from jostle.pipeline.job import Data, Job
+from jostle.pipeline.schedulers import Scheduler
+from jostle.pipeline.study import whole_number
+from jostle.storage.cube import cut
+from jostle.storage.provenance import describe
+from jostle.storage.store import Store
+from jostle.storage.variables import SWEEP
+from jostle.tasks import trials
+from jostle.tasks.arrays import Array
+from jostle.tasks.engines.search import MixtureSearch
+from jostle.tasks.estimators import locate_parameter
+from jostle.tasks.null import gaussian_like, p_value
+from jostle.tasks.recipe import Recipe
+from jostle.tasks.refit import Fit
+from jostle.tasks.seeds import Purpose, generator
+from jostle.tasks.status import STATUSES
+
+_PER_TRIAL = [name for name, variable in SWEEP.items() if len(variable.dims) > 1]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`step` and `parameter` say what `values` are given to; without values, nothing changes."""
+
+    title: str
+    step: int
+    parameter: str
+    values: tuple[Any, ...]
+    nulls: int
+
+    @classmethod
+    def of(cls, sweep: Any, null: Any, design: Design, inputs: Inputs) -> "Sweep | None":
+        """Check the user's arguments."""
+        nulls = whole_number("null", null, 0, 10_000)
+        if sweep is None and not nulls:
+            return None
+        if isinstance(design.recipe.model, MixtureSearch):
+            if inputs.given is not None:
+                raise InputError(
+                    "A sweep or null holds the reference's model fixed, and your own labels "
+                    "select none; give one K."
+                )
+            design = design.holding({"k": 1, "family": "full"})
+        if sweep is None:
+            return cls("", -1, "", (), nulls)
+        title, values = _parse(sweep)
+        found = cls(
+            title,
+            *locate_parameter(title, design.study.estimator, design.recipe.steps),
+            values,
+            nulls,
+        )
+        for each in found.settings(design).values():
+            check_model(each.recipe.model, inputs.table.values)
+        return found
+
+    def settings(self, design: Design) -> dict[str, Design]:
+        """A design for each value, by name. The study's own value is among them."""
+        if not self.values:
+            return {"": design}
+        values = {_name(value): value for value in self.values}
+        values.setdefault(
+            self.own(design), design.recipe.steps[self.step].get_params()[self.parameter]
+        )
+        if all(isinstance(value, int | float) for value in values.values()):
+            values = dict(sorted(values.items(), key=lambda item: item[1]))
+        return {name: self._with(design, value) for name, value in values.items()}
+
+    def trials(self, design: Design) -> int:
+        """How many there are, give or take the value that a selection may add."""
+        searching = isinstance(design.recipe.model, MixtureSearch)
+        return (max(1, len(self.values)) if searching else len(self.settings(design))) * (
+            self.nulls + 1
+        )
+
+    def own(self, design: Design) -> str:
+        return (
+            _name(design.recipe.steps[self.step].get_params()[self.parameter])
+            if self.values
+            else ""
+        )
+
+    def _with(self, design: Design, value: Any) -> Design:
+        steps = [clone(step) for step in design.recipe.steps]
+        steps[self.step].set_params(**{self.parameter: value})
+        return replace(design, recipe=replace(design.recipe, steps=steps))
+
+
+def _parse(sweep: Any) -> tuple[str, tuple[Any, ...]]:
+    if isinstance(sweep, Mapping) and len(sweep) == 1:
+        ((title, given),) = sweep.items()
+        listed = () if isinstance(given, str) or not np.iterable(given) else given
+        if values := tuple(v.item() if isinstance(v, np.generic) else v for v in listed):
+            return title, values
+    raise InputError('sweep must give one parameter its values, as in {"k": range(2, 9)}.')
+
+
+def _name(value: Any) -> str:
+    return str(describe(value))
+
+
+def run_sweep(job: Job, design: Design, sweep: Sweep, scheduler: Scheduler) -> None:
+    """Do the trials that the store lacks. `design` holds any selected model fixed."""
+    store, settings = job.store, sweep.settings(design)
+    samples, starts = design.study.resamples, design.starts
+    record = {
+        "parameter": sweep.title,
+        "means": [sweep.step, sweep.parameter],
+        "own": sweep.own(design),
+    }
+    table = _table(store, record, list(settings), sweep.nulls + 1)
+    todo = np.argwhere(table["n_clusters"] < 0).tolist()
+    parts = cut(range(samples), ceil(samples * max(1, len(todo)) / (8 * scheduler.workers)))
+
+    def save(place: tuple[int, int], outcome: dict[str, Any]) -> None:
+        for name in _PER_TRIAL:
+            table[name][place] = outcome[name]
+            store.write("sweep", name, place[0], table[name][place[0]])
+
+    graph = Graph()
+    shared = graph.share(job)
+    recipes = [
+        [graph.share(replace(r, components=0)) for r in (each.recipe, each.refit_recipe)]
+        for each in settings.values()
+    ]
+    for setting, dataset in todo:
+        whole, refit = recipes[setting]
+        reference = graph.add(trial_reference, shared, dataset, whole, design.reference_starts)
+        blocks = [
+            graph.add(
+                trial_refits,
+                shared,
+                dataset,
+                refit,
+                reference,
+                part,
+                starts,
+                work=len(part) * starts,
+            )
+            for part in parts
+        ]
+        graph.add(trials.finish_trial, reference, *blocks, then=partial(save, (setting, dataset)))
+    if todo:
+        scheduler.run(graph, "Sweep" if sweep.values else "Null data")
+    store.put("sweep", {"p_value": p_value(table["recurrence"][:, 0], table["recurrence"][:, 1:])})
+
+
+def _table(
+    store: Store, record: dict[str, Any], names: list[str], datasets: int
+) -> dict[str, Array]:
+    """Lay out the group anew, carrying over the trials that are already done."""
+    sizes = {"setting": len(names), "dataset": datasets, "status": len(STATUSES)}
+    table = {}
+    for name in _PER_TRIAL:
+        entry = SWEEP[name]
+        dtype = object if entry.dtype == "str" else entry.dtype
+        table[name] = np.full([sizes[dim] for dim in entry.dims], entry.fill, dtype)
+    if (store.attributes().get("sweep") or {}).get("means") == record["means"]:
+        before = store.read("sweep", "setting").tolist()
+        for name in _PER_TRIAL:
+            for setting, row in zip(before, store.peek("sweep", name), strict=True):
+                if setting in names:
+                    table[name][names.index(setting), : len(row)] = row[:datasets]
+    store.update(sweep=None)
+    store.drop("sweep")
+    store.put(
+        "sweep", {"setting": names, "dataset": np.arange(datasets), "status": STATUSES, **table}
+    )
+    store.update(sweep=record)
+    return table
+
+
+def _data(job: Job, dataset: int) -> Data:
+    """The table alone, or one null data set in its place."""
+    data = job.data()
+    if dataset == 0:
+        return replace(data, sets=data.sets[:1])
+    values = gaussian_like(data.sets[0], generator(job.seed, Purpose.NULL_DATA, dataset))
+    return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
+
+
+def trial_reference(job: Job, dataset: int, recipe: Recipe, starts: int) -> Fit:
+    """Task: the trial's own reference."""
+    return trials.fit_reference(recipe, _data(job, dataset).sets[0], starts)
+
+
+def trial_refits(
+    job: Job, dataset: int, recipe: Recipe, reference: Fit, samples: range, starts: int
+) -> list[trials.Refits]:
+    """Task: the trial's refits on some samples."""
+    if not reference.labels:
+        return []
+    data = _data(job, dataset)
+    return [
+        trials.refit(recipe, data.sample(number), data.sets[0], number, starts, reference.labels[0])
+        for number in samples
+    ]

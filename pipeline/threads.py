@@ -1,0 +1,51 @@
+"""Keep numerical libraries to one thread a task, which also makes their sums repeatable."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_holders = 0
+_blas_limit = ExitStack()
+
+
+@cache
+def _libraries(api: str) -> Any:
+    import sklearn.cluster  # noqa: F401  A controller sees only what is already loaded.
+
+    return ThreadpoolController().select(user_api=api)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """BLAS's limit is per process, so the last thread to leave lifts it. OpenMP's is per thread."""
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _blas_limit.enter_context(_libraries("blas").limit(limits=1))
+        _holders += 1
+    try:
+        with _libraries("openmp").limit(limits=1):
+            yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _blas_limit.close()
+
+
+def call_with_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    with one_thread():
+        return function(*arguments)
+
+
+def blas_kernels() -> list[str]:
+    """The BLAS kernels in use, which can change a fit's last digits."""
+    found = _libraries("blas").info()
+    return sorted(
+        {f"{each['internal_api']} {each.get('architecture', '')}".strip() for each in found}
+    )

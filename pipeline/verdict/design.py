@@ -1,0 +1,90 @@
+"""What ran. The marks and the components hold only for this, so every output opens with it."""
+
+from collections import Counter
+from typing import Any
+
+from jostle.pipeline.stored import Stored
+from jostle.pipeline.verdict.page import Section, count, some
+from jostle.storage.cube import ORIGINAL
+from jostle.tasks.status import OK, STATUSES
+
+_RULES = {
+    "predict": "the model's predict",
+    "nearest": "the nearest drawn case",
+    "knn": "a vote of the {neighbours} nearest drawn cases",
+    "centroid": "the nearest cluster mean",
+}
+
+
+def what_ran(run: Stored) -> Section:
+    root = run.root
+    cases = len(run.evaluation(ORIGINAL)["reference"]) if root["block"] else None
+    items = planned(root, cases)
+    if root["reference"] is not None:
+        items.append(("Reference", _reference(root["reference"])))
+    items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
+    if root["complete"] and run.counts[OK] < root["resamples"] * root["starts"]:
+        items += _causes(run)
+    return Section("What ran", items)
+
+
+def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
+    """The part of the account that is known before any fit."""
+    size = f"{count(root['resamples'], 'sample')} x {count(root['starts'], 'start')}"
+    study, design = root["study"], root["design"]
+    counted = [] if cases is None else [count(cases, "case")]
+    if study is None:
+        return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
+    features = design["features"]
+    data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
+    if design["id"] is not None:
+        data.append(f"ids from {design['id']}")
+    items = [("Data", f"{design['source']}: " * bool(design["source"]) + ", ".join(data))]
+    if design["left_out"]:
+        items.append(
+            ("Left out", some(design["left_out"].items(), 12, lambda c: f"{c[0]} ({c[1]})"))
+        )
+    items.append(("Method", ", then ".join(design["steps"])))
+    items.append(("Design", f"{size}; {design['resampling']}; seed {study['seed']}"))
+    return [*items, ("Refits", _refits(study, design))]
+
+
+def _refits(study: dict[str, Any], design: dict[str, Any]) -> str:
+    parts = ["preprocessing is fitted again in each sample"] * (len(design["steps"]) > 1)
+    if not design["random"]:
+        parts.append("nothing random changes between starts, so one is run")
+    elif study["vary"] == "pipeline":
+        parts.append("every step's seed changes between starts")
+    else:
+        parts.append("only the clustering's seed changes between starts")
+    if design["scaled"]:
+        parts.append(f"case counts are scaled to the subsample ({', '.join(design['scaled'])})")
+    parts.append(f"cases are assigned by {_RULES[study['assignment']].format(**study)}")
+    return "; ".join(parts)
+
+
+def _reference(record: dict[str, Any]) -> str:
+    if record["given"]:
+        return "your own labels"
+    words = f"the best of {record['starts']} starts" if record["starts"] > 1 else "one fit"
+    trouble = "" if record["status"] == OK else f"; it is {record['status']} ({record['message']})"
+    return f"{words} on all cases{trouble}"
+
+
+def _causes(run: Stored) -> list[tuple[str, str]]:
+    """The fits that are not ok, grouped by message."""
+    causes = Counter(zip(run.fits["status"].ravel(), run.fits["message"].ravel(), strict=True))
+    del causes[OK, ""]
+    items = [("", f"{n:,} {word}: {why}") for (word, why), n in causes.most_common(4)]
+    return items + [("", f"and {count(len(causes) - 4, 'other message')}")] * (len(causes) > 4)
+
+
+def unfinished(run: Stored) -> Section:
+    total, pending = run.root["resamples"] * run.root["starts"], run.counts["pending"]
+    return Section(
+        "This run is not finished",
+        [
+            f"{total - pending:,} of {count(total, 'fit')} are done, and there are no summaries "
+            "yet. If it is no longer running, give the same command again to continue it."
+        ],
+    )

@@ -1,0 +1,225 @@
+"""Every variable of the store: this table drives creation, checks and the docs page."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+FORMAT = 1
+
+Role = Literal["input", "cube", "summary"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`unwritten` is a value that no fit gives, so that a lost chunk cannot pass for data."""
+
+    dims: tuple[str, ...]
+    dtype: str
+    meaning: str
+    role: Role
+    unwritten: Any = None
+
+    @property
+    def fill(self) -> Any:
+        if self.unwritten is not None:
+            return self.unwritten
+        return {"str": "", "bool": False, "float32": np.nan, "float64": np.nan}.get(self.dtype, 0)
+
+
+def _table(role: Role, *rows: tuple[Any, ...]) -> dict[str, Variable]:
+    return {
+        name: Variable(tuple(dims.split()), dtype, meaning, role, *unwritten)
+        for name, dims, dtype, meaning, *unwritten in rows
+    }
+
+
+def _components(prefix: str, dims: str, of: str, *, reml: bool = True) -> dict[str, Variable]:
+    rows = [
+        ("variance", "source", f"Variance components of {of}; negative estimates are kept"),
+        ("variance_interval", "source bound", "Their 95% jackknife intervals"),
+        ("total", "", "Their sum, or with one start the variance between samples"),
+        ("total_interval", "bound", "Its 95% jackknife interval"),
+        *([("reml", "source", "The components by REML, never negative")] if reml else []),
+    ]
+    return _table("summary", *((f"{prefix}_{n}", f"{dims} {d}", F, text) for n, d, text in rows))
+
+
+F, INT = "float64", "int32"
+IDS = "ids"  # Whichever of int64, uint64 and text holds the user's ids exactly.
+_LOST = int(np.iinfo(np.int32).min)
+
+_CASE = ("case", "case", IDS, "The user's ids exactly, or row positions from 0")
+_SAMPLE = ("sample", "sample", "int64", "Sample number, from 0")
+_START = ("start", "start", "int64", "Start number, from 0")
+
+# fmt: off
+FITS = _table("input", _CASE) | _table(
+    "cube", _SAMPLE, _START,
+    ("draws", "sample case", INT, "How many times the sample drew the case", -1),
+    ("status", "sample start", "str", "ok, unconverged, degenerate or failed; written last", ""),
+    ("objective", "sample start", F, "Training objective, higher is better; NaN if none", -np.inf),
+    ("n_iter", "sample start", INT, "Iterations; 0 if the estimator does not say", -1),
+    ("message", "sample start", "str", "Why the fit is not ok"),
+    ("chosen_k", "sample start", INT, "With reselection, the K that won; 0 if failed", -1),
+    ("chosen_family", "sample start", "str", "With reselection, the covariance family that won"),
+) | _table(
+    "summary",
+    ("headline", "sample start", "bool", "Whether the fit stands for its sample"),
+)
+
+INPUTS = _table(
+    "input",
+    ("strata", "case", INT, "Stratum, numbered by first case", -1),
+    ("groups", "case", INT, "Group, numbered by first case", -1),
+    ("common", "case", "int8", "1 if the case is in every sample", -1),
+    ("errors", "case feature", F, "Standard error of each cell", np.nan),
+)
+
+REFERENCE = _table(
+    "input", _START,
+    ("status", "start", "str", "How each start on all cases ended"),
+    ("objective", "start", F, "Its training objective"),
+    ("message", "start", "str", "Why it is not ok"),
+    ("k", "k", "int64", "With selection, the numbers of components tried"),
+    ("family", "family", "str", "With selection, the covariance families tried"),
+    ("criterion", "k family", F, "BIC or ICL of the model's best start; lower is better"),
+    ("degenerate", "k family", "bool", "Whether even that start was degenerate"),
+)
+
+SET = _table(
+    "input", _CASE,
+    ("feature", "feature", "str", "Feature name"),
+    ("values", "case feature", F, "The features before preprocessing", np.nan),
+    ("cluster", "cluster", "int64", "The reference's labels, without noise"),
+    ("name", "cluster", "str", "The user's text for each label, if the labels were text"),
+    ("reference", "case", INT, "Reference label; -1 is noise", _LOST),
+) | _table(
+    "cube", _SAMPLE, _START,
+    ("labels", "sample start case", INT, "Label as fitted; -1 is noise, -2 no label", _LOST),
+    ("posteriors", "sample start case component", "float32", "As fitted; NaN if failed", -1.0),
+) | _table(
+    "summary",
+    ("other", "other", "int64", "The reference's labels again"),
+    ("source", "source", "str", "sampling and algorithmic"),
+    ("quantile", "quantile", F, "0.05 and 0.95"),
+    ("bound", "bound", "str", "low and high"),
+    ("statistic", "statistic", "str", "mean, sd, min and max"),
+    ("score", "score", "str", "The standard scores, then the user's"),
+    ("outcome", "outcome", "str", "The fates: kept, merged, split, dissolved and shifted"),
+    ("size", "cluster", "int64", "Cases in the reference cluster"),
+    ("best_jaccard", "sample start cluster", F, "Best Jaccard index among drawn cases"),
+    ("recurrence", "cluster", F, "Mean of best_jaccard over headline fits"),
+    ("recurrence_band", "cluster quantile", F, "Its stability interval"),
+    ("recurrence_error", "cluster", F, "Its Monte Carlo standard error"),
+    ("recurrence_without_failures", "cluster", F, "The mean over headline fits that did not fail"),
+    ("fits_counted", "cluster", "int64", "Headline fits that drew a member"),
+    ("dissolved", "cluster", F, "Share of them at or under 0.5"),
+    ("recovered", "cluster", F, "Share of them over 0.75"),
+    ("matched_jaccard", "sample start cluster", F, "Jaccard index with the match, on all cases"),
+    ("jaccard_summary", "cluster statistic", F, "matched_jaccard over successful headline fits"),
+    ("size_summary", "cluster statistic", F, "Size of the match over the same fits"),
+    ("unmatched", "sample start", F, "The fit's clusters that match none of the reference's"),
+    ("fate", "sample start cluster", "int8", "Place in outcome; -1 if there is none"),
+    ("fate_share", "cluster outcome", F, "Share of successful headline fits with each fate"),
+    ("scores", "score sample start", F, "The fit against the reference; NaN if failed"),
+    ("score_summary", "score statistic", F, "scores over successful headline fits"),
+    ("count_interval", "bound", F, "Band of the number of clusters, rounded outward"),
+    ("support", "case cluster", F, "Mean share of the case's company from each cluster"),
+    ("unresolved", "case", F, "What is left of 1: noise and failed fits"),
+    ("own_support", "case", F, "Support for the case's own cluster; NaN for noise"),
+    ("times_drawn", "case", "int64", "Headline fits that drew the case"),
+    ("cluster_support", "cluster other", F, "Mean support for other over the cluster's cases"),
+    ("membership", "case cluster", F, "Mean posterior, or label without them, after matching"),
+    ("coassociation", "cluster other", F, "Pooled share of pairs that are together"),
+    ("within", "", F, "coassociation pooled over the diagonal"),
+    ("between", "", F, "coassociation pooled over the other blocks"),
+    ("contrast", "", F, "within less between"),
+    ("feature_means", "sample start cluster feature", F, "Mean of the match, in original units"),
+    ("feature_reference", "cluster feature", F, "Mean of the reference cluster"),
+    ("feature_mean", "cluster feature", F, "Mean of feature_means over successful headline fits"),
+    ("feature_band", "cluster feature quantile", F, "Its stability interval"),
+    ("case_variance", "case source", F, "pair_variance over the partners of one case"),
+    ("cluster_variance", "cluster other source", F, "pair_variance over pairs from two clusters"),
+    ("partners", "", "int64", "How many other samples each sample was compared with"),
+    ("best_of", "best_of", "int64", "m, the number of starts of which the best is kept"),
+    ("best_of_total", "best_of", F, "pair_total for the best of m starts"),
+    ("best_of_variance", "best_of source", F, "Its components; NaN where 2m exceeds the starts"),
+    ("best_of_gain_margin", "best_of", F, "95% margin of the fall from one start to m"),
+    ("starts_worth_running", "", "int64", "The fewest starts that get nearly all of that fall"),
+    ("outlying_sample", "sample", "bool", "Mean pair_disagreement far from the other samples'"),
+    ("extreme_start", "sample start", "bool", "pair_disagreement far from its sample's median"),
+    ("spread_in_top_tenth", "", F, "Share of the spread within samples in the widest tenth"),
+    ("distinct_values", "score", "int64", "How many different values the score took"),
+    ("purity", "cluster", F, "Share of labelled members with the commonest known label"),
+    ("purity_label", "cluster", "str", "That label"),
+    ("purity_cases", "cluster", "int64", "Members that have a known label"),
+    ("batch", "batch", "str", "Batch or stratum"),
+    ("batch_cases", "batch", "int64", "Cases in the batch"),
+    ("batch_size", "batch cluster", "int64", "Cases of the cluster in the batch"),
+    ("batch_recurrence", "batch cluster", F, "Recurrence among the batch's cases alone"),
+    ("batch_variance", "batch source", F, "Mean of case_variance over the batch"),
+    ("pair_first", "pair", IDS, "One case of each named pair"),
+    ("pair_second", "pair", IDS, "The other"),
+    ("together", "sample start pair", F, "1 if the fit puts the pair together; NaN if failed"),
+    ("pair_coassociation", "pair", F, "Co-association of the pair"),
+)
+SET |= _components("pair", "", "together-or-not, averaged over all pairs of cases", reml=False)
+SET |= _components("score", "score", "each score")
+SET |= _components("jaccard", "cluster", "matched_jaccard")
+SET |= _components("feature", "cluster feature", "feature_means")
+SET |= _components("together", "pair", "together")
+
+CONSENSUS = _table(
+    "summary", _CASE,
+    ("partner", "partner", IDS, "The chosen cases again"),
+    ("coassociation", "case partner", "float32", "Co-association; NaN if never counted", -1.0),
+    ("partition", "case", INT, "Consensus partition, by falling size; -1 is noise", _LOST),
+    ("ambiguous", "", F, "Share of counted pairs strictly between 0.1 and 0.9"),
+)
+
+SWEEP = _table(
+    "cube",
+    ("setting", "setting", "str", "Value of the swept parameter; empty without a sweep"),
+    ("dataset", "dataset", "int64", "0 is the observed table; the others are null data"),
+    ("status", "status", "str", "The four fit statuses"),
+    ("recurrence", "setting dataset", F, "Size-weighted mean recurrence; 0 without clusters"),
+    ("recurrence_error", "setting dataset", F, "Its Monte Carlo standard error"),
+    ("lowest_recurrence", "setting dataset", F, "Recurrence of the weakest cluster"),
+    ("fit_counts", "setting dataset status", "int64", "Refits with each status"),
+    ("message", "setting dataset", "str", "Why the reference failed, if it did"),
+    ("n_clusters", "setting dataset", INT, "Clusters in the reference; written last", -1),
+    ("p_value", "setting", F, "(1 + null data sets at least as high) / (1 + their number)"),
+)
+# fmt: on
+
+GROUPS = {
+    "fits": FITS,
+    "sets/<name>": SET,
+    "reference": REFERENCE,
+    "inputs": INPUTS,
+    "consensus": CONSENSUS,
+    "sweep": SWEEP,
+}
+
+
+def variables_of(group: str) -> dict[str, Variable]:
+    return GROUPS["sets/<name>" if group.startswith("sets/") else group]
+
+
+def as_markdown() -> str:
+    """The tables of the docs page on the store."""
+    lines = []
+    for group, variables in GROUPS.items():
+        lines += [
+            f"### `{group}`",
+            "",
+            "| Variable | Dimensions | Type | Meaning |",
+            "|---" * 4 + "|",
+        ]
+        for name, entry in variables.items():
+            lines.append(
+                f"| `{name}` | {', '.join(entry.dims)} | {entry.dtype} | {entry.meaning} |"
+            )
+        lines.append("")
+    return "\n".join(lines)

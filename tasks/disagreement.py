@@ -1,0 +1,146 @@
+"""Count the pairs of cases on which two fits disagree, without listing the pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jostle.tasks.arrays import Array, Floats, Ints, Labels
+from jostle.tasks.compiled import kernel
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Cases that the reference and all of some fits treat alike, each kind kept once."""
+
+    codes: Labels
+    """(fit, profile), with profiles sorted by reference code."""
+    reference: Labels
+    sizes: Floats
+    of_case: Ints
+
+    @classmethod
+    def of(cls, codes: Labels, reference: Labels) -> "Profiles":
+        model, kept = np.unique(_first_alike(codes, reference), return_inverse=True)
+        order = np.argsort(reference[model], kind="stable")
+        of_case, model = np.argsort(order)[kept], model[order]
+        sizes = np.bincount(of_case).astype(np.float64)
+        return cls(codes.take(model, axis=1), reference[model], sizes, of_case)
+
+    def disagreements(self, pairs: Ints, clusters: int) -> tuple[Floats, Floats, Floats]:
+        """Count the case pairs that one fit joins and the other parts, for (pair, 2) of fits.
+
+        Returns the count for each pair of fits, and over all of them the count for each case
+        and for each (cluster, other). All are whole numbers, so agreement gives exactly 0.
+        """
+        fits = np.arange(len(self.codes))
+        uses = np.bincount(pairs.ravel(), minlength=len(fits))
+        listed = np.concatenate([np.column_stack([fits, fits]), pairs]).astype(np.int64, order="C")
+        times = np.concatenate([uses, np.full(len(pairs), -2.0)])
+        cases, blocks = np.zeros(len(self.sizes)), np.zeros((clusters + 1, clusters + 1))
+        joined = _joined(self.codes, self.reference, self.sizes, listed, times, cases, blocks)
+        counts = joined[pairs[:, 0]] + joined[pairs[:, 1]] - 2 * joined[len(fits) :]
+        return counts, cases[self.of_case], (blocks + np.triu(blocks, 1).T)[1:, 1:]
+
+
+@kernel()
+def _first_alike(codes: Labels, reference: Labels) -> Array:
+    """For each case, the first case with the same reference code and the same column."""
+    cases = len(reference)
+    digest = reference.astype(np.uint64)
+    for fit in range(len(codes)):
+        for case in range(cases):
+            digest[case] = (digest[case] + np.uint64(codes[fit, case])) * np.uint64(0x9E3779B1)
+    bits = int(np.log2(cases)) + 2
+    slots = np.full(1 << bits, -1, dtype=np.int64)
+    first = np.empty(cases, dtype=np.int64)
+    for case in range(cases):
+        slot = np.int64(digest[case] * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
+        while slots[slot] >= 0:
+            other = slots[slot]
+            alike = digest[other] == digest[case] and reference[other] == reference[case]
+            fit = 0
+            while alike and fit < len(codes):
+                alike = codes[fit, other] == codes[fit, case]
+                fit += 1
+            if alike:
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot] = case
+        first[case] = slots[slot]
+    return first
+
+
+@kernel()
+def _by_code(codes: Labels, order: Array, ends: Array) -> None:
+    """A stable counting sort: the profiles with code k end at `order[ends[k]]`."""
+    ends[:] = 0
+    for code in codes:
+        ends[code] += 1
+    position = 0
+    for code in range(len(ends)):
+        position, ends[code] = position + ends[code], position
+    for profile in range(len(codes)):
+        order[ends[codes[profile]]] = profile
+        ends[codes[profile]] += 1
+
+
+@kernel()
+def _joined(
+    codes: Labels,
+    reference: Labels,
+    sizes: Floats,
+    pairs: Array,
+    times: Floats,
+    cases: Floats,
+    blocks: Floats,
+) -> Floats:
+    """For each pair of fits, the case pairs that both join. Add them, `times` over, to the rest.
+
+    One cluster of the first fit is taken at a time and split by the second fit, so no table of
+    clusters by clusters is built and thousands of them cost no more than a few.
+    """
+    width, profiles = codes.max() + 1, codes.shape[1]
+    order, ends = np.empty(profiles, dtype=np.int64), np.empty(width, dtype=np.int64)
+    cell, latest = np.zeros(width), np.full(width, -1)
+    # A piece is the part of a cell in one reference cluster; each points to the cell's previous.
+    size, home, before = (
+        np.empty(profiles),
+        np.empty(profiles, np.int64),
+        np.empty(profiles, np.int64),
+    )
+    joined = np.zeros(len(pairs))
+    for pair in range(len(pairs)):
+        if pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
+            _by_code(codes[pairs[pair, 0]], order, ends)
+        second, weight = codes[pairs[pair, 1]], times[pair]
+        for cluster in range(1, width):
+            pieces = 0
+            for place in range(ends[cluster - 1], ends[cluster]):
+                profile = order[place]
+                code = second[profile]
+                if code == 0:
+                    continue
+                if latest[code] < 0 or home[latest[code]] != reference[profile]:
+                    size[pieces], home[pieces], before[pieces] = 0, reference[profile], latest[code]
+                    latest[code] = pieces
+                    pieces += 1
+                size[latest[code]] += sizes[profile]
+                cell[code] += sizes[profile]
+            for piece in range(pieces):
+                pairs_inside = size[piece] * (size[piece] - 1) / 2
+                blocks[home[piece], home[piece]] += weight * pairs_inside
+                joined[pair] += pairs_inside
+                other = before[piece]
+                while other >= 0:
+                    blocks[home[other], home[piece]] += weight * size[piece] * size[other]
+                    joined[pair] += size[piece] * size[other]
+                    other = before[other]
+            for place in range(ends[cluster - 1], ends[cluster]):
+                profile = order[place]
+                if second[profile] > 0:
+                    cases[profile] += weight * (cell[second[profile]] - 1)
+            for place in range(ends[cluster - 1], ends[cluster]):
+                code = second[order[place]]
+                cell[code], latest[code] = 0, -1
+    return joined

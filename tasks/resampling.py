@@ -1,0 +1,189 @@
+"""Schemes that choose which cases a sample holds, and how often."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from jostle.errors import InputError
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
+
+Column = str | Sequence[Any] | Array
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a scheme may know of each case besides its features. Codes count from 0."""
+
+    strata: Ints | None = None
+    groups: Ints | None = None
+    common: Mask | None = None
+    errors: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One sample, with a row for each case of the table.
+
+    The fit sees `values[i]`, `weights[i]` times. That is `draws[i]` unless row i holds a made-up
+    point in place of the case.
+    """
+
+    draws: Labels
+    values: Floats
+    weights: Labels
+
+    @classmethod
+    def whole(cls, values: Floats) -> "Sample":
+        once = np.ones(len(values), dtype=np.int32)
+        return cls(once, values, once)
+
+
+Sampler = Callable[[np.random.Generator], Sample]
+
+
+class Resampling:
+    """The base of jostle's schemes. It is not meant to be extended outside jostle."""
+
+    def _sampler(self, values: Floats, frame: Frame) -> Sampler:
+        """Do once what all samples of this table share."""
+        raise NotImplementedError
+
+    def _words(self) -> str:
+        """The scheme in a phrase, for the account of what ran."""
+        raise NotImplementedError
+
+
+def check_share(name: str, value: object) -> None:
+    """Refuse anything but a number strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResampling(Resampling):
+    """Draws units, which are cases or whole groups, within strata."""
+
+    strata: Column | None = None
+    groups: Column | None = None
+    common: Column | float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.common, Real):
+            check_share("common", self.common)
+        for name in ("strata", "groups", "common"):
+            value = getattr(self, name)
+            if np.ndim(value) == 1:  # A tuple keeps the scheme frozen and comparable.
+                object.__setattr__(self, name, tuple(value))
+            elif not (value is None or isinstance(value, str | float if name == "common" else str)):
+                raise InputError(f"{name} must be a column's name or one value for each case.")
+
+    def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
+        """Counts for units sorted by stratum, given the start and size of each one's stratum."""
+        raise NotImplementedError
+
+    def _sampler(self, values: Floats, frame: Frame) -> Sampler:
+        unit = np.arange(len(values)) if frame.groups is None else frame.groups
+        stratum = np.zeros(unit.max() + 1, dtype=np.int64)
+        if frame.strata is not None:
+            stratum[unit] = frame.strata
+        free = np.ones(len(stratum), dtype=bool)
+        if frame.common is not None:
+            free[unit[frame.common]] = False
+        order = np.flatnonzero(free)[np.argsort(stratum[free], kind="stable")]
+        sizes = np.bincount(stratum[order])
+        first, size = (np.cumsum(sizes) - sizes)[stratum[order]], sizes[stratum[order]]
+
+        def draw(rng: np.random.Generator) -> Sample:
+            counts = np.ones(len(stratum), dtype=np.int32)
+            counts[order] = self._choose(rng, first, size)
+            draws = counts[unit]
+            return Sample(draws, values, draws)
+
+        return draw
+
+    def _unit_words(self) -> str:
+        def called(column: object) -> str:
+            return f" ({column})" if isinstance(column, str) else ""
+
+        words = "cases" if self.groups is None else f"whole groups{called(self.groups)}"
+        if self.strata is not None:
+            words += f" within strata{called(self.strata)}"
+        if self.common is not None:
+            words += f", with a common set{called(self.common)} in every sample"
+        return words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bootstrap(CaseResampling):
+    """Draw as many cases as the table has, with replacement.
+
+    Parameters
+    ----------
+    strata : str or array-like, optional
+        A column, or a value for each case. Each stratum is resampled by itself.
+    groups : str or array-like, optional
+        A column, or a value for each case. Whole groups, such as subjects or sites, are drawn
+        in place of cases. A group must lie in one stratum.
+    common : str, array-like or float, optional
+        Cases that every sample holds exactly once: a true-or-false column, a mask, or a share
+        to pick at random. They become the evaluation set ``"common"``, whose labels need no
+        assignment rule.
+    repeats : bool, default True
+        If false, a case drawn several times is kept once, as R's ``clusterboot`` does by default.
+
+    Examples
+    --------
+    >>> Bootstrap(strata="site").strata
+    'site'
+    """
+
+    repeats: bool = True
+
+    def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
+        counts = np.bincount(first + rng.integers(size), minlength=len(first))
+        return counts if self.repeats else np.minimum(counts, 1)
+
+    def _words(self) -> str:
+        return f"bootstrap{'' if self.repeats else ' without repeats'} of {self._unit_words()}"
+
+
+@dataclass(frozen=True)
+class Subsample(CaseResampling):
+    """Draw a share of the cases, without replacement.
+
+    Parameters
+    ----------
+    fraction : float, default 0.8
+        The share of each stratum to draw, rounded to the nearest whole number and at least one.
+    strata, groups, common
+        As for `Bootstrap`.
+    scale_counts : bool, default True
+        Multiply parameters that count cases, such as ``min_cluster_size``, by the share drawn.
+
+    Examples
+    --------
+    >>> Subsample(0.5, groups="subject").fraction
+    0.5
+    """
+
+    fraction: float = 0.8
+    _: KW_ONLY
+    scale_counts: bool = True
+
+    def __post_init__(self) -> None:
+        check_share("The subsample fraction", self.fraction)
+        super().__post_init__()
+
+    def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
+        shuffled = rng.permutation(len(first))
+        shuffled = shuffled[np.argsort(first[shuffled], kind="stable")]
+        wanted = np.maximum(1, np.floor(self.fraction * size + 0.5))
+        counts = np.empty(len(first), dtype=np.int64)
+        counts[shuffled] = np.arange(len(first)) - first < wanted
+        return counts
+
+    def _words(self) -> str:
+        return f"{100 * self.fraction:g}% subsample of {self._unit_words()}"

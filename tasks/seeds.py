@@ -1,0 +1,31 @@
+"""Random streams. Each depends on its place in the design and on nothing else."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    """What a stream is for. The numbers decide every stored result, so they never change."""
+
+    DRAW = 0
+    PREPROCESSING = 1
+    MODEL = 2
+    REFERENCE_PREPROCESSING = 3
+    REFERENCE_MODEL = 4
+    NULL_DATA = 5
+    COMMON_SET = 6
+
+
+def generator(seed: int, purpose: Purpose, sample: int = 0) -> np.random.Generator:
+    """The stream for one purpose in one sample."""
+    return np.random.default_rng(_sequence(seed, purpose, sample, 0))
+
+
+def random_state(seed: int, purpose: Purpose, sample: int, start: int) -> int:
+    """An integer for an estimator's `random_state`."""
+    return int(_sequence(seed, purpose, sample, start).generate_state(1)[0])
+
+
+def _sequence(seed: int, purpose: Purpose, sample: int, start: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(int(purpose), sample, start))

@@ -1,0 +1,79 @@
+"""Data, estimators and comparisons that several test files use."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.datasets import load_iris
+
+ROOT = Path(__file__).parents[2]
+
+
+def oracle(name):
+    return json.loads((ROOT / "tests" / "oracles" / f"{name}.json").read_text())
+
+
+def close(actual, expected, atol=1e-12):
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_allclose(np.asarray(actual, float), np.asarray(expected, float), 0, atol)
+
+
+def iris_frame():
+    """Iris with text ids, a site, a subject of two rows, and the species."""
+    iris = load_iris()
+    frame = pd.DataFrame(iris.data, columns=["sl", "sw", "pl", "pw"])
+    frame["species"] = iris.target_names[iris.target]
+    frame["site"] = np.array(["north", "south", "west"])[np.arange(150) // 2 % 3]
+    frame["subject"] = [f"s{i // 2}" for i in range(150)]
+    return frame.set_index(pd.Index([f"f{i:03}" for i in range(150)], name="flower"))
+
+
+def blobs(seed=0, size=40, apart=6.0):
+    rng = np.random.default_rng(seed)
+    centres = apart * np.array([[0, 0], [1, 0], [0, 1]])
+    return np.repeat(centres, [size, size - 5, size - 10], axis=0) + rng.normal(
+        size=(3 * size - 15, 2)
+    )
+
+
+def assert_same_run(first, second):
+    """Every variable of every group, bit for bit."""
+    assert first.sets == second.sets
+    xr.testing.assert_equal(first.fits, second.fits)
+    for name in first.sets:
+        xr.testing.assert_equal(first[name], second[name])
+
+
+def said(result_or_text):
+    """The text on one line, so that a test does not depend on where it wraps."""
+    return " ".join(str(result_or_text).split())
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in sorted(Path(folder).rglob("*")) if path.is_file()}
+
+
+class Halves(ClusterMixin, BaseEstimator):
+    """Cuts the first feature near its median, and raises for a share of its seeds."""
+
+    fitted = 0
+
+    def __init__(self, failing=0.0, random_state=None):
+        self.failing = failing
+        self.random_state = random_state
+
+    def fit(self, X, y=None):
+        type(self).fitted += 1
+        rng = np.random.default_rng(self.random_state)
+        if rng.random() < self.failing:
+            raise RuntimeError("no luck")
+        self.cut_ = np.median(X[:, 0]) + rng.normal(0, 0.2)
+        self.labels_ = self.predict(X)
+        self.inertia_ = abs(self.cut_ - np.median(X[:, 0]))
+        return self
+
+    def predict(self, X):
+        return (X[:, 0] > self.cut_).astype(int)
