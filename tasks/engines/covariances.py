@@ -15,6 +15,7 @@ from jostle.tasks.engines.families import EQUAL, IDENTITY, VARIABLE
 Rules = tuple[int, int, int]
 
 _MAX_ROUNDS = 50  # For each inner iteration. One that is cut short still raises the likelihood.
+_WARM_SWEEPS = 5  # For shared axes, which the next M-step turns further.
 _SETTLED = 1e-12
 _ALIGNED = 1e-9  # Looser, since sweeps are dear and every M-step makes at least one more.
 
@@ -142,12 +143,14 @@ def _constrain_along_axes(
                 if _sweep(pulls[group], axes[group], matrices[group]) <= _SETTLED**2:
                     break
     gain = np.inf if orientation == EQUAL else 0.0
-    for round_ in range(_MAX_ROUNDS + 1):
+    # Without a ridge, as when collapse is judged, an axis must get right into a null space.
+    n_sweeps = _MAX_ROUNDS if fresh or ridge == 0 else _WARM_SWEEPS
+    for sweep in range(n_sweeps + 1):
         for k in range(n_components):
             for j in range(d):
                 variances[k, j] = max(matrices[k, j, j], ridge)
         _constrain_variances(weights, volume, shape, variances, room)
-        if not gain > _ALIGNED or round_ == _MAX_ROUNDS:
+        if not gain > _ALIGNED or sweep == n_sweeps:
             break
         for k in range(n_components):
             for j in range(d):

@@ -62,9 +62,10 @@ def run_em(
     least_weight = _half_a_case(case_weights)
     for r in range(n_starts):
         group_cases(tiles, case_weights, labels[r], work, mixture.means)
-        bounds[r], n_iter[r], converged[r], degenerate[r] = _fit(
-            work, mixture, given, history, tol, max_iter, least_weight
-        )
+        bounds[r], n_iter[r], converged[r] = np.nan, 0, False
+        if _begin(work, mixture, given):
+            bounds[r], n_iter[r], converged[r] = _climb(work, mixture, history, tol, max_iter)
+        degenerate[r] = not np.isnan(bounds[r]) and _is_degenerate(mixture, history, least_weight)
         _copy(mixture.weights, weights[r])
         _copy(mixture.means, means[r])
         _copy(mixture.covariances, covariances[r])
@@ -88,28 +89,6 @@ def _make_mixture(n_components: int, m: int, d: int, rules: Rules, ridge: float)
         np.empty((m + 2 * n_components + 2, max(n_components, d))),
         rules,
         ridge,
-    )
-
-
-@helper
-def _fit(
-    work: Workspace,
-    mixture: _Mixture,
-    given: tuple[Floats, Floats, Floats],
-    history: Floats,
-    tol: float,
-    max_iter: int,
-    least_weight: float,
-) -> tuple[float, int, bool, bool]:
-    """Fit one start, and return its entries in the four results of `run_em`."""
-    if not _begin(work, mixture, given):
-        return np.nan, 0, False, False
-    bound, passes, converged = _climb(work, mixture, history, tol, max_iter)
-    return (
-        bound,
-        passes,
-        converged,
-        not np.isnan(bound) and _is_degenerate(mixture, history, least_weight),
     )
 
 

@@ -8,6 +8,7 @@ from jostle.tasks.engines.compiling import helper
 SOUND, LIFTED, BROKEN = range(3)
 
 _NEGLIGIBLE = 1e-12  # A share of a variance that is too near rounding error to be trusted.
+_FIRST_LIFT, _LAST_LIFT = 1e-10, 1e3
 _RESOLUTION = 1e-15  # A few units in the last place of a float64.
 
 
@@ -15,38 +16,39 @@ _RESOLUTION = 1e-15  # A few units in the last place of a float64.
 def factorise(covariances: Floats, factors: Floats) -> int:
     """Set factors (K, m, d) to the inverses of the lower Cholesky factors of the covariances.
 
-    A ridge is lost in rounding beside a large variance. A diagonal entry is then raised, in
-    place, just enough to go on, and the answer is LIFTED. It is BROKEN if that does not help.
+    A ridge is lost in rounding beside a large variance. The diagonal of a singular matrix is then
+    raised by a tiny share, in place, and the answer is LIFTED; or BROKEN, if that does not help.
     """
     n_components, m, d = covariances.shape
     state = SOUND
     for k in range(n_components):
-        if m > 1:
-            state = max(state, _factorise_full(covariances[k], factors[k]))
-            continue
         for j in range(d):
-            if not 0 < covariances[k, 0, j] < np.inf:
+            if not 0 < covariances[k, min(j, m - 1), j] < np.inf:
                 return BROKEN
-            factors[k, 0, j] = 1 / np.sqrt(covariances[k, 0, j])
+            if m == 1:
+                factors[k, 0, j] = 1 / np.sqrt(covariances[k, 0, j])
+        lift = _FIRST_LIFT
+        while m > 1 and not _invert_cholesky(covariances[k], factors[k]):
+            if lift > _LAST_LIFT:
+                return BROKEN
+            for j in range(d):
+                covariances[k, j, j] *= 1 + lift
+            state, lift = LIFTED, 1000 * lift
     return state
 
 
 @helper
-def _factorise_full(covariance: Floats, factor: Floats) -> int:
-    """Do the work of `factorise` for one matrix (d, d)."""
-    d, state = len(covariance), SOUND
+def _invert_cholesky(covariance: Floats, factor: Floats) -> bool:
+    """Set factor (d, d) for one covariance, unless a pivot is negligible; say whether it did."""
+    d = len(covariance)
     # The Cholesky factor is built transposed, above the diagonal, and its inverse below.
     for i in range(d):
         for j in range(d):
             factor[i, j] = covariance[i, j] if j >= i else 0.0
     for i in range(d):
-        pivot, least = factor[i, i], _NEGLIGIBLE * covariance[i, i]
-        if not (0 < least < np.inf and abs(pivot) < np.inf):
-            return BROKEN
-        if pivot < least:
-            covariance[i, i] += least - pivot
-            pivot, state = least, LIFTED
-        scale = 1 / np.sqrt(pivot)
+        if not factor[i, i] > _NEGLIGIBLE * covariance[i, i]:
+            return False
+        scale = 1 / np.sqrt(factor[i, i])
         factor[i, i] = 1.0
         for j in range(d):
             factor[i, j] *= scale
@@ -54,10 +56,10 @@ def _factorise_full(covariance: Floats, factor: Floats) -> int:
             multiple = factor[i, row]
             for j in range(i + 1):
                 factor[row, j] -= multiple * factor[i, j]
-            for j in range(row, d):
-                factor[row, j] -= multiple * factor[i, j]
+            for j in range(d - row):
+                factor[row, row + j] -= multiple * factor[i, row + j]
             factor[i, row] = 0.0
-    return state
+    return True
 
 
 @helper

@@ -21,6 +21,7 @@ from jostle.tasks.engines.tiles import TILE, aligned, pad, prefetch_next, tile_d
 # A posterior under exp(-37) vanishes when added to 1. Calling it zero while fitting lets a
 # component skip the tiles that lie far from it.
 _FIT_FLOOR = -37.0
+_NO_DIGITS = 1e-14
 
 
 class Workspace(NamedTuple):
@@ -146,14 +147,17 @@ def _finish_moments(
         for i in range(len(totals)):
             totals[i] *= scale
         for i in range(d):
-            shift = totals[first + i]
+            shift, row = totals[first + i], i * (i + 1) // 2
             means[k, i] += shift
-            if m == 1:
-                scatter[k, 0, i] = max(totals[i] - shift * shift, 0.0)
-                continue
-            for j in range(i + 1):
-                value = totals[i * (i + 1) // 2 + j] - shift * totals[first + j]
-                scatter[k, i, j] = scatter[k, j, i] = max(value, 0.0) if i == j else value
+            square = totals[i if m == 1 else row + i]
+            # If the shift cancels every digit, what is left is noise that no ridge would cover.
+            variance = square - shift * shift
+            variance = 0.0 if variance < _NO_DIGITS * square else variance
+            scatter[k, min(i, m - 1), i] = variance
+            for j in range(min(i, m - 1)):
+                flat = variance == 0 or scatter[k, j, j] == 0
+                value = 0.0 if flat else totals[row + j] - shift * totals[first + j]
+                scatter[k, i, j] = scatter[k, j, i] = value
     for k in range(n_components):
         weights[k] /= mass
     return mass

@@ -138,7 +138,12 @@ class MixturePlan:
         """Run one start for each stream."""
         d = sample.tiles.shape[1]
         shape = (len(streams), *families.kernel_shape(self.family, self.n_components, d))
-        parameters = tuple(map(np.zeros, (shape[:2], (*shape[:2], d), shape, shape)))
+        parameters = (
+            np.zeros(shape[:2]),
+            np.zeros((*shape[:2], d)),
+            np.zeros(shape),
+            np.zeros(shape),
+        )
         outcome = run_em(
             sample.tiles,
             sample.weights,
