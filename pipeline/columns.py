@@ -141,14 +141,14 @@ def sampling_frame(cases: Cases, table: Table, scheme: Resampling, seed: int) ->
                 f"A group is drawn whole, so it must lie wholly in {where}; that of "
                 f"{cases.some(astray)} does not."
             )
-    free = np.ones(len(units), dtype=bool) if common is None else ~common
-    if len(np.unique(units[free])) <= (1 if strata is None else len(np.unique(strata[free]))):
+    frame = Frame(strata, groups, common)
+    if not scheme._varies(frame, len(units)):
         raise InputError(
-            "Every sample would be the same, since no stratum has two "
-            f"{'cases' if groups is None else 'groups'} to choose "
-            "from; use coarser strata, finer groups or a smaller common set."
+            f"Every sample would be the same, since there are too few "
+            f"{'cases' if groups is None else 'groups'} to choose from; use coarser strata, finer "
+            "groups, or a smaller fraction or common set."
         )
-    return Frame(strata, groups, common)
+    return frame
 
 
 def _varies_within(units: Ints, values: Array) -> Mask:

@@ -137,6 +137,11 @@ class Design:
                 "A bootstrap repeats rows, which this method takes for dense spots, so it will "
                 "find clusters that are not there; use a subsample."
             )
+        if repeats and self.study.reselect:
+            found.append(
+                "A bootstrap repeats rows, which makes larger models win more often than they "
+                "would on new cases; a subsample does not have that bias."
+            )
         if inputs.given is not None and inputs.given.missing:
             found.append(inputs.given.warning)
         if (strata := inputs.frame.strata) is not None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from jostle.errors import FitError
+from jostle.errors import fit_failure
 from jostle.pipeline.consensus import add_consensus
 from jostle.pipeline.graph import Graph
 from jostle.pipeline.questions import Questions
@@ -99,7 +99,7 @@ def reduce_cube(store: Store, layout: Layout, questions: Questions, scheduler: S
     usable = words != status.FAILED
     if not usable.any():
         (cause, _), *_ = Count(store.read("fits", "message").ravel().tolist()).most_common()
-        raise FitError(f"Every refit failed, most often with {cause.rstrip('.')}.")
+        raise fit_failure("Every refit failed, most often with", cause)
     ranked = status.has_objective(objective)
     headline = status.headline_fits(words, objective, ranked)
     store.put("fits", {"headline": headline})

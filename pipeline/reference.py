@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.errors import FitError
+from jostle.errors import FitError, fit_failure
 from jostle.pipeline.columns import Given, check_cluster_count
 from jostle.pipeline.design import Design
 from jostle.pipeline.graph import Graph
@@ -85,7 +85,7 @@ def _choose(store: Store, recipe: Recipe, fits: list[Fit]) -> tuple[list[Labels]
     start = best_start(fits)
     best = fits[start]
     if best.status == status.FAILED:
-        raise FitError(f"The reference fit failed with {best.message.rstrip('.')}.")
+        raise fit_failure("The reference fit failed with", best.message)
     table = {
         name: [getattr(fit, name) for fit in fits] for name in ("status", "objective", "message")
     }

@@ -79,8 +79,9 @@ def case_counts(step: Estimator) -> dict[str, int]:
 
 
 def is_density_method(steps: Sequence[Estimator]) -> bool:
-    """Whether repeated rows would pass for dense spots."""
-    return any(case_counts(part) for part in parts_of(steps))
+    """Whether repeated rows would pass for dense spots, or for each other's exemplars."""
+    parts = parts_of(steps)
+    return any(case_counts(part) or isinstance(part, AffinityPropagation) for part in parts)
 
 
 def scale_case_counts(

@@ -62,6 +62,20 @@ def check_share(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
 
 
+def _lay_out(frame: Frame, cases: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each case's unit; the units to draw from, by stratum; and their strata's starts and sizes."""
+    unit = np.arange(cases) if frame.groups is None else frame.groups
+    stratum = np.zeros(unit.max() + 1, dtype=np.int64)
+    if frame.strata is not None:
+        stratum[unit] = frame.strata
+    free = np.ones(len(stratum), dtype=bool)
+    if frame.common is not None:
+        free[unit[frame.common]] = False
+    order = np.flatnonzero(free)[np.argsort(stratum[free], kind="stable")]
+    sizes = np.bincount(stratum[order])
+    return unit, order, (np.cumsum(sizes) - sizes)[stratum[order]], sizes[stratum[order]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseResampling(Resampling):
     """Draws units, which are cases or whole groups, within strata."""
@@ -84,20 +98,19 @@ class CaseResampling(Resampling):
         """Counts for units sorted by stratum, given the start and size of each one's stratum."""
         raise NotImplementedError
 
+    def _has_choice(self, size: Ints) -> Mask:
+        """Whether strata of these sizes can be drawn in more than one way."""
+        return size > 1
+
+    def _varies(self, frame: Frame, cases: int) -> bool:
+        return bool(self._has_choice(_lay_out(frame, cases)[3]).any())
+
     def _sampler(self, values: Floats, frame: Frame) -> Sampler:
-        unit = np.arange(len(values)) if frame.groups is None else frame.groups
-        stratum = np.zeros(unit.max() + 1, dtype=np.int64)
-        if frame.strata is not None:
-            stratum[unit] = frame.strata
-        free = np.ones(len(stratum), dtype=bool)
-        if frame.common is not None:
-            free[unit[frame.common]] = False
-        order = np.flatnonzero(free)[np.argsort(stratum[free], kind="stable")]
-        sizes = np.bincount(stratum[order])
-        first, size = (np.cumsum(sizes) - sizes)[stratum[order]], sizes[stratum[order]]
+        unit, order, first, size = _lay_out(frame, len(values))
+        units = unit.max() + 1
 
         def draw(rng: np.random.Generator) -> Sample:
-            counts = np.ones(len(stratum), dtype=np.int32)
+            counts = np.ones(units, dtype=np.int32)
             counts[order] = self._choose(rng, first, size)
             draws = counts[unit]
             return Sample(draws, values, draws)
@@ -180,10 +193,15 @@ class Subsample(CaseResampling):
     def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
         shuffled = rng.permutation(len(first))
         shuffled = shuffled[np.argsort(first[shuffled], kind="stable")]
-        wanted = np.maximum(1, np.floor(self.fraction * size + 0.5))
         counts = np.empty(len(first), dtype=np.int64)
-        counts[shuffled] = np.arange(len(first)) - first < wanted
+        counts[shuffled] = np.arange(len(first)) - first < self._wanted(size)
         return counts
+
+    def _wanted(self, size: Ints) -> Floats:
+        return np.maximum(1, np.floor(self.fraction * size + 0.5))
+
+    def _has_choice(self, size: Ints) -> Mask:
+        return self._wanted(size) < size
 
     def _words(self) -> str:
         return f"{100 * self.fraction:g}% subsample of {self._unit_words()}"

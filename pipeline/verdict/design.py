@@ -1,6 +1,6 @@
 """What ran. The marks and the components hold only for this, so every output opens with it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from jostle.pipeline.stored import Stored
@@ -41,12 +41,17 @@ def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
         data.append(f"ids from {design['id']}")
     items = [("Data", f"{design['source']}: " * bool(design["source"]) + ", ".join(data))]
     if design["left_out"]:
-        items.append(
-            ("Left out", some(design["left_out"].items(), 12, lambda c: f"{c[0]} ({c[1]})"))
-        )
+        items.append(("Left out", _left_out(design["left_out"])))
     items.append(("Method", ", then ".join(design["steps"])))
     items.append(("Design", f"{size}; {design['resampling']}; seed {study['seed']}"))
     return [*items, ("Refits", _refits(study, design))]
+
+
+def _left_out(reasons: dict[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for column, reason in reasons.items():
+        by_reason[reason].append(column)
+    return "; ".join(f"{reason}: {some(columns, 12)}" for reason, columns in by_reason.items())
 
 
 def _refits(study: dict[str, Any], design: dict[str, Any]) -> str:

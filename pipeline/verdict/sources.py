@@ -115,6 +115,6 @@ def _starts(run: Stored, name: str, worth: int) -> str:
         )
     more = f"; it is still falling, so try more than {worth}" if worth == len(total) else ""
     return (
-        f"Run {count(worth, 'start')} and keep the best: that takes the disagreement between "
+        f"It pays to keep the best of {count(worth, 'start')}: that takes the disagreement between "
         f"samples {change}{more}."
     )

@@ -117,8 +117,8 @@ def test_a_client_gives_the_same_bits(client, seed, model):
 
 def test_an_address_gives_the_same_bits_and_the_workers_do_the_fitting(client, tmp_path):
     def refits(dask_scheduler):
-        prefix = dask_scheduler.task_prefixes.get("refit-block")
-        return prefix.state_counts["memory"] if prefix else 0
+        finished = [step.key for step in dask_scheduler.transition_log if step.finish == "memory"]
+        return sum(name.startswith("refit-block") for name, _ in finished)
 
     before = client.run_on_scheduler(refits)
     assert_same_run(run(), run(scheduler=client.scheduler.address, store=tmp_path / "run.zarr"))

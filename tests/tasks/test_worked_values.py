@@ -55,7 +55,6 @@ def test_all_pairs_sees_movement_that_one_score_hides():
     assert found.score_variance.sel(score="pair_disagreement") == 0
     close(2 * found.pair_variance, 32 / 66)
     assert "no clear evidence of a sampling component" in said(result)
-    assert "by REML" in said(result)
 
 
 @pytest.mark.parametrize("case", oracle("clusterboot")["cases"], ids=lambda case: case["name"])

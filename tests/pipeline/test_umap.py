@@ -1,0 +1,20 @@
+import pytest
+from helpers import assert_same_run, blobs, said
+from sklearn.cluster import HDBSCAN
+from sklearn.pipeline import make_pipeline
+
+import jostle
+
+
+@pytest.mark.umap
+@pytest.mark.filterwarnings("ignore")
+def test_umap_is_safe_and_repeatable_under_threads():
+    from umap import UMAP
+
+    pipeline = make_pipeline(UMAP(n_neighbors=13, n_epochs=50), HDBSCAN(14, 11, copy=True))
+    study = jostle.Study(pipeline, resamples=4, starts=2, vary="pipeline")
+    result = jostle.run(study, blobs(apart=12), workers=4)
+    assert (result.fits.status == "ok").all()
+    assert (result.summary().recurrence > 0.85).all()
+    assert "n_neighbors 13 to 10, min_cluster_size 14 to 11, min_samples 11 to 9" in said(result)
+    assert_same_run(result, jostle.run(study, blobs(apart=12), scheduler="sync"))
