@@ -9,13 +9,15 @@ from jostle.tasks.engines.compiling import allocating_helper, engine_kernel, hel
 from jostle.tasks.engines.covariances import Rules, constrain
 from jostle.tasks.engines.factors import LIFTED, SOUND, factorise, has_collapsed
 from jostle.tasks.engines.passes import Workspace, group_cases, make_workspace, sweep_cases
-from jostle.tasks.engines.squarem import leap, leap_length, remember
 
-# A start chooses its optimum while its steps are large, so leaps wait until EM has slowed down.
+# A study measures how much starts disagree, so leaps must keep to the path of plain EM. A start
+# chooses its optimum while its steps are large, and its stopping point once they near the
+# tolerance; leaps come only between. A leap of length 3 and the step after it shrink every error
+# that EM shrinks. From length 4 on they do not, and starts measurably disagree more.
 _PLAIN_PASSES = 20
-_SLOW_GAIN = 1e-3
-_SHORTEST_LEAP = 1.2
-_FIRST_REACH = 2.0
+_MOST_GAIN = 1e-3
+_LEAST_TOLERANCES = 10.0
+_LEAP = 3.0
 
 
 class _Mixture(NamedTuple):
@@ -114,7 +116,7 @@ def _climb(
 
     Only a plain EM step can meet the tolerance, so leaps do not loosen the stopping rule.
     """
-    bound, passes, remembered, reach = -np.inf, 0, 0, _FIRST_REACH
+    bound, passes, remembered = -np.inf, 0, 0
     while passes < max_iter:
         latest = _step(work, mixture)
         bound, gain, passes = latest, latest - bound, passes + 1
@@ -122,32 +124,41 @@ def _climb(
             return bound, passes, abs(gain) < tol
         if tol == 0 or passes < _PLAIN_PASSES - 2:
             continue
-        remember(mixture.state, history)
+        _remember(mixture.state, history)
         remembered += 1
-        if remembered < 3 or gain >= _SLOW_GAIN or passes == max_iter:
+        if remembered < 3 or passes == max_iter or not _LEAST_TOLERANCES * tol < gain < _MOST_GAIN:
             continue
-        length = min(leap_length(history, mixture.covariances), reach)
-        if not length > _SHORTEST_LEAP:
-            continue
-        latest, cost = _try_leap(work, mixture, history, length)
-        passes += cost
-        # The ridge can make EM itself lose a little likelihood; a leap may then keep pace.
-        if latest >= bound + 4 * length * min(gain, 0.0):
-            remember(mixture.state, history)
-            bound, remembered, reach = latest, 1, 2 * reach if length == reach else reach
+        latest, cost = _try_leap(work, mixture, history)
+        passes, remembered = passes + cost, 1
+        if latest >= bound:
+            bound = latest
+            _remember(mixture.state, history)
         else:
             _copy(history[2], mixture.state)
             _settle(mixture)
-            remembered, reach = 2, max(length / 2, _FIRST_REACH)
     return bound, passes, False
 
 
+@helper
+def _remember(state: Floats, history: Floats) -> None:
+    """Append state (n,) to history (3, n), dropping the oldest."""
+    for i in range(len(state)):
+        history[0, i], history[1, i], history[2, i] = history[1, i], history[2, i], state[i]
+
+
 @inlined_helper
-def _try_leap(
-    work: Workspace, mixture: _Mixture, history: Floats, length: float
-) -> tuple[float, int]:
-    """Leap, and take an EM step from there; return the likelihood (or NaN) and the passes made."""
-    leap(history, length, mixture.state[: len(mixture.state) - mixture.axes.size])
+def _try_leap(work: Workspace, mixture: _Mixture, history: Floats) -> tuple[float, int]:
+    """Leap, and take an EM step from there; return the likelihood (or NaN) and the passes made.
+
+    This is SQUAREM (Varadhan and Roland 2008) at a fixed length. It extrapolates three states to
+    about 2 * _LEAP steps past the first. The scatter leaps, not the covariances, which so stay in
+    their family.
+    """
+    state = mixture.state
+    for i in range(len(state) - mixture.axes.size):
+        first = history[1, i] - history[0, i]
+        second = history[2, i] - history[1, i] - first
+        state[i] = history[0, i] + _LEAP * (2 * first + _LEAP * second)
     for weight in mixture.weights:
         if weight < 0:
             return np.nan, 0

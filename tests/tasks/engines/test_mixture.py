@@ -77,7 +77,7 @@ def test_leaps_save_passes_and_reach_the_optimum_of_plain_em(blobs, family):
         assert abs(further.score(X) - ours.score(X)) < 1e-8
         passes.append((ours.n_iter_, plain.n_iter_))
     leaping, stepping = np.sum(passes, axis=0)
-    assert leaping < 0.6 * stepping
+    assert leaping < 0.7 * stepping
 
 
 @pytest.mark.parametrize("family", ["VVV", "VEI", "EVE", "VVE", "VEV"])
