@@ -1,6 +1,6 @@
 """The rate of the EM kernel on one thread, as a share of dgemm's in the same run.
 
-Run it as ``python benchmarks/kernels.py``, or import it and call `measure`.
+Run it as ``python -m benchmarks.kernels``, or import it and call `measure`.
 """
 
 import time

@@ -12,7 +12,7 @@ from jostle.tasks.engines.simd import LANES
 
 TARGETS = {
     LANES: {},
-    2: {"NUMBA_CPU_NAME": "generic"},
+    2: {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
 }
 if LANES == 8:
     TARGETS[4] = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
