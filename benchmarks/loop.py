@@ -35,7 +35,7 @@ def best_jaccard(reference, labels):
 
 
 def run_loop(model, table, draws, starts, reference_starts, workers):
-    """A reference, the refits on the given samples, and their Jaccard indexes. Nothing is stored."""
+    """A reference, the refits on these samples, and their Jaccard indexes. Nothing is stored."""
     everyone = np.ones(len(table), dtype=int)
     jobs = [everyone] * reference_starts + [sample for sample in draws for _ in range(starts)]
     with Parallel(workers) as parallel:

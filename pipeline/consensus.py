@@ -25,11 +25,12 @@ def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen
     store.allocate("consensus", "coassociation", sizes, {"case": height})
     reference = store.read(_GROUP, "reference")[chosen]
     clusters = len(np.unique(reference[reference != NOISE]))
-    labels = graph.add(chosen_labels, store, layout, fits, chosen)
+    shared = graph.share(store)
+    labels = graph.add(chosen_labels, shared, layout, fits, chosen)
     blocks = cut(range(len(chosen)), height)
-    tallies = [graph.add(consensus_rows, store, labels, rows, work=1) for rows in blocks]
+    tallies = [graph.add(consensus_rows, shared, labels, rows, work=1) for rows in blocks]
     save = partial(store.put, "consensus")
-    graph.add(finish_consensus, store, labels, blocks, clusters, *tallies, work=1, then=save)
+    graph.add(finish_consensus, shared, labels, blocks, clusters, *tallies, work=1, then=save)
 
 
 def chosen_labels(store: Store, layout: Layout, fits: Mask, chosen: Ints) -> Labels:

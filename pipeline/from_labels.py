@@ -102,7 +102,7 @@ def from_labels(
         target.put(group, {"case": cases.ids})
     save_reference(target, {ORIGINAL: given.labels}, given.names)
     cube.allocate(target, layout)
-    target.update(reference={"given": True}, block=[layout.block_samples, layout.block_starts])
+    target.update(reference={"given": True})
     whole: dict[cube.Key, Array] = {
         (_GROUP, "labels"): fitted,
         ("fits", "objective"): ranks,

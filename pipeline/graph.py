@@ -42,5 +42,17 @@ class Graph:
             self.receivers[key] = then
         return TaskRef(key)
 
+    def with_ends(self) -> tuple[dict[Any, GraphNode], dict[Any, Any]]:
+        """All nodes with an empty task after each wanted one, and which task each of those follows.
+
+        Schedulers are asked for the ends, since asking for a result keeps it in memory.
+        """
+        ends = {(f"done-{key[0]}", key[1]): key for key in {**self.work, **self.receivers}}
+        return self.nodes | {end: Task(end, _done, TaskRef(key)) for end, key in ends.items()}, ends
+
     def _key(self, name: str) -> tuple[str, int]:
         return f"{name}-{self._token}", len(self.nodes)
+
+
+def _done(_: Any) -> None:
+    """Depends on a result, and keeps nothing of it."""

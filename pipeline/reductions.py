@@ -77,7 +77,7 @@ class Source:
         )
 
     def _posteriors(self, first: int) -> Callable[[int], Array]:
-        height, width, *_ = self.store.chunks(self.group, "posteriors")
+        height, width, *_ = self.store.array(self.group, "posteriors").chunks
 
         @lru_cache(maxsize=1)
         def chunk(row: int, column: int) -> Array:

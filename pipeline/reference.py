@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jostle.errors import FitError, fit_failure
+from jostle.pipeline.attempts import attempt
 from jostle.pipeline.columns import Given, check_cluster_count
 from jostle.pipeline.design import Design
 from jostle.pipeline.graph import Graph
@@ -18,7 +19,7 @@ from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
 from jostle.tasks.recipe import REFERENCE, Recipe
 from jostle.tasks.reference import best_start, extend_labels, needs_more_starts, number_by_size
-from jostle.tasks.refit import Fit, fit_sample
+from jostle.tasks.refit import Fit
 from jostle.tasks.resampling import Sample
 
 
@@ -51,7 +52,8 @@ def save_reference(store: Store, sets: dict[str, Labels], names: list[str] | Non
 def fit_reference(job: Job, recipe: Recipe, starts: range) -> list[Fit]:
     """Task: some starts on all cases. Only the best keeps its labels."""
     sets = job.data().sets
-    fits = fit_sample(recipe, Sample.whole(sets[0]), sets, REFERENCE, starts)
+    with attempt(job, f"reference-{starts.start}") as fit_sample:
+        fits = fit_sample(recipe, Sample.whole(sets[0]), sets, REFERENCE, starts)
     best = best_start(fits)
     return [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)]
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from jostle.pipeline.attempts import attempt
 from jostle.pipeline.graph import Graph
 from jostle.pipeline.job import Job
 from jostle.storage import cube
 from jostle.storage.cube import COMMON, STATUS, Block, Key, Layout, set_group
 from jostle.tasks.arrays import NO_LABEL, Mask
 from jostle.tasks.recipe import Recipe
-from jostle.tasks.refit import Fit, fit_sample
+from jostle.tasks.refit import Fit
 
 
 def refit_graph(job: Job, recipe: Recipe, layout: Layout) -> Graph:
@@ -27,18 +28,21 @@ def refit_block(job: Job, recipe: Recipe, layout: Layout, block: Block) -> None:
     """Task: finish one block and write it. Run twice, it writes the same bytes."""
     data = job.data()
     arrays, draws = cube.load_block(job.store, layout, block), []
-    for row, number in enumerate(block.samples):
-        sample = data.sample(number)
-        draws.append(sample.draws)
-        columns = np.flatnonzero(arrays[STATUS][row] == "")
-        if not len(columns):
-            continue
-        fits = fit_sample(recipe, sample, data.sets, number, [block.starts[c] for c in columns])
-        for column, fit in zip(columns, fits, strict=True):
-            values = _values(fit, job.sets, data.frame.common)
-            for key, array in arrays.items():
-                array[row, column] = values.get(key, NO_LABEL if key[1] == "labels" else np.nan)
-    cube.save_block(job.store, block, arrays, np.stack(draws))
+    with attempt(job, f"block-{block.samples.start}-{block.starts.start}") as fit_sample:
+        for row, number in enumerate(block.samples):
+            sample = data.sample(number)
+            draws.append(sample.draws)
+            if not len(columns := np.flatnonzero(arrays[STATUS][row] == "")):
+                continue
+            fits = fit_sample(recipe, sample, data.sets, number, [block.starts[c] for c in columns])
+            for column, fit in zip(columns, fits, strict=True):
+                values = _values(fit, job.sets, data.frame.common)
+                for key, array in arrays.items():
+                    array[row, column] = values.get(key, NO_LABEL if key[1] == "labels" else np.nan)
+    # A task can outlive its client. If the store has grown since, its chunks are not the task's.
+    root = job.store.attributes()
+    if (root["resamples"], root["starts"]) == (layout.samples, layout.starts):
+        cube.save_block(job.store, block, arrays, np.stack(draws))
 
 
 def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, Any]:

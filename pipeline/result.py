@@ -69,12 +69,14 @@ class Result:
     @property
     def consensus(self) -> "xr.Dataset | None":
         """The case x case matrix and its partition, if they were asked for."""
-        return self._store.dataset("consensus") if self._store.has("consensus") else None
+        return (
+            self._dataset("consensus") if self.complete and self._store.has("consensus") else None
+        )
 
     @property
     def sweep(self) -> "xr.Dataset | None":
         """Every trial of the sweep and the null reference, if either was asked for."""
-        return self._store.dataset("sweep") if self._read().root["sweep"] else None
+        return self._dataset("sweep") if self._read().has_sweep else None
 
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
@@ -133,7 +135,7 @@ class Result:
     def _dataset(self, group: str) -> "xr.Dataset":
         if not (run := self._read()).root["block"]:
             run.check_complete()
-        return self._store.dataset(group)
+        return self._store.dataset(group, strict=run.root["complete"])
 
 
 _NEEDS = {
@@ -152,7 +154,7 @@ def open_result(store: str | os.PathLike[str]) -> Result:
 
     Parameters
     ----------
-    store : path
+    store : path or URL
 
     Returns
     -------

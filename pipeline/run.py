@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from jostle.errors import InputError
 from jostle.pipeline.design import Design, scheme_of
 from jostle.pipeline.inputs import gather_inputs
-from jostle.pipeline.progress import Progress
 from jostle.pipeline.questions import Questions, try_scores
+from jostle.pipeline.request import Request
 from jostle.pipeline.result import Result
-from jostle.pipeline.runner import Request, check_store, execute
-from jostle.pipeline.schedulers import open_scheduler
+from jostle.pipeline.runner import carry_out
 from jostle.pipeline.study import Study
 from jostle.pipeline.sweep import Sweep
 from jostle.storage.store import Store
@@ -26,6 +26,7 @@ def run(
     store: str | os.PathLike[str] | None = None,
     scheduler: Any = "threads",
     workers: int | None = None,
+    time_limit: float | None = None,
     posteriors: bool = True,
     progress: bool | None = None,
     purity: Any = None,
@@ -52,12 +53,16 @@ def run(
     reference : str or array-like, optional
         Your own labels, or their column, in place of the reference fit. They may be text.
         -1 and missing entries are noise.
-    store : path, optional
-        A folder for the zarr store. Without it the result is held in memory.
-    scheduler : "threads", "processes", "sync", address or dask.distributed.Client
+    store : path or URL, optional
+        A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
+        the result is held in memory.
+    scheduler : "threads", "processes", "sync", address, scheduler file or dask.distributed.Client
         Where the graph runs. It does not change the numbers.
     workers : int, optional
         The number of threads or local processes. By default, one for each core.
+    time_limit : float, optional
+        Seconds after which a fit is stopped and recorded as failed. Each fit then runs in a
+        child process, with its own preprocessing.
     posteriors : bool, default True
         Whether to store posteriors, which take most of the disk. Without them, membership is
         computed from labels.
@@ -105,6 +110,7 @@ def run(
         data,
         evaluate=evaluate,
         reference=reference,
+        time_limit=time_limit,
         posteriors=posteriors,
         purity=purity,
         batch=batch,
@@ -114,7 +120,8 @@ def run(
         sweep=sweep,
         null=null,
     )
-    return carry_out(request, Store(store), scheduler, workers, progress)
+    carry_out(request, target := Store(store), scheduler, workers, progress)
+    return Result(target)
 
 
 def prepare(
@@ -123,6 +130,7 @@ def prepare(
     *,
     evaluate: Mapping[str, Any] | None = None,
     reference: Any = None,
+    time_limit: float | None = None,
     posteriors: bool = True,
     sweep: Any = None,
     null: int = 0,
@@ -131,19 +139,14 @@ def prepare(
     """Check everything that can be checked before fitting."""
     if not isinstance(study, Study):
         raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
+        raise InputError(
+            f"The time limit must be a positive number of seconds, not {time_limit!r}."
+        )
     scheme = scheme_of(study)
     roles = {role: asked.get(role) for role in ("purity", "batch")}
     inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles)
     design = Design.of(study, inputs, posteriors)
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
-    return Request(design, inputs, questions, Sweep.of(sweep, null, design, inputs))
-
-
-def carry_out(
-    request: Request, store: Store, scheduler: Any, workers: int | None, progress: bool | None
-) -> Result:
-    check_store(request, store)  # Before a scheduler is started or waited for.
-    with open_scheduler(scheduler, workers, Progress(progress)) as opened:
-        execute(request, store, opened)
-    return Result(store)
+    return Request(design, inputs, questions, Sweep.of(sweep, null, design, inputs), time_limit)

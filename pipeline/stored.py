@@ -68,6 +68,10 @@ class Stored:
     def sweep(self) -> Group:
         return Group(self.store, "sweep")
 
+    @property
+    def has_sweep(self) -> bool:
+        return bool(self.root["sweep"] and self.root["sweep"]["finished"])
+
     def check_name(self, name: str) -> None:
         if name not in self.root["sets"]:
             raise InputError(

@@ -3,7 +3,7 @@
 A *trial* is one setting on one data set. Every trial uses the study's own samples and seeds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 from jostle.errors import InputError
+from jostle.pipeline.attempts import attempt
 from jostle.pipeline.design import Design, check_model
 from jostle.pipeline.graph import Graph
 from jostle.pipeline.inputs import Inputs
@@ -91,6 +92,16 @@ class Sweep:
             self.nulls + 1
         )
 
+    def record(self, design: Design) -> dict[str, Any]:
+        """What the store keeps, to word the trials and to know whether it has them."""
+        return {
+            "parameter": self.title,
+            "means": [self.step, self.parameter],
+            "settings": list(self.settings(design)),
+            "own": self.own(design),
+            "nulls": self.nulls,
+        }
+
     def own(self, design: Design) -> str:
         return (
             _name(design.recipe.steps[self.step].get_params()[self.parameter])
@@ -119,72 +130,75 @@ def _name(value: Any) -> str:
 
 def run_sweep(job: Job, design: Design, sweep: Sweep, scheduler: Scheduler) -> None:
     """Do the trials that the store lacks. `design` holds any selected model fixed."""
-    store, settings = job.store, sweep.settings(design)
-    samples, starts = design.study.resamples, design.starts
-    record = {
-        "parameter": sweep.title,
-        "means": [sweep.step, sweep.parameter],
-        "own": sweep.own(design),
-    }
-    table = _table(store, record, list(settings), sweep.nulls + 1)
-    todo = np.argwhere(table["n_clusters"] < 0).tolist()
-    parts = cut(range(samples), ceil(samples * max(1, len(todo)) / (8 * scheduler.workers)))
+    store, record = job.store, sweep.record(design)
+    table = _table(store, record)
 
-    def save(place: tuple[int, int], outcome: dict[str, Any]) -> None:
+    def save(trial: tuple[int, int], outcome: dict[str, Any]) -> None:
         for name in _PER_TRIAL:
-            table[name][place] = outcome[name]
-            store.write("sweep", name, place[0], table[name][place[0]])
+            table[name][trial] = outcome[name]
+            store.write("sweep", name, ..., table[name])
 
-    graph = Graph()
+    if todo := [(int(s), int(d)) for s, d in np.argwhere(table["n_clusters"] < 0)]:
+        size = ceil(design.study.resamples * len(todo) / (8 * scheduler.workers))
+        graph = _graph(job, list(sweep.settings(design).values()), todo, size, save)
+        scheduler.run(graph, "Sweep" if sweep.values else "Null data")
+    store.put("sweep", {"p_value": p_value(table["recurrence"][:, 0], table["recurrence"][:, 1:])})
+    store.update(sweep=record | {"finished": True})
+
+
+def _graph(
+    job: Job,
+    designs: list[Design],
+    todo: list[tuple[int, int]],
+    size: int,
+    save: Callable[..., None],
+) -> Graph:
+    """For each trial: its reference, its refits in blocks of `size` samples, and the result."""
+    graph, design = Graph(), designs[0]
     shared = graph.share(job)
     recipes = [
-        [graph.share(replace(r, components=0)) for r in (each.recipe, each.refit_recipe)]
-        for each in settings.values()
+        [graph.share(replace(recipe, components=0)) for recipe in (each.recipe, each.refit_recipe)]
+        for each in designs
     ]
-    for setting, dataset in todo:
-        whole, refit = recipes[setting]
-        reference = graph.add(trial_reference, shared, dataset, whole, design.reference_starts)
+    for trial in todo:
+        whole, refit = recipes[trial[0]]
+        reference = graph.add(trial_reference, shared, trial, whole, design.reference_starts)
         blocks = [
             graph.add(
                 trial_refits,
                 shared,
-                dataset,
+                trial,
                 refit,
                 reference,
                 part,
-                starts,
-                work=len(part) * starts,
+                design.starts,
+                work=len(part) * design.starts,
             )
-            for part in parts
+            for part in cut(range(design.study.resamples), size)
         ]
-        graph.add(trials.finish_trial, reference, *blocks, then=partial(save, (setting, dataset)))
-    if todo:
-        scheduler.run(graph, "Sweep" if sweep.values else "Null data")
-    store.put("sweep", {"p_value": p_value(table["recurrence"][:, 0], table["recurrence"][:, 1:])})
+        graph.add(trials.finish_trial, reference, *blocks, then=partial(save, trial))
+    return graph
 
 
-def _table(
-    store: Store, record: dict[str, Any], names: list[str], datasets: int
-) -> dict[str, Array]:
+def _table(store: Store, record: dict[str, Any]) -> dict[str, Array]:
     """Lay out the group anew, carrying over the trials that are already done."""
+    names, datasets = record["settings"], record["nulls"] + 1
     sizes = {"setting": len(names), "dataset": datasets, "status": len(STATUSES)}
-    table = {}
-    for name in _PER_TRIAL:
-        entry = SWEEP[name]
-        dtype = object if entry.dtype == "str" else entry.dtype
-        table[name] = np.full([sizes[dim] for dim in entry.dims], entry.fill, dtype)
-    if (store.attributes().get("sweep") or {}).get("means") == record["means"]:
-        before = store.read("sweep", "setting").tolist()
+    table = {name: SWEEP[name].blank(sizes) for name in _PER_TRIAL}
+    before = store.attributes()["sweep"]
+    if before is not None and before["means"] == record["means"]:
         for name in _PER_TRIAL:
-            for setting, row in zip(before, store.peek("sweep", name), strict=True):
+            for setting, row in zip(
+                before["settings"], store.peek("sweep", name, strict=True), strict=True
+            ):
                 if setting in names:
                     table[name][names.index(setting), : len(row)] = row[:datasets]
-    store.update(sweep=None)
+    store.update(complete=False, sweep=None)
     store.drop("sweep")
     store.put(
         "sweep", {"setting": names, "dataset": np.arange(datasets), "status": STATUSES, **table}
     )
-    store.update(sweep=record)
+    store.update(sweep=record | {"finished": False})
     return table
 
 
@@ -197,19 +211,22 @@ def _data(job: Job, dataset: int) -> Data:
     return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
 
 
-def trial_reference(job: Job, dataset: int, recipe: Recipe, starts: int) -> Fit:
-    """Task: the trial's own reference."""
-    return trials.fit_reference(recipe, _data(job, dataset).sets[0], starts)
+def trial_reference(job: Job, trial: tuple[int, int], recipe: Recipe, starts: int) -> Fit:
+    """Task: the own reference of a (setting, data set)."""
+    with attempt(job, f"trial-{trial[0]}-{trial[1]}") as fit_sample:
+        return trials.fit_reference(fit_sample, recipe, _data(job, trial[1]).sets[0], starts)
 
 
 def trial_refits(
-    job: Job, dataset: int, recipe: Recipe, reference: Fit, samples: range, starts: int
+    job: Job, trial: tuple[int, int], recipe: Recipe, reference: Fit, samples: range, starts: int
 ) -> list[trials.Refits]:
     """Task: the trial's refits on some samples."""
     if not reference.labels:
         return []
-    data = _data(job, dataset)
-    return [
-        trials.refit(recipe, data.sample(number), data.sets[0], number, starts, reference.labels[0])
-        for number in samples
-    ]
+    data, found = _data(job, trial[1]), []
+    with attempt(job, f"trial-{trial[0]}-{trial[1]}-{samples.start}") as fit_sample:
+        for number in samples:
+            sample = data.sample(number)
+            fits = fit_sample(recipe, sample, data.sets, number, range(starts))
+            found.append(trials.score_refits(fits, sample, reference.labels[0]))
+    return found

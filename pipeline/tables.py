@@ -211,7 +211,7 @@ def models(run: Stored) -> pd.DataFrame | None:
 
 
 def sweep(run: Stored) -> pd.DataFrame | None:
-    if not run.root["sweep"]:
+    if not run.has_sweep:
         return None
     found = run.sweep
     observed = ("n_clusters", "recurrence", "recurrence_error", "lowest_recurrence", "message")

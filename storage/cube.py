@@ -1,12 +1,13 @@
 """The cube: the variables with a row for every fit, written a block at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from jostle.storage.backend import damage
 from jostle.storage.store import Store
 from jostle.storage.variables import variables_of
 
@@ -58,11 +59,7 @@ class Layout:
                 yield Block(samples, starts)
 
     def variables(self) -> list[Key]:
-        """The variables over (sample, start, ...), with the done mark last."""
-        of_sets = ["labels", *(["posteriors"] if self.components else [])]
-        of_fits = ["objective", "n_iter", "message"] + ["chosen_k", "chosen_family"] * self.choices
-        keys = [(set_group(name), variable) for name in self.cases for variable in of_sets]
-        return [*keys, *(("fits", variable) for variable in of_fits), STATUS]
+        return fit_variables(self.cases, self.components > 0, self.choices)
 
     def sizes(self, group: str) -> dict[str, int]:
         cases = self.cases[group.removeprefix("sets/") if group != "fits" else ORIGINAL]
@@ -72,6 +69,14 @@ class Layout:
             "case": cases,
             "component": self.components,
         }
+
+
+def fit_variables(sets: Iterable[str], posteriors: bool | None, choices: bool | None) -> list[Key]:
+    """The variables over (sample, start, ...), with the done mark last."""
+    of_sets = ["labels"] + ["posteriors"] * bool(posteriors)
+    of_fits = ["objective", "n_iter", "message"] + ["chosen_k", "chosen_family"] * bool(choices)
+    keys = [(set_group(name), variable) for name in sets for variable in of_sets]
+    return [*keys, *(("fits", variable) for variable in of_fits), STATUS]
 
 
 def cut(whole: range, size: int) -> list[range]:
@@ -88,6 +93,7 @@ def allocate(store: Store, layout: Layout) -> None:
             chunks["start"] = 1
         store.allocate(group, name, sizes, chunks)
     _number(store, layout)
+    store.update(block=[layout.block_samples, layout.block_starts])
 
 
 def grow(store: Store, layout: Layout) -> None:
@@ -102,6 +108,10 @@ def _number(store: Store, layout: Layout) -> None:
         store.put(group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)})
 
 
+def finished_fits(store: Store) -> int:
+    return int((store.peek(*STATUS) != "").sum())
+
+
 def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
     """Each block that has fits left to do, and how many."""
     missing = store.peek(*STATUS) == ""
@@ -110,15 +120,23 @@ def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
 
 def load_block(store: Store, layout: Layout, block: Block) -> dict[Key, NDArray[Any]]:
     """The block's arrays, holding its finished fits and room for the others."""
-    if (store.peek(*STATUS, block.index) != "").any():
-        return {key: store.peek(*key, block.index) for key in layout.variables()}
-    arrays = {}
-    for group, name in layout.variables():
-        variable = variables_of(group)[name]
-        sizes = layout.sizes(group) | {"sample": len(block.samples), "start": len(block.starts)}
-        dtype = object if variable.dtype == "str" else variable.dtype
-        arrays[group, name] = np.full([sizes[dim] for dim in variable.dims], variable.fill, dtype)
-    return arrays
+    done = store.peek(*STATUS, block.index) != ""
+    if done.any():
+        return {key: _finished_part(store, key, block, done) for key in layout.variables()}
+    own = {"sample": len(block.samples), "start": len(block.starts)}
+    return {
+        (group, name): variables_of(group)[name].blank(layout.sizes(group) | own)
+        for group, name in layout.variables()
+    }
+
+
+def _finished_part(store: Store, key: Key, block: Block, done: NDArray[Any]) -> NDArray[Any]:
+    """Writing a block again must not turn a lost chunk into one that looks sound."""
+    variable = variables_of(key[0])[key[1]]
+    values = store.peek(*key, block.index, strict=variable.unwritten is None)
+    if variable.lacks(values[done]):
+        raise damage(store, f"part of {'/'.join(key)} is unwritten")
+    return values
 
 
 def save_block(

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import importlib
 import json
 import platform
 import re
@@ -10,6 +11,7 @@ import types
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ _LIBRARIES = (
     *("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn"),
     *("dask", "zarr", "xarray", "pandas"),
 )
+_NUMERICAL = ("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn")
 _LONGEST_LIST = 64
 _DEEPEST = 24
 
@@ -121,3 +124,21 @@ def software() -> dict[str, str]:
         except metadata.PackageNotFoundError:
             continue
     return found
+
+
+def other_versions(theirs: Mapping[str, str]) -> str:
+    """The libraries that decide a fit's digits and have another version here, with commas."""
+    ours = software()
+    shared = [name for name in _NUMERICAL if name in theirs and name in ours]
+    return ", ".join(name for name in shared if theirs[name] != ours[name])
+
+
+@functools.cache
+def build() -> str:
+    """jostle's version with a digest of its source, since two checkouts can share a version."""
+    digest = hashlib.sha256()
+    for package in ("tasks", "storage", "pipeline"):
+        folder = Path(str(importlib.import_module(f"jostle.{package}").__file__)).parent
+        for path in sorted(folder.rglob("*.py"), key=Path.as_posix):
+            digest.update(path.read_text(encoding="utf-8").encode())
+    return f"{software().get('jostle', '0')}+{digest.hexdigest()[:8]}"

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jostle.errors import InputError
+from jostle.storage.locations import is_url, local_file, without_secrets
 from jostle.storage.reading_frames import frame_columns
 from jostle.storage.reading_text import text_columns
 from jostle.storage.table import Table, make_table
@@ -45,7 +46,7 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        The file. Text may be compressed as .gz, .bz2, .xz, .zst or .zip.
+        The file, or its URL. Text may be compressed as .gz, .bz2, .xz, .zst or .zip.
     id : str, optional
         The column that names the cases. By default, the row names that R or pandas saved, or
         else the row positions.
@@ -78,28 +79,28 @@ def read_table(
             f"read_table takes the path of a file, not {type(path).__name__}; "
             "pass a DataFrame or an array straight to jostle.run."
         )
-    file = Path(path).expanduser()
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     _check_options(delimiter, decimal, encoding, header_row)
-    lines = None
+    lines, shown = None, without_secrets(str(path)) if is_url(path) else path
     try:
-        if _is_parquet(file):
-            columns, index = frame_columns(_parquet(file))
-        else:
-            columns, index, lines = text_columns(
-                _text_bytes(file),
-                file.name,
-                delimiter=delimiter,
-                decimal=decimal,
-                encoding=encoding,
-                header_row=header_row,
-            )
+        with local_file(path) as file:
+            if _is_parquet(file):
+                columns, index = frame_columns(_parquet(file))
+            else:
+                columns, index, lines = text_columns(
+                    _text_bytes(file),
+                    file.name,
+                    delimiter=delimiter,
+                    decimal=decimal,
+                    encoding=encoding,
+                    header_row=header_row,
+                )
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"There is no file {path}; check its name and folder.") from None
+        raise InputError(f"There is no file {shown}; check its name and folder.") from None
     except _UNREADABLE as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
         raise InputError(
-            f"Cannot read {path} ({cause}); check that it is a complete file of that type "
+            f"Cannot read {shown} ({cause}); check that it is a complete file of that type "
             "and that you may open it."
         ) from None
     return make_table(

@@ -7,6 +7,8 @@ import os
 import shutil
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,63 +16,78 @@ import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
 from zarr.errors import ZarrUserWarning
-from zarr.storage import LocalStore, MemoryStore
 
 from jostle.errors import InputError
-from jostle.storage.variables import FORMAT, IDS, Variable, variables_of
+from jostle.storage.backend import Guarded, StoreError, damage, open_backend
+from jostle.storage.locations import is_url
+from jostle.storage.variables import FORMAT, IDS, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
 CASES_PER_CHUNK = 2**18
+SCRATCH = ".jostle-running"
+"""Holds the client's lease and the tasks' marks, and goes when a run ends well."""
+
 _CODECS = (ZstdCodec(level=1), Crc32cCodec())
+# Every chunk is stored, so that one that is absent is known to be lost.
+_CONFIG: Any = {"write_empty_chunks": True}
 
 
 class Store:
-    """One run's store, in a folder or in memory."""
+    """One run's store: in a folder, at a URL, or in memory."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        if path is not None and (not isinstance(path, str | os.PathLike) or not os.fspath(path)):
-            raise InputError(f"A store is given as the path of a folder, not {path!r}.")
-        if "://" in str(path):
-            raise InputError("A store cannot be a URL; give a folder that every worker can reach.")
-        self.path = None if path is None else Path(path).expanduser().absolute()
-        self.given = str(path)
-        self._zarr = MemoryStore() if self.path is None else LocalStore(self.path)
-        self._arrays: dict[str, Any] = {}
+    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+        self.location: Path | str | None = None
+        if is_url(location) and not str(location).startswith("file://"):
+            self.location = str(location).rstrip("/")
+        elif isinstance(location, str | os.PathLike) and os.fspath(location):
+            self.location = (
+                Path(os.fspath(location).removeprefix("file://")).expanduser().absolute()
+            )
+        elif location is not None:
+            raise InputError(f"A store is given as a folder or a URL, not {location!r}.")
+        self.given = str(location)
+        self._backend = open_backend(self.location)
+        self._zarr = Guarded(self._backend, str(self))
+        self._arrays: dict[tuple[str, bool], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        assert self.path is not None, "a store in memory cannot be shared with another process"
-        return Store, (self.path,)
+        """Only the location travels. Each worker brings its own credentials."""
+        assert self.location is not None, "a store in memory cannot go to another process"
+        return Store, (self.location,)
 
     def __str__(self) -> str:
-        return "the store in memory" if self.path is None else str(self.path)
+        return "the store in memory" if self.location is None else str(self.location)
+
+    # The root
 
     def is_vacant(self) -> bool:
-        """Whether creating a store here would touch nothing."""
-        if self.path is None:
-            return bool(sync(self._zarr.is_empty("")))
-        return not os.path.lexists(self.path) or (
-            self.path.is_dir() and not any(self.path.iterdir())
-        )
+        """Whether creating a store here would touch nothing but what a killed client left."""
+        path = self.location
+        if isinstance(path, Path) and os.path.lexists(path) and not path.is_dir():
+            return False
+        return all(name == SCRATCH or fnmatch(name, "zarr.*.partial") for name in self.entries(""))
 
     def create(self, attributes: Mapping[str, Any]) -> None:
-        root = {"jostle_format": FORMAT, **attributes}
-        try:
-            zarr.open_group(self._zarr, mode="w-", zarr_format=3, attributes=root)
-        except OSError as error:
-            raise InputError(f"Cannot create {self} ({error}); choose another folder.") from None
+        """Write the root, which fails if there is one."""
+        zarr.create_group(
+            self._zarr, zarr_format=3, attributes={"jostle_format": FORMAT, **attributes}
+        )
 
     def attributes(self) -> dict[str, Any]:
         """The root's attributes, if this is a store that this version can read."""
-        if self.path is not None and not self.path.exists():
-            raise InputError(f"There is no store at {self}; check its name and folder.")
         try:
-            found = dict(self._group("", "r").attrs)
+            found = dict(self._root("r").attrs)
+        except StoreError:
+            raise
         except (ValueError, OSError, TypeError):
             found = {}
+        if not found and self.is_vacant():
+            raise InputError(f"There is no store at {self}; check its name and folder.")
         if not isinstance(version := found.get("jostle_format"), int):
             raise InputError(f"{self} is not a jostle store; name another folder.")
         if version > FORMAT:
@@ -82,7 +99,7 @@ class Store:
 
     def update(self, **attributes: Any) -> None:
         """Set root attributes. This also drops the consolidated metadata."""
-        self._group("", "r+").update_attributes(attributes)
+        self._root("r+").update_attributes(attributes)
 
     def finish(self, **attributes: Any) -> None:
         """Mark the run complete, and consolidate it so that plain xarray opens it quietly."""
@@ -91,6 +108,15 @@ class Store:
             warnings.simplefilter("ignore", ZarrUserWarning)  # "Not part of the specification".
             zarr.consolidate_metadata(self._zarr, zarr_format=3)
 
+    def free_bytes(self) -> float:
+        """The room left on the store's disk, if it has one."""
+        if not isinstance(self.location, Path):
+            return np.inf
+        folders = (self.location, *self.location.parents)
+        return shutil.disk_usage(next(folder for folder in folders if folder.exists())).free
+
+    # Variables
+
     def refresh(self) -> None:
         """Forget the shapes that were read, which may have changed."""
         self._arrays = {}
@@ -98,19 +124,15 @@ class Store:
     def has(self, group: str, name: str = "") -> bool:
         return bool(sync(self._zarr.exists("/".join(filter(None, [group, name, "zarr.json"])))))
 
+    def names(self, group: str) -> list[str]:
+        """The variables that a group holds."""
+        present = set(self.entries(group))
+        return [name for name in variables_of(group) if name in present]
+
     def drop(self, group: str, name: str = "") -> None:
         """Delete a variable, or a whole group."""
         self.refresh()
         sync(self._zarr.delete_dir(f"{group}/{name}".rstrip("/")))
-
-    def names(self, group: str) -> list[str]:
-        """The variables that a group holds."""
-
-        async def listed() -> set[str]:
-            return {name async for name in self._zarr.list_dir(group)}
-
-        present = sync(listed())
-        return [name for name in variables_of(group) if name in present]
 
     def allocate(
         self,
@@ -124,7 +146,8 @@ class Store:
         variable = variables_of(group)[name]
         dtype = dtype or variable.dtype
         limits = {"case": CASES_PER_CHUNK, **chunks}
-        self._arrays[f"{group}/{name}"] = zarr.create_array(
+        self._arrays.pop((f"{group}/{name}", True), None)
+        self._arrays[f"{group}/{name}", False] = zarr.create_array(
             self._zarr,
             name=f"{group}/{name}",
             shape=tuple(sizes[dim] for dim in variable.dims),
@@ -134,7 +157,7 @@ class Store:
             compressors=_CODECS,
             dimension_names=variable.dims,
             attributes={"description": variable.meaning},
-            config={"write_empty_chunks": True},
+            config=_CONFIG,
             overwrite=True,
         )
 
@@ -142,87 +165,106 @@ class Store:
         """Create and fill whole variables."""
         for name, given in variables.items():
             values, variable = np.asarray(given), variables_of(group)[name]
-            sizes = dict(zip(variable.dims, values.shape, strict=True))
             dtype = variable.dtype
             if dtype == IDS:
                 dtype = values.dtype.name if values.dtype.kind in "iu" else "str"
-            self.allocate(group, name, sizes, {}, dtype)
+            self.allocate(
+                group, name, dict(zip(variable.dims, values.shape, strict=True)), {}, dtype
+            )
             self.write(group, name, ..., values)
 
     def resize(self, group: str, name: str, sizes: Mapping[str, int]) -> None:
         self.refresh()
-        array, dims = self._array(group, name), variables_of(group)[name].dims
+        array, dims = self.array(group, name), variables_of(group)[name].dims
         array.resize([sizes.get(dim, old) for dim, old in zip(dims, array.shape, strict=True)])
 
     def write(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
-        array = self._array(group, name)
+        array = self.array(group, name)
         cast = values.astype(array.dtype, copy=False)
         # zarr would wrap an integer that is out of range, without a word.
         if cast.dtype.kind in "iu" and cast is not values and not np.array_equal(cast, values):
             raise OverflowError(f"{group}/{name} cannot hold these values as {array.dtype}")
         array[index] = cast
 
-    def peek(self, group: str, name: str, index: Any = ...) -> NDArray[Any]:
-        """Read values, some of which may be unwritten."""
+    def peek(self, group: str, name: str, index: Any = ..., strict: bool = False) -> NDArray[Any]:
+        """Read values, some of which may be unwritten. If `strict`, their chunks must exist."""
+        array = self.array(group, name, strict)
         try:
-            return np.asarray(self._array(group, name)[index])
-        except (ValueError, RuntimeError, FileNotFoundError) as error:
-            raise self.damage(f"{group}/{name} cannot be read: {error}") from error
+            return np.asarray(array[index])
+        except InputError:
+            raise
+        except (ValueError, RuntimeError) as error:
+            raise damage(self, f"a chunk of {group}/{name} is corrupt") from error
 
     def read(self, group: str, name: str, index: Any = ...) -> NDArray[Any]:
         """Read values, all of which must have been written."""
-        values = self.peek(group, name, index)
-        if _unwritten(variables_of(group)[name], values):
-            raise self.damage(f"part of {group}/{name} is missing")
+        values = self.peek(group, name, index, strict=True)
+        if variables_of(group)[name].lacks(values):
+            raise damage(self, f"part of {group}/{name} is unwritten")
         return values
 
-    def chunks(self, group: str, name: str) -> tuple[int, ...]:
-        return tuple(self._array(group, name).chunks)
+    def array(self, group: str, name: str, strict: bool = False) -> Any:
+        """The zarr array. A strict one is for reading, and refuses a missing chunk."""
+        path = f"{group}/{name}"
+        if (array := self._arrays.get((path, strict))) is None:
+            view = self._reader(True) if strict else self._zarr
+            try:
+                array = zarr.open_array(
+                    view, path=path, mode="r" if strict else "r+", zarr_format=3
+                )
+            except (ValueError, FileNotFoundError, KeyError, TypeError) as error:
+                raise damage(self, f"{path} is missing or unreadable") from error
+            array = self._arrays[path, strict] = array.with_config(_CONFIG)
+        return array
 
-    def dataset(self, group: str) -> "xr.Dataset":
+    def dataset(self, group: str, strict: bool) -> "xr.Dataset":
         """A group, whose variables are read when they are used."""
         import xarray as xr  # Slow to import, and workers never need it.
 
-        view = self._zarr.with_read_only(True)
         found: xr.Dataset = xr.open_zarr(
-            view, group=group, consolidated=False, chunks=None, zarr_format=3, decode_cf=False
+            self._reader(strict),
+            group=group,
+            consolidated=False,
+            chunks=None,
+            zarr_format=3,
+            decode_cf=False,
         )
         return found
 
-    def damage(self, what: str) -> InputError:
-        return InputError(f"{self} is damaged ({what}); run the study again into a new store.")
+    # Single objects
+
+    def fetch(self, key: str) -> bytes | None:
+        found = sync(self._zarr.get(key, default_buffer_prototype()))
+        return None if found is None else found.to_bytes()
+
+    def place(self, key: str, content: bytes, replace: bool = True) -> None:
+        write = self._zarr.set if replace else self._zarr.set_if_not_exists
+        sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
+
+    def delete(self, key: str) -> None:
+        sync(self._zarr.delete(key))
+
+    def entries(self, folder: str) -> tuple[str, ...]:
+        async def listed() -> tuple[str, ...]:
+            return tuple([name async for name in self._zarr.list_dir(folder) if name])
+
+        return sync(listed())
+
+    def remove_empty_folder(self, key: str = "") -> None:
+        if isinstance(self.location, Path):
+            with suppress(OSError):
+                (self.location / key).rmdir()
 
     def copy_to(self, other: "Store") -> None:
-        async def copy() -> None:
-            prototype = zarr.core.buffer.default_buffer_prototype()
-            async for key in self._zarr.list():
-                if (content := await self._zarr.get(key, prototype)) is not None:
-                    await other._zarr.set(key, content)
+        async def keys() -> tuple[str, ...]:
+            return tuple([key async for key in self._zarr.list()])
 
-        sync(copy())
+        for key in sync(keys()):
+            other.place(key, self.fetch(key) or b"")
 
-    def free_bytes(self) -> int | None:
-        """The room left on the store's disk, or None in memory."""
-        if self.path is None:
-            return None
-        return shutil.disk_usage(
-            next(p for p in (self.path, *self.path.parents) if p.exists())
-        ).free
+    def _reader(self, strict: bool) -> Guarded:
+        return Guarded(self._backend.with_read_only(True), str(self), strict)
 
-    def _group(self, group: str, mode: Any) -> zarr.Group:
-        view = self._zarr.with_read_only(True) if mode == "r" else self._zarr
-        return zarr.open_group(view, path=group, mode=mode, zarr_format=3, use_consolidated=False)
-
-    def _array(self, group: str, name: str) -> Any:
-        path = f"{group}/{name}"
-        if (array := self._arrays.get(path)) is None:
-            array = zarr.open_array(self._zarr, path=path, mode="r+", zarr_format=3)
-            self._arrays[path] = array
-        return array
-
-
-def _unwritten(variable: Variable, values: NDArray[Any]) -> bool:
-    mark = variable.unwritten
-    if mark is None:
-        return False
-    return bool((np.isnan(values) if mark != mark else values == mark).any())
+    def _root(self, mode: Any) -> zarr.Group:
+        view = self._reader(False) if mode == "r" else self._zarr
+        return zarr.open_group(view, mode=mode, zarr_format=3, use_consolidated=False)

@@ -1,9 +1,11 @@
 """Every variable of the store: this table drives creation, checks and the docs page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 FORMAT = 1
 
@@ -25,6 +27,17 @@ class Variable:
         if self.unwritten is not None:
             return self.unwritten
         return {"str": "", "bool": False, "float32": np.nan, "float64": np.nan}.get(self.dtype, 0)
+
+    def blank(self, sizes: Mapping[str, int]) -> NDArray[Any]:
+        """An array in memory with nothing written."""
+        dtype = object if self.dtype == "str" else self.dtype
+        return np.full([sizes[dim] for dim in self.dims], self.fill, dtype)
+
+    def lacks(self, values: NDArray[Any]) -> bool:
+        """Whether any of the values is the mark for "unwritten"."""
+        if (mark := self.unwritten) is None:
+            return False
+        return bool((np.isnan(values) if mark != mark else values == mark).any())
 
 
 def _table(role: Role, *rows: tuple[Any, ...]) -> dict[str, Variable]:

@@ -1,6 +1,6 @@
 """Fit the starts of one sample. Whatever an estimator raises becomes a failed fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +44,10 @@ class Fit:
     labels: list[Labels] = field(default_factory=list)
     posteriors: list[Array] = field(default_factory=list)
     selection: Selection | None = None
+
+
+Fitter = Callable[[Recipe, Sample, Sequence[Floats], int, Sequence[int]], list[Fit]]
+"""`fit_sample`, or something that gives the same fits."""
 
 
 def fit_sample(

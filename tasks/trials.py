@@ -11,7 +11,7 @@ from jostle.tasks.overlap import encode, overlap
 from jostle.tasks.recipe import REFERENCE, Recipe
 from jostle.tasks.recurrence import best_jaccard, monte_carlo_error
 from jostle.tasks.reference import best_start, needs_more_starts, number_by_size
-from jostle.tasks.refit import Fit, fit_sample
+from jostle.tasks.refit import Fit, Fitter
 from jostle.tasks.resampling import Sample
 
 
@@ -23,7 +23,7 @@ class Refits(NamedTuple):
     best_jaccard: Floats
 
 
-def fit_reference(recipe: Recipe, values: Floats, starts: int) -> Fit:
+def fit_reference(fit_sample: Fitter, recipe: Recipe, values: Floats, starts: int) -> Fit:
     """The best start on all cases, with its clusters numbered by size."""
     whole = Sample.whole(values)
     fits = fit_sample(recipe, whole, [values], REFERENCE, [0])
@@ -33,11 +33,8 @@ def fit_reference(recipe: Recipe, values: Floats, starts: int) -> Fit:
     return replace(best, labels=number_by_size(best.labels)) if best.labels else best
 
 
-def refit(
-    recipe: Recipe, sample: Sample, values: Floats, number: int, starts: int, reference: Labels
-) -> Refits:
-    fits = fit_sample(recipe, sample, [values], number, range(starts))
-    none = np.full(len(values), NO_LABEL, dtype=np.int32)
+def score_refits(fits: list[Fit], sample: Sample, reference: Labels) -> Refits:
+    none = np.full(len(reference), NO_LABEL, dtype=np.int32)
     codes, behind = encode(np.stack([fit.labels[0] if fit.labels else none for fit in fits]))
     drawn = np.broadcast_to(sample.draws > 0, codes.shape)
     tables = overlap(reference + 1, codes, (reference.max() + 2, behind.shape[1]), drawn)

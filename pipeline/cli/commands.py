@@ -81,6 +81,7 @@ def run(
     null: o.Null = 0,
     scheduler: o.Scheduler = "threads",
     workers: o.Workers = None,
+    time_limit: o.TimeLimit = None,
     no_posteriors: o.NoPosteriors = False,
     dry_run: o.DryRun = False,
     full: o.Full = False,
@@ -108,6 +109,20 @@ def show(
         print(json.dumps(export.as_json(Stored(Store(store))), indent=2, allow_nan=False))
     else:
         print_verdict(Store(store), full)
+
+
+@app.command()
+def verify(
+    store: o.StorePath,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Mark what is damaged to be computed again.")
+    ] = False,
+) -> None:
+    """Find a store's missing and corrupt chunks. Exits with 1 if any are left unmarked."""
+    from jostle.pipeline.cli import verifying
+    from jostle.storage.store import Store
+
+    raise typer.Exit(0 if verifying.verify(Store(store), repair) else 1)
 
 
 @app.command()

@@ -72,7 +72,7 @@ def arguments_from(flags: Flags) -> dict[str, Any]:
         "scores": dict(map(_score, flags["score"] or [])),
         "consensus": consensus,
         "sweep": {name: _values(text) for name, text in sweep.items()} or None,
-        **{name: flags[name] for name in ("reference", "purity", "batch", "null")},
+        **{name: flags[name] for name in ("reference", "purity", "batch", "null", "time_limit")},
     }
 
 

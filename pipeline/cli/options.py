@@ -1,7 +1,6 @@
 """The options of `jostle run`, with their help."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -40,12 +39,16 @@ _table, _method, _design, _ask, _where = map(
 Text = str | None
 
 Data = Annotated[
-    Path,
-    typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file with a row for each case."),
+    str,
+    typer.Argument(
+        metavar="DATA", help="A CSV, TSV or Parquet file or URL, with a row for each case."
+    ),
 ]
-StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The folder that --out named.")]
+StorePath = Annotated[
+    str, typer.Argument(metavar="STORE", help="The folder or URL that --out named.")
+]
 Out = Annotated[
-    Path | None, _where("STORE", "A folder for the results. The same study continues in it.")
+    str | None, _where("STORE", "A folder or URL for the results. The same study continues in it.")
 ]
 
 Id = Annotated[Text, _table("COL", "The column that names the cases.")]
@@ -155,9 +158,10 @@ Null = Annotated[
 ]
 
 Scheduler = Annotated[
-    str, _where("WHERE", "threads, processes, sync, or a Dask scheduler's address.")
+    str, _where("WHERE", "threads, processes, sync, or a Dask scheduler's address or file.")
 ]
 Workers = Annotated[int | None, _where("N", "Threads or processes. Default: one for each core.")]
+TimeLimit = Annotated[float | None, _where("SECONDS", "Record a fit that takes longer as failed.")]
 NoPosteriors = Annotated[
     bool, _where(None, "Do not store posteriors, which take most of the disk.", "--no-posteriors")
 ]

@@ -25,7 +25,7 @@ def print_sections(sections: Sequence[Section]) -> None:
 def print_verdict(store: Store, full: bool) -> None:
     run = Stored(store)
     sections = verdict(run, full)
-    if store.path is not None and run.root["complete"] and not full:
+    if store.location is not None and run.root["complete"] and not full:
         where = shlex.quote(store.given)
         commands = [
             ("Details", f"jostle show {where} --full"),

@@ -1,8 +1,10 @@
 """Carry out `jostle run` and `jostle demo`."""
 
+import logging
+import os
+import signal
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from sklearn.datasets import load_wine
@@ -14,16 +16,16 @@ from jostle.pipeline.cli.flags import Flags, arguments_from, study_from
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.plan import size_in_words
 from jostle.pipeline.progress import Progress
-from jostle.pipeline.run import carry_out, prepare
-from jostle.pipeline.runner import Request, check_resources, check_store
+from jostle.pipeline.request import Request, check_resources
+from jostle.pipeline.run import prepare
+from jostle.pipeline.runner import carry_out
 from jostle.pipeline.schedulers import open_scheduler
 from jostle.pipeline.study import Study
 from jostle.pipeline.verdict.design import planned
 from jostle.pipeline.verdict.page import Section, count
+from jostle.storage.cube import finished_fits
 from jostle.storage.store import Store
 from jostle.tasks.engines.mixture import GaussianMixture
-
-INTERRUPTED = 130
 
 
 def run_flags(flags: Flags) -> None:
@@ -36,7 +38,7 @@ def run_flags(flags: Flags) -> None:
         _run(request, Store(flags["out"]), flags["scheduler"], flags["workers"], flags["full"])
 
 
-def run_demo(out: Path | None, full: bool) -> None:
+def run_demo(out: str | None, full: bool) -> None:
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=wine.target_names[wine.target])
     about = (
@@ -51,28 +53,36 @@ def run_demo(out: Path | None, full: bool) -> None:
 
 def _run(request: Request, store: Store, scheduler: str, workers: int | None, full: bool) -> None:
     began = time.monotonic()
+    resume = " Give the same command again to continue." * (store.location is not None)
+    # A lost scheduler is reported below in one line; Dask would add its tracebacks.
+    logging.getLogger("distributed.client").addFilter(lambda _: False)
+    before = signal.signal(signal.SIGTERM, _terminate)
     try:
         carry_out(request, store, scheduler, workers, progress=True)
-    except KeyboardInterrupt:
-        resume = " Give the same command again to continue." if store.path else ""
-        print(f"Stopped.{resume}", file=sys.stderr)
-        sys.exit(INTERRUPTED)
+    except KeyboardInterrupt as stop:
+        print(f"Stopped.{resume}", file=sys.stderr, flush=True)
+        # An ordinary exit would wait for the running fits. Every write is atomic, so none need end.
+        os._exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
+    except OSError as error:
+        raise OSError(f"{error}{resume}") from error
+    finally:
+        signal.signal(signal.SIGTERM, before)
     print_verdict(store, full)
     print(f"Done in {time.monotonic() - began:,.1f} s.", file=sys.stderr)
 
 
+def _terminate(number: int, _: object) -> None:
+    raise KeyboardInterrupt(number)
+
+
 def _dry_run(request: Request, flags: Flags) -> None:
     design, store = request.design, Store(flags["out"] or "run.zarr")
-    found = check_store(request, store) if flags["out"] else None
+    found = request.check_store(store) if flags["out"] else None
     local = "threads" if flags["scheduler"] == "processes" else flags["scheduler"]
     with open_scheduler(local, flags["workers"], Progress(True)) as scheduler:
         layout = request.layout(scheduler.workers)
         needs, fits = request.needs(layout), layout.samples * layout.starts
-        done = (
-            0
-            if found is None or not found["block"]
-            else int((store.peek("fits", "status") != "").sum())
-        )
+        done = finished_fits(store) if found and found["block"] else 0
         root: dict[str, Any] = {
             "study": design.identity(),
             "design": design.account(request.inputs),

@@ -26,7 +26,7 @@ def cautions(run: Stored) -> Section:
         said += _batches(found, run.root["questions"]["batch"])
     real = (
         ""
-        if run.root["sweep"] and len(run.sweep["dataset"]) > 1
+        if run.has_sweep and run.root["sweep"]["nulls"]
         else " (--null 19 compares with data that have no clusters)"
     )
     said.append(

@@ -18,7 +18,7 @@ _RULES = {
 
 def what_ran(run: Stored) -> Section:
     root = run.root
-    cases = len(run.evaluation(ORIGINAL)["reference"]) if root["block"] else None
+    cases = len(run.evaluation(ORIGINAL)["reference"]) if root["reference"] else None
     items = planned(root, cases)
     if root["reference"] is not None:
         items.append(("Reference", _reference(root["reference"])))

@@ -118,9 +118,7 @@ def _grid_lines(grid: Grid, width: int) -> list[str]:
         panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], column, strict=True)]
     lines = [line for panel in panels for line in panel]
     hidden = len(next(iter(grid.columns.values()))) - MOST_ROWS
-    return lines + [f"... and {count(hidden, 'more row')}, which jostle export writes."] * (
-        hidden > 0
-    )
+    return lines + [f"... and {count(hidden, 'more row')}."] * (hidden > 0)
 
 
 def as_text(

@@ -169,7 +169,7 @@ def test_flags_mean_the_same_as_python(cli, flags, estimator, settings):
         (f"{RUN} --score nowhere:f", "Cannot load the score"),
         ("run iris.csv -k 2", "--out run.zarr"),
         ("run iris.csv -k 2 --out iris.csv", "not a jostle store"),
-        ("run iris.csv -k 2 --out iris.csv/run", "Cannot create"),
+        ("run iris.csv -k 2 --out iris.csv/run", "choose another place"),
         ("run iris.csv -k 2 --out .", "not a jostle store"),
         ("show run.zarr", "no store at"),
         ("export . tables", "not a jostle store"),

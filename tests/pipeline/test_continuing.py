@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import jostle
-from jostle.pipeline import plan, refits
+from jostle.pipeline import attempts, plan, refits
 
 FRAME = iris_frame()
 
@@ -69,12 +69,12 @@ def test_an_interrupted_run_shows_its_state_and_resumes(store, monkeypatch):
 @pytest.mark.parametrize("block", [(2, 3), (1, 2)])
 def test_growth_keeps_the_finished_fits_and_equals_a_fresh_run(store, block, monkeypatch):
     fitted = []
-    fit_sample = refits.fit_sample
+    fit_sample = attempts.fit_sample
     with monkeypatch.context() as patch:
         patch.setattr(plan, "block_shape", lambda *_: block)
         jostle.run(study(), FRAME, store=store, null=1)
     with monkeypatch.context() as patch:
-        patch.setattr(refits, "fit_sample", lambda *a: fitted.extend(a[-1]) or fit_sample(*a))
+        patch.setattr(attempts, "fit_sample", lambda *a: fitted.extend(a[-1]) or fit_sample(*a))
         grown = jostle.run(study(resamples=8, starts=4), FRAME, store=store)
     assert len(fitted) == 8 * 4 - 5 * 3
     assert grown.sweep is None

@@ -1,6 +1,9 @@
 """Data, estimators and comparisons that several test files use."""
 
 import json
+import os
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +80,28 @@ class Halves(ClusterMixin, BaseEstimator):
 
     def predict(self, X):
         return (X[:, 0] > self.cut_).astype(int)
+
+
+class Unlucky(Halves):
+    """For a share of its seeds, it raises, hangs, or kills its process."""
+
+    def __init__(self, failing=0.0, random_state=None, way="raise"):
+        super().__init__(failing, random_state)
+        self.way = way
+
+    def fit(self, X, y=None):
+        try:
+            return super().fit(X)
+        except RuntimeError:
+            print("an estimator's last words")
+            if self.way == "hang":
+                time.sleep(600)
+            elif self.way == "crash":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise
+
+
+def assert_same_labels(first, second):
+    """The same fits, and the same failures whatever their messages."""
+    xr.testing.assert_equal(first.fits.drop_vars("message"), second.fits.drop_vars("message"))
+    xr.testing.assert_equal(first["original"], second["original"])

@@ -1,6 +1,6 @@
 """Simulate studies whose components are known, and report bias and the intervals' coverage.
 
-python -m benchmarks.coverage
+python -m benchmarks.intervals
 """
 
 import argparse

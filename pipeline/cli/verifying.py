@@ -1,0 +1,33 @@
+"""Carry out `jostle verify`."""
+
+from contextlib import nullcontext
+
+from jostle.pipeline.cli.printing import print_sections
+from jostle.pipeline.verdict.page import Grid, Section, count
+from jostle.storage.lease import Lease
+from jostle.storage.store import Store
+from jostle.storage.verify import Inspection
+
+
+def verify(store: Store, repair: bool) -> bool:
+    """Report on the store, and say whether it is now free of faults."""
+    store.attributes()  # Before a lease is written into something that is no store.
+    with Lease(store) if repair else nullcontext():
+        found = Inspection(store)
+        if not found.faults:
+            state = "" if found.root["complete"] else " The run is not finished."
+            print_sections([Section("Sound", [f"No chunk is missing or corrupt.{state}"])])
+            return True
+        columns = {
+            "object": [fault.key for fault in found.faults],
+            "problem": [fault.problem for fault in found.faults],
+        }
+        redo = count(int(found.spoiled().sum()), "fit")
+        if repair:
+            found.repair()
+            advice = f"Marked. Run the same study again to redo {redo} and the summaries."
+        else:
+            advice = f"Repairing costs {redo}. Add --repair, then run the same study again."
+    title = f"Damaged: {count(len(found.faults), 'fault')}"
+    print_sections([Section(title, [Grid(columns, words=("object", "problem")), advice])])
+    return repair

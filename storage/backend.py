@@ -1,0 +1,116 @@
+"""The bytes under a store: retried if an error may pass, and never silently absent."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from zarr.abc.store import ByteRequest
+from zarr.abc.store import Store as ZarrStore
+from zarr.core.buffer import Buffer, BufferPrototype
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
+
+from jostle.errors import InputError
+from jostle.storage.locations import missing_package, without_secrets
+
+T = TypeVar("T")
+
+RETRY_SECONDS = (0.1, 0.5, 2.0, 5.0)
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LASTING = (
+    PermissionError,
+    FileNotFoundError,
+    FileExistsError,
+    NotADirectoryError,
+    IsADirectoryError,
+)
+
+
+class StoreError(OSError):
+    """The store could not be read or written."""
+
+
+def damage(where: object, what: str) -> InputError:
+    return InputError(f"{where} is damaged ({what}); jostle verify --repair marks what to redo.")
+
+
+def open_backend(location: Path | str | None) -> ZarrStore:
+    if location is None:
+        return MemoryStore()
+    if isinstance(location, Path):
+        return LocalStore(location)
+    if without_secrets(location) != location:
+        raise InputError(
+            "A store's URL is sent to every worker, so it cannot hold a user, a password or a "
+            "query; give the client and the workers their credentials in the environment."
+        )
+    try:
+        # A cached listing would hide what other processes have written.
+        return FsspecStore.from_url(location, storage_options={"use_listings_cache": False})
+    except ImportError as error:
+        raise missing_package(location, error) from None
+    except ValueError as error:
+        raise InputError(f"Cannot use {location} as a store: {error}.") from None
+
+
+class Guarded(WrapperStore[ZarrStore]):
+    """If `strict`, a chunk that is not there is an error, where zarr would read the fill value."""
+
+    def __init__(self, store: ZarrStore, name: str, strict: bool = False) -> None:
+        super().__init__(store)
+        self.name, self.strict = name, strict
+
+    def _with_store(self, store: ZarrStore) -> Self:
+        return type(self)(store, self.name, self.strict)
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        found = await self._retry(self._store.get, key, prototype, byte_range)
+        if (
+            found is None
+            and self.strict
+            and "c" in key.split("/")[2:]
+            and not key.endswith(".json")
+        ):
+            raise damage(self.name, f"{key} is missing")
+        return found
+
+    async def set(self, key: str, value: Buffer) -> None:
+        await self._retry(self._store.set, key, value)
+
+    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
+        await self._retry(self._store.set_if_not_exists, key, value)
+
+    async def exists(self, key: str) -> bool:
+        return await self._retry(self._store.exists, key)
+
+    async def delete(self, key: str) -> None:
+        await self._retry(self._store.delete, key)
+
+    async def delete_dir(self, prefix: str) -> None:
+        await self._retry(self._store.delete_dir, prefix)
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        async def listed() -> list[str]:
+            return [name async for name in self._store.list_dir(prefix)]
+
+        for name in await self._retry(listed):
+            yield name
+
+    async def _retry(self, action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                return await action(*arguments)
+            except Exception as error:  # Not all of an object store's errors are OSErrors.
+                if getattr(error, "errno", None) in _FULL:
+                    raise StoreError(
+                        f"The disk of {self.name} is full; free some space."
+                    ) from error
+                lasting = isinstance(error, _LASTING) or getattr(error, "errno", 0) == errno.EROFS
+                if lasting or (pause := next(pauses, None)) is None:
+                    cause = getattr(error, "strerror", None) or error
+                    raise StoreError(f"Cannot read or write {self.name} ({cause}).") from error
+            await asyncio.sleep(pause)
