@@ -1,7 +1,4 @@
-"""The rate of the EM kernel on one thread, as a share of dgemm's in the same run.
-
-Run it as ``python -m benchmarks.kernels``, or import it and call `measure`.
-"""
+"""The rate of the EM kernel on one thread, as a share of dgemm's in the same run."""
 
 import time
 from collections.abc import Callable
@@ -65,12 +62,10 @@ def _best_time(work: Callable[[], object]) -> float:
     return min(times)
 
 
-if __name__ == "__main__":
-    report = measure()
-    print(f"dgemm: {report['dgemm_gflops']:.1f} GFLOP/s")
-    for name, row in report["shapes"].items():
-        shape = f"{row['cases']:,} x {row['features']}, K = {row['components']}"
-        print(
-            f"{name:7}{shape:22}{row['seconds_per_pass'] * 1e3:8.3f} ms a pass"
-            f"{row['gflops']:7.1f} GFLOP/s{row['share']:6.0%} of dgemm"
-        )
+def report() -> None:
+    found = measure()
+    print(f"| Shape | EM kernel, GFLOP/s | Share of dgemm's {found['dgemm_gflops']:.0f} |")
+    print("|---" * 3 + "|")
+    for name, rate in found["shapes"].items():
+        shape = f"{rate['cases']:,} x {rate['features']}, K = {rate['components']}"
+        print(f"| {name}: {shape} | {rate['gflops']:.0f} | {rate['share']:.0%} |")

@@ -123,8 +123,9 @@ def _add_set(graph: Graph, source: Source, questions: Questions) -> None:
         return reduce(partial(graph.add, merge), tallies)
 
     fits = over_lanes(tally_fits, source.layout.samples)
+    graph.add(finish_fits, shared, fits, then=partial(_save, source, questions))
     pairs = over_lanes(tally_pairs, len(source.ring.samples))
-    graph.add(finish_set, shared, fits, pairs, then=partial(_save, source, questions))
+    graph.add(finish_pairs, shared, pairs, then=partial(source.store.put, source.group))
 
 
 def tally_fits(source: Source, samples: range) -> Tally:
@@ -164,14 +165,19 @@ def tally_pairs(source: Source, places: range) -> Tally:
     return tally
 
 
-def finish_set(source: Source, fits: Tally, pairs: Tally) -> dict[str, Array]:
-    """Task: the merged tallies, as variables."""
-    subject = source.subject()
-    out = summarise(fits, subject, source.headline, source.usable)
-    out |= summarise_pairs(source.ring, pairs.sums, cluster_sizes(subject))
+def finish_fits(source: Source, tally: Tally) -> dict[str, Array]:
+    """Task: the merged comparisons with the reference, as variables."""
+    out = summarise(tally, source.subject(), source.headline, source.usable)
+    return out | {"scores": np.moveaxis(out["scores"], 2, 0)}
+
+
+def finish_pairs(source: Source, tally: Tally) -> dict[str, Array]:
+    """Task: the merged comparisons between fits, as variables."""
+    subject = source.subject(with_values=False)
+    out = summarise_pairs(source.ring, tally.sums, cluster_sizes(subject))
     if (batch := source.asked.batch) is not None:
         out |= summarise_batches(batch, subject.codes, len(subject.clusters), out["case_variance"])
-    return out | {"scores": np.moveaxis(out["scores"], 2, 0)}
+    return out
 
 
 def _save(source: Source, questions: Questions, summaries: dict[str, Array]) -> None:

@@ -73,7 +73,7 @@ class Lease:
         holder = self._holder()
         if holder is not None and self._is_alive(holder):
             raise self._refusal(holder)
-        self._write(0, replace=holder is not None)
+        self._write(0, overwrite=holder is not None)
         # Only a new file on a disk is made atomically. Otherwise the last writer wins.
         if holder is not None or isinstance(self.store.location, str):
             time.sleep(SETTLE_SECONDS)
@@ -106,8 +106,8 @@ class Lease:
                     return
                 self._write(beat)
 
-    def _write(self, beat: int, replace: bool = True) -> None:
-        self.store.place(_KEY, json.dumps(self._me | {"beat": beat}).encode(), replace)
+    def _write(self, beat: int, overwrite: bool = True) -> None:
+        self.store.place(_KEY, json.dumps(self._me | {"beat": beat}).encode(), overwrite)
 
     def _holder(self) -> dict[str, Any] | None:
         try:

@@ -3,11 +3,13 @@
 Only the client changes metadata. Workers read, and write whole chunks that they alone own.
 """
 
+import asyncio
 import os
 import shutil
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,11 +21,12 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
 from zarr.errors import ZarrUserWarning
+from zarr.storage import MemoryStore
 
 from jostle.errors import InputError
 from jostle.storage.backend import Guarded, StoreError, damage, open_backend
 from jostle.storage.locations import is_url
-from jostle.storage.variables import FORMAT, IDS, variables_of
+from jostle.storage.variables import FORMAT, IDS, Variable, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -140,38 +143,40 @@ class Store:
         name: str,
         sizes: Mapping[str, int],
         chunks: Mapping[str, int],
-        dtype: str = "",
     ) -> None:
         """Create a variable, or replace it, with nothing written."""
-        variable = variables_of(group)[name]
-        dtype = dtype or variable.dtype
-        limits = {"case": CASES_PER_CHUNK, **chunks}
-        self._arrays.pop((f"{group}/{name}", True), None)
-        self._arrays[f"{group}/{name}", False] = zarr.create_array(
-            self._zarr,
-            name=f"{group}/{name}",
-            shape=tuple(sizes[dim] for dim in variable.dims),
-            chunks=tuple(max(1, min(sizes[d], limits.get(d, sizes[d]))) for d in variable.dims),
-            dtype=str if dtype == "str" else dtype,
-            fill_value="" if dtype == "str" else variable.fill,
-            compressors=_CODECS,
-            dimension_names=variable.dims,
-            attributes={"description": variable.meaning},
-            config=_CONFIG,
-            overwrite=True,
-        )
+        self.refresh()
+        options = _options(variables_of(group)[name], sizes, chunks)
+        zarr.create_array(self._zarr, name=f"{group}/{name}", overwrite=True, **options)
 
     def put(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
-        """Create and fill whole variables."""
-        for name, given in variables.items():
-            values, variable = np.asarray(given), variables_of(group)[name]
-            dtype = variable.dtype
-            if dtype == IDS:
-                dtype = values.dtype.name if values.dtype.kind in "iu" else "str"
-            self.allocate(
-                group, name, dict(zip(variable.dims, values.shape, strict=True)), {}, dtype
-            )
-            self.write(group, name, ..., values)
+        """Create and fill whole variables, or replace them."""
+        for name in set(self.entries(group)) & set(variables):
+            self.drop(group, name)
+        sync(self._put(group, variables))
+
+    async def _put(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
+        """Each is encoded in memory first, which saves two of three requests to the store."""
+        await zarr.api.asynchronous.open_group(
+            self._zarr, path=group, zarr_format=3, use_consolidated=False
+        )
+
+        async def put_one(name: str, values: NDArray[Any]) -> None:
+            variable, objects = variables_of(group)[name], dict[str, Any]()
+            if variable.dtype == IDS:
+                variable = replace(
+                    variable, dtype=values.dtype.name if values.dtype.kind in "iu" else "str"
+                )
+            options = _options(variable, dict(zip(variable.dims, values.shape, strict=True)), {})
+            array = await zarr.api.asynchronous.create_array(MemoryStore(objects), **options)
+            await array.setitem(..., _cast(values, array.dtype))
+            for key, content in objects.items():
+                await self._zarr.set(f"{group}/{name}/{key}", content)
+
+        puts = (put_one(name, np.asarray(values)) for name, values in variables.items())
+        for outcome in await asyncio.gather(*puts, return_exceptions=True):
+            if outcome is not None:  # Raised only now, so that no write outlives the call.
+                raise outcome
 
     def resize(self, group: str, name: str, sizes: Mapping[str, int]) -> None:
         self.refresh()
@@ -180,11 +185,7 @@ class Store:
 
     def write(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
         array = self.array(group, name)
-        cast = values.astype(array.dtype, copy=False)
-        # zarr would wrap an integer that is out of range, without a word.
-        if cast.dtype.kind in "iu" and cast is not values and not np.array_equal(cast, values):
-            raise OverflowError(f"{group}/{name} cannot hold these values as {array.dtype}")
-        array[index] = cast
+        array[index] = _cast(values, array.dtype)
 
     def peek(self, group: str, name: str, index: Any = ..., strict: bool = False) -> NDArray[Any]:
         """Read values, some of which may be unwritten. If `strict`, their chunks must exist."""
@@ -237,8 +238,8 @@ class Store:
         found = sync(self._zarr.get(key, default_buffer_prototype()))
         return None if found is None else found.to_bytes()
 
-    def place(self, key: str, content: bytes, replace: bool = True) -> None:
-        write = self._zarr.set if replace else self._zarr.set_if_not_exists
+    def place(self, key: str, content: bytes, overwrite: bool = True) -> None:
+        write = self._zarr.set if overwrite else self._zarr.set_if_not_exists
         sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
 
     def delete(self, key: str) -> None:
@@ -268,3 +269,26 @@ class Store:
     def _root(self, mode: Any) -> zarr.Group:
         view = self._reader(False) if mode == "r" else self._zarr
         return zarr.open_group(view, mode=mode, zarr_format=3, use_consolidated=False)
+
+
+def _options(variable: Variable, sizes: Mapping[str, int], chunks: Mapping[str, int]) -> Any:
+    """How zarr is to create a variable. Dimensions not named in `chunks` are not cut, but cases."""
+    limits, text = {"case": CASES_PER_CHUNK, **chunks}, variable.dtype == "str"
+    return {
+        "shape": tuple(sizes[dim] for dim in variable.dims),
+        "chunks": tuple(max(1, min(sizes[d], limits.get(d, sizes[d]))) for d in variable.dims),
+        "dtype": str if text else variable.dtype,
+        "fill_value": variable.fill,
+        "compressors": _CODECS,
+        "dimension_names": variable.dims,
+        "attributes": {"description": variable.meaning},
+        "config": _CONFIG,
+    }
+
+
+def _cast(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """zarr would wrap an integer that is out of range, without a word."""
+    cast = values.astype(dtype, copy=False)
+    if cast.dtype.kind in "iu" and cast is not values and not np.array_equal(cast, values):
+        raise OverflowError(f"These values do not fit in {dtype}.")
+    return cast

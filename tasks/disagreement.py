@@ -104,11 +104,8 @@ def _joined(
     order, ends = np.empty(profiles, dtype=np.int64), np.empty(width, dtype=np.int64)
     cell, latest = np.zeros(width), np.full(width, -1)
     # A piece is the part of a cell in one reference cluster; each points to the cell's previous.
-    size, home, before = (
-        np.empty(profiles),
-        np.empty(profiles, np.int64),
-        np.empty(profiles, np.int64),
-    )
+    size, owner = np.empty(profiles), np.empty(profiles, np.int64)
+    home, before = np.empty(profiles, np.int64), np.empty(profiles, np.int64)
     joined = np.zeros(len(pairs))
     for pair in range(len(pairs)):
         if pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
@@ -123,7 +120,7 @@ def _joined(
                     continue
                 if latest[code] < 0 or home[latest[code]] != reference[profile]:
                     size[pieces], home[pieces], before[pieces] = 0, reference[profile], latest[code]
-                    latest[code] = pieces
+                    owner[pieces], latest[code] = code, pieces
                     pieces += 1
                 size[latest[code]] += sizes[profile]
                 cell[code] += sizes[profile]
@@ -140,7 +137,6 @@ def _joined(
                 profile = order[place]
                 if second[profile] > 0:
                     cases[profile] += weight * (cell[second[profile]] - 1)
-            for place in range(ends[cluster - 1], ends[cluster]):
-                code = second[order[place]]
-                cell[code], latest[code] = 0, -1
+            for piece in range(pieces):
+                cell[owner[piece]], latest[owner[piece]] = 0, -1
     return joined

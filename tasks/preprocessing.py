@@ -13,6 +13,7 @@ from jostle.tasks.arrays import Floats, Ints, Labels
 from jostle.tasks.estimators import Estimator
 from jostle.tasks.recipe import Recipe
 from jostle.tasks.resampling import Sample
+from jostle.tasks.scaling import centre_and_scale, standardised
 
 # UMAP's parallel kernels can abort the process if two threads enter them.
 _UMAP_LOCK = threading.Lock()
@@ -32,9 +33,12 @@ class Space:
 
 
 def preprocess(
-    recipe: Recipe, steps: Sequence[Estimator], sample: Sample, sets: Sequence[Floats]
+    recipe: Recipe, sample: Sample, sets: Sequence[Floats], number: int, start: int
 ) -> Space:
-    """Fit `steps` on the sample's rows, repeats included, and transform all other cases."""
+    """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
+    if recipe.only_standardises:
+        return _standardise(sample, sets)
+    steps = recipe.fresh_preprocessing(number, start)
     with _UMAP_LOCK if recipe.uses_umap else nullcontext():
         rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
         fitted = _through(recipe, steps, "fit_transform", sample.values.take(rows, axis=0))
@@ -45,6 +49,17 @@ def preprocess(
         if len(undrawn := np.flatnonzero(sample.draws == 0)):
             original[undrawn] = _through(recipe, steps, "transform", sets[0].take(undrawn, axis=0))
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
+    return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+
+
+def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
+    centre, scale = centre_and_scale(sample.values, sample.weights)
+    training, *added = (standardised(each, centre, scale) for each in (sample.values, *sets[1:]))
+    original = training
+    if sample.weights is not sample.draws:
+        original = standardised(sets[0], centre, scale)
+    for values in (scale, training, *added):
+        _check_finite(values)
     return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
 
 
@@ -61,6 +76,10 @@ def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Fl
     out = np.ascontiguousarray(
         data.toarray() if hasattr(data, "toarray") else data, dtype=np.float64
     )
-    if not np.isfinite(out).all():
-        raise ValueError("preprocessing gave values that are not finite")
+    _check_finite(out)
     return out
+
+
+def _check_finite(values: Floats) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError("preprocessing gave values that are not finite")

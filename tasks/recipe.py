@@ -5,6 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
+from sklearn.preprocessing import StandardScaler
+
 from jostle.tasks.estimators import Estimator, parts_of, seed_parameters
 from jostle.tasks.seeds import Purpose, random_state
 
@@ -33,6 +35,12 @@ class Recipe:
     @cached_property
     def uses_umap(self) -> bool:
         return any(type(part).__module__.startswith("umap.") for part in parts_of(self.steps))
+
+    @cached_property
+    def only_standardises(self) -> bool:
+        first, *others = self.steps
+        plain = type(first) is StandardScaler and first.with_mean and first.with_std
+        return bool(plain and len(others) == 1)
 
     @cached_property
     def _seed_parameters(self) -> list[list[str]]:

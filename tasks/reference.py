@@ -40,7 +40,6 @@ def number_by_size(sets: Sequence[Labels]) -> list[Labels]:
 
 def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Floats]) -> list[Labels]:
     """Carry the user's labels to the added sets. They come with no `predict`."""
-    steps = recipe.fresh_preprocessing(REFERENCE, 0)
-    space = preprocess(recipe, steps, Sample.whole(sets[0]), sets)
+    space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
     rule = "nearest" if recipe.rule == "predict" else recipe.rule
     return Assigner(space, rule, recipe.neighbours, recipe.model)(labels)

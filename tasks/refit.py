@@ -58,8 +58,7 @@ def fit_sample(
     fits = []
     for batch in batches:
         try:
-            steps = recipe.fresh_preprocessing(number, batch[0] if recipe.vary_preprocessing else 0)
-            space = preprocess(recipe, steps, sample, sets)
+            space = preprocess(recipe, sample, sets, number, batch[0] * recipe.vary_preprocessing)
             fits += _fit_models(recipe, space, [recipe.model_seed(number, r) for r in batch])
         except Exception as error:
             fits += [_failure(error)] * len(batch)
@@ -94,7 +93,7 @@ def _fit_batch(
     weights, asked = space.weights.astype(np.float64), clusters_asked(recipe.model)
     sets = space.sets if space.sets[0] is space.training else [*space.sets, space.training]
     starts = fit_starts(recipe.model, space.training, weights, seeds, sets, recipe.components > 0)
-    seen = starts.labels[0 if sets is space.sets else -1][:, space.weights > 0]
+    seen = starts.labels[0 if sets is space.sets else -1].compress(space.weights > 0, axis=1)
     fits = []
     for r, message in enumerate(starts.messages):
         if message:
