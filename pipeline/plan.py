@@ -19,13 +19,13 @@ _REMEDY = "fewer samples or starts"
 
 
 def block_shape(
-    samples: int, starts: int, cases: int, components: int, workers: int
+    samples: int, starts: int, cases: int, components: int, blocks: int
 ) -> tuple[int, int]:
     """Samples and starts in a block. Starts are split only if they would not fit in memory."""
     fitting = max(1, BLOCK_BYTES // (4 * cases * (1 + components)))
     if fitting < starts:
         return 1, ceil(starts / ceil(starts / fitting))
-    spread = ceil(samples / max(FEWEST_BLOCKS, BLOCKS_PER_WORKER * workers))
+    spread = ceil(samples / blocks)
     return max(1, min(spread, BLOCK_LABELS // (starts * cases), fitting // starts)), starts
 
 
@@ -36,8 +36,11 @@ def make_layout(
     components: int,
     choices: bool,
     workers: int,
+    compiled: bool = True,
 ) -> Layout:
-    shape = block_shape(samples, starts, sum(cases.values()), components, workers)
+    # Other estimators are slower, so a worker left alone with the last block wastes more.
+    blocks = max(FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS, BLOCKS_PER_WORKER * workers)
+    shape = block_shape(samples, starts, sum(cases.values()), components, blocks)
     return Layout(samples, starts, *shape, cases, components, choices)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 from distributed.comm import CommClosedError
 
@@ -19,6 +20,12 @@ from jostle.pipeline.progress import Progress
 from jostle.pipeline.schedulers import Scheduler
 from jostle.storage.provenance import build, other_versions
 from jostle.storage.store import Store
+
+# Dask has its workers return freed memory at once, and sample their stacks. Both slow small fits.
+_LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 CONNECT_SECONDS = 10
 MOST_DEATHS = 20
@@ -142,17 +149,16 @@ def _local_cluster(workers: int) -> Any:
     """A cluster on loopback that leaves this process's environment as it was."""
     before = dict(os.environ)
     try:
-        return LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            dashboard=False,
-            memory_limit=None,
-            silence_logs=logging.CRITICAL,
-        )
+        with dask.config.set(_LOCAL_SETTINGS):
+            return LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
     finally:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]

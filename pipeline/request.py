@@ -43,10 +43,11 @@ class Request:
         return self.design if self.design.study.reselect else self.design.holding(choice)
 
     def layout(self, workers: int, choice: dict[str, Any] | None = None) -> Layout:
-        study, components = self.design.study, self.refit_design(choice).recipe.components
+        study, recipe = self.design.study, self.refit_design(choice).recipe
         cases = {name: len(ids) for name, (ids, _) in self.inputs.sets().items()}
+        size = study.resamples, self.design.starts
         return make_layout(
-            study.resamples, self.design.starts, cases, components, study.reselect, workers
+            *size, cases, recipe.components, study.reselect, workers, recipe.compiled
         )
 
     def needs(self, layout: Layout, clusters: int | None = None) -> Needs:

@@ -7,6 +7,8 @@ from functools import cached_property
 
 from sklearn.preprocessing import StandardScaler
 
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.estimators import Estimator, parts_of, seed_parameters
 from jostle.tasks.seeds import Purpose, random_state
 
@@ -31,6 +33,11 @@ class Recipe:
     @property
     def model(self) -> Estimator:
         return self.steps[-1]
+
+    @property
+    def compiled(self) -> bool:
+        """Whether all starts can go to jostle's engine at once. A subclass may fit its own way."""
+        return type(self.model) in (GaussianMixture, KMeans)
 
     @cached_property
     def uses_umap(self) -> bool:

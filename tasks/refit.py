@@ -12,8 +12,6 @@ from jostle.tasks import status
 from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask
 from jostle.tasks.assignment import Assigner
 from jostle.tasks.engines.batch import fit_starts
-from jostle.tasks.engines.kmeans import KMeans
-from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.search import MixtureSearch
 from jostle.tasks.estimators import Estimator, clusters_asked
 from jostle.tasks.preprocessing import Space, preprocess
@@ -74,8 +72,7 @@ def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]
     assign = None
     if recipe.rule != "predict":
         assign = Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
-    # A subclass may fit in its own way, so only the classes themselves go as a batch.
-    if type(recipe.model) in (GaussianMixture, KMeans):
+    if recipe.compiled:
         return _fit_batch(recipe, space, seeds, assign)
     fits = []
     for seed in seeds:
@@ -118,13 +115,13 @@ def _fit_one(model: Estimator, components: int, space: Space, assign: Assigner |
             rows = np.repeat(rows, space.weights[rows])
     if assign is None:
         model.fit(space.training[rows], **options)
-        labels = [_checked(model.predict(points), len(points)) for points in space.sets]
+        answers = [_predict(model, points, components) for points in space.sets]
+        labels, posteriors = [a[0] for a in answers], [a[1] for a in answers if a[1] is not None]
         shared = space.sets[0] is space.training
         seen = labels[0][rows] if shared else model.predict(space.training[rows])
     else:
         seen = _checked(_fitted_labels(model, space.training[rows], options), len(rows))
-        labels = assign(seen[np.searchsorted(rows, space.drawn)])
-    posteriors = [_posteriors(model, x, components) for x in space.sets] if components else []
+        labels, posteriors = assign(seen[np.searchsorted(rows, space.drawn)]), []
     n_iter = int(np.max(getattr(model, "n_iter_", 0) or 0))
     found = len(np.unique(seen[seen != NOISE]))
     word, why = _verdict(_converged(model, n_iter), _collapsed(model), found, clusters_asked(model))
@@ -149,13 +146,18 @@ def _checked(answer: Any, cases: int) -> Labels:
     return np.maximum(labels.astype(np.int64), NOISE).astype(np.int32)
 
 
-def _posteriors(model: Estimator, points: Floats, components: int) -> Array:
+def _predict(model: Estimator, points: Floats, components: int) -> tuple[Labels, Array | None]:
+    """Labels, and posteriors padded to `components` if there are to be any."""
+    if not components:
+        return _checked(model.predict(points), len(points)), None
     given = model.predict_proba(points)
     if not np.isfinite(given).all():
         raise ValueError("the estimator gave posteriors that are not finite")
     padded = np.zeros((len(points), components), dtype=np.float32)
     padded[:, : given.shape[1]] = given
-    return padded
+    # These are known to predict their likeliest component, which saves a pass over the cases.
+    known = type(model) in (mixture.GaussianMixture, MixtureSearch)
+    return _checked(given.argmax(axis=1) if known else model.predict(points), len(points)), padded
 
 
 def _objective(model: Estimator) -> float:
