@@ -37,8 +37,8 @@ class Distributed(Scheduler):
 
     shares_memory = False
 
-    def __init__(self, client: Any, progress: Progress) -> None:
-        super().__init__(max(1, sum(client.nthreads().values())), progress)
+    def __init__(self, client: Any, expected: int, progress: Progress) -> None:
+        super().__init__(max(expected, sum(client.nthreads().values())), progress)
         self.client = client
 
     def check_workers(self, store: Store) -> None:
@@ -46,7 +46,7 @@ class Distributed(Scheduler):
         if not self.client.nthreads():
             self.progress.say("The scheduler has no workers yet; waiting for one.")
             self.client.wait_for_workers(1)
-            self.workers = max(1, sum(self.client.nthreads().values()))
+            self.workers = max(self.workers, sum(self.client.nthreads().values()))
         wanted, location = build(), store.location
 
         # Nested, so that it travels by value to a worker that cannot import jostle.

@@ -59,7 +59,8 @@ def run(
     scheduler : "threads", "processes", "sync", address, scheduler file or dask.distributed.Client
         Where the graph runs. It does not change the numbers.
     workers : int, optional
-        The number of threads or local processes. By default, one for each core.
+        The number of threads or local processes. By default, one for each core. With a
+        scheduler whose workers have yet to come, the number to cut the work for.
     time_limit : float, optional
         Seconds after which a fit is stopped and recorded as failed. Each fit then runs in a
         child process, with its own preprocessing.

@@ -103,4 +103,4 @@ def open_scheduler(choice: Any, workers: int | None, progress: Progress) -> Iter
     from jostle.pipeline.remote import Distributed, client_for  # Slow to import.
 
     with client_for(choice, count) as client:
-        yield Distributed(client, progress)
+        yield Distributed(client, workers or 1, progress)

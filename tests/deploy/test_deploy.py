@@ -1,0 +1,98 @@
+"""The files under deploy/, as far as they can be checked without Slurm, Kubernetes or Docker."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib.metadata import distribution
+
+import pytest
+import yaml
+from helpers import ROOT, assert_same_run, iris_frame
+
+import jostle
+
+pytestmark = pytest.mark.services
+DEPLOY = ROOT / "deploy"
+
+
+def shipped(package, path):
+    return distribution(package).locate_file(path).read_text()
+
+
+def closed(schema):
+    """Kubernetes drops unknown keys in silence; here they are errors."""
+    if isinstance(schema, dict):
+        schema = {key: closed(value) for key, value in schema.items()}
+        if schema.pop("x-kubernetes-int-or-string", False):
+            return {"type": ["integer", "string"]}
+        if schema.get("type") == "object" and "properties" in schema:
+            schema.setdefault("additionalProperties", False)
+    return schema
+
+
+def assert_parses(command):
+    """The real command line accepts these words."""
+    from distributed.cli import dask_scheduler, dask_worker
+    from typer.main import get_command
+
+    from jostle.pipeline.cli.commands import app
+
+    known = {
+        ("dask", "scheduler"): dask_scheduler.main,
+        ("dask", "worker"): dask_worker.main,
+        ("jostle", "run"): get_command(app).commands["run"],
+    }
+    assert known[tuple(command[:2])].make_context(command[1], command[2:]).params
+
+
+def test_the_dask_job_fits_the_operators_schema():
+    from jsonschema import ValidationError, validate
+
+    job, policy = yaml.safe_load_all((DEPLOY / "daskjob.yaml").read_text())
+    path = "dask_kubernetes/operator/deployment/helm/dask-kubernetes-operator/crds/daskjob.yaml"
+    (version,) = yaml.load(shipped("dask-kubernetes", path), yaml.CSafeLoader)["spec"]["versions"]
+    schema = closed(version["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    assert job["apiVersion"] == f"kubernetes.dask.org/{version['name']}"
+    validate(job["spec"], schema)
+    cluster = job["spec"]["cluster"]["spec"]
+    for pod in (job["spec"]["job"], cluster["worker"], cluster["scheduler"]):
+        assert_parses(pod["spec"]["containers"][0]["args"])
+    assert cluster["scheduler"]["service"]["type"] == "ClusterIP"
+    assert policy["spec"]["podSelector"]["matchLabels"] == {"dask.org/cluster-name": job["metadata"]["name"]}
+    cluster["worker"]["replica"] = 1
+    with pytest.raises(ValidationError):
+        validate(job["spec"], schema)
+
+
+def test_the_compose_file_fits_its_schema_and_publishes_nothing():
+    from jsonschema import validate
+
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+    path = "check_jsonschema/builtin_schemas/vendor/compose-spec.json"
+    validate(compose, json.loads(shipped("check-jsonschema", path)))
+    assert compose["networks"] == {"default": {"internal": True}}
+    assert not any({"ports", "network_mode"} & set(each) for each in compose["services"].values())
+    for name in ("scheduler", "worker"):
+        assert_parses(compose["services"][name]["command"])
+
+
+def test_the_slurm_launcher_runs_a_study_through_its_job_script(tmp_path):
+    """Stand-ins for sbatch and scancel run the generated script on this machine's loopback."""
+    stand_ins = {
+        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >job.log 2>&1 & echo "Submitted batch job $!"',
+        "scancel": 'kill -KILL -- "-$1"',
+    }
+    for name, body in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    iris_frame().to_csv(tmp_path / "iris.csv")
+    launch = [sys.executable, DEPLOY / "slurm.py", "--interface=lo", "--jobs=1", "--cores=1", "--queue=short"]
+    study = ["iris.csv", "--id=flower", "-k3", "--no-scale", "--resamples=4", "--out=run.zarr"]
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run([*launch, "--", *study], cwd=tmp_path, env=environment, check=True, timeout=180)
+    script = (tmp_path / "job.sh").read_text()
+    for words in ("#SBATCH -p short", "#SBATCH --cpus-per-task=1", "--nthreads 1", "tcp://127.0.0.1:"):
+        assert words in script
+    expected = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=4), iris_frame())
+    assert_same_run(jostle.open_result(tmp_path / "run.zarr"), expected)
