@@ -33,11 +33,10 @@ def main():
         )
 
     from benchmarks import clusterboot, data, kernels, scale, start, studies
-    from jostle.pipeline.threads import blas_kernels
+    from jostle.pipeline.threads import processor
     from jostle.storage.provenance import software
-    from jostle.tasks.compiled import host_cpu
 
-    print(f"{host_cpu()}, {os.cpu_count()} cores; BLAS: {', '.join(blas_kernels())}")
+    print(f"{processor()}, {os.cpu_count()} cores")
     print(", ".join(f"{name} {version}" for name, version in software().items()))
     apogee = data.apogee(options.apogee) if options.apogee else None
     if apogee is None:

@@ -15,7 +15,9 @@ from distributed.utils import get_ip_interface
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--interface", required=True, help="the private network, such as ib0")
     parser.add_argument("--jobs", type=int, default=4, help="Slurm jobs to submit (4)")
     parser.add_argument("--cores", type=int, default=8, help="workers in each job (8)")
@@ -54,8 +56,15 @@ def main() -> int:
     options = parse()
     with make_cluster(options) as cluster:
         cluster.scale(jobs=options.jobs)
-        where = ["--scheduler", cluster.scheduler_address, "--workers", str(options.jobs * options.cores)]
-        return subprocess.run([sys.executable, "-m", "jostle", "run", *options.run, *where]).returncode
+        where = [
+            "--scheduler",
+            cluster.scheduler_address,
+            "--workers",
+            str(options.jobs * options.cores),
+        ]
+        return subprocess.run(
+            [sys.executable, "-m", "jostle", "run", *options.run, *where]
+        ).returncode
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from jostle.tasks.refit import Fit, Fitter, fit_sample
 from jostle.tasks.resampling import Sample
 from jostle.tasks.status import FAILED
 
+TIMED_OUT = "a run past the time limit"
+
 _CRASHES = "crashes"
 """Once a fit has crashed, this mark has every task isolate its fits from the start."""
 
@@ -49,11 +51,11 @@ def attempt(job: Job, name: str) -> Iterator[Fitter]:
 
 
 def _fit_apart(job: Job, *arguments: object) -> Fit:
-    for _ in range(2):  # One death may be the machine's doing, and no fault of the fit.
+    for again in (False, True):  # One death may be no fault of the fit.
         try:
-            fit: Fit = call_isolated(fit_sample, *arguments, limit=job.time_limit)[0]
+            fit: Fit = call_isolated(fit_sample, *arguments, limit=job.time_limit, fresh=again)[0]
         except TimeoutError:
-            return Fit(FAILED, message=f"a run past the time limit of {job.time_limit:g} s")
+            return Fit(FAILED, message=f"{TIMED_OUT} of {job.time_limit:g} s")
         except CrashedError as crash:
             cause = crash
         else:

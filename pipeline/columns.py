@@ -34,7 +34,21 @@ class Cases:
                 f"The {role} must be {name}one value for each of the {len(self.ids):,} cases, "
                 f"not something of shape {np.shape(given)}."
             )
+        self._check_order(
+            given.index if isinstance(given, pd.Series) else getattr(given, "ids", None), role
+        )
         return pd.Series(given, name=role).reset_index(drop=True)
+
+    def _check_order(self, index: "pd.Index[Any] | None", role: str) -> None:
+        """By index or by position? Where the two differ, either could be what was meant."""
+        if index is None or self.table is None or self.table.id_column is None:
+            return
+        theirs, ours = index.astype(str), pd.Index(self.ids.astype(str))
+        if theirs.isin(ours).all() and not (theirs == ours).all():
+            raise InputError(
+                f"The index of the {role} has the table's ids in another order; put it in the "
+                "table's order with .loc[ids], or use .to_numpy() if it already is."
+            )
 
     def complete_column(self, given: Any, role: str) -> "pd.Series[Any]":
         column = self.column(given, role)
@@ -179,7 +193,7 @@ def _errors(cases: Cases, table: Table, given: Any) -> Floats:
     try:
         if hasattr(given, "keys"):
             for feature, source in dict(given).items():
-                column = table.column(source) if isinstance(source, str) else source
+                column = source if isinstance(source, Real) else cases.column(source, "errors")
                 errors[:, _feature_place(table, feature)] = pd.Series(column).astype(float)
         else:
             errors[:] = given

@@ -21,6 +21,8 @@ from jostle.tasks.estimators import Estimator
 from jostle.tasks.recipe import Recipe
 from jostle.tasks.resampling import Bootstrap, Resampling, Subsample
 
+FEW_GROUPS = 10
+
 
 def scheme_of(study: Study) -> Resampling:
     """The study's resampling, or the default that suits its estimator."""
@@ -121,6 +123,7 @@ class Design:
             "left_out": table.left_out,
             "steps": [" ".join(repr(step).split()) for step in steps],
             "resampling": self.scheme._words(),
+            "groups": _group_count(inputs),
             "random": self.random,
             "random_preprocessing": any(map(estimators.seed_parameters, steps[:-1])),
             "scaled": estimators.scale_case_counts(steps, self.share)[1],
@@ -144,6 +147,11 @@ class Design:
             )
         if inputs.given is not None and inputs.given.missing:
             found.append(inputs.given.warning)
+        if 0 < _group_count(inputs) < FEW_GROUPS:
+            found.append(
+                f"With {_group_count(inputs)} groups there are few different samples, and more "
+                "resamples cannot make up for that."
+            )
         if (strata := inputs.frame.strata) is not None:
             units = np.arange(len(strata)) if inputs.frame.groups is None else inputs.frame.groups
             of_unit = strata[np.unique(units, return_index=True)[1]]
@@ -153,6 +161,10 @@ class Design:
                     f"are the same in every sample, which hides their wobble: {alone:,}."
                 )
         return found
+
+
+def _group_count(inputs: Inputs) -> int:
+    return 0 if inputs.frame.groups is None else int(inputs.frame.groups.max()) + 1
 
 
 def check_model(model: Estimator, values: Floats) -> None:

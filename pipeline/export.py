@@ -11,6 +11,7 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.pipeline import tables
 from jostle.pipeline.stored import Stored
+from jostle.pipeline.verdict.design import what_ran
 
 LARGEST_MATRIX = 2_000
 """A consensus matrix of more cases is better read from the store than from a table."""
@@ -39,6 +40,10 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
     """Write every table, or none if that would replace a different file."""
     run.check_complete()
     found = dict(all_tables(run))
+    account = list(what_ran(run).items)
+    if run.has_sweep and (swept := run.root["sweep"]["parameter"]):
+        account.append(("Swept", swept))
+    found["design"] = pd.DataFrame(account, columns=["part", "account"])
     if "partition" in run.consensus and len(ids := run.consensus["case"]) <= LARGEST_MATRIX:
         matrix = pd.DataFrame(
             run.consensus["coassociation"], columns=[f"with_{each}" for each in ids]

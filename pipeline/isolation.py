@@ -31,13 +31,12 @@ class CrashedError(Exception):
     """The child died."""
 
 
-def call_isolated(function: Callable[..., Any], *arguments: Any, limit: float | None) -> Any:
+def call_isolated(
+    function: Callable[..., Any], *arguments: Any, limit: float | None, fresh: bool
+) -> Any:
     """Raises TimeoutError after `limit` seconds, not counting imports and compilation."""
     request = cloudpickle.dumps((function, arguments))
-    try:
-        child = _idle.pop()
-    except IndexError:
-        child = _Child()
+    child = _Child() if fresh else _idle_child()
     try:
         kind, value = child.ask(request, limit)
     except BaseException:
@@ -47,6 +46,14 @@ def call_isolated(function: Callable[..., Any], *arguments: Any, limit: float | 
     if kind == "raised":
         raise value
     return value
+
+
+def _idle_child() -> "_Child":
+    with suppress(IndexError):
+        while (child := _idle.pop()).process.poll() is not None:
+            child.close()
+        return child
+    return _Child()
 
 
 @atexit.register

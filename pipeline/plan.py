@@ -53,6 +53,8 @@ class Needs:
     clusters: int
     pairwise: int
     """Bytes that the estimator holds for each ordered pair of cases."""
+    consensus: int
+    """Cases in the consensus matrix."""
 
     @property
     def posteriors(self) -> float:
@@ -66,7 +68,9 @@ class Needs:
         per_case = layout.samples * (layout.starts + 1) + 8 * (
             self.features + 2 * self.clusters + 8
         )
-        return self.posteriors + cases * per_case + self._per_fit_summaries
+        return (
+            self.posteriors + cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
+        )
 
     @property
     def memory(self) -> float:
@@ -104,6 +108,11 @@ class Needs:
     def check_memory(self, available: float, workers: int) -> None:
         """Refuse if `workers` that share `available` bytes would run out."""
         each = self.memory - _INTERPRETER_BYTES
+        if (tree := 8.0 * self.consensus**2) > available - _INTERPRETER_BYTES:
+            raise InputError(
+                f"The consensus partition needs {size_in_words(tree)} of memory on one worker, "
+                f"which has {size_in_words(available)}; choose fewer cases."
+            )
         if _INTERPRETER_BYTES + each * workers <= available:
             return
         fit = int((available - _INTERPRETER_BYTES) // each)

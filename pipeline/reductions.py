@@ -29,7 +29,7 @@ from jostle.tasks.purity import purity
 from jostle.tasks.summaries import cluster_sizes, summarise, summarise_batches
 from jostle.tasks.tally import Asked, Counter, Slab, Subject, Tally, merge
 
-SLAB_LABELS = 2**21
+SLAB_LABELS = 2**19
 LANE_LABELS = 2**25
 LANES = (8, 64)
 
@@ -176,7 +176,7 @@ def finish_pairs(source: Source, tally: Tally) -> dict[str, Array]:
     subject = source.subject(with_values=False)
     out = summarise_pairs(source.ring, tally.sums, cluster_sizes(subject))
     if (batch := source.asked.batch) is not None:
-        out |= summarise_batches(batch, subject.codes, len(subject.clusters), out["case_variance"])
+        out |= summarise_batches(batch, subject.codes, len(subject.clusters), out)
     return out
 
 

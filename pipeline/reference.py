@@ -18,7 +18,13 @@ from jostle.storage.store import Store
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
 from jostle.tasks.recipe import REFERENCE, Recipe
-from jostle.tasks.reference import best_start, extend_labels, needs_more_starts, number_by_size
+from jostle.tasks.reference import (
+    best_start,
+    extend_labels,
+    needs_more_starts,
+    number_by_size,
+    rule_for_labels,
+)
 from jostle.tasks.refit import Fit
 from jostle.tasks.resampling import Sample
 
@@ -32,7 +38,8 @@ def make_reference(
         fits = _fit_all_starts(job, recipe, design.reference_starts, scheduler)
         labels, record = _choose(job.store, recipe, fits)
     else:
-        labels, record = _extend(job, recipe, inputs.given, scheduler), {"given": True}
+        labels = _extend(job, recipe, inputs.given, scheduler)
+        record = {"given": True, "carried_by": rule_for_labels(recipe) if len(labels) > 1 else None}
     sets = dict(zip(job.sets, labels, strict=True))
     if inputs.frame.common is not None:
         sets[COMMON] = labels[0][inputs.frame.common]

@@ -9,6 +9,7 @@ from jostle.pipeline.graph import Graph
 from jostle.pipeline.job import Job
 from jostle.storage import cube
 from jostle.storage.cube import COMMON, STATUS, Block, Key, Layout, set_group
+from jostle.storage.provenance import fingerprint
 from jostle.tasks.arrays import NO_LABEL, Mask
 from jostle.tasks.recipe import Recipe
 from jostle.tasks.refit import Fit
@@ -19,12 +20,13 @@ def refit_graph(job: Job, recipe: Recipe, layout: Layout) -> Graph:
     graph = Graph()
     if blocks := cube.unfinished(job.store, layout):
         shared = [graph.share(each) for each in (job, recipe, layout)]
+        owner = _ownership(job.store.attributes())
         for block, fits in blocks.items():
-            graph.add(refit_block, *shared, block, work=fits)
+            graph.add(refit_block, *shared, owner, block, work=fits)
     return graph
 
 
-def refit_block(job: Job, recipe: Recipe, layout: Layout, block: Block) -> None:
+def refit_block(job: Job, recipe: Recipe, layout: Layout, owner: str, block: Block) -> None:
     """Task: finish one block and write it. Run twice, it writes the same bytes."""
     data = job.data()
     arrays, draws = cube.load_block(job.store, layout, block), []
@@ -39,10 +41,14 @@ def refit_block(job: Job, recipe: Recipe, layout: Layout, block: Block) -> None:
                 values = _values(fit, job.sets, data.frame.common)
                 for key, array in arrays.items():
                     array[row, column] = values.get(key, NO_LABEL if key[1] == "labels" else np.nan)
-    # A task can outlive its client. If the store has grown since, its chunks are not the task's.
-    root = job.store.attributes()
-    if (root["resamples"], root["starts"]) == (layout.samples, layout.starts):
+    # A task can outlive its client. It must not write if the store has grown or been replaced.
+    if _ownership(job.store.attributes()) == owner:
         cube.save_block(job.store, block, arrays, np.stack(draws))
+
+
+def _ownership(root: dict[str, Any]) -> str:
+    """What decides the bytes of each chunk."""
+    return fingerprint([root[key] for key in ("fingerprints", "resamples", "starts", "block")])
 
 
 def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, Any]:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import dask
+from dask.utils import key_split
 from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.graph import Graph
@@ -41,7 +42,7 @@ class Distributed(Scheduler):
         super().__init__(max(expected, sum(client.nthreads().values())), progress)
         self.client = client
 
-    def check_workers(self, store: Store) -> None:
+    def check_workers(self, store: Store) -> set[str]:
         """Name a worker that has another jostle, or cannot see the store."""
         if not self.client.nthreads():
             self.progress.say("The scheduler has no workers yet; waiting for one.")
@@ -50,18 +51,20 @@ class Distributed(Scheduler):
         wanted, location = build(), store.location
 
         # Nested, so that it travels by value to a worker that cannot import jostle.
-        def look() -> tuple[str, dict[str, str]]:
+        def look() -> tuple[str, dict[str, str], str]:
             try:
                 from jostle.pipeline.job import worker_problem
+                from jostle.pipeline.threads import processor
                 from jostle.storage.provenance import software
                 from jostle.storage.store import Store
 
-                return worker_problem(wanted, Store(location)), software()
+                return worker_problem(wanted, Store(location)), software(), processor()
             except Exception as error:
-                return f"cannot run jostle ({error}); install {wanted} there", {}
+                return f"cannot run jostle ({error}); install {wanted} there", {}, ""
 
         # A worker that does not answer has left, which is fine.
-        for worker, (problem, versions) in self.client.run(look, on_error="ignore").items():
+        answers = self.client.run(look, on_error="ignore")
+        for worker, (problem, versions, _) in answers.items():
             if problem:
                 raise InputError(f"Worker {worker} {problem}.")
             if differing := other_versions(versions):
@@ -69,6 +72,7 @@ class Distributed(Scheduler):
                     f"Worker {worker} has another version of {differing}, so results may differ."
                 )
                 warnings.warn(message, JostleWarning, stacklevel=2)
+        return {answer[2] for answer in answers.values()}
 
     def memory(self) -> tuple[float, int]:
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
@@ -91,7 +95,7 @@ class Distributed(Scheduler):
                     deaths[future.key] += 1
                     if deaths[future.key] > MOST_DEATHS:
                         raise ChildProcessError(
-                            f"Workers keep dying in {death.task[0].rpartition('-')[0]}; give them "
+                            f"Workers keep dying in {key_split(death.task)}; give them "
                             "more memory, and see their logs."
                         ) from death
                     future.retry()

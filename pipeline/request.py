@@ -54,7 +54,8 @@ class Request:
         """Before the reference is known, a method that finds its own K is taken to find ten."""
         model, features = self.design.recipe.model, len(self.inputs.table.features)
         clusters = (estimators.most_clusters(model) or 10) if clusters is None else clusters
-        return Needs(layout, features, clusters, estimators.pairwise_bytes(model))
+        chosen = 0 if self.questions.consensus is None else len(self.questions.consensus)
+        return Needs(layout, features, clusters, estimators.pairwise_bytes(model), chosen)
 
     def check_store(self, store: Store) -> dict[str, Any] | None:
         """The root of a store that this request may continue, or None if there is none yet."""
@@ -83,14 +84,23 @@ class Request:
             f"{part} changed" for part in {**old, **new} if old.get(part) != new.get(part)
         ]
         smaller = [name for name, size in self.size.items() if size < found[name]]
-        return differing or [f"it has {found[n]} {n}, and a store can only grow" for n in smaller]
+        return differing or [
+            f"it has {found[n]} {n}, and a store can only grow, so ask for at least that"
+            for n in smaller
+        ]
 
     def is_summarised(self, found: dict[str, Any]) -> bool:
         """Whether a store of this study already has this size and answers these questions."""
         same_size = all(found[name] == size for name, size in self.size.items())
         # There is no telling whether the user's score functions are the same as last time.
         answered = found["questions"] == self.questions.record() and not self.questions.scores
-        return bool(found["complete"] and same_size and answered)
+        return bool(found["complete"] and same_size and answered and not self.has_more_time(found))
+
+    def has_more_time(self, found: dict[str, Any]) -> bool:
+        """Whether fits that ran out of time get another go."""
+        return bool(
+            self.time_limit and found["time_limit"] and self.time_limit > found["time_limit"]
+        )
 
     def is_done(self, found: dict[str, Any]) -> bool:
         if not self.is_summarised(found):
@@ -102,7 +112,8 @@ class Request:
 def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:
     needs.check_room(store.free_bytes(), share_left, "its disk")
     in_memory = store.location is None
-    if needs.memory * scheduler.workers + needs.disk * in_memory > _SURELY_AVAILABLE:
+    wanted = needs.memory * scheduler.workers + needs.disk * in_memory + 8 * needs.consensus**2
+    if wanted > _SURELY_AVAILABLE:
         available, workers = scheduler.memory()
         needs.check_memory(available, workers)
         if in_memory:

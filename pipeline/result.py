@@ -1,6 +1,7 @@
 """The result of a run: a view of its store."""
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -40,6 +41,9 @@ class Result:
     def __getitem__(self, name: str) -> "xr.Dataset":
         self._read().check_name(name)
         return self._dataset(set_group(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.sets)
 
     def __str__(self) -> str:
         return as_text(verdict(self._read(), full=False))

@@ -4,7 +4,6 @@ Each stage records its end in the root only after its data are written, so a run
 anywhere.
 """
 
-import platform
 import tempfile
 import warnings
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.attempts import TIMED_OUT
 from jostle.pipeline.isolation import close_idle
 from jostle.pipeline.job import Job
 from jostle.pipeline.progress import Progress
@@ -21,13 +21,11 @@ from jostle.pipeline.refits import refit_graph
 from jostle.pipeline.request import Request, check_resources
 from jostle.pipeline.schedulers import Scheduler, open_scheduler
 from jostle.pipeline.sweep import run_sweep
-from jostle.pipeline.threads import blas_kernels
 from jostle.storage import cube
 from jostle.storage.cube import Layout
 from jostle.storage.lease import Lease
 from jostle.storage.provenance import other_versions, software
 from jostle.storage.store import SCRATCH, Store
-from jostle.tasks.compiled import host_cpu
 
 
 def carry_out(
@@ -75,7 +73,7 @@ class _Stages:
         if (found := request.check_store(store)) is None:
             self._create()
         else:
-            self.scheduler.check_workers(store)
+            self._check_workers()
             if found["reference"] is None:
                 self._make_reference()
         found = store.attributes()
@@ -100,7 +98,7 @@ class _Stages:
             root_attributes(design.identity(), request.fingerprints, account, sets) | request.size
         )
         try:
-            self.scheduler.check_workers(store)
+            self._check_workers()
             self._make_reference()
         except InputError:
             # Left behind, it would refuse the mended study as another one. It holds no fit.
@@ -108,6 +106,12 @@ class _Stages:
                 store.drop(group)
             store.delete("zarr.json")
             raise
+
+    def _check_workers(self) -> None:
+        """And record their processors, which can change the last digits."""
+        known = self.store.attributes()["processors"]
+        if new := self.scheduler.check_workers(self.store) - set(known):
+            self.store.update(processors=[*known, *sorted(new)])
 
     def _make_reference(self) -> None:
         request = self.request
@@ -133,6 +137,12 @@ class _Stages:
             _warn_of_new_software(found["versions"])
         grown = any(found[name] != size for name, size in request.size.items())
         sweep = None if grown else found["sweep"]
+        if grown and found["sweep"] and request.sweep is None:
+            message = (
+                "The stored sweep or null was for the smaller study and is dropped; ask for "
+                "it again."
+            )
+            warnings.warn(message, JostleWarning, stacklevel=2)
         store.update(complete=False, sweep=sweep, **request.size)
         cube.drop_summaries(store, layout)
         if sweep is None:
@@ -141,6 +151,10 @@ class _Stages:
             cube.allocate(store, layout)
         else:
             cube.grow(store, layout)
+        if request.has_more_time(found):
+            cube.reopen(store, TIMED_OUT)
+        if request.time_limit is not None:
+            store.update(time_limit=request.time_limit)
         return layout
 
 
@@ -157,9 +171,9 @@ def root_attributes(
         "design": account,
         "sets": sets,
         "versions": software(),
-        "processor": {"machine": platform.machine(), "name": host_cpu(), "blas": blas_kernels()},
+        "processors": [],
         "complete": False,
-        **dict.fromkeys(["reference", "block", "questions", "sweep"]),
+        **dict.fromkeys(["reference", "block", "questions", "sweep", "time_limit"]),
     }
 
 

@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from jostle.pipeline.graph import Graph
 from jostle.pipeline.progress import Progress
 from jostle.pipeline.study import whole_number
-from jostle.pipeline.threads import one_thread
+from jostle.pipeline.threads import one_thread, processor
 from jostle.storage.store import Store
 
 MOST_WARNINGS = 10
@@ -47,8 +47,9 @@ class Scheduler:
 
             self._compute(graph, finished)
 
-    def check_workers(self, store: Store) -> None:
-        """Threads see what the client sees."""
+    def check_workers(self, store: Store) -> set[str]:
+        """Refuse workers that cannot do the work, and describe the others' processors."""
+        return {processor()}
 
     def memory(self) -> tuple[float, int]:
         """Bytes of memory, and how many tasks share them."""

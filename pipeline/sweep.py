@@ -3,6 +3,7 @@
 A *trial* is one setting on one data set. Every trial uses the study's own samples and seeds.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from jostle.errors import InputError
+from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.attempts import attempt
 from jostle.pipeline.design import Design, check_model
 from jostle.pipeline.graph import Graph
@@ -193,6 +194,11 @@ def _table(store: Store, record: dict[str, Any]) -> dict[str, Array]:
             ):
                 if setting in names:
                     table[name][names.index(setting), : len(row)] = row[:datasets]
+    if before is not None:
+        kept = before["means"] == record["means"] and set(before["settings"]) <= set(names)
+        if not kept or before["nulls"] > record["nulls"]:
+            message = "Stored trials that this sweep or null does not ask for are dropped."
+            warnings.warn(message, JostleWarning, stacklevel=2)
     store.update(complete=False, sweep=None)
     store.drop("sweep")
     store.put(

@@ -23,6 +23,12 @@ def _spread(prefix: str, names: Any, values: Array) -> dict[str, Array]:
     return {f"{prefix}{name}": values[..., place].ravel() for place, name in enumerate(names)}
 
 
+def _parts(found: EvaluationSet, prefix: str) -> dict[str, Array]:
+    return _spread("", SOURCES, found[f"{prefix}_variance"]) | {
+        "total": found[f"{prefix}_total"].ravel()
+    }
+
+
 def _components(found: EvaluationSet, prefix: str) -> dict[str, Array]:
     """Estimates and intervals, and standard deviations and shares where they exist."""
     variance, bounds = found[f"{prefix}_variance"], found[f"{prefix}_variance_interval"]
@@ -87,7 +93,7 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
             "case": found["case"],
             "cluster": found.called(found["reference"]),
             **{key: found[key] for key in ("own_support", "unresolved", "times_drawn")},
-            **_spread("variance_", SOURCES, found["case_variance"]),
+            **{f"variance_{key}": value for key, value in _parts(found, "case").items()},
             **_spread("support_", found.clusters, found["support"]),
             **_spread("membership_", found.clusters, found["membership"]),
         }
@@ -149,7 +155,7 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
         "support": found["cluster_support"].ravel(),
         "coassociation": found["coassociation"].ravel(),
     }
-    return pd.DataFrame(columns | _spread("", SOURCES, found["cluster_variance"]))
+    return pd.DataFrame(columns | _parts(found, "cluster"))
 
 
 def features(run: Stored, name: str) -> pd.DataFrame | None:
@@ -186,7 +192,7 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
     if "batch" not in (found := run.evaluation(name)):
         return None
     columns = {"batch": found["batch"], "cases": found["batch_cases"]}
-    columns |= _spread("", SOURCES, found["batch_variance"])
+    columns |= _parts(found, "batch")
     columns |= _spread("size_", found.clusters, found["batch_size"])
     return pd.DataFrame(columns | _spread("recurrence_", found.clusters, found["batch_recurrence"]))
 

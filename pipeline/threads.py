@@ -1,5 +1,6 @@
 """Keep numerical libraries to one thread a task, which also makes their sums repeatable."""
 
+import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,6 +8,8 @@ from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+from jostle.tasks.compiled import host_cpu
 
 _lock = threading.Lock()
 _holders = 0
@@ -43,9 +46,8 @@ def call_with_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
-def blas_kernels() -> list[str]:
-    """The BLAS kernels in use, which can change a fit's last digits."""
+def processor() -> str:
+    """The processor and its BLAS kernels, which can change a fit's last digits."""
     found = _libraries("blas").info()
-    return sorted(
-        {f"{each['internal_api']} {each.get('architecture', '')}".strip() for each in found}
-    )
+    blas = {f"{each['internal_api']} {each.get('architecture', '')}".strip() for each in found}
+    return ", ".join([f"{platform.machine()} {host_cpu()}", *sorted(blas)])

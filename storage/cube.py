@@ -112,6 +112,12 @@ def finished_fits(store: Store) -> int:
     return int((store.peek(*STATUS) != "").sum())
 
 
+def reopen(store: Store, message: str) -> None:
+    """Mark the fits whose message starts so as not done."""
+    again = np.strings.startswith(store.peek("fits", "message"), message)
+    store.write(*STATUS, ..., np.where(again, "", store.peek(*STATUS)))
+
+
 def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
     """Each block that has fits left to do, and how many."""
     missing = store.peek(*STATUS) == ""

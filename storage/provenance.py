@@ -21,6 +21,8 @@ _LIBRARIES = (
     *("dask", "zarr", "xarray", "pandas"),
 )
 _NUMERICAL = ("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn")
+# The study's seed replaces every random state, and the others change no result.
+_IDLE = ("random_state", "n_jobs", "verbose")
 _LONGEST_LIST = 64
 _DEEPEST = 24
 
@@ -65,8 +67,7 @@ def describe(value: Any, depth: int = 0) -> Any:
 def _settings(value: Any) -> Mapping[str, Any]:
     """What tells one object of a class from another."""
     if hasattr(value, "get_params"):
-        # The study's seed replaces every random state.
-        return {k: v for k, v in value.get_params(deep=False).items() if k != "random_state"}
+        return {k: v for k, v in value.get_params(deep=False).items() if k not in _IDLE}
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, functools.partial):
@@ -74,6 +75,10 @@ def _settings(value: Any) -> Mapping[str, Any]:
     if isinstance(value, types.FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         held = [cell for cell in cells if cell is not value]
+        used = {name: value.__globals__.get(name) for name in value.__code__.co_names}
+        held.append(
+            {k: v for k, v in used.items() if isinstance(v, Real | str | list | tuple | np.ndarray)}
+        )
         return {"code": _code(value.__code__), "defaults": value.__defaults__, "closure": held}
     if hasattr(value, "tocsr"):
         matrix = value.tocsr()
@@ -97,7 +102,8 @@ def _name(value: Any) -> str:
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
     """Each place where two descriptions differ, in words."""
     if isinstance(old, dict) and isinstance(new, dict) and old.get("class") == new.get("class"):
-        for key in {**old, **new}:
+        # A parameter that only one side's class has came or went with a version.
+        for key in [key for key in old if key in new] if "class" in old else {**old, **new}:
             yield from differences(old.get(key), new.get(key), path if key == "sha256" else key)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for before, after in zip(old, new, strict=True):

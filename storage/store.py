@@ -4,6 +4,7 @@ Only the client changes metadata. Workers read, and write whole chunks that they
 """
 
 import asyncio
+import json
 import os
 import shutil
 import warnings
@@ -60,7 +61,12 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the location travels. Each worker brings its own credentials."""
-        assert self.location is not None, "a store in memory cannot go to another process"
+        if self.location is None:  # A user is saving a result. No graph gets this far.
+            return (
+                Store,
+                (),
+                {"_backend": self._backend, "_zarr": Guarded(self._backend, str(self))},
+            )
         return Store, (self.location,)
 
     def __str__(self) -> str:
@@ -92,7 +98,9 @@ class Store:
         if not found and self.is_vacant():
             raise InputError(f"There is no store at {self}; check its name and folder.")
         if not isinstance(version := found.get("jostle_format"), int):
-            raise InputError(f"{self} is not a jostle store; name another folder.")
+            raise InputError(
+                f"{self} is not a jostle store, or its zarr.json is damaged; name another folder."
+            )
         if version > FORMAT:
             raise InputError(
                 f"{self} has store format {version}, and this jostle reads up to {FORMAT}; "
@@ -126,6 +134,12 @@ class Store:
 
     def has(self, group: str, name: str = "") -> bool:
         return bool(sync(self._zarr.exists("/".join(filter(None, [group, name, "zarr.json"])))))
+
+    def is_group(self, group: str) -> bool:
+        try:
+            return bool(json.loads(self.fetch(f"{group}/zarr.json") or "")["node_type"] == "group")
+        except (ValueError, KeyError, TypeError):
+            return False
 
     def names(self, group: str) -> list[str]:
         """The variables that a group holds."""

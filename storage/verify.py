@@ -18,7 +18,7 @@ _DRAWS = ("fits", "draws")
 
 @dataclass(frozen=True)
 class Fault:
-    """A bad chunk, or with no `chunk` a variable that cannot be opened."""
+    """A bad chunk; with no `chunk`, a variable that will not open; with no `name`, a group."""
 
     group: str
     name: str
@@ -28,7 +28,7 @@ class Fault:
     @property
     def key(self) -> str:
         end = ["zarr.json"] if self.chunk is None else ["c", *map(str, self.chunk)]
-        return "/".join([self.group, self.name, *end])
+        return "/".join(filter(None, [self.group, self.name, *end]))
 
 
 class Inspection:
@@ -44,8 +44,13 @@ class Inspection:
         self.faults: list[Fault] = []
         self.done = np.zeros((self.root["resamples"], self.root["starts"]), dtype=bool)
         # The done marks come first, since they say which other chunks must exist.
-        for key in sorted(self._variables(), key=lambda key: key != STATUS):
+        variables = self._variables()
+        for key in sorted(variables, key=lambda key: (key != STATUS, key)):
             self.faults += self._faults(*key)
+        groups = {part for path, _ in variables for part in (path, path.split("/")[0])}
+        for group in sorted(groups):
+            if not store.is_group(group):
+                self.faults.append(Fault(group, "", None, "missing or unreadable"))
 
     def _variables(self) -> set[Key]:
         """What the store should hold at the stage that it has reached."""
@@ -116,7 +121,8 @@ class Inspection:
                 f"{store} was made from labels; call from_labels again, into a new store."
             )
         changes: dict[str, Any] = {"complete": False}
-        for fault in self.faults:
+        faults = [fault for fault in self.faults if fault.name]
+        for fault in faults:
             if fault.group == "sweep":
                 changes["sweep"] = None
             elif variables_of(fault.group)[fault.name].role == "input":
@@ -130,7 +136,9 @@ class Inspection:
             for row, column in np.argwhere(spoiled[::height, ::width]):
                 store.delete(Fault(*STATUS, (row, column), "").key)
         for fault in self.faults:
-            if fault.chunk is None:
+            if not fault.name:
+                store.place(fault.key, b'{"zarr_format": 3, "node_type": "group"}')
+            elif fault.chunk is None:
                 store.drop(fault.group, fault.name)
             else:
                 store.delete(fault.key)

@@ -147,9 +147,10 @@ def summarise_pairs(ring: Ring, sums: dict[str, Array], sizes: Ints) -> dict[str
     usable = ring.usable.astype(np.float64)
     design = usable.sum(), len(usable), (usable**2).sum()
 
-    def by_source(squares: Floats, pairs: Array | int) -> Floats:
-        within, total = ratio(squares, pairs)
-        return Squares(*design, within, total - within).components().by_source()
+    def averaged(prefix: str, pairs: Array | int) -> dict[str, Array]:
+        within, total = ratio(sums[f"{prefix}_squares"], pairs)
+        found = Squares(*design, within, total - within).components()
+        return {f"{prefix}_variance": found.by_source(), f"{prefix}_total": found.total}
 
     pairs = np.outer(sizes, sizes).astype(np.float64)
     np.fill_diagonal(pairs, pairs_among(sizes))
@@ -161,8 +162,8 @@ def summarise_pairs(ring: Ring, sums: dict[str, Array], sizes: Ints) -> dict[str
         "pair_total": whole.total,
         "pair_total_interval": bounds[2],
         "partners": np.asarray(ring.partners),
-        "case_variance": by_source(sums["case_squares"], sums["case_squares"].shape[1] - 1),
-        "cluster_variance": by_source(sums["cluster_squares"], pairs),
+        **averaged("case", sums["case_squares"].shape[1] - 1),
+        **averaged("cluster", pairs),
         **(_curve(ring, sums) if ring.ranked else {}),
     }
 

@@ -38,8 +38,12 @@ def number_by_size(sets: Sequence[Labels]) -> list[Labels]:
     return np.split(numbers[codes], np.cumsum([len(labels) for labels in sets])[:-1])
 
 
+def rule_for_labels(recipe: Recipe) -> str:
+    """The user's labels come with no `predict`."""
+    return "nearest" if recipe.rule == "predict" else recipe.rule
+
+
 def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Floats]) -> list[Labels]:
-    """Carry the user's labels to the added sets. They come with no `predict`."""
+    """Carry the user's labels to the added sets."""
     space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
-    rule = "nearest" if recipe.rule == "predict" else recipe.rule
-    return Assigner(space, rule, recipe.neighbours, recipe.model)(labels)
+    return Assigner(space, rule_for_labels(recipe), recipe.neighbours, recipe.model)(labels)

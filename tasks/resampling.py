@@ -62,6 +62,12 @@ def check_share(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")
 
 
+class _Values(tuple[Any, ...]):
+    """Keeps a scheme frozen and comparable, and remembers the index that a Series had."""
+
+    ids: Any
+
+
 def _lay_out(frame: Frame, cases: int) -> tuple[Ints, Ints, Ints, Ints]:
     """Each case's unit; the units to draw from, by stratum; and their strata's starts and sizes."""
     unit = np.arange(cases) if frame.groups is None else frame.groups
@@ -89,8 +95,12 @@ class CaseResampling(Resampling):
             check_share("common", self.common)
         for name in ("strata", "groups", "common"):
             value = getattr(self, name)
-            if np.ndim(value) == 1:  # A tuple keeps the scheme frozen and comparable.
-                object.__setattr__(self, name, tuple(value))
+            if isinstance(value, _Values):
+                continue
+            if np.ndim(value) == 1:
+                frozen = _Values(value)
+                frozen.ids = value.index if hasattr(value, "iloc") else None
+                object.__setattr__(self, name, frozen)
             elif not (value is None or isinstance(value, str | float if name == "common" else str)):
                 raise InputError(f"{name} must be a column's name or one value for each case.")
 

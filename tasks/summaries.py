@@ -76,7 +76,7 @@ def count_interval(counts: Floats) -> Floats:
 
 
 def summarise_batches(
-    batch: Ints, reference: Labels, clusters: int, case_variance: Floats
+    batch: Ints, reference: Labels, clusters: int, pairs: dict[str, Array]
 ) -> dict[str, Array]:
     """Each batch's part of each cluster, and the mean of its cases' components."""
     members = [batch == level for level in range(batch.max() + 1)]
@@ -84,7 +84,12 @@ def summarise_batches(
     return {
         "batch_cases": np.bincount(batch),
         "batch_size": np.array(sizes),
-        "batch_variance": np.array([known_mean(case_variance[inside]) for inside in members]),
+        **{
+            f"batch_{part}": np.array(
+                [known_mean(pairs[f"case_{part}"][inside]) for inside in members]
+            )
+            for part in ("variance", "total")
+        },
     }
 
 

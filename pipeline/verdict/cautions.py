@@ -113,7 +113,7 @@ def _batches(found: EvaluationSet, title: str) -> Iterator[str]:
             f"Some clusters lie almost wholly in one level of {title}, and may reflect it: "
             f"{pairs(confined)}."
         )
-    restless = (found["batch_variance"].sum(axis=1) > 2 * found["pair_total"]) & (
+    restless = (found["batch_total"] > 2 * found["pair_total"]) & (
         found["batch_cases"] >= ENOUGH_CASES
     )
     if restless.any():

@@ -21,7 +21,7 @@ def what_ran(run: Stored) -> Section:
     cases = len(run.evaluation(ORIGINAL)["reference"]) if root["reference"] else None
     items = planned(root, cases)
     if root["reference"] is not None:
-        items.append(("Reference", _reference(root["reference"])))
+        items.append(("Reference", _reference(root["reference"], root["study"])))
     items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
     if root["complete"] and run.counts[OK] < root["resamples"] * root["starts"]:
         items += _causes(run)
@@ -43,7 +43,8 @@ def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
     if design["left_out"]:
         items.append(("Left out", _left_out(design["left_out"])))
     items.append(("Method", ", then ".join(design["steps"])))
-    items.append(("Design", f"{size}; {design['resampling']}; seed {study['seed']}"))
+    groups = f"; {design['groups']:,} groups" if design["groups"] else ""
+    items.append(("Design", f"{size}; {design['resampling']}{groups}; seed {study['seed']}"))
     return [*items, ("Refits", _refits(study, design))]
 
 
@@ -64,13 +65,20 @@ def _refits(study: dict[str, Any], design: dict[str, Any]) -> str:
         parts.append("only the clustering's seed changes between starts")
     if design["scaled"]:
         parts.append(f"case counts are scaled to the subsample ({', '.join(design['scaled'])})")
-    parts.append(f"cases are assigned by {_RULES[study['assignment']].format(**study)}")
+    parts.append(f"cases are assigned by {_rule(study['assignment'], study)}")
     return "; ".join(parts)
 
 
-def _reference(record: dict[str, Any]) -> str:
+def _rule(name: str, study: dict[str, Any]) -> str:
+    return _RULES[name].format(**study)
+
+
+def _reference(record: dict[str, Any], study: dict[str, Any]) -> str:
     if record["given"]:
-        return "your own labels"
+        carried = record.get("carried_by")
+        return "your own labels" + (
+            f"; added sets get theirs from {_rule(carried, study)}" if carried else ""
+        )
     words = f"the best of {record['starts']} starts" if record["starts"] > 1 else "one fit"
     trouble = "" if record["status"] == OK else f"; it is {record['status']} ({record['message']})"
     return f"{words} on all cases{trouble}"

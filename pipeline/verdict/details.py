@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline import tables
-from jostle.pipeline.stored import Stored
+from jostle.pipeline.stored import EvaluationSet, Stored
 from jostle.pipeline.verdict.clusters import in_set
 from jostle.pipeline.verdict.page import Grid, Section, count, number, numbers, percent, spans
 from jostle.pipeline.verdict.sources import is_probed, wobble
@@ -36,6 +36,18 @@ def sections(run: Stored, name: str, clusters: pd.DataFrame, full: bool) -> list
 
 def _text(column: "pd.Series[str]") -> list[str]:
     return ["noise" if pd.isna(value) else str(value) for value in column]
+
+
+def _variances(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The two components, or the total where they cannot be told apart."""
+    parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
+    return {part: numbers(table[part], ".2g") for part in parts}
+
+
+def _by_source(found: EvaluationSet, prefix: str) -> pd.DataFrame:
+    return pd.DataFrame(found[f"{prefix}_variance"], columns=list(SOURCES)).assign(
+        total=found[f"{prefix}_total"]
+    )
 
 
 def _unbalanced(run: Stored) -> bool:
@@ -118,7 +130,7 @@ def _cluster_pairs(run: Stored, name: str) -> Section:
         "co-association": numbers(table["coassociation"], ".3f"),
         "support": numbers(table["support"], ".3f"),
         "support back": numbers(table["back"], ".3f"),
-        **{source: numbers(table[source], ".2g") for source in SOURCES},
+        **_variances(table),
     }
     pooled = ", ".join(
         f"{key} {number(overall[key], '.3f')}" for key in ("within", "between", "contrast")
@@ -142,7 +154,7 @@ def _cases(run: Stored, name: str) -> Section:
         "own support": numbers(found["own_support"][order]),
         "own membership": numbers(found["membership"][order, own]),
         "most support from": list(map(str, found.clusters[found["support"][order].argmax(axis=1)])),
-        **{s: numbers(found["case_variance"][order, i], ".2g") for i, s in enumerate(SOURCES)},
+        **_variances(_by_source(found, "case").iloc[order]),
     }
     return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
 
@@ -185,8 +197,7 @@ def _batches(run: Stored) -> Section:
     if "batch" not in (found := run.evaluation(ORIGINAL)):
         return Section("")
     columns = {"level": list(found["batch"]), "cases": numbers(found["batch_cases"], ",")}
-    if not np.isnan(found["batch_variance"]).all():
-        columns |= {s: numbers(found["batch_variance"][:, i], ".2g") for i, s in enumerate(SOURCES)}
+    columns |= _variances(_by_source(found, "batch"))
     for place, cluster in enumerate(found.clusters[:20]):
         cells = zip(found["batch_recurrence"][:, place], found["batch_size"][:, place], strict=True)
         columns[f"cluster {cluster}"] = [

@@ -24,6 +24,16 @@ def wobble(
         _grid(run, overall),
         _reading(run, overall),
     ]
+    study = run.root["study"] or {}
+    if (
+        study.get("vary") == "model"
+        and is_probed(run)
+        and run.root["design"]["random_preprocessing"]
+    ):
+        items.append(
+            "The preprocessing has a seed, which changes between samples and so counts as sampling "
+            'here; --vary pipeline (vary="pipeline") counts it as algorithmic.'
+        )
     if "starts_worth_running" in overall and run.root["starts"] > 1 and overall.total > 0:
         items.append(_starts(run, name, int(overall.starts_worth_running)))
     samples = int((run.fits["status"] != FAILED).any(axis=1).sum())
@@ -96,6 +106,8 @@ def _reading(run: Stored, overall: Any) -> str:
         return "With one sample, there is no sampling component to estimate."
     if overall.total == 0:
         return "Every fit gave the same partition."
+    if overall.algorithmic == 0:
+        return "Starts on one sample always agreed, so all of it comes from the data."
     if overall.sampling <= 0 or overall.sampling_low <= 0:
         return f"There is {NO_EVIDENCE}."
     if overall.share_sampling > 2 / 3:

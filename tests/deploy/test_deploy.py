@@ -59,7 +59,9 @@ def test_the_dask_job_fits_the_operators_schema():
     for pod in (job["spec"]["job"], cluster["worker"], cluster["scheduler"]):
         assert_parses(pod["spec"]["containers"][0]["args"])
     assert cluster["scheduler"]["service"]["type"] == "ClusterIP"
-    assert policy["spec"]["podSelector"]["matchLabels"] == {"dask.org/cluster-name": job["metadata"]["name"]}
+    assert policy["spec"]["podSelector"]["matchLabels"] == {
+        "dask.org/cluster-name": job["metadata"]["name"]
+    }
     cluster["worker"]["replica"] = 1
     with pytest.raises(ValidationError):
         validate(job["spec"], schema)
@@ -80,19 +82,32 @@ def test_the_compose_file_fits_its_schema_and_publishes_nothing():
 def test_the_slurm_launcher_runs_a_study_through_its_job_script(tmp_path):
     """Stand-ins for sbatch and scancel run the generated script on this machine's loopback."""
     stand_ins = {
-        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >job.log 2>&1 & echo "Submitted batch job $!"',
+        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >job.log 2>&1 & echo "Submitted '
+        'batch job $!"',
         "scancel": 'kill -KILL -- "-$1"',
     }
     for name, body in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
         (tmp_path / name).chmod(0o755)
     iris_frame().to_csv(tmp_path / "iris.csv")
-    launch = [sys.executable, DEPLOY / "slurm.py", "--interface=lo", "--jobs=1", "--cores=1", "--queue=short"]
+    launch = [
+        sys.executable,
+        DEPLOY / "slurm.py",
+        "--interface=lo",
+        "--jobs=1",
+        "--cores=1",
+        "--queue=short",
+    ]
     study = ["iris.csv", "--id=flower", "-k3", "--no-scale", "--resamples=4", "--out=run.zarr"]
     environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run([*launch, "--", *study], cwd=tmp_path, env=environment, check=True, timeout=180)
     script = (tmp_path / "job.sh").read_text()
-    for words in ("#SBATCH -p short", "#SBATCH --cpus-per-task=1", "--nthreads 1", "tcp://127.0.0.1:"):
+    for words in (
+        "#SBATCH -p short",
+        "#SBATCH --cpus-per-task=1",
+        "--nthreads 1",
+        "tcp://127.0.0.1:",
+    ):
         assert words in script
     expected = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=4), iris_frame())
     assert_same_run(jostle.open_result(tmp_path / "run.zarr"), expected)

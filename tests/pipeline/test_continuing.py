@@ -1,6 +1,8 @@
 """A store takes only its own study, and then only the work that it lacks."""
 
 import json
+import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -75,7 +77,8 @@ def test_growth_keeps_the_finished_fits_and_equals_a_fresh_run(store, block, mon
         jostle.run(study(), FRAME, store=store, null=1)
     with monkeypatch.context() as patch:
         patch.setattr(attempts, "fit_sample", lambda *a: fitted.extend(a[-1]) or fit_sample(*a))
-        grown = jostle.run(study(resamples=8, starts=4), FRAME, store=store)
+        with pytest.warns(jostle.JostleWarning, match="sweep or null was for the smaller study"):
+            grown = jostle.run(study(resamples=8, starts=4), FRAME, store=store)
     assert len(fitted) == 8 * 4 - 5 * 3
     assert grown.sweep is None
     assert_same_run(grown, jostle.run(study(resamples=8, starts=4), FRAME))
@@ -192,3 +195,30 @@ def test_plain_xarray_opens_the_store_with_exact_ids(store):
     assert set(tree["fits"].status.values.ravel()) <= {"ok", "degenerate"}
     assert tree.attrs["complete"]
     assert tree.attrs["versions"]["jostle"] == jostle.__version__
+
+
+def test_a_task_that_outlives_its_store_does_not_write_into_the_next(store, monkeypatch):
+    tasks, refit_block = [], refits.refit_block
+    with monkeypatch.context() as patch:
+        patch.setattr(refits, "refit_block", lambda *a: tasks.append(a) or refit_block(*a))
+        jostle.run(study(), FRAME, store=store)
+    shutil.rmtree(store)
+    jostle.run(study(seed=1), FRAME, store=store)
+    before, (job, *rest) = files_in(store), tasks[0]
+    monkeypatch.setattr(type(job), "abandoned", False)  # As on a worker.
+    refit_block(job, *rest)
+    assert files_in(store) == before
+
+
+def test_a_parameter_that_a_later_version_adds_does_not_make_another_study(store):
+    jostle.run(study(), FRAME, store=store)
+    root = json.loads((store / "zarr.json").read_text())
+    del root["attributes"]["study"]["steps"][0]["with_std"]
+    (store / "zarr.json").write_text(json.dumps(root))
+    assert jostle.run(study(resamples=6), FRAME, store=store).fits.sizes["sample"] == 6
+
+
+def test_a_result_in_memory_can_be_pickled_and_asked_for_its_sets():
+    result = jostle.from_labels([[[0, 1, 1]]], [0, 1, 1])
+    assert_same_run(pickle.loads(pickle.dumps(result)), result)
+    assert ("original" in result, "holdout" in result) == (True, False)

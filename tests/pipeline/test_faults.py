@@ -12,7 +12,7 @@ from helpers import Unlucky, assert_same_labels, assert_same_run, files_in, iris
 from zarr.storage import LocalStore
 
 import jostle
-from jostle.pipeline import attempts, plan
+from jostle.pipeline import attempts, isolation, plan
 from jostle.pipeline.cli.verifying import verify
 from jostle.storage import backend, cube, lease
 from jostle.storage.store import SCRATCH, Store
@@ -68,6 +68,7 @@ def refitted(monkeypatch):
         ("fits/n_iter/zarr.json", False, 15),
         ("sets/original/values/c/0/0", False, 0),
         ("sets/original/case/c/0", True, 0),
+        ("sets/original/zarr.json", False, 0),
         ("inputs/strata/c/0", True, 0),
         ("sets/original/recurrence/c/0", True, 0),
         ("sets/original/within", True, 0),
@@ -172,6 +173,29 @@ def test_a_fit_past_the_time_limit_is_recorded_and_its_neighbours_are_unharmed()
     result = jostle.run(unlucky("hang"), FRAME, time_limit=2)
     assert_same_labels(result, jostle.run(unlucky("raise"), FRAME))
     assert set(result.fits.message.values.ravel()) == {"", "a run past the time limit of 2 s"}
+
+
+def test_a_longer_time_limit_gives_those_fits_another_go(tmp_path, monkeypatch):
+    def call(function, *arguments, limit, fresh):
+        if limit < 5 and arguments[3] == 1:
+            raise TimeoutError
+        return function(*arguments)
+
+    monkeypatch.setattr(attempts, "call_isolated", call)
+    for limit, failed in ((1, 3), (None, 3), (9, 0)):
+        result = jostle.run(STUDY, FRAME, store=tmp_path / "s", time_limit=limit)
+        assert (result.fits.status == "failed").sum() == failed
+    assert_same_run(result, jostle.run(STUDY, FRAME))
+
+
+def test_children_that_have_gone_idle_and_left_are_not_taken_for_crashes():
+    children = [isolation._Child() for _ in range(2)]
+    for child in children:
+        child.process.kill()
+        child.process.wait()
+    isolation._idle.extend(children)
+    assert isolation.call_isolated(abs, -2, limit=None, fresh=False) == 2
+    isolation.close_idle()
 
 
 def test_fits_in_a_child_process_give_the_same_bits(sound):

@@ -162,6 +162,7 @@ def test_ward_has_one_start_and_is_not_probed():
     assert result.fits.sizes["start"] == 1
     assert np.isnan(result["original"].pair_variance).all()
     assert result["original"].pair_total > 0
+    close(result.table("cases").variance_total.mean(), result["original"].pair_total)
     assert "algorithmic (the optimiser) not probed" in said(result)
     assert "the nearest drawn case" in said(result)
 

@@ -39,10 +39,12 @@ def test_it_opens_whole(folder):
     for line in ("verify run.zarr", "show run.zarr --full", "export run.zarr now --format parquet"):
         assert succeeds(line)
     tables = list((folder / "tables").iterdir())
-    assert len(tables) == 14
-    for path in tables:
+    assert len(tables) == 15
+    for path in (each for each in tables if each.stem != "design"):  # Its wording may change.
         then = pd.read_parquet(path)
-        pd.testing.assert_frame_equal(pd.read_parquet(folder / "now" / path.name)[then.columns], then)
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(folder / "now" / path.name)[then.columns], then
+        )
     result, tree = jostle.open_result("run.zarr"), xr.open_datatree("run.zarr", engine="zarr")
     opened = {"fits": result.fits, "sweep": result.sweep, "consensus": result.consensus}
     for group, found in (opened | {f"sets/{name}": result[name] for name in result.sets}).items():

@@ -201,9 +201,11 @@ def test_all_pairs_overall_by_case_and_by_cluster(case):
     close(found.pair_variance, each[others].mean(axis=0)[:2])
     close(found.pair_total, each[others].mean(axis=0)[2])
     close(found.case_variance, [each[i, others[i], :2].mean(axis=0) for i in range(16)])
+    close(found.case_total, [each[i, others[i], 2].mean() for i in range(16)])
     for g, h in np.ndindex(3, 3):
         block = np.outer(cube.reference == g, cube.reference == h) & others
         close(found.cluster_variance[g, h], each[block].mean(axis=0)[:2])
+        close(found.cluster_total[g, h], each[block].mean(axis=0)[2])
     upper = indicators[..., *np.triu_indices(16, 1)]
     bounds = naive.jackknife(lambda values: naive.anova_each(values).mean(axis=0), upper)
     close(found.pair_variance_interval, bounds[:2])
