@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jostle.errors import FitError, InputError, JostleWarning
 
 if TYPE_CHECKING:
+    from jostle.pipeline.compare import Comparison, compare
     from jostle.pipeline.from_labels import from_labels
     from jostle.pipeline.result import Result, open_result
     from jostle.pipeline.run import run
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bootstrap",
+    "Comparison",
     "FitError",
     "GaussianMixture",
     "InputError",
@@ -37,6 +39,7 @@ __all__ = [
     "Study",
     "Subsample",
     "Table",
+    "compare",
     "from_labels",
     "open_result",
     "read_table",
@@ -47,6 +50,7 @@ __all__ = [
 # Imported on first use, so that `jostle --help` does not wait for scikit-learn.
 _HOMES = {
     "Bootstrap": "tasks.resampling",
+    "Comparison": "pipeline.compare",
     "GaussianMixture": "tasks.engines.mixture",
     "Jitter": "tasks.perturbation",
     "KMeans": "tasks.engines.kmeans",
@@ -57,6 +61,7 @@ _HOMES = {
     "Study": "pipeline.study",
     "Subsample": "tasks.resampling",
     "Table": "storage.table",
+    "compare": "pipeline.compare",
     "from_labels": "pipeline.from_labels",
     "open_result": "pipeline.result",
     "read_table": "storage.reading",

@@ -49,7 +49,7 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
             run.consensus["coassociation"], columns=[f"with_{each}" for each in ids]
         )
         found["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
-    files = {folder / f"{kind}.{suffix}": _as_bytes(table, suffix) for kind, table in found.items()}
+    files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in found.items()}
     try:
         for path, content in files.items():
             if not overwrite and path.exists() and path.read_bytes() != content:
@@ -66,7 +66,7 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
     return list(files)
 
 
-def _as_bytes(table: pd.DataFrame, suffix: str) -> bytes:
+def as_bytes(table: pd.DataFrame, suffix: str) -> bytes:
     content = io.BytesIO()
     if suffix == "parquet":
         table.to_parquet(content, index=False)
@@ -90,12 +90,19 @@ def as_json(run: Stored) -> dict[str, Any]:
     found = {key: run.root[key] for key in kept} | {"fits": run.counts}
     if run.root["complete"]:
         for kind, table in all_tables(run, _TOO_LONG_FOR_JSON):
-            rows = table.to_dict("records")
-            found[kind] = [{key: _plain(key, value) for key, value in row.items()} for row in rows]
+            found[kind] = records(table)
     return found
 
 
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows, as JSON can hold them."""
+    rows = table.to_dict("records")
+    return [{str(key): _plain(key, value) for key, value in row.items()} for row in rows]
+
+
 def _plain(column: Any, value: Any) -> Any:
-    if column in ("first", "second"):  # Most JSON readers would round a long id.
+    if column in ("case", "first", "second"):  # Most JSON readers would round a long id.
         return str(value)
+    if isinstance(value, list):
+        return value
     return None if pd.isna(value) or (isinstance(value, float) and math.isinf(value)) else value

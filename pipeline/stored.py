@@ -37,6 +37,10 @@ class EvaluationSet(Group):
         """What the user calls each cluster: their own text, or its number."""
         return self["name" if "name" in self else "cluster"]
 
+    def rename(self, names: list[str]) -> None:
+        """Call the clusters by these names in tables and words. The store is not changed."""
+        self.clusters = np.array(names, dtype=object)
+
     def called(self, labels: Array) -> Any:
         """Reference labels as the user knows them. Among text labels, noise is missing."""
         if "name" not in self:

@@ -25,6 +25,10 @@ _KEY = f"{SCRATCH}/lease"
 _held_here: set[str] = set()
 
 
+class InUseError(InputError):
+    """Another client holds the lease."""
+
+
 class Lease:
     """Holds a store while the `with` block runs."""
 
@@ -118,8 +122,8 @@ class Lease:
     def _is_mine(self, holder: dict[str, Any] | None) -> bool:
         return holder is not None and holder.get("token") == self._me["token"]
 
-    def _refusal(self, holder: dict[str, Any]) -> InputError:
-        return InputError(
+    def _refusal(self, holder: dict[str, Any]) -> InUseError:
+        return InUseError(
             f"{self.store} is in use by process {holder.get('pid')} on {holder.get('host')}; wait "
             "for that run, or stop it."
         )

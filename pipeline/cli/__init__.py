@@ -9,7 +9,7 @@ from jostle.pipeline.cli.commands import app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 if done, 1 if the run failed, and 2 for bad input."""
+    """Exit with 0 if done, 1 if the run failed, 2 for bad input, and 3 for a missed threshold."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

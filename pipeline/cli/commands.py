@@ -39,6 +39,7 @@ def demo(out: o.Out = None, full: o.Full = False) -> None:
 
 @app.command()
 def run(
+    context: typer.Context,
     data: o.Data,
     out: o.Out = None,
     id: o.Id = None,
@@ -90,13 +91,17 @@ def run(
     flags = dict(locals())
     from jostle.pipeline.cli.running import run_flags
 
-    run_flags(flags)
+    del flags["context"]
+    sources = {name: context.get_parameter_source(name) for name in flags}
+    run_flags(
+        flags, {name for name, source in sources.items() if source and source.name != "DEFAULT"}
+    )
 
 
 @app.command()
 def show(
     store: o.StorePath,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON for programs.")] = False,
+    as_json: o.Json = False,
     full: o.Full = False,
 ) -> None:
     """Print the verdict of a stored run, or how far it has come."""
@@ -143,3 +148,64 @@ def export(
 
     for path in export.export(Stored(Store(store)), folder, format.value, overwrite):
         print(path)
+
+
+@app.command()
+def init(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file or URL.")],
+    target: Annotated[Path, typer.Option("-o", metavar="FILE", help="The file to write.")] = Path(
+        "study.toml"
+    ),
+    k: Annotated[
+        int | None, typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
+    ] = None,
+    id: o.Id = None,
+    features: o.Features = None,
+    delimiter: o.Delimiter = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+) -> None:
+    """Write a commented study file for a table, to edit and run."""
+    from jostle.pipeline.cli.flags import cells
+    from jostle.pipeline.cli.study_template import write_study
+
+    dialect = {
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "encoding": encoding,
+        "header_row": header_row,
+    }
+    write_study(data, target, k, {"id": id, "features": features and cells(features), **dialect})
+
+
+@app.command()
+def compare(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The store of the earlier release.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The store of the later one.")],
+    as_json: o.Json = False,
+    max_drop: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="Exit with 3 if a cluster is not kept, or its recurrence falls by more.",
+        ),
+    ] = None,
+) -> None:
+    """Tell what became of one run's clusters in another."""
+    from jostle.pipeline.cli.releases import compare_stores
+
+    raise typer.Exit(compare_stores(old, new, as_json, max_drop))
+
+
+@app.command()
+def refresh(
+    study: Annotated[str, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Print only alarms and bad releases.")
+    ] = False,
+) -> None:
+    """Run each new release of the data, and compare it with the one before."""
+    from jostle.pipeline.cli import releases
+
+    raise typer.Exit(releases.refresh(study, quiet))

@@ -2,9 +2,7 @@
 
 import ast
 import csv
-import importlib
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from jostle.errors import InputError
 from jostle.pipeline.design import scheme_of
 from jostle.pipeline.study import Study
+from jostle.pipeline.user_code import load_scores, with_consensus
 from jostle.storage.reading import read_table
-from jostle.storage.table import Table
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.search import MixtureSearch
@@ -56,21 +54,16 @@ def study_from(flags: Flags) -> Study:
 def arguments_from(flags: Flags) -> dict[str, Any]:
     """The data, and the keyword arguments of `prepare`."""
     dialect = {name: flags[name] for name in ("delimiter", "decimal", "encoding", "header_row")}
-    features = None if flags["features"] is None else _cells(flags["features"])
+    features = None if flags["features"] is None else cells(flags["features"])
     table = read_table(flags["data"], id=flags["id"], features=features, **dialect)
     added = _assignments("--evaluate", "NAME=FILE", flags["evaluate"])
-    consensus = flags["consensus"]
-    if (column := flags["consensus_cases"]) is not None:
-        table = table._reserve({column: "consensus cases"})
-        consensus = _marked(table, column)
     sweep = _assignments("--sweep", "NAME=VALUES", flags["sweep"] and [flags["sweep"]])
     return {
-        "data": table,
+        **with_consensus(table, flags["consensus"], flags["consensus_cases"]),
         "evaluate": {name: read_table(path, **dialect) for name, path in added.items()},
         "posteriors": not flags["no_posteriors"],
         "pairs": list(map(_pair, flags["pair"] or [])),
-        "scores": dict(map(_score, flags["score"] or [])),
-        "consensus": consensus,
+        "scores": load_scores(flags["score"] or [], Path.cwd()),
         "sweep": {name: _values(text) for name, text in sweep.items()} or None,
         **{name: flags[name] for name in ("reference", "purity", "batch", "null", "time_limit")},
     }
@@ -111,7 +104,7 @@ def _model(flags: Flags) -> Any:
 
 def _mixture(flags: Flags, sizes: list[int] | None) -> Any:
     families = [
-        f.upper() if len(f) == 3 else f.lower() for f in _cells(flags["covariance"] or "full")
+        f.upper() if len(f) == 3 else f.lower() for f in cells(flags["covariance"] or "full")
     ]
     if sizes is not None and len(sizes) == len(families) == 1 and families != ["ALL"]:
         _refuse(flags, ("criterion",), "one K and one covariance family")
@@ -148,11 +141,14 @@ def _scheme(flags: Flags, default: Resampling) -> Resampling:
 def _refuse(flags: Flags, names: tuple[str, ...], beside: str) -> None:
     for name in names:
         if flags[name] is not None and flags[name] is not False and flags[name] != []:
-            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-            raise InputError(f"{flag} has no meaning with {beside}; drop one of them.")
+            raise InputError(f"{flag_name(name)} has no meaning with {beside}; drop one of them.")
 
 
-def _cells(text: str) -> list[str]:
+def flag_name(name: str) -> str:
+    return {"k": "-k", "settings": "--set"}.get(name, f"--{name.replace('_', '-')}")
+
+
+def cells(text: str) -> list[str]:
     """A list with commas, in which quotes protect a name that has one."""
     return [cell.strip() for row in csv.reader([text], skipinitialspace=True) for cell in row]
 
@@ -180,7 +176,7 @@ def _literal(text: str) -> Any:
 def _values(text: str) -> list[Any]:
     """Values with commas between them, where 2-5 stands for 2,3,4,5."""
     values: list[Any] = []
-    for cell in _cells(text):
+    for cell in cells(text):
         ends = re.fullmatch(r"(\d{1,4})-(\d{1,4})", cell)
         values += range(int(ends[1]), int(ends[2]) + 1) if ends else [_literal(cell)]
     return values
@@ -194,25 +190,6 @@ def _sizes(text: str) -> list[int]:
 
 
 def _pair(text: str) -> list[str]:
-    if len(ids := _cells(text)) != 2:
+    if len(ids := cells(text)) != 2:
         raise InputError(f"--pair takes two ids with a comma between them, not {text!r}.")
     return ids
-
-
-def _marked(table: Table, name: str) -> Any:
-    column = table.column(name).fillna(False)
-    if not column.isin([True, False, 0, 1]).all():
-        raise InputError(f"--consensus-cases needs a column of true or false, unlike {name!r}.")
-    return column.to_numpy(dtype=bool)
-
-
-def _score(text: str) -> tuple[str, Any]:
-    module, _, name = text.partition(":")
-    sys.path.append(str(Path.cwd()))  # The user's own module is likely to be here.
-    try:
-        return name, getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise InputError(
-            f"Cannot load the score {text!r} ({error}); give MODULE:FUNCTION, as in "
-            "sklearn.metrics:normalized_mutual_info_score."
-        ) from None

@@ -41,7 +41,8 @@ Text = str | None
 Data = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV or Parquet file or URL, with a row for each case."
+        metavar="DATA",
+        help="A CSV, TSV or Parquet file or URL, with a row for each case; or a study file.",
     ),
 ]
 StorePath = Annotated[
@@ -173,3 +174,4 @@ Full = Annotated[
     bool,
     typer.Option("--full", help="Add scores, fates, pairs of clusters, cases and feature means."),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]

@@ -1,8 +1,5 @@
 """Carry out `jostle run` and `jostle demo`."""
 
-import logging
-import os
-import signal
 import sys
 import time
 from typing import Any
@@ -12,8 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError
-from jostle.pipeline.cli.flags import Flags, arguments_from, study_from
+from jostle.pipeline.cli.flags import Flags, arguments_from, flag_name, study_from
 from jostle.pipeline.cli.printing import print_sections, print_verdict
+from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.plan import size_in_words
 from jostle.pipeline.progress import Progress
 from jostle.pipeline.request import Request, check_resources
@@ -21,6 +19,7 @@ from jostle.pipeline.run import prepare
 from jostle.pipeline.runner import carry_out
 from jostle.pipeline.schedulers import open_scheduler
 from jostle.pipeline.study import Study
+from jostle.pipeline.study_file import StudyFile
 from jostle.pipeline.verdict.design import planned
 from jostle.pipeline.verdict.page import Section, count
 from jostle.storage.cube import finished_fits
@@ -28,14 +27,36 @@ from jostle.storage.store import Store
 from jostle.tasks.engines.mixture import GaussianMixture
 
 
-def run_flags(flags: Flags) -> None:
-    if flags["out"] is None and not flags["dry_run"]:
+def run_flags(flags: Flags, given: set[str]) -> None:
+    """`given` names the flags that the user typed."""
+    if flags["data"].lower().endswith(".toml"):
+        flags, request = _from_file(flags, given)
+    elif flags["out"] is None and not flags["dry_run"]:
         raise InputError("Say where to store the results, as in --out run.zarr.")
-    request = prepare(study_from(flags), **arguments_from(flags))
+    else:
+        request = prepare(study_from(flags), **arguments_from(flags))
     if flags["dry_run"]:
         _dry_run(request, flags)
     else:
         _run(request, Store(flags["out"]), flags["scheduler"], flags["workers"], flags["full"])
+
+
+def _from_file(flags: Flags, given: set[str]) -> tuple[Flags, Request]:
+    """Flags may say where and how a study file runs, but not what it is."""
+    if idle := sorted(given - {"data", "out", "scheduler", "workers", "dry_run", "full"}):
+        raise InputError(
+            f"{flag_name(idle[0])} cannot be given with a study file; put it in the file."
+        )
+    file = StudyFile.read(flags["data"])
+    if "*" in (path := file.settings.data.path):
+        raise InputError("data.path is a pattern; use jostle refresh, or name one file.")
+    settings = {
+        "out": file.store,
+        "scheduler": file.scheduler,
+        "workers": file.settings.run.workers,
+    }
+    merged = {**flags, **{key: value for key, value in settings.items() if key not in given}}
+    return merged, file.request(file.read_data(file.locate(path)))
 
 
 def run_demo(out: str | None, full: bool) -> None:
@@ -53,26 +74,10 @@ def run_demo(out: str | None, full: bool) -> None:
 
 def _run(request: Request, store: Store, scheduler: str, workers: int | None, full: bool) -> None:
     began = time.monotonic()
-    resume = " Give the same command again to continue." * (store.location is not None)
-    # A lost scheduler is reported below in one line; Dask would add its tracebacks.
-    logging.getLogger("distributed.client").addFilter(lambda _: False)
-    before = signal.signal(signal.SIGTERM, _terminate)
-    try:
+    with stoppable(resumable=store.location is not None):
         carry_out(request, store, scheduler, workers, progress=True)
-    except KeyboardInterrupt as stop:
-        print(f"Stopped.{resume}", file=sys.stderr, flush=True)
-        # An ordinary exit would wait for the running fits. Every write is atomic, so none need end.
-        os._exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
-    except OSError as error:
-        raise OSError(f"{error}{resume}") from error
-    finally:
-        signal.signal(signal.SIGTERM, before)
     print_verdict(store, full)
     print(f"Done in {time.monotonic() - began:,.1f} s.", file=sys.stderr)
-
-
-def _terminate(number: int, _: object) -> None:
-    raise KeyboardInterrupt(number)
 
 
 def _dry_run(request: Request, flags: Flags) -> None:

@@ -41,14 +41,14 @@ def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
         data.append(f"ids from {design['id']}")
     items = [("Data", f"{design['source']}: " * bool(design["source"]) + ", ".join(data))]
     if design["left_out"]:
-        items.append(("Left out", _left_out(design["left_out"])))
+        items.append(("Left out", left_out(design["left_out"])))
     items.append(("Method", ", then ".join(design["steps"])))
     groups = f"; {design['groups']:,} groups" if design["groups"] else ""
     items.append(("Design", f"{size}; {design['resampling']}{groups}; seed {study['seed']}"))
     return [*items, ("Refits", _refits(study, design))]
 
 
-def _left_out(reasons: dict[str, str]) -> str:
+def left_out(reasons: dict[str, str]) -> str:
     by_reason = defaultdict(list)
     for column, reason in reasons.items():
         by_reason[reason].append(column)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -42,6 +43,7 @@ def assert_parses(command):
         ("dask", "scheduler"): dask_scheduler.main,
         ("dask", "worker"): dask_worker.main,
         ("jostle", "run"): get_command(app).commands["run"],
+        ("jostle", "refresh"): get_command(app).commands["refresh"],
     }
     assert known[tuple(command[:2])].make_context(command[1], command[2:]).params
 
@@ -58,6 +60,7 @@ def test_the_dask_job_fits_the_operators_schema():
     cluster = job["spec"]["cluster"]["spec"]
     for pod in (job["spec"]["job"], cluster["worker"], cluster["scheduler"]):
         assert_parses(pod["spec"]["containers"][0]["args"])
+    assert_fits_model(policy, "V1NetworkPolicy")
     assert cluster["scheduler"]["service"]["type"] == "ClusterIP"
     assert policy["spec"]["podSelector"]["matchLabels"] == {
         "dask.org/cluster-name": job["metadata"]["name"]
@@ -77,6 +80,31 @@ def test_the_compose_file_fits_its_schema_and_publishes_nothing():
     assert not any({"ports", "network_mode"} & set(each) for each in compose["services"].values())
     for name in ("scheduler", "worker"):
         assert_parses(compose["services"][name]["command"])
+
+
+def test_the_timers_call_refresh():
+    for name in ("crontab", "jostle-refresh.service"):
+        (command,) = re.findall(
+            r"^[^#].*/bin/(jostle .*)", (DEPLOY / name).read_text(), re.MULTILINE
+        )
+        assert_parses(command.split())
+    job = yaml.safe_load((DEPLOY / "cronjob.yaml").read_text())
+    assert_fits_model(job, "V1CronJob")
+    assert_parses(job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["args"])
+
+
+def assert_fits_model(value, kind):
+    """Every key is one of the Kubernetes client's, and the required ones are there."""
+    from kubernetes_asyncio.client import models
+
+    if kind.lower().startswith("list["):
+        for each in value:
+            assert_fits_model(each, kind[5:-1])
+    elif model := getattr(models, kind, None):
+        names = {key: name for name, key in model.attribute_map.items()}
+        model(**{names[key]: each for key, each in value.items()})
+        for key, each in value.items():
+            assert_fits_model(each, model.openapi_types[names[key]])
 
 
 def test_the_slurm_launcher_runs_a_study_through_its_job_script(tmp_path):

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shlex
 import subprocess
 import sys
 
@@ -15,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from jostle.pipeline.cli import main
 
 FRAME = iris_frame()
 RUN = "run iris.csv --id flower --out run.zarr --resamples 4 --starts 2"
@@ -24,18 +22,9 @@ RUN = "run iris.csv --id flower --out run.zarr --resamples 4 --starts 2"
 pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    FRAME.to_csv("iris.csv")
-
-    def call(line):
-        with pytest.raises(SystemExit) as exit:
-            main(shlex.split(line))
-        return exit.value.code, *capsys.readouterr()
-
-    return call
+@pytest.fixture(autouse=True)
+def iris(tmp_path):
+    FRAME.to_csv(tmp_path / "iris.csv")
 
 
 def test_demo(cli):

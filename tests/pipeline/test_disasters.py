@@ -240,3 +240,23 @@ def test_a_write_that_the_system_refuses_gives_a_clear_error_and_a_store_that_re
         "is full; free some space. Give the same command again to continue.\n"
     )
     assert_same_run(jostle.run(study(), TABLE, store=tmp_path / "s"), quiet)
+
+
+def test_a_refresh_from_an_object_store_is_killed_and_overlapped(site, quiet, tmp_path):
+    named = TABLE.rename(index="c{}".format).rename_axis("case")
+    site.s3.put_object(Bucket="runs", Key="dr9.csv", Body=named.to_csv().encode())
+    (file := tmp_path / "study.toml").write_text("""
+        data = { path = "s3://runs/dr*.csv", id = "case" }
+        steps = [{ class = "jostle.GaussianMixture", parameters = { n_components = 5 } }]
+        design = { resamples = 60, starts = 3 }
+    """)
+    first = site.services.start("jostle", "refresh", file)
+    (store,) = wait_for(lambda: list(tmp_path.glob("study-releases/*/run.zarr")))
+    wait_for(lambda: fits_done(store) > 0)
+    first.send_signal(signal.SIGSTOP)
+    assert "Another refresh is at work" in ended(site.services.start("jostle", "refresh", file))
+    site.services.kill(first)
+    assert "Continuing:" in ended(site.services.start("jostle", "refresh", file))
+    assert (
+        jostle.open_result(store)["original"].labels.values == quiet["original"].labels.values
+    ).all()

@@ -105,3 +105,26 @@ def assert_same_labels(first, second):
     """The same fits, and the same failures whatever their messages."""
     xr.testing.assert_equal(first.fits.drop_vars("message"), second.fits.drop_vars("message"))
     xr.testing.assert_equal(first["original"], second["original"])
+
+
+def release(kind):
+    """Three clear groups of 70, 60 and 50 cases, as first published or after one change."""
+
+    def cases(seed, prefix, sizes=(70, 60, 50), centres=((0, 0), (12, 0), (0, 12))):
+        values = np.repeat(centres, sizes, axis=0) + np.random.default_rng(seed).normal(
+            size=(sum(sizes), 2)
+        )
+        return pd.DataFrame(values, [f"{prefix}{i}" for i in range(len(values))], ["a", "b"])
+
+    table = cases(0, "c")
+    if kind == "shuffled":
+        table = table.sample(frac=1, random_state=0)
+    elif kind == "enlarged":
+        table = pd.concat([cases(1, "d"), table, cases(2, "e")])
+    elif kind == "merged":
+        table.iloc[130:] += [12, -12]
+    elif kind == "split":
+        table.iloc[:34] -= 12
+    elif kind == "new group":
+        table = pd.concat([table, cases(3, "n", [40], [(12, 12)])])
+    return table.rename_axis("case")

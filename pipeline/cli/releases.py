@@ -1,0 +1,103 @@
+"""Carry out `jostle compare` and `jostle refresh`."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from jostle.errors import InputError
+from jostle.pipeline.cli.printing import print_sections
+from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.compare import compare
+from jostle.pipeline.refresh import Refresh, now
+from jostle.pipeline.study_file import StudyFile
+from jostle.pipeline.verdict.changes import changes, changes_as_json
+from jostle.pipeline.verdict.page import Section
+from jostle.storage.history import History, Release
+from jostle.storage.lease import InUseError, Lease
+from jostle.storage.store import Store
+
+BAD_INPUT, ALARM = 2, 3
+
+
+def compare_stores(old: str, new: str, as_json: bool, max_drop: float | None) -> int:
+    found = compare(old, new)
+    if as_json:
+        print(json.dumps(changes_as_json(found, max_drop), indent=2, allow_nan=False))
+    else:
+        print_sections(changes(found, max_drop))
+    return ALARM if max_drop is not None and found.alarms(max_drop) else 0
+
+
+def refresh(name: str, quiet: bool) -> int:
+    file = StudyFile.read(name)
+    place = Store(file.releases)
+    History(place)  # Refuses somebody else's folder before a lease is written into it.
+    try:
+        with stoppable(resumable=True), Lease(place):
+            return _refresh(Refresh(file, place, progress=not quiet), quiet)
+    except InUseError as error:
+        if not quiet:
+            print(f"Another refresh is at work: {str(error).split(';')[0]}.", file=sys.stderr)
+        return 0
+
+
+def _refresh(work: Refresh, quiet: bool) -> int:
+    try:
+        work.take_in()
+    except (InputError, OSError) as error:
+        with suppress(OSError):
+            work.write_json("status.json", _status(work, [], "failed") | {"error": str(error)})
+        raise
+    news = [release for release in work.history.releases if not release.reported]
+    code = ALARM if any(r.alarms for r in news) else BAD_INPUT * any(r.error for r in news)
+    calm = "waiting" if work.waiting else "updated" if news else "unchanged"
+    work.write_json(
+        "status.json",
+        _status(work, news, {ALARM: "alarm", BAD_INPUT: "bad release"}.get(code, calm)),
+    )
+    sections = [
+        _news(work, release) for release in news if not quiet or release.alarms or release.error
+    ]
+    if any(release.error is None for release in news):
+        work.write_history_table()
+        sections += [work.history_section()] * bool(sections)
+    if work.waiting and not quiet:
+        sections.append(
+            Section(work.waiting, ["It is still changing, so it waits for the next refresh."])
+        )
+    if sections or not quiet:
+        print_sections(sections or [Section("Nothing new", ["Every release is in the history."])])
+    for release in news:
+        release.reported = True
+    work.history.save()
+    return code
+
+
+def _status(work: Refresh, news: list[Release], state: str) -> dict[str, Any]:
+    def entry(release: Release) -> dict[str, Any]:
+        private = ("settings", "ends_a_line", "reported")
+        return {key: value for key, value in asdict(release).items() if key not in private}
+
+    sound = work.history.sound
+    return {
+        "checked": now(),
+        "state": state,
+        "new": list(map(entry, news)),
+        "waiting": work.waiting,
+        "latest": entry(sound[-1]) if sound else None,
+    }
+
+
+def _news(work: Refresh, release: Release) -> Section:
+    if release.error is not None:
+        return Section(f"{release.name}: refused", [release.error])
+    fresh = [c["name"] for c in release.clusters if c["origin"] == "new"]
+    said = release.alarms or [
+        "Every cluster is kept." if release.previous else "The first release."
+    ]
+    if fresh and release.previous:
+        said = [*said, f"New: cluster{'s' * (len(fresh) > 1)} {', '.join(fresh)}."]
+    title = release.name + ": alarm" * bool(release.alarms)
+    return Section(title, [*said, f"See {work.place}/{release.folder}/report.txt"])

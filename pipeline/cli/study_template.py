@@ -1,0 +1,122 @@
+"""`jostle init`: write a commented study file that runs as it is."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from jostle.errors import InputError
+from jostle.pipeline.cli.printing import print_sections
+from jostle.pipeline.verdict.design import left_out
+from jostle.pipeline.verdict.page import Section, printable
+from jostle.storage.locations import is_url, without_secrets
+from jostle.storage.reading import read_table
+from jostle.storage.table import Table
+
+_TEMPLATE = """\
+# A jostle study. Paths are relative to this file. It names code to run, so treat it as code.
+
+[data]
+# For jostle refresh this may be a pattern, such as "releases/dr*.csv".
+path = {path}
+{id}
+features = {features}
+# Left out: {left_out}
+# reference = "column"  # your own labels, in place of the reference fit
+{dialect}
+# Any scikit-learn steps. The last one clusters.
+[[steps]]
+class = "sklearn.preprocessing.StandardScaler"
+
+[[steps]]
+{model}
+
+[resampling]
+# scheme = "bootstrap"  # or subsample, errors, jitter, noise; the default suits the method
+# strata = "column"
+# groups = "column"  # resample whole subjects or sites
+
+[design]
+resamples = 100
+starts = 8
+seed = 0
+
+[evaluate]
+# holdout = "holdout.csv"
+
+[questions]
+# purity = "column"  # known labels to check the clusters against
+# batch = "column"
+# null = 19
+
+[run]
+scheduler = "threads"  # or "processes", or a Dask scheduler's address or file
+
+[output]
+store = {store}  # for jostle run
+releases = {releases}  # for jostle refresh
+
+[thresholds]  # for jostle refresh
+max_drop = 0.1  # alarm if a cluster is not kept, or its recurrence falls by more
+max_removed = 0.2  # refuse a release that has lost a larger share of the cases
+"""
+_FIXED = 'class = "jostle.GaussianMixture"\nparameters = {{ n_components = {k} }}'
+_SELECTED = """\
+class = "jostle.MixtureSearch"  # selects K by BIC; jostle.GaussianMixture takes one K
+parameters = { n_components = [1, 2, 3, 4, 5, 6, 7, 8, 9] }"""
+
+
+def write_study(data: str, target: Path, k: int | None, reading: dict[str, Any]) -> None:
+    if is_url(data) and without_secrets(data) != data:
+        raise InputError(
+            "That URL holds a secret, which init will not write down; give a plain one."
+        )
+    table = read_table(data, **reading)
+    if table.id_column is None and (guess := _likely_id(table)):
+        reading = {**reading, "id": guess}
+        table = read_table(data, **reading)
+    if len(table.values) < (k or 2):
+        raise InputError(f"{table.source} has too few cases to cluster; give a row for each case.")
+    dialect = {
+        key: value for key, value in reading.items() if value and key not in ("id", "features")
+    }
+    text = _TEMPLATE.format(
+        path=_toml(
+            data
+            if is_url(data)
+            else Path(os.path.relpath(Path(data).expanduser(), target.parent)).as_posix()
+        ),
+        id=f"id = {_toml(table.id_column)}"
+        if table.id_column
+        else '# id = "column"  # releases are compared by id',
+        features=_toml(table.features),
+        left_out=printable(left_out(table.left_out)) or "nothing",
+        dialect="".join(f"{key} = {_toml(value)}\n" for key, value in dialect.items()),
+        model=_SELECTED if k is None else _FIXED.format(k=k),
+        store=_toml(f"{target.stem}.zarr"),
+        releases=_toml(f"{target.stem}-releases"),
+    )
+    try:
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target} ({error.strerror}); name a new file with -o."
+        ) from None
+    ids = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
+    advice = f"Check its {len(table.features):,} features; {ids}. Then: jostle run {target}"
+    print_sections([Section(f"Wrote {target}", [advice])])
+
+
+def _likely_id(table: Table) -> str | None:
+    """The first column that is no measurement and tells every case apart."""
+    for name, reason in table.left_out.items():
+        column = table.column(name)
+        if reason in ("looks like an id", "text") and column.notna().all() and column.is_unique:
+            return name
+    return None
+
+
+def _toml(value: Any) -> str:
+    """JSON's strings and lists are TOML's too, but for the delete character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
