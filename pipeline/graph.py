@@ -54,5 +54,15 @@ class Graph:
         return f"{name}-{self._token}", len(self.nodes)
 
 
+def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode], Any]:
+    """The nodes that `key` needs, under keys that no scheduler has seen, and its own new key."""
+    token, names, wanted = uuid.uuid4().hex, dict[Any, Any](), [key]
+    while wanted:
+        if (each := wanted.pop()) not in names:
+            names[each] = (*each, token)
+            wanted += nodes[each].dependencies
+    return {new: nodes[old].substitute(names, key=new) for old, new in names.items()}, names[key]
+
+
 def _done(_: Any) -> None:
     """Depends on a result, and keeps nothing of it."""

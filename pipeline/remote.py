@@ -16,7 +16,7 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from distributed.comm.core import CommClosedError
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.graph import Graph
+from jostle.pipeline.graph import Graph, renamed
 from jostle.pipeline.progress import Progress
 from jostle.pipeline.schedulers import Scheduler
 from jostle.storage.provenance import build, other_versions
@@ -85,23 +85,25 @@ class Distributed(Scheduler):
         watched = {key: key for key in graph.receivers}
         watched |= {end: key for end, key in ends.items() if key not in graph.receivers}
         self._check_connection()
-        futures = self.client.get(nodes, list(watched), sync=False)
+        futures = list(self.client.get(nodes, list(watched), sync=False))
         pending, deaths = as_completed(futures, loop=self.client.loop), Counter[Any]()
         try:
             for future in pending:
+                key = future.key[:2]
                 try:
                     value = future.result()
                 except KilledWorker as death:
-                    deaths[future.key] += 1
-                    if deaths[future.key] > MOST_DEATHS:
+                    deaths[key] += 1
+                    if deaths[key] > MOST_DEATHS:
                         raise ChildProcessError(
                             f"Workers keep dying in {key_split(death.task)}; give them "
                             "more memory, and see their logs."
                         ) from death
-                    future.retry()
-                    pending.add(future)
-                    continue
-                finished(watched[future.key], value)
+                    # Future.retry fails if the task that died is not one that the client watches.
+                    futures.append(self.client.get(*renamed(nodes, key), sync=False))
+                    pending.add(futures[-1])
+                else:
+                    finished(watched[key], value)
                 future.release()
         except (CancelledError, CommClosedError) as error:
             raise _lost() from error

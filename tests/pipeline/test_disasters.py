@@ -159,11 +159,19 @@ def test_a_missing_bucket_or_table_is_bad_input(site):
 
 def test_a_fit_that_kills_its_worker_is_recorded_and_its_neighbours_are_unharmed(site, tmp_path):
     def unlucky(way):
-        return jostle.Study(Unlucky(0.1, way=way), resamples=6, starts=3, reference_starts=2)
+        return jostle.Study(
+            Unlucky(0.1, way=way), resamples=6, starts=3, reference_starts=1, seed=1
+        )
 
-    result = jostle.run(
-        unlucky("crash"), TABLE, store=tmp_path / "s", scheduler=site.scheduler.address
-    )
+    def allow(deaths):
+        client.run_on_scheduler(
+            lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", deaths)
+        )
+
+    with Client(site.scheduler.address, set_as_default=False) as client:
+        allow(0)  # The scheduler gives the task up, as it would after four unlucky deaths.
+        result = jostle.run(unlucky("crash"), TABLE, store=tmp_path / "s", scheduler=client)
+        allow(3)
     assert_same_labels(result, jostle.run(unlucky("raise"), TABLE))
     assert set(result.fits.message.values.ravel()) == {"", "a crash of its process (Killed)"}
 

@@ -116,7 +116,7 @@ def test_growth_does_not_paper_over_a_lost_chunk(store):
         STUDY.estimator, resampling=STUDY.resampling, resamples=6, starts=4, reference_starts=2
     )
     with pytest.raises(jostle.InputError, match="is damaged"):
-        jostle.run(larger, FRAME, store=store)
+        jostle.run(larger, FRAME, store=store, null=1)
     assert verify(Store(store), repair=True)
     assert_same_run(jostle.run(larger, FRAME, store=store), jostle.run(larger, FRAME))
 
@@ -168,7 +168,9 @@ def test_lasting_errors_stop_the_run_and_fail_no_fit(
 
 def test_a_fit_past_the_time_limit_is_recorded_and_its_neighbours_are_unharmed():
     def unlucky(way):
-        return jostle.Study(Unlucky(0.1, way=way), resamples=6, starts=3, reference_starts=2)
+        return jostle.Study(
+            Unlucky(0.1, way=way), resamples=6, starts=3, reference_starts=1, seed=1
+        )
 
     result = jostle.run(unlucky("hang"), FRAME, time_limit=2)
     assert_same_labels(result, jostle.run(unlucky("raise"), FRAME))

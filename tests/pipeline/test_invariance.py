@@ -120,9 +120,9 @@ def test_an_address_gives_the_same_bits_and_the_workers_do_the_fitting(client, t
         finished = [step.key for step in dask_scheduler.transition_log if step.finish == "memory"]
         return sum(name.startswith("refit-block") for name, _ in finished)
 
-    before = client.run_on_scheduler(refits)
+    client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_log.clear())
     assert_same_run(run(), run(scheduler=client.scheduler.address, store=tmp_path / "run.zarr"))
-    assert client.run_on_scheduler(refits) - before == 7
+    assert client.run_on_scheduler(refits) == 7
 
 
 def test_processes_give_the_same_bits_and_leave_this_process_as_it_was(monkeypatch):
