@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from jostle.pipeline.isolation import CrashedError, call_isolated
 from jostle.pipeline.job import Job
 from jostle.storage.store import SCRATCH
-from jostle.tasks.arrays import Floats
+from jostle.tasks.arrays import Values
 from jostle.tasks.recipe import Recipe
 from jostle.tasks.refit import Fit, Fitter, fit_sample
 from jostle.tasks.resampling import Sample
@@ -32,7 +32,7 @@ def attempt(job: Job, name: str) -> Iterator[Fitter]:
     isolated = job.time_limit is not None or name in marks or _CRASHES in marks
 
     def fit(
-        recipe: Recipe, sample: Sample, sets: Sequence[Floats], number: int, starts: Sequence[int]
+        recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, starts: Sequence[int]
     ) -> list[Fit]:
         if job.abandoned:
             raise CancelledError

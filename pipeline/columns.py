@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.storage.limits import check_shape
 from jostle.storage.table import Table
 from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, Mask
 from jostle.tasks.perturbation import MeasurementError
@@ -23,27 +24,41 @@ class Cases:
 
     ids: Array
     table: Table | None = None
+    whole: Table | None = None
+    """The table as the user gave it, if cases were dropped from it for missing values."""
+
+    @classmethod
+    def of(cls, table: Table, whole: Table) -> "Cases":
+        return cls(table.ids, table, None if table is whole else whole)
+
+    def kept(self, values: Any) -> Any:
+        """The cases' part of something that has an entry for each row that the user gave."""
+        rows = None if self.table is None else self.table._kept
+        return values if rows is None else values.take(rows, axis=0)
 
     def column(self, given: Any, role: str) -> "pd.Series[Any]":
         """A column by name, or one value for each case in the table's order."""
         if isinstance(given, str) and self.table is not None:
             return self.table.column(given)
-        if np.ndim(given) != 1 or len(given) != len(self.ids):
+        rows = len(self.ids if self.whole is None else self.whole)
+        if np.ndim(given) != 1 or len(given) != rows:
             name = "a column's name, or " if self.table is not None else ""
             raise InputError(
-                f"The {role} must be {name}one value for each of the {len(self.ids):,} cases, "
-                f"not something of shape {np.shape(given)}."
+                f"The {role} must be {name}one value for each of the {rows:,} cases"
+                f"{'' if self.whole is None else ', dropped ones too'}, not something of "
+                f"shape {np.shape(given)}."
             )
         self._check_order(
             given.index if isinstance(given, pd.Series) else getattr(given, "ids", None), role
         )
-        return pd.Series(given, name=role).reset_index(drop=True)
+        column: pd.Series[Any] = self.kept(pd.Series(given, name=role))
+        return column.reset_index(drop=True)
 
     def _check_order(self, index: "pd.Index[Any] | None", role: str) -> None:
         """By index or by position? Where the two differ, either could be what was meant."""
         if index is None or self.table is None or self.table.id_column is None:
             return
-        theirs, ours = index.astype(str), pd.Index(self.ids.astype(str))
+        theirs, ours = index.astype(str), pd.Index((self.whole or self.table).ids.astype(str))
         if theirs.isin(ours).all() and not (theirs == ours).all():
             raise InputError(
                 f"The index of the {role} has the table's ids in another order; put it in the "
@@ -70,8 +85,13 @@ class Cases:
         wanted = [str(each) for each in ids]
         found = pd.Index(self.ids.astype(str)).get_indexer(pd.Index(wanted))
         if (found < 0).any():
+            absent = wanted[int(np.argmin(found))]
+            if self.whole is not None and absent in self.whole.ids.astype(str):
+                raise InputError(
+                    f"Case {absent} was dropped for missing values; take it out of the {role}."
+                )
             raise InputError(
-                f"There is no case {wanted[int(np.argmin(found))]!r} for the {role}; give ids "
+                f"There is no case {absent!r} for the {role}; give ids "
                 f"like {str(self.ids[0])!r}, as in the id column."
             )
         return np.asarray(found)
@@ -140,6 +160,7 @@ def scheme_columns(scheme: Resampling) -> dict[str, str]:
 def sampling_frame(cases: Cases, table: Table, scheme: Resampling, seed: int) -> Frame:
     """What the scheme needs to know of each case."""
     if isinstance(scheme, MeasurementError):
+        check_shape(table.source, len(table), len(table.features))
         return Frame(errors=_errors(cases, table, scheme.errors))
     if not isinstance(scheme, CaseResampling):
         return Frame()
@@ -189,20 +210,22 @@ def _common(cases: Cases, given: Any, units: Ints, seed: int) -> Mask:
 
 
 def _errors(cases: Cases, table: Table, given: Any) -> Floats:
-    errors = np.zeros(table.values.shape)
+    errors = np.zeros((len(table), len(table.features)))
     try:
         if hasattr(given, "keys"):
             for feature, source in dict(given).items():
                 column = source if isinstance(source, Real) else cases.column(source, "errors")
                 errors[:, _feature_place(table, feature)] = pd.Series(column).astype(float)
         else:
-            errors[:] = given
+            shape = len(cases.whole or table), len(table.features)
+            errors[:] = cases.kept(np.broadcast_to(np.asarray(given, dtype=np.float64), shape))
     except InputError:
         raise
     except (ValueError, TypeError) as error:
         raise InputError(
             f"Measurement errors must be numbers, one for each cell or feature ({error})."
         ) from None
+    errors[table._missing] = 0  # What was not measured has no error either.
     bad = ~(np.isfinite(errors) & (errors >= 0))
     if bad.any():
         place = int(bad.any(axis=0).argmax())

@@ -24,6 +24,8 @@ from jostle.tasks.overlap import reference_codes
 from jostle.tasks.status import FAILED
 from jostle.tasks.succession import Succession, disagreement, standard_errors
 
+_CELLS_AT_ONCE = 2**22
+
 
 @dataclass(frozen=True)
 class Side:
@@ -226,11 +228,15 @@ def _ids(run: Stored) -> Array:
 def _other_values(old: Side, new: Side) -> Array:
     """Which shared cases differ in a feature that both runs have."""
     _, here, there = np.intersect1d(old["feature"], new["feature"], return_indices=True)
-    before, after = (
-        old["values"][np.ix_(old.shared, here)],
-        new["values"][np.ix_(new.shared, there)],
-    )
-    return np.asarray((before != after).any(axis=1))
+    step, differing = max(1, _CELLS_AT_ONCE // max(len(old["feature"]), len(new["feature"]))), []
+    for part in cut(range(len(old.shared)), step):
+        rows = slice(part.start, part.stop)
+        before, after = (
+            side.run.evaluation(ORIGINAL).feature_values(side.shared[rows])[:, columns]
+            for side, columns in ((old, here), (new, there))
+        )
+        differing.append(((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=1))
+    return np.concatenate(differing)
 
 
 def _settings(run: Stored) -> dict[str, Any]:

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
 
 from jostle.errors import InputError
+from jostle.pipeline.awkward import data_cautions, distinct_cases
+from jostle.pipeline.columns import check_cluster_count
 from jostle.pipeline.inputs import Inputs
 from jostle.pipeline.study import Study
+from jostle.storage.cube import ORIGINAL
 from jostle.storage.provenance import describe
 from jostle.tasks import estimators
-from jostle.tasks.arrays import Floats
+from jostle.tasks.arrays import Values
 from jostle.tasks.engines.batch import check_parameters
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
@@ -46,14 +51,17 @@ class Design:
 
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
+        table, parts = inputs.table, estimators.parts_of(estimators.steps_of(study.estimator))
+        by_name = table.origin == "frame" or any(isinstance(p, ColumnTransformer) for p in parts)
+        if inputs.missing == "impute":
+            study = _imputing(study, by_name and not inputs.is_sparse)
         steps, scheme = estimators.steps_of(clone(study.estimator)), scheme_of(study)
-        model, table = steps[-1], inputs.table
-        check_model(model, table.values)
+        model = steps[-1]
+        check_model(model, inputs.values[ORIGINAL])
         rule: str = study.assignment
         if rule == "auto":
             rule = "predict" if hasattr(model, "predict") else "nearest"
         soft = posteriors and rule == "predict" and hasattr(model, "predict_proba")
-        by_name = any(isinstance(part, ColumnTransformer) for part in estimators.parts_of(steps))
         vary = study.vary == "pipeline" and any(map(estimators.seed_parameters, steps[:-1]))
         recipe = Recipe(
             steps,
@@ -62,7 +70,7 @@ class Design:
             rule=rule,
             neighbours=study.neighbours,
             components=(estimators.most_clusters(model) or 0) if soft else 0,
-            columns=table.features if by_name or table.origin == "frame" else None,
+            columns=table.features if by_name else None,
         )
         share = 1.0
         if isinstance(scheme, Subsample) and scheme.scale_counts:
@@ -121,6 +129,8 @@ class Design:
             "id": table.id_column,
             "features": list(table.features),
             "left_out": table.left_out,
+            "missing": _missing(inputs),
+            "sparse": inputs.is_sparse,
             "steps": [" ".join(repr(step).split()) for step in steps],
             "resampling": self.scheme._words(),
             "groups": _group_count(inputs),
@@ -129,6 +139,7 @@ class Design:
             "scaled": estimators.scale_case_counts(steps, self.share)[1],
             "criterion": model.criterion if isinstance(model, MixtureSearch) else None,
             "warnings": self.warnings(inputs),
+            "cautions": data_cautions(steps, inputs),
         }
 
     def warnings(self, inputs: Inputs) -> list[str]:
@@ -163,25 +174,48 @@ class Design:
         return found
 
 
+def _imputing(study: Study, by_name: bool) -> Study:
+    """The study with a first step that fills each gap with its feature's median in the sample."""
+    # A sample may draw no value of a feature, and later steps still expect its column.
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    if by_name:
+        imputer.set_output(transform="pandas")
+    own = getattr(study.estimator, "steps", [("model", study.estimator)])
+    return replace(study, estimator=Pipeline([("missing values", imputer), *own]))
+
+
+def _missing(inputs: Inputs) -> dict[str, Any] | None:
+    """What was done about missing values, and how many each set has; None if no set has any."""
+    sets = {}
+    for name, table in inputs.whole.items():
+        cases, features = table._missing
+        if len(cases):
+            counts = np.bincount(features)
+            cells = {table.features[at]: int(counts[at]) for at in np.flatnonzero(counts)}
+            sets[name] = {"cases": len(np.unique(cases)), "of": len(table), "cells": cells}
+    return {"rule": inputs.missing or "pipeline", "sets": sets} if sets else None
+
+
 def _group_count(inputs: Inputs) -> int:
     return 0 if inputs.frame.groups is None else int(inputs.frame.groups.max()) + 1
 
 
-def check_model(model: Estimator, values: Floats) -> None:
+def check_model(model: Estimator, values: Values) -> None:
     """Refuse what would make every fit fail."""
     if isinstance(model, GaussianMixture | KMeans) and not any(
         map(np.ndim, model.get_params().values())
     ):
         check_parameters(model, values.shape[1])
+    check_cluster_count(estimators.most_clusters(model) or 0, "The model that you ask for")
     wanted = (
         min(model._candidates()[0])
         if isinstance(model, MixtureSearch)
         else estimators.most_clusters(model)
     )
     # The first rows nearly always settle it, and sorting a large table is slow.
-    if wanted is None or len(np.unique(values[: 20 * wanted + 100], axis=0)) >= wanted:
+    if wanted is None or distinct_cases(values[: 20 * wanted + 100]) >= wanted:
         return
-    if (distinct := len(np.unique(values, axis=0))) < wanted:
+    if (distinct := distinct_cases(values)) < wanted:
         raise InputError(
             f"K = {wanted:,} is more than the {distinct:,} distinct cases in the table; "
             "ask for fewer clusters."

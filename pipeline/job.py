@@ -8,10 +8,11 @@ from functools import lru_cache
 
 from jostle.errors import InputError
 from jostle.pipeline.inputs import load_frame
+from jostle.pipeline.values import load_values
 from jostle.storage.cube import set_group
 from jostle.storage.provenance import build
 from jostle.storage.store import Store
-from jostle.tasks.arrays import Floats
+from jostle.tasks.arrays import Values
 from jostle.tasks.resampling import Frame, Resampling, Sample, Sampler
 from jostle.tasks.seeds import Purpose, generator
 
@@ -23,7 +24,7 @@ _abandoned: set[str] = set()
 class Data:
     """The values of the sets that fits label, and the means to draw samples of the first."""
 
-    sets: list[Floats]
+    sets: list[Values]
     frame: Frame
     sampler: Sampler
     seed: int
@@ -63,7 +64,7 @@ def _load(job: Job) -> Data:
     # A worker that joined late has missed the check before the run.
     if problem := worker_problem(job.build, job.store):
         raise InputError(f"A worker on {socket.gethostname()} {problem}.")
-    sets = [job.store.read(set_group(name), "values") for name in job.sets]
+    sets = [load_values(job.store, set_group(name)) for name in job.sets]
     frame = load_frame(job.store)
     return Data(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
 

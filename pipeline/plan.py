@@ -6,6 +6,7 @@ from math import ceil
 
 from jostle.errors import InputError
 from jostle.storage.cube import ORIGINAL, Layout
+from jostle.tasks.feature_means import MAX_FEATURES
 
 # A chunk costs milliseconds to write, so small fits share one.
 BLOCK_LABELS = 2**18
@@ -55,6 +56,8 @@ class Needs:
     """Bytes that the estimator holds for each ordered pair of cases."""
     consensus: int
     """Cases in the consensus matrix."""
+    filled: float = 1.0
+    """The size of the values, as a share of what a dense array takes."""
 
     @property
     def posteriors(self) -> float:
@@ -65,9 +68,7 @@ class Needs:
     def disk(self) -> float:
         """Labels and draws compress to under a byte each; posteriors may not compress at all."""
         layout, cases = self.layout, sum(self.layout.cases.values())
-        per_case = layout.samples * (layout.starts + 1) + 8 * (
-            self.features + 2 * self.clusters + 8
-        )
+        per_case = layout.samples * (layout.starts + 1) + 8 * (self._width + 2 * self.clusters + 8)
         return (
             self.posteriors + cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
         )
@@ -77,20 +78,20 @@ class Needs:
         """For one worker, in the costlier of fitting and summarising."""
         layout, cases = self.layout, sum(self.layout.cases.values())
         block = 4.0 * layout.block_samples * layout.block_starts * cases * (1 + layout.components)
-        fitting = 8.0 * cases * 6 * self.features + 3 * block
+        fitting = 8.0 * cases * 6 * self._width + 3 * block
         fitting += self.pairwise * float(layout.cases[ORIGINAL]) ** 2
         largest = max(layout.cases.values())
-        summing = largest * (8.0 * (self.features + 6 * self.clusters + 16) + 48 * layout.starts)
+        summing = largest * (8.0 * (self._width + 6 * self.clusters + 16) + 48 * layout.starts)
         return _INTERPRETER_BYTES + max(fitting, summing + 5 * self._per_fit_summaries)
 
     @property
+    def _width(self) -> float:
+        return self.features * self.filled
+
+    @property
     def _per_fit_summaries(self) -> float:
-        return (
-            8.0
-            * self.layout.samples
-            * self.layout.starts
-            * (self.clusters * (self.features + 3) + 8)
-        )
+        means = self.features if self.features <= MAX_FEATURES else 0
+        return 8.0 * self.layout.samples * self.layout.starts * (self.clusters * (means + 3) + 8)
 
     def check_room(self, free: float, share_left: float, where: str) -> None:
         """Refuse a store that would outgrow its disk, or memory if it has no disk."""

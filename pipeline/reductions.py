@@ -19,9 +19,10 @@ from jostle.pipeline.consensus import add_consensus
 from jostle.pipeline.graph import Graph
 from jostle.pipeline.questions import Questions
 from jostle.pipeline.schedulers import Scheduler
+from jostle.pipeline.values import load_values
 from jostle.storage.cube import ORIGINAL, STATUS, Layout, cut, set_group
 from jostle.storage.store import Store
-from jostle.tasks import marks, status
+from jostle.tasks import feature_means, marks, status
 from jostle.tasks.all_pairs import Ring, compare_fits, summarise_pairs
 from jostle.tasks.arrays import Array, Labels, Mask
 from jostle.tasks.overlap import encode, reference_codes
@@ -56,9 +57,15 @@ class Source:
 
     def subject(self, with_values: bool = True) -> Subject:
         read = partial(self.store.read, self.group)
-        has_values = with_values and self.store.has(self.group, "values")
-        values = read("values") if has_values else None
+        values = load_values(self.store, self.group) if with_values and self._has_means else None
         return Subject(read("reference"), read("cluster"), values, self.asked)
+
+    @property
+    def _has_means(self) -> bool:
+        """Fits made elsewhere come without features."""
+        if not self.store.has(self.group, "feature"):
+            return False
+        return bool(self.store.array(self.group, "feature").shape[0] <= feature_means.MAX_FEATURES)
 
     def slab(self, samples: range) -> Slab:
         rows = slice(samples.start, samples.stop)

@@ -12,7 +12,7 @@ from jostle.pipeline.questions import Questions
 from jostle.pipeline.schedulers import Scheduler
 from jostle.pipeline.sweep import Sweep
 from jostle.storage.backend import StoreError
-from jostle.storage.cube import Layout
+from jostle.storage.cube import ORIGINAL, Layout
 from jostle.storage.provenance import differences, fingerprint
 from jostle.storage.store import Store
 from jostle.tasks import estimators
@@ -55,7 +55,10 @@ class Request:
         model, features = self.design.recipe.model, len(self.inputs.table.features)
         clusters = (estimators.most_clusters(model) or 10) if clusters is None else clusters
         chosen = 0 if self.questions.consensus is None else len(self.questions.consensus)
-        return Needs(layout, features, clusters, estimators.pairwise_bytes(model), chosen)
+        values = self.inputs.values[ORIGINAL]
+        # A sparse cell takes 12 bytes with its index, where a dense one takes 8.
+        filled = 1.5 * values.nnz / (values.shape[0] * features) if self.inputs.is_sparse else 1.0
+        return Needs(layout, features, clusters, estimators.pairwise_bytes(model), chosen, filled)
 
     def check_store(self, store: Store) -> dict[str, Any] | None:
         """The root of a store that this request may continue, or None if there is none yet."""

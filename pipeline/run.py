@@ -3,16 +3,18 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 from jostle.errors import InputError
+from jostle.pipeline.admission import check_missing, needs_dense
+from jostle.pipeline.awkward import check_width
 from jostle.pipeline.design import Design, scheme_of
 from jostle.pipeline.inputs import gather_inputs
 from jostle.pipeline.questions import Questions, try_scores
 from jostle.pipeline.request import Request
 from jostle.pipeline.result import Result
 from jostle.pipeline.runner import carry_out
-from jostle.pipeline.study import Study
+from jostle.pipeline.study import Study, check_fits
 from jostle.pipeline.sweep import Sweep
 from jostle.storage.store import Store
 
@@ -23,6 +25,7 @@ def run(
     *,
     evaluate: Mapping[str, Any] | None = None,
     reference: Any = None,
+    missing: Literal["drop", "impute"] | None = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: Any = "threads",
     workers: int | None = None,
@@ -46,13 +49,18 @@ def run(
     Parameters
     ----------
     study : Study
-    data : Table, DataFrame or array of shape (cases, features)
-        A DataFrame's index gives the ids, and its numeric columns the features.
+    data : Table, or anything that `read_table` takes
+        A DataFrame's index gives the ids, and its numeric columns the features. Every column of
+        an array is a feature. A sparse matrix stays sparse.
     evaluate : mapping of str to table, optional
         More cases for every fit to label, such as a holdout. Columns are aligned by name.
     reference : str or array-like, optional
         Your own labels, or their column, in place of the reference fit. They may be text.
         -1 and missing entries are noise.
+    missing : {"drop", "impute"}, optional
+        Leave out the cases that lack a feature, in every set, or fill each gap with the feature's
+        median in each sample. Otherwise missing values are refused, unless the pipeline handles
+        them. What you give for each case, such as strata, covers the dropped cases too.
     store : path or URL, optional
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
@@ -111,6 +119,7 @@ def run(
         data,
         evaluate=evaluate,
         reference=reference,
+        missing=missing,
         time_limit=time_limit,
         posteriors=posteriors,
         purity=purity,
@@ -131,6 +140,7 @@ def prepare(
     *,
     evaluate: Mapping[str, Any] | None = None,
     reference: Any = None,
+    missing: str | None = None,
     time_limit: float | None = None,
     posteriors: bool = True,
     sweep: Any = None,
@@ -146,8 +156,15 @@ def prepare(
         )
     scheme = scheme_of(study)
     roles = {role: asked.get(role) for role in ("purity", "batch")}
-    inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles)
+    inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles, missing)
     design = Design.of(study, inputs, posteriors)
+    if needs_dense(design, inputs, null):
+        design = Design.of(study, inputs := inputs.dense(), posteriors)
+    check_missing(design, inputs)
+    check_width(design.recipe.steps, len(inputs.table), len(inputs.table.features))
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
-    return Request(design, inputs, questions, Sweep.of(sweep, null, design, inputs), time_limit)
+    if (trials := Sweep.of(sweep, null, design, inputs)) is not None:
+        fits = (1 + trials.trials(design)) * study.resamples * design.starts
+        check_fits(fits, "fewer null data sets, swept values, resamples or starts")
+    return Request(design, inputs, questions, trials, time_limit)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.values import load_values
 from jostle.storage.cube import STATUS, set_group
 from jostle.storage.store import Store
-from jostle.tasks.arrays import Array
+from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
 from jostle.tasks.status import STATUSES
 
 
@@ -36,6 +37,18 @@ class EvaluationSet(Group):
     def clusters(self) -> Array:
         """What the user calls each cluster: their own text, or its number."""
         return self["name" if "name" in self else "cluster"]
+
+    @cached_property
+    def _values(self) -> Values:
+        return load_values(self.store, self.path)
+
+    def feature_values(self, rows: Ints) -> Floats:
+        """(row, feature) before preprocessing, dense even if the set is not; NaN if missing.
+
+        Only a set with the variable `feature` has any.
+        """
+        chosen = self._values[rows]
+        return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
 
     def rename(self, names: list[str]) -> None:
         """Call the clusters by these names in tables and words. The store is not changed."""

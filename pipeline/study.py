@@ -14,6 +14,7 @@ from jostle.tasks.resampling import Resampling
 
 MAX_RESAMPLES = 1_000_000
 MAX_STARTS = 1_000
+MAX_FITS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Study:
         }
         for name, (low, high) in ranges.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
+        check_fits(self.resamples * self.starts, "fewer resamples or starts")
         one_of("vary", self.vary, ("model", "pipeline"))
         one_of("assignment", self.assignment, ("auto", *RULES))
         if self.resampling is not None and not isinstance(self.resampling, Resampling):
@@ -124,6 +126,13 @@ class Study:
                 "There is no selection to repeat; give a range such as -k 2-8 with --reselect "
                 "(jostle.MixtureSearch in Python)."
             )
+
+
+def check_fits(fits: int, remedy: str) -> None:
+    if fits > MAX_FITS:
+        raise InputError(
+            f"That makes {fits:,} fits, and a study may have at most {MAX_FITS:,}; use {remedy}."
+        )
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

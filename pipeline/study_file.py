@@ -17,7 +17,7 @@ from jostle.pipeline.study import Study
 from jostle.pipeline.study_schema import Settings, check_settings, nearest
 from jostle.pipeline.user_code import load, load_scores, with_consensus
 from jostle.storage.locations import is_url
-from jostle.storage.reading import read_table
+from jostle.storage.reading import OPTIONS, read_added, read_table
 from jostle.storage.table import Table
 from jostle.tasks.perturbation import Jitter, MeasurementError, Noise
 from jostle.tasks.resampling import Bootstrap, Resampling, Subsample
@@ -29,7 +29,6 @@ _SCHEMES: dict[str, type[Resampling]] = {
     "jitter": Jitter,
     "noise": Noise,
 }
-_DIALECT = {"delimiter", "decimal", "encoding", "header_row"}
 
 
 @dataclass(frozen=True)
@@ -75,21 +74,22 @@ class StudyFile:
         return replace(study, resampling=self._scheme(scheme_of(study)))
 
     def read_data(self, location: str) -> Table:
-        return read_table(location, **self.settings.data.model_dump(exclude={"path", "reference"}))
+        options = self.settings.data.model_dump(include={"id", "features", *OPTIONS})
+        return read_table(location, **options)
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """The arguments of `prepare` that are the same for every table."""
         settings = self.settings
-        dialect = settings.data.model_dump(include=_DIALECT)
+        options = settings.data.model_dump(include=set(OPTIONS))
         added = {
-            name: read_table(self.locate(path), **dialect)
-            for name, path in settings.evaluate.items()
+            name: read_added(self.locate(path), options) for name, path in settings.evaluate.items()
         }
         return {
             "study": self.study,
             "evaluate": added,
             "reference": settings.data.reference,
+            "missing": settings.data.missing,
             "time_limit": settings.run.time_limit,
             "posteriors": settings.output.posteriors,
             "scores": load_scores(settings.questions.scores, self.path.parent),

@@ -17,9 +17,12 @@ class Keys(BaseModel):
 
 class Data(Keys):
     path: str
-    id: str | None = None
+    id: str | list[str] | None = None
     features: list[str] | None = None
     reference: str | None = None
+    missing: Literal["drop", "impute"] | None = None
+    sheet: str | None = None
+    matrix: str | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None

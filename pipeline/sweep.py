@@ -21,7 +21,7 @@ from jostle.pipeline.inputs import Inputs
 from jostle.pipeline.job import Data, Job
 from jostle.pipeline.schedulers import Scheduler
 from jostle.pipeline.study import whole_number
-from jostle.storage.cube import cut
+from jostle.storage.cube import ORIGINAL, cut
 from jostle.storage.provenance import describe
 from jostle.storage.store import Store
 from jostle.storage.variables import SWEEP
@@ -71,7 +71,7 @@ class Sweep:
             nulls,
         )
         for each in found.settings(design).values():
-            check_model(each.recipe.model, inputs.table.values)
+            check_model(each.recipe.model, inputs.values[ORIGINAL])
         return found
 
     def settings(self, design: Design) -> dict[str, Design]:

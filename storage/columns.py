@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from jostle.errors import InputError
+
 EXACT = 2**53  # float64 holds every integer up to here
 
 # "None" and "-" are missing among numbers, but they are fair labels among text.
@@ -78,6 +80,7 @@ class Column:
     typed: bool = True  # False in a text file, which has only words for "missing"
     decimal: str = "."
     grouped: bool = False  # thousands marks are safe to drop only once the user names the decimal
+    rounded: bool = False  # a spreadsheet has cut its long whole numbers to 15 digits
 
     @property
     def is_text(self) -> bool:
@@ -204,6 +207,15 @@ class Column:
 
     def _nullable(self, cells: Any, dtype: object) -> "pd.Series[Any]":
         return pd.Series(cells.to_pandas(types_mapper=lambda _: dtype), name=self.name)
+
+    def refuse_rounded(self, source: str) -> None:
+        """Ids or groups that lost their last digits would be wrong, and might be merged."""
+        if self.rounded:
+            raise InputError(
+                f"Column {self.name!r} of {source} has numbers of over 15 digits, whose last "
+                "digits a spreadsheet does not keep; take them from the original file, into "
+                "cells that are formatted as text."
+            )
 
     def blanks(self) -> NDArray[np.intp]:
         """Positions of the cells that hold nothing at all; "NA" may be somebody's name."""

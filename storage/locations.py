@@ -1,7 +1,6 @@
 """Paths and URLs. A URL's secrets go no further than the call that fetches it."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from jostle.errors import InputError
+from jostle.storage import limits
 
 
 def is_url(location: object) -> bool:
@@ -46,7 +46,12 @@ def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
             # Not fsspec.open, which would take the ? of a signed URL for a wildcard.
             filesystem, path = fsspec.url_to_fs(url)
             with filesystem.open(path, "rb") as source, copy.open("wb") as target:
-                shutil.copyfileobj(source, target, 2**22)
+                limits.check_size(shown, getattr(source, "size", 0) or 0, limits.MAX_FILE_BYTES)
+                while block := source.read(2**22):
+                    target.write(block)
+                    limits.check_size(shown, target.tell(), limits.MAX_FILE_BYTES)
+        except InputError:
+            raise
         except ImportError as error:
             raise missing_package(url, error) from None
         except Exception as error:  # Each service has errors of its own, which may quote the URL.

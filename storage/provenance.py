@@ -33,6 +33,9 @@ def fingerprint(value: Any) -> str:
         digest = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode())
         digest.update(np.ascontiguousarray(value).data)
         return digest.hexdigest()
+    if hasattr(value, "indptr"):  # The type of a sparse matrix's indices depends on its history.
+        parts = value.indptr.astype(np.int64), value.indices.astype(np.int32), value.data
+        return fingerprint([value.shape, *map(fingerprint, parts)])
     plain = value.tolist() if isinstance(value, np.ndarray) else value
     return hashlib.sha256(json.dumps(plain, sort_keys=True, default=str).encode()).hexdigest()
 

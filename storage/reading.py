@@ -1,58 +1,76 @@
-"""Read a table from a file."""
+"""Read a table from a file, or from an object in memory."""
 
-import bz2
-import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from jostle.errors import InputError
+from jostle.storage import limits
+from jostle.storage.content import Content
 from jostle.storage.locations import is_url, local_file, without_secrets
-from jostle.storage.reading_frames import frame_columns
-from jostle.storage.reading_text import text_columns
+from jostle.storage.reading_anndata import anndata_content, h5ad_content, is_anndata
+from jostle.storage.reading_binary import npy_content, parquet_content
+from jostle.storage.reading_excel import workbook_content
+from jostle.storage.reading_frames import memory_content
+from jostle.storage.reading_text import text_content
 from jostle.storage.table import Table, make_table
+from jostle.storage.unpacking import OPENERS, text_bytes
 
-MAX_TEXT_BYTES = 2 * 2**30
+OPTIONS = ("sheet", "matrix", "delimiter", "decimal", "encoding", "header_row")
+"""The arguments of `read_table` that say how to read a file, and serve evaluation sets too."""
 
-_PARQUET = {".parquet", ".pq", ".parq"}
-_OTHER_FORMATS = {
-    *(".xlsx", ".xls", ".ods", ".npy", ".npz", ".h5ad", ".h5", ".json", ".feather", ".fits"),
-    *(".rds", ".rdata", ".sav", ".dta", ".mat", ".pkl", ".tar", ".tgz"),
+_FORMATS = {
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
+    ".npy": "npy",
+    ".h5ad": "anndata",
 }
+_OTHER_FORMATS = {
+    *(".xls", ".xlsb", ".ods", ".numbers", ".npz", ".mtx", ".h5", ".loom", ".json", ".feather"),
+    *(".fits", ".rds", ".rdata", ".sav", ".dta", ".mat", ".pkl", ".tar", ".tgz"),
+}
+_PARTS = {"workbook": "sheet", "anndata": "matrix"}
 _UNREADABLE = (OSError, EOFError, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    source: Any,
     *,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
     features: Sequence[str] | None = None,
+    sheet: str | None = None,
+    matrix: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
 ) -> Table:
-    """Read a CSV, TSV or Parquet file that has a row for each case.
+    """Read a table that has a row for each case.
 
     Parameters
     ----------
-    path : str or path-like
-        The file, or its URL. Text may be compressed as .gz, .bz2, .xz, .zst or .zip.
-    id : str, optional
-        The column that names the cases. By default, the row names that R or pandas saved, or
-        else the row positions.
+    source : str, path-like, data frame, array, sparse matrix, xarray object or AnnData
+        A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or its URL, or data in memory. Text may be
+        compressed as .gz, .bz2, .xz, .zst or .zip.
+    id : str or sequence of str, optional
+        The column that names the cases, or several that do so together. By default, the row
+        names that came with the data, or else the row positions.
     features : sequence of str, optional
         The columns to cluster on. By default, every numeric column that does not look like an id
         or a row number; `Table.left_out` lists the rest.
+    sheet : str, optional
+        The name of a workbook's sheet. Needed if several hold anything.
+    matrix : str, optional
+        AnnData's features: "X", an entry of ``obsm`` such as "X_pca", "layers/NAME" or "raw".
+        Needed if there is more than one of these. The columns of ``obs`` come with it.
     delimiter : str, optional
         The character between cells, or "tab". Commas, semicolons, tabs and bars are detected.
     decimal : {".", ","}, optional
@@ -60,8 +78,8 @@ def read_table(
     encoding : str, optional
         The text encoding. UTF-8, UTF-16 and Windows-1252 are detected.
     header_row : int, optional
-        The line that holds the column names, counted from 1. By default, the first that is
-        more than a title.
+        The line or row that holds the column names, counted from 1. By default, the first that
+        is more than a title.
 
     Returns
     -------
@@ -74,27 +92,36 @@ def read_table(
         or repeated, or a named feature holds text. Other faults in the features are raised when
         `Table.features` or `Table.values` is first used.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"read_table takes the path of a file, not {type(path).__name__}; "
-            "pass a DataFrame or an array straight to jostle.run."
-        )
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     _check_options(delimiter, decimal, encoding, header_row)
-    lines, shown = None, without_secrets(str(path)) if is_url(path) else path
+    if isinstance(source, str | os.PathLike):
+        grid = {"decimal": decimal, "header_row": header_row}
+        text = {"delimiter": delimiter, "encoding": encoding}
+        return make_table(_fetch(source, sheet, matrix, grid, text), id, features)
+    _check_parts("anndata" if is_anndata(source) else "other", "the table", sheet, matrix)
+    content = anndata_content(source, matrix) if is_anndata(source) else memory_content(source)
+    return make_table(content, id, features)
+
+
+def as_table(data: object) -> Table:
+    return data if isinstance(data, Table) else read_table(data)
+
+
+def read_added(location: str, options: dict[str, Any]) -> Table:
+    """An evaluation set, read as the table was. `book.xlsx#NAME` names another sheet or matrix."""
+    if own := re.fullmatch(r"(?is)(.*\.(?:xls[xm]|h5ad)(?:\?[^#]*)?)#(.+)", location):
+        location = own[1]
+    suffix = Path(without_secrets(location) if is_url(location) else location).suffix
+    part = _PARTS.get(_FORMATS.get(suffix.lower(), ""))
+    chosen = {} if part is None else {part: own[2] if own else options[part]}
+    return read_table(location, **{**options, "sheet": None, "matrix": None, **chosen})
+
+
+def _fetch(path: str | os.PathLike[str], *options: Any) -> Content:
+    shown = without_secrets(str(path)) if is_url(path) else path
     try:
         with local_file(path) as file:
-            if _is_parquet(file):
-                columns, index = frame_columns(_parquet(file))
-            else:
-                columns, index, lines = text_columns(
-                    _text_bytes(file),
-                    file.name,
-                    delimiter=delimiter,
-                    decimal=decimal,
-                    encoding=encoding,
-                    header_row=header_row,
-                )
+            return _file_content(file, *options)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"There is no file {shown}; check its name and folder.") from None
     except _UNREADABLE as error:
@@ -103,9 +130,41 @@ def read_table(
             f"Cannot read {shown} ({cause}); check that it is a complete file of that type "
             "and that you may open it."
         ) from None
-    return make_table(
-        columns, file.name, "file", index=index, lines=lines, id=id, features=features
-    )
+
+
+def _file_content(
+    file: Path, sheet: str | None, matrix: str | None, grid: dict[str, Any], text: dict[str, Any]
+) -> Content:
+    size, kind = file.stat().st_size, _format(file)
+    _check_parts(kind, file.name, sheet, matrix)
+    if kind == "text":
+        return text_content(text_bytes(file), file.name, **grid, **text)
+    limits.check_size(file.name, size, limits.MAX_FILE_BYTES)
+    if kind == "workbook":
+        return workbook_content(file, sheet, **grid)
+    if kind == "anndata":
+        return h5ad_content(file, matrix)
+    return npy_content(file) if kind == "npy" else parquet_content(file)
+
+
+def _format(file: Path) -> str:
+    """What the name says. One that says nothing else is taken for text."""
+    packed = file.suffix.lower() in OPENERS
+    suffix = (Path(file.stem) if packed else file).suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"Cannot read {suffix} files; save {file.name} as CSV, xlsx or Parquet.")
+    # Some writers name a Parquet file after the compression inside it.
+    if packed and _FORMATS.get(suffix, "parquet") != "parquet":
+        raise InputError(f"Cannot read a {suffix} file inside {file.name}; unpack it first.")
+    return _FORMATS.get(suffix, "text")
+
+
+def _check_parts(kind: str, source: str, sheet: str | None, matrix: str | None) -> None:
+    for name, given, holder in (("sheet", sheet, "a workbook"), ("matrix", matrix, "AnnData")):
+        if given is not None and _PARTS.get(kind) != name:
+            raise InputError(
+                f"--{name} ({name}= in Python) is for {holder}, which {source} is not; omit it."
+            )
 
 
 def _check_options(
@@ -123,61 +182,3 @@ def _check_options(
         raise InputError(
             f"There is no encoding {encoding!r}; give a name such as utf-8, cp1250 or shift_jis."
         ) from None
-
-
-def _is_parquet(file: Path) -> bool:
-    """Whether the name says Parquet. A name that says nothing else is taken for text."""
-    suffix = file.suffix.lower()
-    if suffix in _OPENERS:
-        suffix = Path(file.stem).suffix.lower()
-    if suffix in _OTHER_FORMATS and file.exists():
-        raise InputError(f"Cannot read {suffix} files; save {file.name} as CSV or Parquet.")
-    return suffix in _PARQUET
-
-
-def _parquet(file: Path) -> pd.DataFrame:
-    # Through pandas, which restores a saved index. Arrow types keep integers exact beside nulls.
-    with pq.ParquetFile(file) as parquet:
-        table = parquet.read()
-    frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype)
-    return frame
-
-
-def _open_zip(file: Path) -> Any:
-    with zipfile.ZipFile(file) as archive:
-        # The Finder adds a hidden twin of each file.
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise InputError(
-                f"{file.name} holds {len(names)} files; unpack the one with the table."
-            )
-        try:
-            return archive.open(names[0])
-        except RuntimeError as error:  # a password, or a method that Python lacks
-            raise zipfile.BadZipFile(error) from None
-
-
-_OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".gzip": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda file: pa.input_stream(file, compression="zstd"),
-    ".zip": _open_zip,
-}
-
-
-def _text_bytes(file: Path) -> bytes:
-    """The file's content, unpacked."""
-    opener = _OPENERS.get(file.suffix.lower())
-    size, content = file.stat().st_size, io.BytesIO()
-    with opener(file) if opener else file.open("rb") as stream:
-        while size <= MAX_TEXT_BYTES and (block := stream.read(2**22)):
-            content.write(block)
-            size = max(size, content.tell())
-    if size > MAX_TEXT_BYTES:
-        raise InputError(
-            f"{file.name} holds more than {MAX_TEXT_BYTES / 2**30:g} GiB of text; "
-            "save it as Parquet."
-        )
-    return content.getvalue()

@@ -1,26 +1,25 @@
 """The table of cases: its ids, its features, and the columns that were left out."""
 
-import difflib
-import os
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from jostle.errors import InputError
-from jostle.storage.columns import EXACT, Column, matches
-from jostle.storage.reading_frames import array_columns, frame_columns
+from jostle.storage.columns import Column, matches
+from jostle.storage.content import Content, Origin
+from jostle.storage.ids import Ids, places
+from jostle.storage.matrix import cells_where, is_sparse
+from jostle.storage.wording import FEATURES, count, repeated, some
 
-Origin = Literal["file", "frame", "array"]
-
-_FEATURES = "--features (features= in Python)"
+_MISSING = (
+    "leave those cases out with --missing drop, fill the cells in each sample with --missing "
+    'impute (missing="drop" or "impute" in jostle.run)'
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,65 +33,67 @@ class Table:
         strings. Without an id column, the row positions from 0.
     features : tuple of str
         The names of the columns to cluster on.
-    values : numpy.ndarray
-        The features as finite float64, with shape (case, feature).
+    values : numpy.ndarray or sparse matrix
+        The features as finite float64, with shape (case, feature). Sparse if the data are.
     left_out : dict of str to str
         Each column that is neither a feature nor the id, and the reason.
     """
 
-    source: str
-    origin: Origin
-    _columns: Mapping[str, Column]
-    _rows: NDArray[np.int64]  # where each case is found: its line in a text file, or its row
-    _row_word: str = "row"
-    id_column: str | None = None
-    _id_asked: bool = False
+    _content: Content
+    _ids: Ids
     _asked: Mapping[str, str] | None = None  # feature -> column; None to choose automatically
     _roles: Mapping[str, str] = field(default_factory=dict)
+    _kept: NDArray[np.intp] | None = None  # the content's rows that are cases; None for all
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self._content.cases if self._kept is None else len(self._kept)
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self):,} cases from {self.source}: {_some(self._chosen, 8)}>"
+        return f"<Table of {len(self):,} cases from {self.source}: {some(self._chosen, 8)}>"
+
+    @property
+    def source(self) -> str:
+        return self._content.source
+
+    @property
+    def origin(self) -> Origin:
+        return self._content.origin
+
+    @property
+    def id_column(self) -> str | None:
+        return "/".join(self._ids.columns) or None
 
     @cached_property
     def ids(self) -> NDArray[Any]:
         """An exact id for each case."""
-        if self.id_column is None:
-            return np.arange(len(self), dtype=np.int64)
-        return self._columns[self.id_column].ids()
+        return self._ids.values if self._kept is None else self._ids.values[self._kept]
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The names of the columns to cluster on."""
         if not self._chosen:
-            reasons = _some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6, str)
+            reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6, str)
+            text = self._content.row_word == "line"
             raise InputError(
                 f"Found no column of measurements in {self.source} ({reasons or 'only the id'}); "
-                f"name the columns to cluster on with {_FEATURES}"
-                f"{', or check --delimiter (delimiter=)' if self._row_word == 'line' else ''}."
+                f"name the columns to cluster on with {FEATURES}"
+                f"{', or check --delimiter (delimiter=)' if text else ''}."
             )
-        for name in self._chosen.values():
-            self._refuse_words(self._columns[name])
+        self._refuse_words()
         return tuple(self._chosen)
 
     @cached_property
-    def values(self) -> NDArray[np.float64]:
+    def values(self) -> Any:
         """The features as finite float64, with shape (case, feature)."""
-        values = np.empty((len(self), len(self.features)))
-        for position, name in enumerate(self._chosen.values()):
-            values[:, position] = self._columns[name].numbers
-        if not np.isfinite(values).all():
-            self._refuse_cells(np.isnan(values), "Missing", "fill them in, remove those rows")
-            self._refuse_cells(np.isinf(values), "Infinite", "correct them, remove those rows")
-        return values
+        self._refuse_missing()
+        self._refuse_infinite()
+        return self._numbers
 
     @property
     def left_out(self) -> dict[str, str]:
         """Each column that is neither a feature nor the id, and the reason."""
-        used = {self.id_column, *self._chosen.values()}
-        return {name: self._reason(name) for name in self._columns if name not in used}
+        used = {*self._ids.columns, *self._chosen.values()}
+        return {name: self._reason(name) for name in self._content.names if name not in used}
 
     def column(self, name: str) -> "pd.Series[Any]":
         """Return any column, whether a feature or not.
@@ -113,243 +114,173 @@ class Table:
         InputError
             If there is no such column.
         """
-        name = self._require(name)
+        name = self._content.require(name)
         if name == self.id_column:
             return pd.Series(pd.array(self.ids), name=name)  # where "NA" is a name
-        return self._columns[name].series()
+        self._content[name].refuse_rounded(self.source)
+        whole = self._content[name].series()
+        return whole if self._kept is None else whole.iloc[self._kept].reset_index(drop=True)
+
+    @cached_property
+    def _numbers(self) -> Any:
+        """The features unchecked, with NaN for a missing cell."""
+        content, names = self._content, [self._chosen[name] for name in self.features]
+        if content.matrix is not None and content.loose.keys().isdisjoint(names):
+            values = content.matrix.take(names)
+        else:
+            values = np.empty((content.cases, len(names)))
+            for position, name in enumerate(names):
+                values[:, position] = content[name].numbers
+        cells = values.data if is_sparse(values) else values
+        cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
+        return values if self._kept is None else values[self._kept]
+
+    @cached_property
+    def _missing(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The case and the feature of each missing cell."""
+        return cells_where(self._numbers, np.isnan)
+
+    def _complete_cases(self) -> "Table":
+        """Without the cases that lack a feature. The others keep their ids, positions too."""
+        if not len(lacking := self._missing[0]):
+            return self
+        return replace(self, _kept=np.delete(np.arange(len(self)), lacking))
 
     @cached_property
     def _chosen(self) -> Mapping[str, str]:
         """Feature -> column, before any check of the cells."""
         if self._asked is not None:
             return self._asked
-        free = (n for n in self._columns if n != self.id_column and n not in self._roles)
-        return {n: n for n in free if self.origin == "array" or not self._columns[n].objection}
+        taken = {*self._ids.columns, *self._roles}
+        free = (name for name in self._content.names if name not in taken)
+        return {name: name for name in free if not self._content.objection(name)}
 
     def _reason(self, name: str) -> str:
         if name in self._roles:
             return self._roles[name]
-        return (self._asked is None and self._columns[name].objection) or "not asked for"
+        return (self._asked is None and self._content.objection(name)) or "not asked for"
 
     def _reserve(self, roles: Mapping[str, str]) -> "Table":
         """Give columns another role, so that they are features only if asked for by name."""
-        found = {self._require(name): role for name, role in roles.items()}
+        found = {self._content.require(name): role for name, role in roles.items()}
         return replace(self, _roles={**self._roles, **found}) if found else self
 
     def _align(self, training: "Table") -> "Table":
         """This table as an evaluation set: the training features, in the training order."""
-        table = self
-        shares_id = training.id_column not in (None, "index") or training._id_asked
-        if shares_id and not self._id_asked and (name := self._twin(training.id_column, training)):
-            table = self._with_id(name, asked=True)
+        table, theirs = self, training._ids
+        if (theirs.asked or training.id_column not in (None, "index")) and not self._ids.asked:
+            names = [self._twin(name, training) for name in theirs.columns]
+            if None not in names and tuple(names) != self._ids.columns:
+                table = replace(self, _ids=Ids.of(self._content, list(map(str, names)), asked=True))
         found = [table._twin(name, training) for name in training.features]
         # Two arrays of one width share their names, even if a column of them has another role.
-        twins = list(self._columns) == list(training._columns)
-        if "array" in (self.origin, training.origin) and not twins:
+        twins = self._content.names == training._content.names
+        if (self._content.positional or training._content.positional) and not twins:
             found = list(table._by_position(training))
         absent = [name for name, col in zip(training.features, found, strict=True) if col is None]
         if absent:
             raise InputError(
-                f"The evaluation set ({self.source}) lacks {_count(len(absent), 'feature')} of the "
-                f"training data, {_some(absent, 8)}; add or rename columns to match"
-                f"{self._nearest(absent[0], exclude=found)}."
+                f"The evaluation set ({self.source}) lacks {count(len(absent), 'feature')} of the "
+                f"training data, {some(absent, 8)}; add or rename columns to match"
+                f"{self._content.nearest(absent[0], exclude=found)}."
             )
         return table._with_features(dict(zip(training.features, map(str, found), strict=True)))
 
-    def _twin(self, name: str | None, training: "Table") -> str | None:
+    def _twin(self, name: str, training: "Table") -> str | None:
         """This table's column for a training one; never "e" for "E" if training has both."""
-        found = None if name is None else self._find(name)
-        return found if found == name or found not in training._columns else None
+        found = self._content.find(name)
+        return found if found == name or found not in training._content else None
 
     def _by_position(self, training: "Table") -> list[str]:
         """The columns that stand for the training features where one side has no names."""
-        every = [n for n, c in self._columns.items() if n != self.id_column and not c.note]
+        noted = {column.name for column in self._content.columns if column.note}
+        every = [n for n in self._content.names if n not in self._ids.columns and n not in noted]
         for names in (list(self._chosen.values()), every if self._asked is None else []):
             if len(names) == len(training.features):
                 return names
         raise InputError(
-            f"The evaluation set ({self.source}) has {_count(len(self._chosen), 'feature')} and "
+            f"The evaluation set ({self.source}) has {count(len(self._chosen), 'feature')} and "
             f"the training data have {len(training.features)}; an array is matched by position, "
             "so give both the same columns in the same order."
         )
 
-    def _with_id(self, name: str, *, asked: bool) -> "Table":
-        """Take the ids from a column, which must have a different one for every case."""
-        column = self._columns[name]
-        remedy = "or change or omit --id (id= in Python)"
-        if not asked:
-            remedy = "or number the rows with the DataFrame's reset_index(drop=True)"
-        where = f"The id column {name!r} of {self.source}"
-        if len(blank := column.blanks()):
-            raise InputError(f"{where} is empty in {self._places(blank)}; fill it in, {remedy}.")
-        if pa.types.is_floating(column.cells.type) and np.abs(column.numbers).max() > EXACT:
-            raise InputError(f"{where} was rounded to floats; store it as integers or as text.")
-        table = replace(self, id_column=name, _id_asked=asked)
-        if len(repeats := np.flatnonzero(pd.Index(table.ids).duplicated())):
-            first = table.ids[repeats[0]]
-            places = self._places(np.flatnonzero(table.ids == first))
-            raise InputError(
-                f"{where} has {_count(len(repeats), 'repeat')}, such as {str(first)!r} in "
-                f"{places}; make the ids unique, {remedy}."
-            )
-        return table
-
     def _with_features(self, asked: Mapping[str, str]) -> "Table":
         """Use exactly these columns, none of which may hold text."""
         table = replace(self, _asked=asked)
-        for name in asked.values():
-            table._refuse_words(self._columns[name])
+        table._refuse_words()
         return table
 
-    @cached_property
-    def _folded(self) -> dict[str, list[str]]:
-        folded: dict[str, list[str]] = {}
-        for name in self._columns:
-            folded.setdefault(_fold(name), []).append(name)
-        return folded
-
-    def _find(self, name: str) -> str | None:
-        """The column of that name, or else the only one that differs in case or spacing."""
-        if name in self._columns:
-            return name
-        alike = self._folded.get(_fold(name), [])
-        return alike[0] if len(alike) == 1 else None
-
-    def _require(self, name: str) -> str:
-        if (found := self._find(name)) is None:
+    def _refuse_words(self) -> None:
+        for name in self._chosen.values():
+            if (column := self._content.loose.get(name)) is None or not len(column.words):
+                continue
+            first, more = column.words[:1], len(column.words) - 1
+            others = f" and text in {count(more, 'more cell')}" if more else ""
             raise InputError(
-                f"There is no column {name!r} in {self.source}{self._nearest(name)}; "
-                f"choose among {_some(self._columns, 20)}."
+                f"Column {name!r} of {self.source} has {column.cells[first[0]].as_py()[:60]!r}, "
+                f"which is not a plain number, in {places(self._content, first, self._ids)}"
+                f"{others}; {self._word_remedy(column)}, or choose other columns with {FEATURES}."
             )
-        return found
 
-    def _nearest(self, name: str, exclude: Sequence[str | None] = ()) -> str:
-        taken = set(exclude)
-        free = [key for key, names in self._folded.items() if names[0] not in taken]
-        close = difflib.get_close_matches(_fold(name), free, n=1)
-        return f" (the nearest name is {self._folded[close[0]][0]!r})" if close else ""
-
-    def _places(self, positions: NDArray[np.intp]) -> str:
-        """The first few of these cases, as the user would look for them."""
-
-        def place(at: int) -> str:
-            return f"{self._rows[at]}" + (f" (id {self.ids[at]})" if self.id_column else "")
-
-        return f"{self._row_word}{'s' * (len(positions) > 1)} {_some(positions, 3, place)}"
-
-    def _refuse_words(self, column: Column) -> None:
-        if not len(column.words):
-            return
-        first, more = column.words[:1], len(column.words) - 1
-        cell = column.cells.take(first)
-        others = f" and text in {_count(more, 'more cell')}" if more else ""
-        remedy = "correct the cell" if not more else "correct those cells"
+    def _word_remedy(self, column: Column) -> str:
+        cell, in_grid = column.cells.take(column.words[:1]), self._content.lines is not None
         if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
-            remedy = "code the column as numbers"
-        elif self._row_word == "line" and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
-            remedy = "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
-        elif self._row_word == "line" and first[0] == 0 and not more:
-            remedy += " (delete that line if it holds units; give --header-row if it holds names)"
-        raise InputError(
-            f"Column {column.name!r} of {self.source} has {cell[0].as_py()[:60]!r}, which is not a "
-            f"plain number, in {self._places(first)}{others}; "
-            f"{remedy}, or choose other columns with {_FEATURES}."
-        )
+            return "code the column as numbers"
+        if in_grid and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
+            return "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
+        if in_grid and column.words[0] == 0:
+            return (
+                f"correct the cell (delete that {self._content.row_word} if it holds units; "
+                "give --header-row if it holds names)"
+            )
+        return "correct the cell" if len(column.words) == 1 else "correct those cells"
 
-    def _refuse_cells(self, bad: NDArray[np.bool_], kind: str, remedy: str) -> None:
-        """Raise if any of (case, feature) is marked."""
-        if not bad.any():
+    def _refuse_missing(self, remedy: str = _MISSING) -> None:
+        self._refuse_cells(*self._missing, "Missing", remedy)
+
+    def _refuse_infinite(self) -> None:
+        cells = cells_where(self._numbers, np.isinf)
+        self._refuse_cells(*cells, "Infinite", "correct them, remove those rows")
+
+    def _refuse_cells(
+        self, cases: NDArray[np.intp], features: NDArray[np.intp], kind: str, remedy: str
+    ) -> None:
+        """Raise if there are any such cells."""
+        if not len(cases):
             return
-
-        def count(at: int) -> str:
-            return f"{self.features[at]!r} has {bad[:, at].sum():,}"
-
-        rows = np.flatnonzero(bad.any(axis=1))
+        rows, counts = np.unique(cases), np.bincount(features)
+        by_column = some(
+            np.flatnonzero(counts), 10, lambda at: f"{self.features[at]!r} has {counts[at]:,}"
+        )
+        where = places(self._content, rows if self._kept is None else self._kept[rows], self._ids)
         raise InputError(
             f"{kind} values in {len(rows):,} of the {len(self):,} cases of {self.source} "
-            f"({_some(np.flatnonzero(bad.any(axis=0)), 10, count)}), in {self._places(rows)}; "
-            f"{remedy}, or choose other columns with {_FEATURES}."
+            f"({by_column}), in {where}; {remedy}, or choose other columns with {FEATURES}."
         )
 
 
 def make_table(
-    columns: Sequence[Column],
-    source: str,
-    origin: Origin,
-    *,
-    index: str | None = None,
-    lines: NDArray[np.int64] | None = None,
-    id: str | None = None,
-    features: Sequence[str] | None = None,
+    content: Content, id: str | Sequence[str] | None, features: Sequence[str] | None
 ) -> Table:
-    """Check columns from any format. `index` names the ids that the format itself supplies."""
-    if not columns or not len(columns[0].cells):
-        raise InputError(f"There are no data in {source}; give a row for each case.")
-    if repeated := _repeated(column.name for column in columns):
-        raise InputError(f"More than one column of {source} is named {repeated}; rename them.")
-    # A person counts the rows of a file from 1, and Python those of a frame from 0.
-    rows = np.arange(len(columns[0].cells)) + (origin == "file") if lines is None else lines
-    table = Table(
-        source, origin, {c.name: c for c in columns}, rows, "row" if lines is None else "line"
-    )
-    if id is not None:
-        table = table._with_id(table._require(id), asked=True)
-    elif index is not None:
-        table = table._with_id(index, asked=False)
-    return table if features is None else table._with_features(_named(table, features))
+    """Check the user's choice of ids and features against what a reader found."""
+    if id is None:
+        ids = Ids.of(content, [] if content.index is None else [content.index], asked=False)
+    else:
+        ids = Ids.of(content, _named(content, id, "--id (id= in Python)"), asked=True)
+    if features is None:
+        return Table(content, ids)
+    names = _named(content, features, FEATURES)
+    if ids.asked and (both := [name for name in ids.columns if name in names]):
+        raise InputError(f"{both[0]!r} is the id; take it out of {FEATURES}.")
+    return Table(content, ids)._with_features({name: name for name in names})
 
 
-def _named(table: Table, features: Sequence[str]) -> dict[str, str]:
-    """The user's list of features, in the table's own spelling."""
-    names = [table._require(n) for n in ([features] if isinstance(features, str) else features)]
+def _named(content: Content, given: str | Sequence[str], option: str) -> list[str]:
+    """The user's list of columns, in the table's own spelling."""
+    listed = [given] if isinstance(given, str) or not np.iterable(given) else given
+    names = [content.require(str(name)) for name in listed]
     if not names:
-        raise InputError(f"No column is named in {_FEATURES}; omit it to use the numeric ones.")
-    if repeated := _repeated(names):
-        raise InputError(f"{repeated} appears twice in {_FEATURES}; list each column once.")
-    if table._id_asked and table.id_column in names:
-        raise InputError(f"{table.id_column!r} is the id; take it out of {_FEATURES}.")
-    return {name: name for name in names}
-
-
-def as_table(data: object) -> Table:
-    """A Table from a Table, a data frame, a 2-D array-like or the path of a file."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from jostle.storage.reading import read_table  # which imports this module
-
-        return read_table(data)
-    # NumPy would strip these of their names, and so turn an id into a feature.
-    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
-        data = pd.DataFrame(data.astype(data.dtype.newbyteorder("=")))
-    elif _is_other_frame(data):
-        data = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
-    if isinstance(data, pd.DataFrame):
-        columns, index = frame_columns(data)
-        return make_table(columns, "the table", "frame", index=index)
-    return make_table(array_columns(data), "the table", "array")
-
-
-def _is_other_frame(data: object) -> bool:
-    """Whether this is a data frame of polars, Arrow or the like."""
-    exports = hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")
-    return exports and not isinstance(data, pd.DataFrame)
-
-
-def _fold(name: object) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-
-
-def _repeated(names: Iterable[str]) -> str:
-    return _some([name for name, count in Counter(names).items() if count > 1], 3)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _some(items: Iterable[Any], most: int, show: Any = repr) -> str:
-    """The first few items, and how many more there are."""
-    every = list(items)
-    more = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(map(show, every[:most])) + more
+        raise InputError(f"No column is named in {option}; name one, or omit it.")
+    if twice := repeated(names):
+        raise InputError(f"{twice} appears twice in {option}; list each column once.")
+    return names

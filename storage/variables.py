@@ -103,7 +103,11 @@ REFERENCE = _table(
 SET = _table(
     "input", _CASE,
     ("feature", "feature", "str", "Feature name"),
-    ("values", "case feature", F, "The features before preprocessing", np.nan),
+    ("values", "case feature", F, "The features before preprocessing; NaN if missing", np.inf),
+    ("sparse_values", "entry", F, "In place of values: the cells that are not 0, by case", np.inf),
+    ("sparse_features", "entry", INT, "The position of each one's feature", -1),
+    ("sparse_counts", "case", INT, "How many of them each case has", -1),
+    ("dropped", "dropped", IDS, "The ids of the cases left out for missing values"),
     ("cluster", "cluster", "int64", "The reference's labels, without noise"),
     ("name", "cluster", "str", "The user's text for each label, if the labels were text"),
     ("reference", "case", INT, "Reference label; -1 is noise", _LOST),

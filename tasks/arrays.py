@@ -10,9 +10,24 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]
+Values = Any
+"""(case, feature) as float64: an array, or a CSR matrix. A missing cell is NaN."""
 
 NOISE = -1
 NO_LABEL = -2
+
+
+def is_dense(values: Values) -> bool:
+    return isinstance(values, np.ndarray)
+
+
+def stored_cells(values: Values) -> Floats:
+    """All cells of an array, and those that a sparse matrix holds."""
+    return np.asarray(values if is_dense(values) else values.data)
+
+
+def rows_of(values: Values, rows: Ints) -> Values:
+    return values.take(rows, axis=0) if is_dense(values) else values[rows]
 
 
 def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:

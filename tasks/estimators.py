@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.cluster import AffinityPropagation, AgglomerativeClustering, SpectralClustering
 from sklearn.mixture import BayesianGaussianMixture
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from jostle.errors import InputError
 from jostle.tasks.engines.search import MixtureSearch
@@ -45,6 +46,11 @@ def is_random(step: Estimator) -> bool:
     if np.ndim(getattr(step, "init", "")) > 0 and hasattr(step, "predict"):
         return False
     return bool(seed_parameters(step)) and any(value is None for value in given)
+
+
+def declares(step: Estimator, tag: str) -> bool:
+    """Whether its scikit-learn tags say that it takes such input: "allow_nan" or "sparse"."""
+    return hasattr(step, "__sklearn_tags__") and bool(getattr(get_tags(step).input_tags, tag))
 
 
 def size_parameter(model: Estimator) -> str | None:

@@ -1,17 +1,40 @@
 """The mean of every feature, in its original units, over each matched cluster."""
 
 import numpy as np
+from scipy import sparse
 
-from jostle.tasks.arrays import Floats, Ints, Labels, ratio
+from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, ratio
 from jostle.tasks.compiled import kernel
 
+MAX_FEATURES = 5_000
+"""With more, every fit's means would outweigh the cube, and there are none."""
 
-def cluster_means(values: Floats, codes: Labels, width: int) -> Floats:
-    """(case, feature) and (fit, case) -> (fit, code, feature), NaN for an empty code."""
+
+def cluster_means(values: Values, codes: Labels, width: int) -> Floats:
+    """(case, feature) and (fit, case) -> (fit, code, feature), over the cells that are known."""
+    if not is_dense(values) or np.isnan(values.min()):
+        return _means_by_product(values, codes, width)
     sums = np.zeros((len(codes), width, values.shape[1]))
     sizes = np.zeros((len(codes), width, 1))
     _sum(values, codes, sums, sizes)
     return np.asarray(values[0] + ratio(sums, sizes))
+
+
+def _means_by_product(values: Values, codes: Labels, width: int) -> Floats:
+    """For sparse values, which stay so, and for those with missing cells."""
+    known, absent = values.copy(), values.copy()
+    cells, marks = (each if is_dense(values) else each.data for each in (known, absent))
+    marks[...] = np.isnan(cells)
+    cells[marks > 0] = 0
+    means, cases = np.empty((len(codes), width, values.shape[1])), np.arange(codes.shape[1])
+    for fit, own in enumerate(codes):
+        members = sparse.csr_matrix((np.ones(len(own)), (own, cases)), (width, len(own)))
+        sums, gaps = (
+            members @ each if is_dense(each) else (members @ each).toarray()
+            for each in (known, absent)
+        )
+        means[fit] = ratio(sums, np.bincount(own, minlength=width)[:, None] - gaps)
+    return means
 
 
 @kernel()
@@ -28,7 +51,7 @@ def _sum(values: Floats, codes: Labels, sums: Floats, sizes: Floats) -> None:
                 sums[fit, code, feature] += offset[feature]
 
 
-def matched_means(values: Floats, codes: Labels, width: int, matches: Ints) -> Floats:
+def matched_means(values: Values, codes: Labels, width: int, matches: Ints) -> Floats:
     """(fit, cluster, feature), NaN for a cluster with no match."""
     means = cluster_means(values, codes, width)
     means[:, 0] = np.nan

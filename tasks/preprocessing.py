@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from jostle.tasks.arrays import Floats, Ints, Labels
+from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, rows_of, stored_cells
 from jostle.tasks.estimators import Estimator
 from jostle.tasks.recipe import Recipe
 from jostle.tasks.resampling import Sample
@@ -23,17 +24,17 @@ _UMAP_LOCK = threading.Lock()
 class Space:
     """One sample after preprocessing."""
 
-    training: Floats
+    training: Values
     """(case, coordinate). Rows of weight 0 are to be ignored."""
     weights: Labels
     drawn: Ints
     """The cases that the fit sees as themselves."""
-    sets: list[Floats]
+    sets: list[Values]
     """Each evaluation set's (case, coordinate), with the input table first."""
 
 
 def preprocess(
-    recipe: Recipe, sample: Sample, sets: Sequence[Floats], number: int, start: int
+    recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
 ) -> Space:
     """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
     if recipe.only_standardises:
@@ -41,13 +42,14 @@ def preprocess(
     steps = recipe.fresh_preprocessing(number, start)
     with _UMAP_LOCK if recipe.uses_umap else nullcontext():
         rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
-        fitted = _through(recipe, steps, "fit_transform", sample.values.take(rows, axis=0))
+        fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
         # A row of weight 0 borrows a neighbour's coordinates until its own are known.
         first_copy = np.minimum(np.cumsum(sample.weights) - sample.weights, len(rows) - 1)
-        training = fitted.take(first_copy, axis=0)
+        training = rows_of(fitted, first_copy)
         original = training if sample.weights is sample.draws else training.copy()
         if len(undrawn := np.flatnonzero(sample.draws == 0)):
-            original[undrawn] = _through(recipe, steps, "transform", sets[0].take(undrawn, axis=0))
+            own = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
+            original = _with_rows(original, undrawn, own)
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
     return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
 
@@ -63,20 +65,41 @@ def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
     return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
 
 
-def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Floats) -> Floats:
+def _with_rows(values: Values, rows: Ints, new: Values) -> Values:
+    """`values` with some rows replaced: in place, if it is an array."""
+    if is_dense(values):
+        values[rows] = new
+        return values
+    order = np.arange(values.shape[0])
+    order[rows] = len(order) + np.arange(len(rows))
+    return sparse.csr_matrix(sparse.vstack([values, new]))[order]
+
+
+def first_input(recipe: Recipe, values: Values) -> Any:
+    """The values as the first step of the preprocessing is given them."""
+    if recipe.columns is None or len(recipe.steps) == 1 or not is_dense(values):
+        return values
+    return pd.DataFrame(values, columns=list(recipe.columns), copy=False)
+
+
+def apply_step(step: Estimator, method: str, data: Any) -> Any:
+    return getattr(step, method)(data) if hasattr(step, method) else step.fit(data).transform(data)
+
+
+def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Values) -> Values:
     """Pass `values`, which the steps may overwrite, through one method of each."""
-    data: Any = values
-    if recipe.columns is not None and steps:
-        data = pd.DataFrame(values, columns=list(recipe.columns), copy=False)
+    data = first_input(recipe, values)
     for step in steps:
-        if hasattr(step, method):
-            data = getattr(step, method)(data)
-        else:
-            data = step.fit(data).transform(data)
-    out = np.ascontiguousarray(
-        data.toarray() if hasattr(data, "toarray") else data, dtype=np.float64
-    )
-    _check_finite(out)
+        data = apply_step(step, method, data)
+    out: Values
+    if not hasattr(data, "toarray"):
+        out = np.ascontiguousarray(data, dtype=np.float64)
+    elif is_dense(values) or recipe.compiled:
+        out = np.ascontiguousarray(data.toarray(), dtype=np.float64)
+    else:
+        out = sparse.csr_matrix(data, dtype=np.float64)
+    cells = stored_cells(out)
+    _check_finite(cells[~np.isnan(cells)] if recipe.model_takes_missing else cells)
     return out
 
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.estimators import Estimator, parts_of, seed_parameters
+from jostle.tasks.estimators import Estimator, declares, parts_of, seed_parameters
 from jostle.tasks.seeds import Purpose, random_state
 
 REFERENCE = -1
@@ -47,7 +47,12 @@ class Recipe:
     def only_standardises(self) -> bool:
         first, *others = self.steps
         plain = type(first) is StandardScaler and first.with_mean and first.with_std
-        return bool(plain and len(others) == 1)
+        return bool(plain and len(others) == 1 and not self.model_takes_missing)
+
+    @cached_property
+    def model_takes_missing(self) -> bool:
+        """Whether NaN may reach the model. The other rules need distances between whole cases."""
+        return self.rule == "predict" and declares(self.model, "allow_nan")
 
     @cached_property
     def _seed_parameters(self) -> list[list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NOISE, Floats, Labels
+from jostle.tasks.arrays import NOISE, Labels, Values
 from jostle.tasks.assignment import Assigner
 from jostle.tasks.preprocessing import preprocess
 from jostle.tasks.recipe import REFERENCE, Recipe
@@ -43,7 +43,7 @@ def rule_for_labels(recipe: Recipe) -> str:
     return "nearest" if recipe.rule == "predict" else recipe.rule
 
 
-def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Floats]) -> list[Labels]:
+def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Values]) -> list[Labels]:
     """Carry the user's labels to the added sets."""
     space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
     return Assigner(space, rule_for_labels(recipe), recipe.neighbours, recipe.model)(labels)

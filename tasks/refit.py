@@ -9,7 +9,7 @@ from sklearn import mixture
 from sklearn.utils.validation import has_fit_parameter
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask
+from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask, Values
 from jostle.tasks.assignment import Assigner
 from jostle.tasks.engines.batch import fit_starts
 from jostle.tasks.engines.search import MixtureSearch
@@ -44,12 +44,12 @@ class Fit:
     selection: Selection | None = None
 
 
-Fitter = Callable[[Recipe, Sample, Sequence[Floats], int, Sequence[int]], list[Fit]]
+Fitter = Callable[[Recipe, Sample, Sequence[Values], int, Sequence[int]], list[Fit]]
 """`fit_sample`, or something that gives the same fits."""
 
 
 def fit_sample(
-    recipe: Recipe, sample: Sample, sets: Sequence[Floats], number: int, starts: Sequence[int]
+    recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, starts: Sequence[int]
 ) -> list[Fit]:
     """Fit some starts of sample `number`, and label `sets`, of which the table is the first."""
     batches = [[start] for start in starts] if recipe.vary_preprocessing else [starts]
@@ -128,7 +128,7 @@ def _fit_one(model: Estimator, components: int, space: Space, assign: Assigner |
     return Fit(word, _objective(model), n_iter, why, labels, posteriors, _selection(model))
 
 
-def _fitted_labels(model: Estimator, points: Floats, options: dict[str, Any]) -> Any:
+def _fitted_labels(model: Estimator, points: Values, options: dict[str, Any]) -> Any:
     if hasattr(model, "fit_predict"):
         return model.fit_predict(points, **options)
     model.fit(points, **options)
@@ -146,18 +146,19 @@ def _checked(answer: Any, cases: int) -> Labels:
     return np.maximum(labels.astype(np.int64), NOISE).astype(np.int32)
 
 
-def _predict(model: Estimator, points: Floats, components: int) -> tuple[Labels, Array | None]:
+def _predict(model: Estimator, points: Values, components: int) -> tuple[Labels, Array | None]:
     """Labels, and posteriors padded to `components` if there are to be any."""
+    cases = points.shape[0]
     if not components:
-        return _checked(model.predict(points), len(points)), None
+        return _checked(model.predict(points), cases), None
     given = model.predict_proba(points)
     if not np.isfinite(given).all():
         raise ValueError("the estimator gave posteriors that are not finite")
-    padded = np.zeros((len(points), components), dtype=np.float32)
+    padded = np.zeros((cases, components), dtype=np.float32)
     padded[:, : given.shape[1]] = given
     # These are known to predict their likeliest component, which saves a pass over the cases.
     known = type(model) in (mixture.GaussianMixture, MixtureSearch)
-    return _checked(given.argmax(axis=1) if known else model.predict(points), len(points)), padded
+    return _checked(given.argmax(axis=1) if known else model.predict(points), cases), padded
 
 
 def _objective(model: Estimator) -> float:
@@ -205,7 +206,7 @@ def _verdict(converged: bool, collapsed: bool, found: int, asked: int) -> tuple[
     if found < asked:
         return status.DEGENERATE, "fewer clusters came out than were asked for"
     if collapsed:
-        return status.DEGENERATE, "a covariance collapsed"
+        return status.DEGENERATE, status.COLLAPSED
     if not converged:
         return status.UNCONVERGED, "stopped at the iteration limit"
     return status.OK, ""

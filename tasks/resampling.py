@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jostle.errors import InputError
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values
 
 Column = str | Sequence[Any] | Array
 
@@ -32,12 +32,12 @@ class Sample:
     """
 
     draws: Labels
-    values: Floats
+    values: Values
     weights: Labels
 
     @classmethod
-    def whole(cls, values: Floats) -> "Sample":
-        once = np.ones(len(values), dtype=np.int32)
+    def whole(cls, values: Values) -> "Sample":
+        once = np.ones(values.shape[0], dtype=np.int32)
         return cls(once, values, once)
 
 
@@ -47,7 +47,7 @@ Sampler = Callable[[np.random.Generator], Sample]
 class Resampling:
     """The base of jostle's schemes. It is not meant to be extended outside jostle."""
 
-    def _sampler(self, values: Floats, frame: Frame) -> Sampler:
+    def _sampler(self, values: Values, frame: Frame) -> Sampler:
         """Do once what all samples of this table share."""
         raise NotImplementedError
 
@@ -115,8 +115,8 @@ class CaseResampling(Resampling):
     def _varies(self, frame: Frame, cases: int) -> bool:
         return bool(self._has_choice(_lay_out(frame, cases)[3]).any())
 
-    def _sampler(self, values: Floats, frame: Frame) -> Sampler:
-        unit, order, first, size = _lay_out(frame, len(values))
+    def _sampler(self, values: Values, frame: Frame) -> Sampler:
+        unit, order, first, size = _lay_out(frame, values.shape[0])
         units = unit.max() + 1
 
         def draw(rng: np.random.Generator) -> Sample:

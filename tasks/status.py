@@ -9,6 +9,7 @@ UNCONVERGED = "unconverged"
 DEGENERATE = "degenerate"
 FAILED = "failed"
 STATUSES = (OK, UNCONVERGED, DEGENERATE, FAILED)
+COLLAPSED = "a covariance collapsed"
 
 
 def has_objective(objective: Floats) -> bool:

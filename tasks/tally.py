@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jostle.tasks import matching
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values
 from jostle.tasks.coassociation import named_pairs, pooled_pairs
 from jostle.tasks.fates import NO_FATE, fates
 from jostle.tasks.feature_means import matched_means
@@ -34,7 +34,7 @@ class Subject:
 
     labels: Labels
     clusters: Ints
-    values: Floats | None
+    values: Values | None
     asked: Asked
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, known_mean, ratio
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Values, known_mean, ratio
 from jostle.tasks.overlap import encode, overlap
 from jostle.tasks.recipe import REFERENCE, Recipe
 from jostle.tasks.recurrence import best_jaccard, monte_carlo_error
@@ -23,7 +23,7 @@ class Refits(NamedTuple):
     best_jaccard: Floats
 
 
-def fit_reference(fit_sample: Fitter, recipe: Recipe, values: Floats, starts: int) -> Fit:
+def fit_reference(fit_sample: Fitter, recipe: Recipe, values: Values, starts: int) -> Fit:
     """The best start on all cases, with its clusters numbered by size."""
     whole = Sample.whole(values)
     fits = fit_sample(recipe, whole, [values], REFERENCE, [0])

@@ -44,8 +44,11 @@ def run(
     out: o.Out = None,
     id: o.Id = None,
     features: o.Features = None,
+    missing: o.MissingRule = None,
     evaluate: o.Evaluate = None,
     reference: o.Reference = None,
+    sheet: o.Sheet = None,
+    matrix: o.Matrix = None,
     delimiter: o.Delimiter = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -152,7 +155,7 @@ def export(
 
 @app.command()
 def init(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file or URL.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or URL of the table.")],
     target: Annotated[Path, typer.Option("-o", metavar="FILE", help="The file to write.")] = Path(
         "study.toml"
     ),
@@ -161,22 +164,20 @@ def init(
     ] = None,
     id: o.Id = None,
     features: o.Features = None,
+    missing: o.MissingRule = None,
+    sheet: o.Sheet = None,
+    matrix: o.Matrix = None,
     delimiter: o.Delimiter = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     header_row: o.HeaderRow = None,
 ) -> None:
     """Write a commented study file for a table, to edit and run."""
-    from jostle.pipeline.cli.flags import cells
+    flags = dict(locals())
+    from jostle.pipeline.cli.flags import reading_from
     from jostle.pipeline.cli.study_template import write_study
 
-    dialect = {
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "header_row": header_row,
-    }
-    write_study(data, target, k, {"id": id, "features": features and cells(features), **dialect})
+    write_study(data, target, k, reading_from(flags), missing and missing.value)
 
 
 @app.command()

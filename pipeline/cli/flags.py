@@ -16,7 +16,7 @@ from jostle.errors import InputError
 from jostle.pipeline.design import scheme_of
 from jostle.pipeline.study import Study
 from jostle.pipeline.user_code import load_scores, with_consensus
-from jostle.storage.reading import read_table
+from jostle.storage.reading import OPTIONS, read_added, read_table
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.search import MixtureSearch
@@ -51,16 +51,24 @@ def study_from(flags: Flags) -> Study:
     return replace(study, resampling=_scheme(flags, scheme_of(study)))
 
 
+def reading_from(flags: Flags) -> dict[str, Any]:
+    """The keyword arguments of `read_table`."""
+    lists = {
+        name: None if flags[name] is None else cells(flags[name]) for name in ("id", "features")
+    }
+    return lists | {name: flags[name] for name in OPTIONS}
+
+
 def arguments_from(flags: Flags) -> dict[str, Any]:
     """The data, and the keyword arguments of `prepare`."""
-    dialect = {name: flags[name] for name in ("delimiter", "decimal", "encoding", "header_row")}
-    features = None if flags["features"] is None else cells(flags["features"])
-    table = read_table(flags["data"], id=flags["id"], features=features, **dialect)
+    table = read_table(flags["data"], **reading_from(flags))
+    options = {name: flags[name] for name in OPTIONS}
     added = _assignments("--evaluate", "NAME=FILE", flags["evaluate"])
     sweep = _assignments("--sweep", "NAME=VALUES", flags["sweep"] and [flags["sweep"]])
     return {
         **with_consensus(table, flags["consensus"], flags["consensus_cases"]),
-        "evaluate": {name: read_table(path, **dialect) for name, path in added.items()},
+        "evaluate": {name: read_added(path, options) for name, path in added.items()},
+        "missing": flags["missing"] and str(flags["missing"]),
         "posteriors": not flags["no_posteriors"],
         "pairs": list(map(_pair, flags["pair"] or [])),
         "scores": load_scores(flags["score"] or [], Path.cwd()),

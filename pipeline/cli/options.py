@@ -21,6 +21,11 @@ class Scheme(StrEnum):
     noise = "noise"
 
 
+class Missing(StrEnum):
+    drop = "drop"
+    impute = "impute"
+
+
 class Format(StrEnum):
     csv = "csv"
     parquet = "parquet"
@@ -42,7 +47,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, TSV or Parquet file or URL, with a row for each case; or a study file.",
+        help="A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case; "
+        "or a study file.",
     ),
 ]
 StorePath = Annotated[
@@ -52,12 +58,19 @@ Out = Annotated[
     str | None, _where("STORE", "A folder or URL for the results. The same study continues in it.")
 ]
 
-Id = Annotated[Text, _table("COL", "The column that names the cases.")]
+Id = Annotated[Text, _table("COL", "The column that names the cases, or several: A,B.")]
 Features = Annotated[Text, _table("A,B", "The columns to cluster on. Default: the numeric ones.")]
+MissingRule = Annotated[
+    Missing | None,
+    _table(None, "Drop cases that lack a feature, or fill the gaps in each sample."),
+]
 Evaluate = Annotated[
-    list[str] | None, _table("NAME=FILE", "More cases for every fit to label. May be repeated.")
+    list[str] | None,
+    _table("NAME=FILE", "More cases for every fit to label; FILE#SHEET works. May be repeated."),
 ]
 Reference = Annotated[Text, _table("COL", "Your own labels, in place of the reference fit.")]
+Sheet = Annotated[Text, _table("NAME", "The sheet of a workbook.")]
+Matrix = Annotated[Text, _table("NAME", "AnnData's features: X, or an obsm entry such as X_pca.")]
 Delimiter = Annotated[Text, _table("CHAR", "The character between cells, or tab.")]
 Decimal = Annotated[Text, _table("CHAR", "The decimal mark.")]
 Encoding = Annotated[Text, _table("NAME", "The text encoding.")]

@@ -8,10 +8,11 @@ from jostle.pipeline.stored import EvaluationSet, Stored
 from jostle.pipeline.verdict.page import Section, count, percent, some
 from jostle.storage.cube import ORIGINAL
 from jostle.tasks.arrays import ratio
-from jostle.tasks.status import FAILED
+from jostle.tasks.status import COLLAPSED, FAILED
 
 FEW_SAMPLES = 50
 FEW_VALUES = 5
+MANY_COLLAPSED = 0.1
 UNEQUAL_SPREAD = 2 / 3
 # A batch is singled out if it has enough of a cluster to judge, and a clear gap.
 ENOUGH_CASES = 10
@@ -21,7 +22,8 @@ ONE_BATCH = 0.9
 
 def cautions(run: Stored) -> Section:
     found = run.evaluation(ORIGINAL)
-    said = [*run.root["design"]["warnings"], *_design(run, found), *_scores(run, found)]
+    said = [*run.root["design"]["warnings"], *run.root["design"].get("cautions", [])]
+    said += [*_design(run, found), *_scores(run, found)]
     if "batch" in found:
         said += _batches(found, run.root["questions"]["batch"])
     real = (
@@ -48,6 +50,13 @@ def _design(run: Stored, found: EvaluationSet) -> Iterator[str]:
         yield (
             f"{count(failed, 'fit')} failed. A failed headline fit scores 0 in recurrence. The "
             "components leave failed fits out, and are biased if failing depends on the score."
+        )
+    collapsed = int((run.fits["message"] == COLLAPSED).sum())
+    if collapsed >= MANY_COLLAPSED * root["resamples"] * root["starts"]:
+        yield (
+            f"A covariance collapsed in {count(collapsed, 'fit')}, as it does when a cluster has "
+            "too few different cases for its features, or a feature is tied within it. Their "
+            "labels count; try fewer features, fewer clusters or --covariance diag."
         )
     if never := int((found["times_drawn"] == 0).sum()):
         yield f"No sample drew {count(never, 'case')}, so there is no support for those."

@@ -14,6 +14,11 @@ _RULES = {
     "knn": "a vote of the {neighbours} nearest drawn cases",
     "centroid": "the nearest cluster mean",
 }
+_MISSING = {
+    "drop": "dropped {}",
+    "impute": "gaps in {} are filled with each sample's medians",
+    "pipeline": "gaps in {} are left to the pipeline",
+}
 
 
 def what_ran(run: Stored) -> Section:
@@ -37,11 +42,15 @@ def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
     features = design["features"]
     data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
+    if design.get("sparse"):
+        data.append("sparse")
     if design["id"] is not None:
         data.append(f"ids from {design['id']}")
     items = [("Data", f"{design['source']}: " * bool(design["source"]) + ", ".join(data))]
     if design["left_out"]:
         items.append(("Left out", left_out(design["left_out"])))
+    if design.get("missing"):
+        items.append(("Missing", _missing(**design["missing"])))
     items.append(("Method", ", then ".join(design["steps"])))
     groups = f"; {design['groups']:,} groups" if design["groups"] else ""
     items.append(("Design", f"{size}; {design['resampling']}{groups}; seed {study['seed']}"))
@@ -53,6 +62,15 @@ def left_out(reasons: dict[str, str]) -> str:
     for column, reason in reasons.items():
         by_reason[reason].append(column)
     return "; ".join(f"{reason}: {some(columns, 12)}" for reason, columns in by_reason.items())
+
+
+def _missing(rule: str, sets: dict[str, Any]) -> str:
+    parts = []
+    for name, found in sets.items():
+        cells = some([f"{column}: {n:,}" for column, n in found["cells"].items()], 8)
+        where = "" if name == ORIGINAL else f" of {name}"
+        parts.append(f"{found['cases']:,} of {count(found['of'], 'case')}{where} ({cells})")
+    return _MISSING[rule].format(" and ".join(parts))
 
 
 def _refits(study: dict[str, Any], design: dict[str, Any]) -> str:

@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from jostle.errors import InputError
-from jostle.storage import reading, reading_text
-from jostle.storage.reading import read_table
-from jostle.storage.table import as_table
+from jostle.storage import limits, reading_grid
+from jostle.storage.reading import as_table, read_table
 
 CLEAN = """\
 name,site,height,Größe
@@ -165,7 +164,7 @@ def test_a_zip_must_hold_one_table(tmp_path):
 
 
 def test_text_beyond_the_limit_is_refused(save, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(InputError, match="save it as Parquet"):
         read_table(save(gzip.compress(b"1\n" * 5000), "t.csv.gz"))
 
@@ -209,8 +208,10 @@ def test_files_that_cannot_be_opened(save, tmp_path):
         (tmp_path / "absent.parquet", "no file .*absent.parquet"),
         (tmp_path, "Cannot read"),
         (save(b"PAR1 cut short", "t.parquet"), "complete file"),
-        (save(b"PK", "t.xlsx"), "as CSV or Parquet"),
-        (np.eye(2), "path of a file"),
+        (save(b"PK", "t.xlsx"), "complete file"),
+        (save(b"PK", "t.xls"), "as CSV, xlsx or Parquet"),
+        (save(b"", "t.npy.gz"), "unpack it first"),
+        (object(), "path of a file"),
     ]:
         with pytest.raises(InputError, match=message):
             read_table(path)
@@ -260,7 +261,7 @@ def test_ids_are_exact_in_every_format(tmp_path, ids, dtype):
 
 
 def test_every_format_gives_the_same_bits(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading_text, "_BLOCK_CELLS", 1000)
+    monkeypatch.setattr(reading_grid, "_BLOCK_CELLS", 1000)
     rng = np.random.default_rng(0)
     values = rng.normal(size=(1500, 3)) * 10.0 ** rng.integers(-30, 30, size=(1500, 3))
     frame = pd.DataFrame(values, columns=list("abc"), index=pd.RangeIndex(1, 1501, name="who"))

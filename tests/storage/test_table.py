@@ -9,8 +9,7 @@ import pytest
 from scipy import sparse
 
 from jostle.errors import InputError
-from jostle.storage.reading import read_table
-from jostle.storage.table import as_table
+from jostle.storage.reading import as_table, read_table
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -182,7 +181,7 @@ def test_other_tables_keep_their_names():
         (np.zeros((0, 3)), "no data"),
         (pd.DataFrame(), "no data"),
         ([[1, 2], [3]], "differ in length"),
-        (sparse.eye(3), "toarray"),
+        (sparse.eye(3, dtype=complex), "real numbers"),
         (None, "from NoneType"),
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), "More than one column"),
     ],
@@ -219,3 +218,13 @@ def test_arrays_align_by_position():
     for training in (named, bare):
         with pytest.raises(InputError, match="has 3 features and the training data have 2"):
             as_table(np.eye(3))._align(training)
+
+
+def test_ids_that_repeat_are_settled_by_the_columns_that_the_message_names():
+    frame = pd.DataFrame({"bird": [7, 9, 7, 9], "x": X[:4], "season": list("aabb")})
+    with pytest.raises(InputError, match=r'2 repeats.*--id "season,bird".*--groups "bird"'):
+        read_table(frame, id="bird")
+    table = read_table(frame, id=["season", "bird"])
+    assert (table.ids.tolist(), table.features) == (["a/7", "a/9", "b/7", "b/9"], ("x",))
+    assert table.column("bird").tolist() == [7, 9, 7, 9]
+    assert as_table(frame[2:])._align(table).ids.tolist() == ["b/7", "b/9"]

@@ -1,0 +1,48 @@
+"""The sizes beyond which input is refused. Each is checked before the memory is spent."""
+
+from jostle.errors import InputError
+
+MAX_CASES = 50_000_000
+MAX_COLUMNS = 200_000
+MAX_CELLS = 1_000_000_000
+"""Of a sparse matrix, only the stored ones count."""
+
+MAX_FILE_BYTES = 16 * 2**30
+MAX_TEXT_BYTES = 2 * 2**30
+MAX_LINE_LENGTH = 2**24
+MAX_WORKBOOK_BYTES = 2**30
+MAX_SHEET_CELLS = 20_000_000
+
+MAX_EXPANSION = 500
+FREE_EXPANSION = 2**28
+"""Any file may unpack to this many bytes, since a small table can be nearly all zeros."""
+
+
+def check_count(source: str, found: int, most: int, things: str, remedy: str) -> None:
+    if found > most:
+        raise InputError(
+            f"There are {found:,} {things} in {source}, and jostle takes at most {most:,}; "
+            f"{remedy}."
+        )
+
+
+def check_shape(source: str, cases: int, columns: int, cells: int | None = None) -> None:
+    check_count(source, cases, MAX_CASES, "cases", "study a random part of them")
+    check_count(source, columns, MAX_COLUMNS, "columns", "keep fewer, with a row for each case")
+    cells = cases * columns if cells is None else cells
+    check_count(source, cells, MAX_CELLS, "cells", "keep fewer cases or columns")
+
+
+def check_size(source: str, size: int, most: int, remedy: str = "save a part of it") -> None:
+    if size > most:
+        raise InputError(
+            f"{source} holds more than {most / 2**30:g} GiB, the limit for such a file; {remedy}."
+        )
+
+
+def check_expansion(source: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{source} unpacks to more than {MAX_EXPANSION} times its size, which real tables "
+            "hardly do; if it is sound, save it without compression, or load it in Python."
+        )

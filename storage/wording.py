@@ -1,0 +1,23 @@
+"""Pieces of the messages about tables."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+FEATURES = "--features (features= in Python)"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(items: Iterable[Any], most: int, show: Any = repr) -> str:
+    """The first few items, and how many more there are."""
+    every = list(items)
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(map(show, every[:most])) + more
+
+
+def repeated(names: Iterable[str]) -> str:
+    """The first few names that occur more than once; empty if none does."""
+    return some([name for name, times in Counter(names).items() if times > 1], 3)
