@@ -1,6 +1,6 @@
 """Which of your clusters would come back, and why the others would not.
 
-The names here are the whole public interface. Every submodule is private.
+The names here are the whole public interface. Every submodule but `plot` is private.
 """
 
 from importlib import import_module
@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from jostle.errors import FitError, InputError, JostleWarning
 
 if TYPE_CHECKING:
+    from jostle import plot
     from jostle.pipeline.compare import Comparison, compare
     from jostle.pipeline.from_labels import from_labels
+    from jostle.pipeline.report import write_report
     from jostle.pipeline.result import Result, open_result
     from jostle.pipeline.run import run
     from jostle.pipeline.study import Study
@@ -42,9 +44,11 @@ __all__ = [
     "compare",
     "from_labels",
     "open_result",
+    "plot",
     "read_table",
     "run",
     "variance_components",
+    "write_report",
 ]
 
 # Imported on first use, so that `jostle --help` does not wait for scikit-learn.
@@ -67,12 +71,15 @@ _HOMES = {
     "read_table": "storage.reading",
     "run": "pipeline.run",
     "variance_components": "pipeline.variance",
+    "write_report": "pipeline.report",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("jostle")
+    if name == "plot":
+        return import_module("jostle.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'jostle' has no attribute {name!r}")
     return getattr(import_module(f"jostle.{_HOMES[name]}"), name)

@@ -22,7 +22,7 @@ class Result:
     """What `run`, `from_labels` and `open_result` return. Print it for the verdict.
 
     ``result[name]`` is a lazy `xarray.Dataset` with the cube and the summaries of one evaluation
-    set. The input table is ``result["original"]``.
+    set. The input table is ``result["original"]``. A notebook shows the verdict and the clusters.
 
     Examples
     --------
@@ -54,6 +54,11 @@ class Result:
         return (
             f"<jostle.Result: {root['resamples']} x {root['starts']} fits in {self._store}{state}>"
         )
+
+    def _repr_html_(self) -> str:
+        from jostle.pipeline.report.notebook import display
+
+        return display(self._read())
 
     @property
     def complete(self) -> bool:

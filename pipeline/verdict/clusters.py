@@ -24,6 +24,8 @@ from jostle.tasks.status import FAILED
 SMALL_CLUSTER = 20
 """Below this size, one case moves the Jaccard index by more than 0.05."""
 SLIGHT_TRADE = 0.01
+NO_CLUSTER = "The reference has no cluster: every case is noise."
+ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."
 
 _ADVICE = {
     "highly stable": "It is reproducible.",
@@ -43,7 +45,7 @@ def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
     overall = tables.overall(run, name).iloc[0]
     items: list[str | Grid] = [_grid(run, table)] if len(table) else []
     if not len(table):
-        items.append("The reference has no cluster: every case is noise.")
+        items.append(NO_CLUSTER)
     elif overall.noise:
         items.append(
             f"The reference calls {overall.noise:,.0f} of "
@@ -99,7 +101,7 @@ def _recurrence(value: float) -> str:
 
 def advice(run: Stored, table: pd.DataFrame) -> Section:
     rows = list(table.itertuples())
-    weak = [row for row in rows if not reaches(row.recurrence, STABLE) or _spanned(row)]  # type: ignore[arg-type]
+    weak = [row for row in rows if not reaches(row.recurrence, STABLE) or spanned_marks(row)]  # type: ignore[arg-type]
     items: list[str | tuple[str, str]] = [
         (f"Cluster {row.cluster}", " ".join(_advice(run, row))) for row in weak[:MOST_ROWS]
     ]
@@ -118,14 +120,16 @@ def advice(run: Stored, table: pd.DataFrame) -> Section:
                 f"{str(word).capitalize()}. {text if several else _ADVICE[str(word)]}",
             )
         )
-    if len(table) == 1 and not (run.evaluation(ORIGINAL)["reference"] < 0).any():
-        items = [
-            "The reference has one cluster of all cases, so its recurrence shows no structure."
-        ]
-    return Section("What to do", items)
+    return Section("What to do", [ONE_CLUSTER] if is_one_cluster(run) else items)
 
 
-def _spanned(row: Any) -> list[float]:
+def is_one_cluster(run: Stored) -> bool:
+    """Whether the reference puts every case in the same cluster."""
+    found = run.evaluation(ORIGINAL)
+    return len(found.clusters) == 1 and not (found["reference"] < 0).any()
+
+
+def spanned_marks(row: Any) -> list[float]:
     """The marks inside the Monte Carlo interval."""
     margin = 1.96 * row.recurrence_error
     return [mark for mark in WORDS if abs(row.recurrence - mark) < margin]
@@ -152,7 +156,7 @@ def _advice(run: Stored, row: Any) -> list[str]:
                 f"{percent(row.jaccard_share_sampling)} of the variance of its Jaccard index is "
                 "the data's."
             )
-    if marks := _spanned(row):
+    if marks := spanned_marks(row):
         said.append(
             f"Its Monte Carlo interval (+/- {1.96 * row.recurrence_error:.2g}) spans the mark at "
             f"{' and '.join(map(str, marks))}; more samples or another seed will settle it."

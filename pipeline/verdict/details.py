@@ -23,14 +23,18 @@ def sections(run: Stored, name: str, clusters: pd.DataFrame, full: bool) -> list
     if full and not original:
         found.append(wobble(run, name))
     if len(clusters) and (full or (original and "chosen_k" in run.fits)):
-        found.append(_fates(clusters))
+        found.append(fates(clusters))
     if full or original:
-        found.append(_scores(run, name, full))
+        found.append(scores(run, name, full))
     if full and len(clusters):
-        found += [_cluster_components(run, clusters), _cluster_pairs(run, name), _cases(run, name)]
-        found += [_features(run, name), _starts(run, name)]
+        found += [
+            cluster_components(run, clusters),
+            cluster_pairs(run, name),
+            least_certain(run, name),
+        ]
+        found += [features(run, name), starts(run, name)]
     if original:
-        found += [_pairs(run), _batches(run), _consensus(run)]
+        found += [pairs(run), batches(run), consensus(run)]
     return [Section(each.title + in_set(name), each.items) for each in found]
 
 
@@ -74,7 +78,7 @@ def _components(run: Stored, table: pd.DataFrame, prefix: str = "") -> dict[str,
     return columns
 
 
-def _scores(run: Stored, name: str, full: bool) -> Section:
+def scores(run: Stored, name: str, full: bool) -> Section:
     """All scores where REML has something to add; otherwise, unless full, only the user's."""
     table = tables.scores(run, name)
     if not (full or _unbalanced(run) or run.evaluation(name)["pair_variance"][0] < 0):
@@ -89,13 +93,13 @@ def _scores(run: Stored, name: str, full: bool) -> Section:
     return Section("Scores against the reference", items)
 
 
-def _fates(clusters: pd.DataFrame) -> Section:
+def fates(clusters: pd.DataFrame) -> Section:
     columns = {"cluster": _text(clusters["cluster"])}
     columns |= {fate: numbers(clusters[f"fate_{fate}"], ".0%") for fate in FATES}
     return Section("Fates", [Grid(columns, words=("cluster",))])
 
 
-def _cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
+def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
     names = {"cluster": _text(clusters["cluster"])}
     recurrence = {
         "fits": numbers(clusters["fits_counted"], ","),
@@ -117,7 +121,7 @@ def _cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
     )
 
 
-def _cluster_pairs(run: Stored, name: str) -> Section:
+def cluster_pairs(run: Stored, name: str) -> Section:
     found, overall = run.evaluation(name), tables.overall(run, name).iloc[0]
     size = len(found.clusters)
     table = tables.cluster_pairs(run, name)
@@ -141,25 +145,29 @@ def _cluster_pairs(run: Stored, name: str) -> Section:
     )
 
 
-def _cases(run: Stored, name: str) -> Section:
+def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
     found = run.evaluation(name)
-    order = np.argsort(found["own_support"], kind="stable")[:LEAST_CERTAIN]
+    order = np.argsort(found["own_support"], kind="stable")[:most]
     order = order[~np.isnan(found["own_support"][order])]
     if not len(order):
         return Section("")
     own = np.searchsorted(found["cluster"], found["reference"][order])
+    ids, membership, support = (
+        run.store.read(found.path, variable, order)
+        for variable in ("case", "membership", "support")
+    )
     columns = {
-        "case": list(map(str, found["case"][order])),
+        "case": list(map(str, ids)),
         "cluster": list(map(str, found.clusters[own])),
         "own support": numbers(found["own_support"][order]),
-        "own membership": numbers(found["membership"][order, own]),
-        "most support from": list(map(str, found.clusters[found["support"][order].argmax(axis=1)])),
+        "own membership": numbers(membership[np.arange(len(order)), own]),
+        "most support from": list(map(str, found.clusters[support.argmax(axis=1)])),
         **_variances(_by_source(found, "case").iloc[order]),
     }
     return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
 
 
-def _features(run: Stored, name: str) -> Section:
+def features(run: Stored, name: str) -> Section:
     if (table := tables.features(run, name)) is None:
         return Section("")
     parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
@@ -175,7 +183,7 @@ def _features(run: Stored, name: str) -> Section:
     return Section("Feature means", [Grid(columns, words=("cluster, feature",))])
 
 
-def _starts(run: Stored, name: str) -> Section:
+def starts(run: Stored, name: str) -> Section:
     if (table := tables.starts(run, name)) is None or len(table) < 2:
         return Section("")
     columns = {"m": numbers(table["starts"], "d")}
@@ -183,7 +191,7 @@ def _starts(run: Stored, name: str) -> Section:
     return Section("The best of m starts", [Grid(columns)])
 
 
-def _pairs(run: Stored) -> Section:
+def pairs(run: Stored) -> Section:
     if (table := tables.pairs(run, ORIGINAL)) is None:
         return Section("")
     columns = {
@@ -193,7 +201,7 @@ def _pairs(run: Stored) -> Section:
     return Section("Named pairs", [Grid(columns | _components(run, table), words=("pair",))])
 
 
-def _batches(run: Stored) -> Section:
+def batches(run: Stored) -> Section:
     if "batch" not in (found := run.evaluation(ORIGINAL)):
         return Section("")
     columns = {"level": list(found["batch"]), "cases": numbers(found["batch_cases"], ",")}
@@ -209,7 +217,7 @@ def _batches(run: Stored) -> Section:
     return Section(f"By {run.root['questions']['batch']}", [Grid(columns, words=("level",)), note])
 
 
-def _consensus(run: Stored) -> Section:
+def consensus(run: Stored) -> Section:
     if (table := tables.consensus(run)) is None:
         return Section("")
     sizes = np.bincount(table["consensus"] + 1)

@@ -45,7 +45,7 @@ def selection(run: Stored) -> Section:
 def sweep(run: Stored) -> Section:
     if (table := tables.sweep(run)) is None:
         return Section("")
-    parameter, own = run.root["sweep"]["parameter"], run.root["sweep"]["own"]
+    parameter = run.root["sweep"]["parameter"]
     columns = {parameter: list(table["setting"])} if parameter else {}
     columns |= {
         "clusters": numbers(table["n_clusters"], "d"),
@@ -69,16 +69,23 @@ def sweep(run: Stored) -> Section:
         )
     if parameter:
         items += _best_setting(table, parameter)
-    if "p_value" in table:
-        items += _against_null(
-            table[table["setting"] == own].iloc[0], f" at {parameter} = {own}" * bool(parameter)
-        )
+    items += on_null(run)
     if run.root["reference"]["given"] or run.root["study"]["reselect"]:
         items.append(
             "Each row fits a reference of its own and holds its model fixed, unlike the "
             "clusters above."
         )
     return Section(f"Sweep over {parameter}" if parameter else "Null reference", items)
+
+
+def on_null(run: Stored) -> list[str]:
+    """How the study's own setting fares against the null, if that was run."""
+    if (table := tables.sweep(run)) is None or "p_value" not in table:
+        return []
+    parameter, own = run.root["sweep"]["parameter"], run.root["sweep"]["own"]
+    return _against_null(
+        table[table["setting"] == own].iloc[0], f" at {parameter} = {own}" * bool(parameter)
+    )
 
 
 def _best_setting(table: pd.DataFrame, parameter: str) -> list[str]:

@@ -17,13 +17,10 @@ def wobble(
     run: Stored, name: str = ORIGINAL, title: str = "Where the wobble comes from"
 ) -> Section:
     overall = tables.overall(run, name).iloc[0]
-    if np.isnan(overall.total) and np.isnan(overall.algorithmic):
-        return Section(title, ["With one usable fit there is nothing to compare."])
-    items: list[str | Grid] = [
-        _disagreement(run, overall),
-        _grid(run, overall),
-        _reading(run, overall),
-    ]
+    amount, *reading = cause(run, overall)
+    if not reading:
+        return Section(title, [amount])
+    items: list[str | Grid] = [amount, _grid(run, overall), *reading]
     study = run.root["study"] or {}
     if (
         study.get("vary") == "model"
@@ -34,8 +31,7 @@ def wobble(
             "The preprocessing has a seed, which changes between samples and so counts as sampling "
             'here; --vary pipeline (vary="pipeline") counts it as algorithmic.'
         )
-    if "starts_worth_running" in overall and run.root["starts"] > 1 and overall.total > 0:
-        items.append(_starts(run, name, int(overall.starts_worth_running)))
+    items += on_starts(run, name, overall)
     samples = int((run.fits["status"] != FAILED).any(axis=1).sum())
     if overall.partners < samples - 1:
         items.append(
@@ -43,6 +39,20 @@ def wobble(
             "adds no bias."
         )
     return Section(title, items)
+
+
+def cause(run: Stored, overall: Any) -> list[str]:
+    """How much the fits disagree and why, from a row of the table "overall"."""
+    if np.isnan(overall.total) and np.isnan(overall.algorithmic):
+        return ["With one usable fit there is nothing to compare."]
+    return [_disagreement(run, overall), _reading(run, overall)]
+
+
+def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
+    """Whether more starts would help, where that can be told."""
+    if "starts_worth_running" in overall and run.root["starts"] > 1 and overall.total > 0:
+        return [_starts(run, name, int(overall.starts_worth_running))]
+    return []
 
 
 def _disagreement(run: Stored, overall: Any) -> str:

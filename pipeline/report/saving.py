@@ -1,0 +1,64 @@
+"""Put a page in a file, whole or not at all, and never in place of anything but a report."""
+
+import os
+import re
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from jostle.errors import InputError
+from jostle.storage.locations import is_url, without_secrets
+
+HEAD_BYTES = 256
+_HEAD = re.compile(
+    rb'<!doctype html>\s*<html lang="en">\s*<head>\s*<meta charset="utf-8">\s*'
+    rb'<meta name="generator" content="jostle '
+)
+
+
+def is_report(content: bytes) -> bool:
+    """Whether a file is a page that jostle wrote. Its first `HEAD_BYTES` are enough."""
+    return _HEAD.match(content) is not None
+
+
+def check_target(path: str | os.PathLike[str]) -> Path:
+    """The file that a report may be written to, with links followed."""
+    if is_url(path):
+        raise InputError(f"A report is a local file, not {without_secrets(str(path))}; name one.")
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+        raise InputError(f"Name a file for the report, such as report.html, not {path!r}.")
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  Path's can raise.
+    try:
+        if target.is_dir():
+            raise InputError(f"{path} is a folder; name a file, such as report.html.")
+        if target.exists() and not (target.is_file() and is_report(_head(target))):
+            raise InputError(f"{path} exists and is not a jostle report; choose another name.")
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    return target
+
+
+def save(page: str, path: str | os.PathLike[str]) -> None:
+    target = check_target(path)
+    partial = target.with_name(f".jostle-{uuid.uuid4().hex}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            file.write(page.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _head(target: Path) -> bytes:
+    with target.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def _unwritable(path: object, error: OSError) -> InputError:
+    return InputError(f"Cannot write {path} ({error.strerror}); choose another place.")
