@@ -1,14 +1,17 @@
 """One self-contained HTML page for a run or a comparison. matplotlib loads only to draw one."""
 
 import os
+from typing import TYPE_CHECKING
 
 from jostle.errors import InputError
-from jostle.pipeline.compare import Comparison
 from jostle.pipeline.report.layout import render
 from jostle.pipeline.report.saving import check_target, is_report, save
 from jostle.pipeline.result import Result
 from jostle.pipeline.stored import Stored
 from jostle.storage.store import Store
+
+if TYPE_CHECKING:
+    from jostle.pipeline.compare import Comparison
 
 __all__ = ["check_target", "comparison_page", "is_report", "run_page", "save", "write_report"]
 
@@ -22,7 +25,7 @@ def run_page(run: Stored, title: str | None = None) -> str:
 
 
 def comparison_page(
-    comparison: Comparison, max_drop: float | None = None, title: str | None = None
+    comparison: "Comparison", max_drop: float | None = None, title: str | None = None
 ) -> str:
     """The page of a comparison, with its alarms if there is a `max_drop`."""
     from jostle.pipeline.report import of_comparison
@@ -40,7 +43,7 @@ def finished_run(result: Result | str | os.PathLike[str]) -> Stored:
 
 
 def write_report(
-    result: Result | Comparison | str | os.PathLike[str], path: str | os.PathLike[str]
+    result: "Result | Comparison | str | os.PathLike[str]", path: str | os.PathLike[str]
 ) -> None:
     """Write one HTML page that works offline and prints well.
 
@@ -73,6 +76,8 @@ def write_report(
     ...     "Both clusters hold." in page.read_text(encoding="utf-8")
     True
     """
+    from jostle.pipeline.compare import Comparison  # It loads numba, which a notebook need not.
+
     check_target(path)
     if isinstance(result, Comparison):
         save(comparison_page(result), path)

@@ -21,6 +21,11 @@ _RULES = {
     "knn": "the commonest label among the {neighbours} nearest {which} cases",
     "centroid": "the label of the nearest cluster mean",
 }
+_SCHEME_NOTES = {
+    "jostle.MeasurementError": "Each case was labelled at its redrawn values.",
+    "jostle.Jitter": "Each case was labelled at its jittered values.",
+    "jostle.Noise": "A replaced case counted as not drawn.",
+}
 _CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
 
 
@@ -81,7 +86,9 @@ def _samples(run: Stored) -> Iterator[str]:
         f"To assess stability we refitted the method on {count(run.root['resamples'], 'sample')} "
         f"({design['resampling']}{groups}), with {count(run.root['starts'], 'start')} on each."
     )
-    if COMMON in run.root["sets"] and run.root["study"]["resampling"].get("common") is not None:
+    if note := _SCHEME_NOTES.get(run.root["study"]["resampling"]["class"]):
+        yield note
+    if COMMON in run.root["sets"]:
         yield f"The common set held {_cases(run, COMMON)}."
 
 
@@ -127,11 +134,9 @@ def _assignment(run: Stored) -> Iterator[str]:
     else:
         rule = _RULES[study["assignment"]].format(which="drawn", **study)
         yield f"Drawn cases kept their fitted labels, and any other case took {rule}{space}."
-    common = study["resampling"].get("common") is not None
-    added = [name for name in run.root["sets"][1:] if not (common and name == COMMON)]
-    if added:
+    if added := [name for name in run.root["sets"] if name not in (ORIGINAL, COMMON)]:
         sets = some(added, show=lambda name: f"{name} ({_cases(run, name)})")
-        yield f"Each fit also labelled cases that no fit saw: {sets}."
+        yield f"Each fit also labelled further cases, which were not resampled: {sets}."
     if carried := run.root["reference"].get("carried_by"):
         rule = _RULES[carried].format(which="labelled", **study)
         yield f"In the reference, those cases took {rule}{space}."
@@ -145,6 +150,8 @@ def _recurrence(run: Stored) -> Iterator[str]:
         f"cases that the sample drew (Hennig 2007), averaged over {fits}; its band runs from the "
         "5th to the 95th percentile."
     )
+    if (run.evaluation(ORIGINAL)["fits_counted"] < run.fits["headline"].sum()).any():
+        yield "A sample that drew no case of a cluster was left out for that cluster."
 
 
 def _components(run: Stored) -> Iterator[str]:
@@ -166,7 +173,7 @@ def _components(run: Stored) -> Iterator[str]:
         )
         yield f"The {variance} was estimated between samples; {why}."
     if not np.isnan(found["pair_total_interval"]).any():
-        yield "Its 95% intervals are from a jackknife over samples."
+        yield "The 95% intervals are from a jackknife over samples."
     if (partners := int(found["partners"])) < (run.fits["status"] != FAILED).any(axis=1).sum() - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
 
@@ -197,7 +204,7 @@ def _failures(run: Stored) -> Iterator[str]:
     whose = " of the main study" * run.has_sweep
     yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
     if limit := run.root["time_limit"]:
-        yield f"A fit counted as failed after {limit:g} s."
+        yield f"The time limit for a fit was {limit:g} s."
     if counts[FAILED]:
         repeated = " were not repeated," * bool(run.root["study"])
         yield (

@@ -37,14 +37,14 @@ def page(found: Comparison, max_drop: float | None, title: str | None) -> Page:
 def _summary(found: Comparison) -> Iterator[tuple[str, str]]:
     old, new = found.clusters, found.new_clusters
     names = {fate.capitalize(): old.index[old["fate"] == fate] for fate in FATES}
-    names["New in the new run"] = new.index[new["origin"] == "new"]
-    kept = f"{len(names['Kept']):,} of {count(len(old), 'old cluster')} kept."
+    names["New groups in the new run"] = new.index[new["origin"] == "new"]
+    kept = f"The new run keeps {len(names.pop('Kept')):,} of {count(len(old), 'old cluster')}."
     lists = [f"{word}: {some(each, 12)}." for word, each in names.items() if len(each)]
     yield "Clusters", " ".join([kept, *lists])
     yield (
         "Cases",
         f"{len(found.added):,} added, {len(found.removed):,} removed and {len(found.changed):,} "
-        f"with changed values. {len(found.moved):,} left the match of their old cluster.",
+        f"with changed values. Of the shared cases, {len(found.moved):,} moved.",
     )
     yield (
         "The change",
@@ -59,8 +59,8 @@ def _summary(found: Comparison) -> Iterator[tuple[str, str]]:
 def _pictures(found: Comparison) -> list[Item]:
     flow = picture(
         "Where the cases went",
-        "Each bar is a cluster with its number of cases, in the colour that it has in its own "
-        "run's report. A ribbon is as wide as the cases that it carries.",
+        "Each bar is a cluster, and a ribbon is as wide as the cases that it carries. A cluster "
+        "that was kept keeps its old colour here, whatever the new run calls it.",
         change_figures.flow,
         found,
     )

@@ -26,9 +26,9 @@ MOST_SETS_DRAWN = 6
 def page(run: Stored, title: str | None) -> Page:
     table, root = tables.clusters(run, ORIGINAL), run.root
     parts = [
-        Part("verdict", "Verdict", [summary(run, table), Block.of(design.what_ran(run))]),
+        Part("verdict", "Verdict", [summary(run, table), _what_ran(run)]),
         Part("clusters", "Clusters", _clusters(run, table)),
-        Part("sources", "Sources", _sources(run, table)),
+        Part("sources", "Sources", _sources(run)),
         cases_part(run),
         Part("models", "Models", _models(run, table)),
         Part("sets", "Other sets", _other_sets(run)),
@@ -43,6 +43,19 @@ def page(run: Stored, title: str | None) -> Page:
     ]
     heading = f"Cluster stability: {subject}" if subject else "Cluster stability"
     return Page(heading, ", ".join(sizes), parts, cluster_colours(table["cluster"]))
+
+
+def _what_ran(run: Stored) -> Block:
+    standing = (
+        "Every start counts as a headline fit."
+        if run.fits["headline"].all()
+        else "Each sample's best start is its headline fit, which stands for it in recurrence."
+    )
+    words = (
+        "A case is a row of the table, a sample is one resample of the cases, and a start is one "
+        f"fit on a sample. The reference is the partition under study. {standing}"
+    )
+    return Block.of(design.what_ran(run), ("Terms", words))
 
 
 def _one_fit(run: Stored) -> str:
@@ -95,15 +108,17 @@ def _clusters(run: Stored, table: pd.DataFrame) -> list[Block]:
     return blocks
 
 
-def _sources(run: Stored, table: pd.DataFrame) -> list[Block]:
+def _sources(run: Stored) -> list[Block]:
     meaning = (
         "Take any two cases and ask whether a fit puts them together. The variance of that "
         "answer, averaged over all pairs, has a sampling component (the data) and an algorithmic "
         "one (the optimiser)."
     )
-    wobble = sources.wobble(run)
+    wobble, found = sources.wobble(run), run.evaluation(ORIGINAL)
+    moves = found["pair_total"] > 0 or found["pair_variance"][1] > 0
+    pictures = [*_components(run), *_variance_maps(run)] if moves else []
     return [
-        Block(wobble.title, [meaning, *wobble.items, *_components(run), *_variance_maps(run)]),
+        Block(wobble.title, [meaning, *wobble.items, *pictures]),
         Block.of(details.starts(run, ORIGINAL), role="folded"),
         Block("Every fit against the reference", _raw_scores(run)),
         Block.of(details.batches(run)),
@@ -149,13 +164,15 @@ def _raw_scores(run: Stored) -> list[Item]:
     varies = found["distinct_values"] > 1
     drawn, same = found["score"][varies][:MOST_SCORES], found["score"][~varies]
     items: list[Item] = [
-        "Dots that spread within one sample show the optimiser; sample means that differ by more "
-        "than that spread explains show the data."
+        "Spread among the starts on one sample comes from the optimiser. Where sample means differ "
+        "by more than that explains, the data are the cause."
     ] * bool(len(drawn) and run.root["starts"] > 1)
     for score in drawn:
         title = source_figures.SCORE_NAMES.get(score, score)
         caption = _SCORE_MEANINGS.get(score, "Your own score.")
         items += picture(title, caption, source_figures.scores, run, ORIGINAL, score)
+    if len(beyond := found["score"][varies][MOST_SCORES:]):
+        items.append(f"Not drawn, for lack of room: {some(beyond)}.")
     if len(same):
         items.append(f"Not drawn, since they took a single value: {some(same)}.")
     return [*items, *details.scores(run, ORIGINAL, full=True).items]

@@ -29,7 +29,7 @@ def summary(run: Stored, table: pd.DataFrame) -> Block:
     overall = tables.overall(run, ORIGINAL).iloc[0]
     parts = {
         "What holds": [*_holding(run, table), *models.on_null(run)],
-        "The cause": sources.cause(run, overall),
+        "The cause": _cause(run, overall),
         "What to do": list(_next_steps(run, table, overall)),
         "Fits": list(_fits(run)),
         "Caution": run.root["design"]["warnings"],
@@ -37,9 +37,14 @@ def summary(run: Stored, table: pd.DataFrame) -> Block:
     return Block("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
 
 
-def _named(names: "pd.Series[Any]") -> str:
+def _cause(run: Stored, overall: Any) -> list[str]:
+    said = sources.cause(run, overall)
+    return said + ["So the optimiser is the only clear cause."] * (sources.NO_EVIDENCE in said[-1])
+
+
+def _named(names: "pd.Series[Any]", many: str = "{} clusters") -> str:
     if len(names) > 12:
-        return f"{len(names):,} clusters"
+        return many.format(f"{len(names):,}")
     *first, last = map(str, names)
     return f"clusters {', '.join(first)} and {last}" if first else f"cluster {last}"
 
@@ -75,13 +80,15 @@ def _next_steps(run: Stored, table: pd.DataFrame, overall: Any) -> Iterator[str]
         one = len(names) == 1
         band, finding = ("its band", "a finding") if one else ("their bands", "findings")
         if word in _NEXT:
-            yield _NEXT[word].format(_named(names), band=band, finding=finding)
+            yield _NEXT[word].format(
+                _named(names, f"the {{}} {word} clusters"), band=band, finding=finding
+            )
     yield from sources.on_starts(run, ORIGINAL, overall)
     near = table["cluster"][[bool(clusters.spanned_marks(row)) for row in table.itertuples()]]
     if (samples := run.root["resamples"]) < FEW_SAMPLES:
         yield f"Run at least {FEW_SAMPLES} samples: with {samples}, the figures are rough."
     elif len(near):
-        yield f"More samples would settle the verdict on {_named(near)}."
+        yield f"Run more samples to settle the verdict on {_named(near)}."
     if table["verdict"].isin(_HOLDING).any() and not models.on_null(run):
         test = ": compare with data that have no clusters (--null 19)" * bool(run.root["study"])
         yield f"Stable does not mean real{test}."

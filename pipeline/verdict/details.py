@@ -161,7 +161,9 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
         "cluster": list(map(str, found.clusters[own])),
         "own support": numbers(found["own_support"][order]),
         "own membership": numbers(membership[np.arange(len(order)), own]),
-        "most support from": list(map(str, found.clusters[support.argmax(axis=1)])),
+        "most support from": [
+            str(found.clusters[row.argmax()]) if row.any() else "-" for row in support
+        ],
         **_variances(_by_source(found, "case").iloc[order]),
     }
     return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
-from matplotlib.ticker import MaxNLocator
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 
 from jostle.pipeline.report.figures import style
 from jostle.pipeline.report.figures.naming import name_points
@@ -18,6 +18,8 @@ from jostle.tasks.arrays import Floats, Ints, known_mean
 
 MOST_FEATURES = 12
 MOST_PROFILES = len(COLOURS)
+# Most cases have full support, and the palest end of the scale would vanish on white paper.
+_SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 
 
 def by_cluster(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
@@ -43,7 +45,7 @@ def by_support(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
     support = found["own_support"][where.rows]
     if np.isnan(support).all():
         raise Unavailable("No case has own support, since none that was drawn is in a cluster.")
-    ax, scale = _map_axes(canvas, found, where), ScalarMappable(Normalize(0, 1), "viridis")
+    ax, scale = _map_axes(canvas, found, where), ScalarMappable(Normalize(0, 1), _SUPPORT)
     # The least certain cases come last, so that the others cannot hide them.
     order = np.argsort(-np.nan_to_num(support, nan=2), kind="stable")
     colours = scale.to_rgba(support[order])
@@ -65,7 +67,7 @@ def _map_axes(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
 
 
 def _dots(ax: Axes, points: Floats, **options: Any) -> None:
-    size, many = np.clip(12_000 / len(points), 2, 16), len(points) > style.MOST_VECTORS
+    size, many = np.clip(12_000 / len(points), 3, 16), len(points) > style.MOST_VECTORS
     ax.scatter(points[:, 0], points[:, 1], size, linewidths=0, rasterized=many, **options)
 
 
@@ -87,7 +89,7 @@ def features(canvas: Canvas, cases: Cases, places: Ints) -> Axes:
         handles += ax.plot(means[place, kept], at, style.marker(place), color=ink, ms=4)
     ax.hlines(rows[1:] - 0.5, 0, 1, style.FAINT, lw=0.6, transform=ax.get_yaxis_transform())
     ax.axvline(0, color=style.GREY, lw=0.8, ls="--", zorder=0)
-    ax.xaxis.set_major_locator(MaxNLocator(6))
+    style.few_ticks(ax.xaxis, 7)
     total = means.shape[1]
     title = f"{len(kept)} of {total:,} features" if len(kept) < total else ""
     style.name_rows(ax, style.labels(found["feature"][kept]), title)

@@ -1,6 +1,7 @@
 """Two runs side by side: where the cases went, and how recurrence changed."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -30,13 +31,15 @@ class Column:
     """The bar of each cluster, then of noise and of absent cases."""
 
     @classmethod
-    def of(cls, clusters: pd.DataFrame, absent: str) -> "Column":
+    def of(cls, clusters: pd.DataFrame, colours: list[str], absent: str) -> "Column":
         places = style.largest(clusters["size"].to_numpy())
         bar_of = np.r_[np.full(len(clusters), len(places)), len(places) + 1, len(places) + 2]
         bar_of[places] = np.arange(len(places))
-        others = f"({len(clusters) - len(places):,} others)"
-        names = [*style.labels(clusters.index[places]), others, "(noise)", absent]
-        return cls(names, [*map(colour, places), GREY, NOISE_COLOUR, NOISE_COLOUR], bar_of)
+        others = f"{len(clusters) - len(places):,} others"
+        names = [*style.labels(clusters.index[places]), others, "noise", absent]
+        return cls(
+            names, [*(colours[place] for place in places), GREY, NOISE_COLOUR, NOISE_COLOUR], bar_of
+        )
 
 
 def _counts(found: Comparison) -> Ints:
@@ -49,29 +52,45 @@ def _counts(found: Comparison) -> Ints:
     return table
 
 
+def _inherited_colours(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
+    """A kept cluster keeps its colour, and the others take those that follow the old run's."""
+    fates = zip(old["match"], old["fate"], strict=True)
+    kept = {match: place for place, (match, fate) in enumerate(fates) if fate == "kept"}
+    fresh = count(len(old))
+    return [colour(kept[name] if name in kept else next(fresh)) for name in new.index]
+
+
 def flow(canvas: Canvas, found: Comparison) -> Axes:
-    old, new = Column.of(found.clusters, "(added)"), Column.of(found.new_clusters, "(removed)")
+    before, after = found.clusters, found.new_clusters
+    old = Column.of(before, list(map(colour, range(len(before)))), "added")
+    new = Column.of(after, _inherited_colours(before, after), "removed")
     table = np.zeros((len(old.names), len(new.names)))
     np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(found))
     left, right = _orders(table)
     table, bars = table[np.ix_(left, right)], max(len(left), len(right))
     height = max(2.8, 0.22 * bars)
-    ax, inches = canvas(WIDTH - 0.7, height), table * (height - GAP * bars) / table.sum()
+    ax, inches = canvas(WIDTH - 0.9, height), table * (height - GAP * bars) / table.sum()
     tops = [_tops(inches.sum(axis=axis), height) for axis in (1, 0)]
     _ribbons(ax, inches, tops, [old.colours[bar] for bar in left])
     for side, (column, order) in enumerate(((old, left), (new, right))):
-        sizes, lengths = table.sum(axis=1 - side), inches.sum(axis=1 - side)
+        sizes = zip(order, table.sum(axis=1 - side), strict=True)
+        names = [f"{column.names[bar]} (n = {size:,.0f})" for bar, size in sizes]
         colours = [column.colours[bar] for bar in order]
-        ax.bar(side, lengths, BAR, tops[side], color=colours, edgecolor=colours, lw=0.5)
-        for bar, size, middle in zip(order, sizes, tops[side] + lengths / 2, strict=True):
-            at, align = (1 + BAR, "left") if side else (-BAR, "right")
-            name = f"{column.names[bar]}: {size:,.0f}"
-            ax.text(at, middle, name, ha=align, va="center", fontsize="small", **PLAIN)
+        _bars(ax, side, tops[side], inches.sum(axis=1 - side), names, colours)
     ax.set(xlim=(-BAR, 1 + BAR), ylim=(height, 0), yticks=[])
     ax.set_xticks([0, 1], ["Old run", "New run"])
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
     return ax
+
+
+def _bars(
+    ax: Axes, side: int, tops: Floats, lengths: Floats, names: list[str], colours: list[str]
+) -> None:
+    ax.bar(side, lengths, BAR, tops, color=colours, edgecolor=colours, lw=0.5)
+    at, align = (1 + BAR, "left") if side else (-BAR, "right")
+    for name, middle in zip(names, tops + lengths / 2, strict=True):
+        ax.text(at, middle, name, ha=align, va="center", fontsize="small", **PLAIN)
 
 
 def _orders(table: Floats) -> tuple[Ints, Ints]:

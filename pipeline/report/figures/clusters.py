@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from jostle.pipeline.report.figures import style
 from jostle.pipeline.report.figures.naming import name_points
@@ -52,7 +52,7 @@ def _ranked_recurrence(canvas: Canvas, found: EvaluationSet) -> Axes:
 
 def recurrence_axis(ax: Axes) -> None:
     """Recurrence from left to right, with the marks."""
-    ax.set(xlim=(0, 1.02), xlabel="Recurrence")
+    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Recurrence")
     for mark, word in MARKS.items():
         ax.axvline(mark, color=GREY, lw=0.8, ls="--", zorder=2)
         ax.annotate(
@@ -71,6 +71,7 @@ def _cluster_rows(canvas: Canvas, found: EvaluationSet, places: Ints) -> Axes:
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
     title = style.cluster_title(len(places), len(found.clusters))
     style.name_rows(ax, style.labels(found.clusters[places]), title)
+    ax.hlines(range(len(places)), 0, 1, "#eeeeee", lw=0.6, zorder=0)
     return ax
 
 
@@ -92,7 +93,7 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
             rasterized=values.size > style.MOST_VECTORS,
         )
     ax.vlines(known_mean(values), rows - 0.4, rows + 0.4, INK, lw=1.5, zorder=3)
-    ax.set(xlim=(-0.02, 1.02), xlabel="Matched Jaccard index")
+    ax.set(xlim=(-0.02, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Matched Jaccard index")
     return ax
 
 
@@ -108,9 +109,9 @@ def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
         rwidth=0.9,
     )
     ax.axvline(values.mean(), color=INK, lw=1.5, label=f"mean {values.mean():.1%}")
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    style.few_ticks(ax.xaxis, 6)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    style.few_ticks(ax.yaxis, 5, whole=True)
     ax.set(xlabel="Cases placed as in the reference", ylabel="Fits")
     style.legend_above(ax)
     return ax

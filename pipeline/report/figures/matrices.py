@@ -44,11 +44,9 @@ def cluster_variance(canvas: Canvas, run: Stored, name: str, source: str) -> Axe
             "more samples, and for the two sources two or more starts."
         )
     top = float(np.nanmax(np.abs(both))) or 0.01
-    factor = 10 ** int(max(0, 1 - np.floor(np.log10(top))))
+    factor = 10 ** int(max(0, np.floor(np.log10(500 / top))))
     ax = _square(canvas, found, values * factor, top * factor, lambda value: str(round(value)))
-    ax.set_xlabel(
-        f"{source.capitalize()} variance \N{MULTIPLICATION SIGN} {factor:,}, with cluster"
-    )
+    ax.set_xlabel(f"{source.capitalize()} variance \N{MULTIPLICATION SIGN} {factor:,}")
     return ax
 
 
@@ -73,7 +71,7 @@ def _square(
 ) -> Axes:
     places = style.shown(found)
     count = len(places)
-    side = float(np.clip(0.55 * count, 1.2, 3.2)) if count <= style.CROWDED else style.WIDE
+    side = float(np.clip(0.6 * count, 1.2, 3.3)) if count <= style.CROWDED else style.WIDE
     ax, names = canvas(side, side), style.labels(found.clusters[places])
     _shade(ax, values[np.ix_(places, places)], top, write)
     style.name_rows(ax, names, style.cluster_title(count, len(found.clusters)))
@@ -94,6 +92,9 @@ def _shade(ax: Axes, values: Floats, top: float, write: Callable[[float], str]) 
     ax.tick_params(length=0)
     ax.spines[:].set(visible=True, color=style.FAINT)
     if values.shape[1] > MOST_WRITTEN:
+        lines = np.arange(5, len(values), 5) - 0.5
+        ax.hlines(lines, -0.5, len(values) - 0.5, style.FAINT, lw=0.5)
+        ax.vlines(lines, -0.5, len(values) - 0.5, style.FAINT, lw=0.5)
         ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0.3, 0.025, 0.4)))
         return
     size = "medium" if max(values.shape) <= 7 else "small"

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from jostle.pipeline import tables
 from jostle.pipeline.report.figures import style
@@ -30,9 +29,9 @@ def selection(canvas: Canvas, run: Stored) -> Axes:
             names.append(family)
     best = values[sizes == choice["k"], found["family"] == choice["family"]]
     ax.plot(choice["k"], best[0], "o", ms=11, mfc="none", c=INK, label="chosen")
-    ax.set_xlim(sizes[0] - 0.3, sizes[-1] + 0.3 + 0.3 * np.ptp(sizes))
+    ax.set_xlim(sizes[0] - 0.3, sizes[-1] + 0.3 + 0.25 * np.ptp(sizes))
     ax.set_xticks(sizes[:: 1 + len(sizes) // 13])
-    ax.yaxis.set_major_locator(MaxNLocator(5))
+    style.few_ticks(ax.yaxis, 6)
     ax.ticklabel_format(axis="y", style="plain", useOffset=False)
     ax.set(xlabel="K", ylabel=f"{run.root['design']['criterion'].upper()} (lower is better)")
     name_points(ax, np.reshape(ends, (-1, 2)), names, [GREY] * len(names), cover=False)

@@ -1,6 +1,7 @@
 """Names written beside the points that they belong to, and clear of each other."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,28 +21,29 @@ def name_points(
 ) -> None:
     """Name (point, 2) data positions, once the limits are set. `cover` lets a name hide one."""
     ax.autoscale_view()
-    font = FontProperties(size="small" if len(names) <= 12 else "x-small").get_size_in_points()
+    font = FontProperties(size="medium" if len(names) <= 12 else "small").get_size_in_points()
+    halves = np.reshape([(0.33 * cell_len(name) + 0.45, 0.85) for name in names], (-1, 2)) * font
+    offsets = _offsets(ax, points, halves, cover)
+    for point, offset, name, colour in zip(points, offsets, names, colours, strict=True):
+        place: dict[str, Any] = {"xy": point, "xytext": offset, "textcoords": "offset points"}
+        if offset.any():
+            line = {"arrowstyle": "-", "color": GREY, "lw": 0.7, "shrinkA": 0, "shrinkB": 0}
+            ax.annotate("", arrowprops=line, zorder=2.5, **place)
+        box = {"boxstyle": "round,pad=0.25", "fc": "white", "ec": colour, "lw": 1.4}
+        text = {"ha": "center", "va": "center", "size": font, "color": INK, **PLAIN}
+        ax.annotate(name, bbox=box, zorder=4, **text, **place)
+
+
+def _offsets(ax: Axes, points: Floats, halves: Floats, cover: bool) -> list[Floats]:
+    """Where boxes of these half sizes go, in points from the positions that they name."""
     to_points = 72 / ax.figure.dpi
     anchors, frame = ax.transData.transform(points) * to_points, ax.bbox.get_points() * to_points
-    taken = [] if cover else [np.r_[anchor, 4, 4] for anchor in anchors]
-    for point, anchor, name, colour in zip(points, anchors, names, colours, strict=True):
-        half = np.array([0.32 * cell_len(name) + 0.4, 0.8]) * font
-        offset = _OFFSETS[_nearest_free(anchor + _OFFSETS, half, np.reshape(taken, (-1, 4)), frame)]
-        taken.append(np.r_[anchor + offset, half])
-        far = bool((np.abs(offset) > half + 3).any())
-        ax.annotate(
-            name,
-            tuple(point),
-            tuple(offset),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            fontsize=font,
-            color=INK,
-            bbox={"boxstyle": "round,pad=0.2", "fc": "#ffffffe0", "ec": colour, "lw": 1},
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0} if far else None,
-            **PLAIN,
-        )
+    taken, found = [] if cover else [np.r_[anchor, 8, 8] for anchor in anchors], []
+    for anchor, half in zip(anchors, halves, strict=True):
+        best = _nearest_free(anchor + _OFFSETS, half, np.reshape(taken, (-1, 4)), frame)
+        taken.append(np.r_[anchor + _OFFSETS[best], half])
+        found.append(_OFFSETS[best])
+    return found
 
 
 def _nearest_free(centres: Floats, half: Floats, taken: Floats, frame: Floats) -> int:

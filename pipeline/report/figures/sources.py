@@ -1,8 +1,9 @@
 """Whether the data or the optimiser moves the fits."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from jostle.errors import InputError
 from jostle.pipeline import tables
@@ -36,12 +37,16 @@ def scores(canvas: Canvas, run: Stored, name: str, score: str) -> Axes:
     values = found["scores"][_place_of(found, score)]
     values = np.where(np.isfinite(values), values, np.nan)
     ax, samples = canvas(WIDTH, 1.7), np.arange(len(values))
-    dots = {"ls": "", "rasterized": values.size > style.MOST_VECTORS}
+    dots: dict[str, Any] = {"ls": "", "rasterized": values.size > style.MOST_VECTORS}
     at = samples.repeat(values.shape[1])
-    ax.plot(at, values.ravel(), "o", ms=3, mew=0, color="#999999", alpha=0.7, label="start", **dots)
-    ax.plot(samples, known_mean(values, 1), "_", ms=4, mew=1.3, c=INK, label="sample mean", **dots)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=score == "n_clusters"))
+    ax.plot(at, values.ravel(), "o", ms=3, mew=0, color="#888888", alpha=0.7, label="start", **dots)
+    if values.shape[1] > 1:
+        ranges = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        ax.vlines(samples, *ranges, style.FAINT, lw=0.6, zorder=1, rasterized=dots["rasterized"])
+        means = known_mean(values, 1)
+        ax.plot(samples, means, "_", ms=4, mew=1.3, c=INK, label="sample mean", **dots)
+    style.few_ticks(ax.xaxis, 6, whole=True)
+    style.few_ticks(ax.yaxis, 5, whole=score == "n_clusters")
     ax.ticklabel_format(useOffset=False)
     ax.set_xlabel("Sample")
     ax.set_ylabel(SCORE_NAMES.get(score, style.short(score)), **style.PLAIN)
@@ -66,7 +71,7 @@ def components(canvas: Canvas, run: Stored, name: str, score: str | None) -> Axe
             ax.plot([row[f"{source}_low"], row[f"{source}_high"]], [place, place], c=GREY, lw=2)
             ax.plot(row[source], place, shape, color=INK, label=source)
     ax.axvline(0, color=GREY, lw=0.8, ls="--")
-    ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    style.few_ticks(ax.xaxis, 4)
     style.name_rows(ax, list(_SHAPES))
     ax.set_xlabel(f"Variance of {title}", **style.PLAIN)
     return ax
@@ -91,8 +96,8 @@ def starts(canvas: Canvas, run: Stored, name: str) -> Axes:
             label=source,
         )
     ax.axhline(0, color=style.FAINT, lw=0.8, zorder=0)
-    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    ax.yaxis.set_major_locator(MaxNLocator(4))
+    style.few_ticks(ax.xaxis, 8, whole=True)
+    style.few_ticks(ax.yaxis, 5)
     ax.set(xlabel="Starts of which the best is kept (m)", ylabel="Variance")
     style.legend_above(ax)
     return ax

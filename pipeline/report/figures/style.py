@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, set_cell_size
 
 from jostle.errors import InputError
@@ -76,7 +78,7 @@ def cluster_title(drawn: int, total: int) -> str:
 
 
 def rows_height(rows: int) -> float:
-    return max(0.9, 0.3 * rows) if rows <= 12 else max(3.6, 0.145 * rows)
+    return float(np.interp(rows, (1, 5, 12, MOST_CLUSTERS), (0.8, 1.9, 3.2, 8.6)))
 
 
 def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
@@ -91,10 +93,16 @@ def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
 def name_columns(ax: Axes, names: Sequence[str], room: float) -> None:
     """A column for each name, in `room` inches. Names stand upright unless they would touch."""
     size = "x-small" if len(names) > 12 else "medium"
-    letter = 0.058 if len(names) > 12 else 0.08
+    letter = 0.07 if len(names) > 12 else 0.08
     turned = max(map(cell_len, names)) * letter > room / len(names)
     ax.set_xticks(range(len(names)), names, fontsize=size, rotation=90 * turned, **PLAIN)
     ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def few_ticks(axis: Axis, most: int, whole: bool = False) -> None:
+    """Round numbers, and no more of them than a small figure has room for."""
+    steps = [1, 2, 5, 10]
+    axis.set_major_locator(MaxNLocator(most, steps=steps, integer=whole, min_n_ticks=2 - whole))
 
 
 def legend_above(ax: Axes, columns: int = 3, **options: Any) -> Any:
