@@ -11,13 +11,13 @@ from jostle.errors import FitError, InputError
 from jostle.pipeline.compare import Comparison
 from jostle.pipeline.export import as_bytes, records
 from jostle.pipeline.progress import Progress
+from jostle.pipeline.report import comparison_page, run_page
 from jostle.pipeline.request import Request
 from jostle.pipeline.runner import carry_out
 from jostle.pipeline.stored import Stored
 from jostle.pipeline.study_file import StudyFile
-from jostle.pipeline.verdict import verdict
-from jostle.pipeline.verdict.changes import changes, changes_as_json
-from jostle.pipeline.verdict.page import Grid, Section, as_text, number, some
+from jostle.pipeline.verdict.changes import changes_as_json
+from jostle.pipeline.verdict.page import Grid, Section, number, some
 from jostle.storage.cube import ORIGINAL
 from jostle.storage.history import History, Release
 from jostle.storage.provenance import fingerprint
@@ -111,7 +111,7 @@ class Refresh:
             )
 
     def _describe(self, release: Release, previous: Release | None) -> None:
-        """Name the clusters, and write the release's report."""
+        """Name the clusters, and write the release's reports."""
         run = self._run(release)
         found = run.evaluation(ORIGINAL)
         inherited: dict[Any, str] = {}
@@ -133,23 +133,23 @@ class Refresh:
         table = pd.DataFrame(columns).assign(
             recurrence_error=found["recurrence_error"], origin="new"
         )
-        sections = []
         if comparison is not None:
             comparison._call(old_names, names)
             table["origin"] = comparison.new_clusters["origin"].to_numpy()
             release.alarms = comparison.alarms(self.thresholds.max_drop)
-            sections = changes(comparison, self.thresholds.max_drop)
             self.write_json(
                 f"{release.folder}/comparison.json",
                 changes_as_json(comparison, self.thresholds.max_drop),
             )
         release.clusters = records(table)
-        found.rename(names)
-        title = Section(
-            release.name, [f"Compared with {previous.name}." if previous else "The first release."]
-        )
-        report = as_text([title, *sections, *verdict(run, full=False)])
-        self.place.place(f"{release.folder}/report.txt", f"{report}\n".encode())
+        if self.file.settings.output.report:
+            run.rename(names)
+            pages = {"report": run_page(run, release.name)}
+            if comparison is not None and previous is not None:
+                title = f"{previous.name} and {release.name}"
+                pages["comparison"] = comparison_page(comparison, self.thresholds.max_drop, title)
+            for name, page in pages.items():
+                self.place.place(f"{release.folder}/{name}.html", page.encode())
 
     def _store(self, folder: str | None) -> Store:
         return Store(f"{self.place}/{folder}/run.zarr")

@@ -50,15 +50,12 @@ class EvaluationSet(Group):
         chosen = self._values[rows]
         return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
 
-    def rename(self, names: list[str]) -> None:
-        """Call the clusters by these names in tables and words. The store is not changed."""
-        self.clusters = np.array(names, dtype=object)
-
     def called(self, labels: Array) -> Any:
         """Reference labels as the user knows them. Among text labels, noise is missing."""
-        if "name" not in self:
+        if self.clusters.dtype != object:
             return labels
-        return pd.array(np.array([*self["name"], None])[labels], dtype="string")
+        places = np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))
+        return pd.array(np.array([*self.clusters, None])[places], dtype="string")
 
 
 class Stored:
@@ -106,6 +103,11 @@ class Stored:
         if name not in self._sets:
             self._sets[name] = EvaluationSet(self.store, set_group(name))
         return self._sets[name]
+
+    def rename(self, names: list[str]) -> None:
+        """Call the clusters by these names in tables and words. The store is not changed."""
+        for name in self.root["sets"]:
+            self.evaluation(name).clusters = np.array(names, dtype=object)
 
     @cached_property
     def counts(self) -> dict[str, int]:

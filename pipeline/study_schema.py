@@ -84,6 +84,7 @@ class Output(Keys):
     store: str | None = None
     releases: str | None = None
     posteriors: bool = True
+    report: bool = True
 
 
 class Thresholds(Keys):

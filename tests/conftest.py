@@ -12,11 +12,16 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Runs a command line in an empty folder, and gives its exit code, output and messages."""
+    """Runs a command line in an empty folder, and gives its exit code, output and messages.
+
+    A report takes seconds to draw, so `run` writes one only if `report` is set.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
-    def call(line):
+    def call(line, report=False):
+        if line.startswith("run ") and not report:
+            line += " --no-report"
         with pytest.raises(SystemExit) as exit:
             main(shlex.split(line))
         return exit.value.code, *capsys.readouterr()

@@ -30,11 +30,11 @@ def about(
 
 
 @app.command()
-def demo(out: o.Out = None, full: o.Full = False) -> None:
+def demo(out: o.Out = None, no_report: o.NoReport = False, full: o.Full = False) -> None:
     """Study the wine data that scikit-learn ships, from start to finish."""
     from jostle.pipeline.cli.running import run_demo
 
-    run_demo(out, full)
+    run_demo({"out": out, "no_report": no_report, "full": full})
 
 
 @app.command()
@@ -87,6 +87,7 @@ def run(
     workers: o.Workers = None,
     time_limit: o.TimeLimit = None,
     no_posteriors: o.NoPosteriors = False,
+    no_report: o.NoReport = False,
     dry_run: o.DryRun = False,
     full: o.Full = False,
 ) -> None:
@@ -154,6 +155,24 @@ def export(
 
 
 @app.command()
+def report(
+    store: o.StorePath,
+    page: Annotated[
+        str | None,
+        typer.Option("-o", metavar="FILE", help="The file to write. Default: beside the store."),
+    ] = None,
+) -> None:
+    """Write a stored run's report: one HTML page that works offline."""
+    from jostle.pipeline.cli.reporting import report_beside
+    from jostle.pipeline.report import write_report
+    from jostle.storage.store import Store
+
+    if page is not None:
+        write_report(store, page)
+    print(report_beside(Store(store)) if page is None else page)
+
+
+@app.command()
 def init(
     data: Annotated[str, typer.Argument(metavar="DATA", help="The file or URL of the table.")],
     target: Annotated[Path, typer.Option("-o", metavar="FILE", help="The file to write.")] = Path(
@@ -192,11 +211,14 @@ def compare(
             help="Exit with 3 if a cluster is not kept, or its recurrence falls by more.",
         ),
     ] = None,
+    page: Annotated[
+        str | None, typer.Option("-o", metavar="FILE", help="Write an HTML page too.")
+    ] = None,
 ) -> None:
     """Tell what became of one run's clusters in another."""
     from jostle.pipeline.cli.releases import compare_stores
 
-    raise typer.Exit(compare_stores(old, new, as_json, max_drop))
+    raise typer.Exit(compare_stores(old, new, as_json, max_drop, page))
 
 
 @app.command()

@@ -179,6 +179,9 @@ TimeLimit = Annotated[float | None, _where("SECONDS", "Record a fit that takes l
 NoPosteriors = Annotated[
     bool, _where(None, "Do not store posteriors, which take most of the disk.", "--no-posteriors")
 ]
+NoReport = Annotated[
+    bool, _where(None, "Do not write the HTML report beside the store.", "--no-report")
+]
 DryRun = Annotated[
     bool,
     _where(None, "Check the input, give the fits, tasks, memory and disk, and stop.", "--dry-run"),

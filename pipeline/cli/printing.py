@@ -29,6 +29,7 @@ def print_verdict(store: Store, full: bool) -> None:
         where = shlex.quote(store.given)
         commands = [
             ("Details", f"jostle show {where} --full"),
+            ("Report", f"jostle report {where} -o FILE"),
             ("Tables", f"jostle export {where} DIR"),
         ]
         sections.append(Section("More", commands))

@@ -11,6 +11,8 @@ from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.compare import compare
 from jostle.pipeline.refresh import Refresh, now
+from jostle.pipeline.report import comparison_page
+from jostle.pipeline.report.saving import check_target, save
 from jostle.pipeline.study_file import StudyFile
 from jostle.pipeline.verdict.changes import changes, changes_as_json
 from jostle.pipeline.verdict.page import Section
@@ -21,8 +23,14 @@ from jostle.storage.store import Store
 BAD_INPUT, ALARM = 2, 3
 
 
-def compare_stores(old: str, new: str, as_json: bool, max_drop: float | None) -> int:
+def compare_stores(
+    old: str, new: str, as_json: bool, max_drop: float | None, page: str | None
+) -> int:
+    if page is not None:
+        check_target(page)
     found = compare(old, new)
+    if page is not None:
+        save(comparison_page(found, max_drop), page)
     if as_json:
         print(json.dumps(changes_as_json(found, max_drop), indent=2, allow_nan=False))
     else:
@@ -100,4 +108,6 @@ def _news(work: Refresh, release: Release) -> Section:
     if fresh and release.previous:
         said = [*said, f"New: cluster{'s' * (len(fresh) > 1)} {', '.join(fresh)}."]
     title = release.name + ": alarm" * bool(release.alarms)
-    return Section(title, [*said, f"See {work.place}/{release.folder}/report.txt"])
+    page = "/comparison.html" if release.previous else "/report.html"
+    where = f"{work.place}/{release.folder}{page * work.file.settings.output.report}"
+    return Section(title, [*said, f"See {where}"])

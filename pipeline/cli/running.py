@@ -2,15 +2,17 @@
 
 import sys
 import time
+import warnings
 from typing import Any
 
 from sklearn.datasets import load_wine
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from jostle.errors import InputError
+from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.cli.flags import Flags, arguments_from, flag_name, study_from
 from jostle.pipeline.cli.printing import print_sections, print_verdict
+from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.plan import size_in_words
 from jostle.pipeline.progress import Progress
@@ -21,7 +23,7 @@ from jostle.pipeline.schedulers import open_scheduler
 from jostle.pipeline.study import Study
 from jostle.pipeline.study_file import StudyFile
 from jostle.pipeline.verdict.design import planned
-from jostle.pipeline.verdict.page import Section, count
+from jostle.pipeline.verdict.page import Section, count, printable
 from jostle.storage.cube import finished_fits
 from jostle.storage.store import Store
 from jostle.tasks.engines.mixture import GaussianMixture
@@ -38,12 +40,14 @@ def run_flags(flags: Flags, given: set[str]) -> None:
     if flags["dry_run"]:
         _dry_run(request, flags)
     else:
-        _run(request, Store(flags["out"]), flags["scheduler"], flags["workers"], flags["full"])
+        _run(request, flags)
 
 
 def _from_file(flags: Flags, given: set[str]) -> tuple[Flags, Request]:
     """Flags may say where and how a study file runs, but not what it is."""
-    if idle := sorted(given - {"data", "out", "scheduler", "workers", "dry_run", "full"}):
+    if idle := sorted(
+        given - {"data", "out", "scheduler", "workers", "no_report", "dry_run", "full"}
+    ):
         raise InputError(
             f"{flag_name(idle[0])} cannot be given with a study file; put it in the file."
         )
@@ -54,12 +58,13 @@ def _from_file(flags: Flags, given: set[str]) -> tuple[Flags, Request]:
         "out": file.store,
         "scheduler": file.scheduler,
         "workers": file.settings.run.workers,
+        "no_report": not file.settings.output.report,
     }
     merged = {**flags, **{key: value for key, value in settings.items() if key not in given}}
     return merged, file.request(file.read_data(file.locate(path)))
 
 
-def run_demo(out: str | None, full: bool) -> None:
+def run_demo(flags: Flags) -> None:
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=wine.target_names[wine.target])
     about = (
@@ -69,15 +74,29 @@ def run_demo(out: str | None, full: bool) -> None:
     print_sections([Section("The demo", [about, ""])])
     print()
     study = Study(make_pipeline(StandardScaler(), GaussianMixture(n_components=3)))
-    _run(prepare(study, table, purity="cultivar"), Store(out), "threads", None, full)
+    _run(
+        prepare(study, table, purity="cultivar"), {**flags, "scheduler": "threads", "workers": None}
+    )
 
 
-def _run(request: Request, store: Store, scheduler: str, workers: int | None, full: bool) -> None:
-    began = time.monotonic()
+def _run(request: Request, flags: Flags) -> None:
+    began, store = time.monotonic(), Store(flags["out"])
     with stoppable(resumable=store.location is not None):
-        carry_out(request, store, scheduler, workers, progress=True)
-    print_verdict(store, full)
-    print(f"Done in {time.monotonic() - began:,.1f} s.", file=sys.stderr)
+        carry_out(request, store, flags["scheduler"], flags["workers"], progress=True)
+    print_verdict(store, flags["full"])
+    report = "" if flags["no_report"] else _report(store)
+    print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
+
+
+def _report(store: Store) -> str:
+    """Write it, and say where. The run is stored by now, so a failure here is only a warning."""
+    if store.location is None:
+        return " Add --out demo.zarr to keep the run and get its HTML report."
+    try:
+        return f" The report is {report_beside(store)}"
+    except (InputError, OSError) as error:
+        warnings.warn(f"No report was written. {error}", JostleWarning, stacklevel=1)
+        return ""
 
 
 def _dry_run(request: Request, flags: Flags) -> None:

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING
 
 from jostle.errors import InputError
 from jostle.pipeline.report.layout import render
-from jostle.pipeline.report.saving import check_target, is_report, save
+from jostle.pipeline.report.saving import check_target, save
 from jostle.pipeline.result import Result
 from jostle.pipeline.stored import Stored
 from jostle.storage.store import Store
 
 if TYPE_CHECKING:
     from jostle.pipeline.compare import Comparison
-
-__all__ = ["check_target", "comparison_page", "is_report", "run_page", "save", "write_report"]
 
 
 def run_page(run: Stored, title: str | None = None) -> str:

@@ -73,6 +73,8 @@ class Page:
     parts: Sequence[Part]
     colours: Mapping[str, str] = field(default_factory=dict)
     """By name, for the cells of columns that are titled "cluster"."""
+    study: str = ""
+    """A fingerprint of the study and its data, if the page is one run's."""
 
 
 def cluster_colours(names: Any) -> dict[str, str]:

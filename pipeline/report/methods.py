@@ -26,6 +26,11 @@ _SCHEME_NOTES = {
     "jostle.Jitter": "Each case was labelled at its jittered values.",
     "jostle.Noise": "A replaced case counted as not drawn.",
 }
+_MISSING = {
+    "drop": "those cases were left out beforehand",
+    "impute": "each gap was filled with its feature's median in the sample",
+    "pipeline": "the method itself dealt with the gaps",
+}
 _CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
 
 
@@ -33,7 +38,7 @@ def methods(run: Stored) -> str:
     if run.root["study"] is None:
         design = [_made_elsewhere]
     else:
-        design = [_method, _reference, _samples, _starts, _held_fixed, _assignment]
+        design = [_method, _missing, _reference, _samples, _starts, _held_fixed, _assignment]
     parts = [*design, _recurrence, _components, _trials, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
@@ -61,6 +66,17 @@ def _method(run: Stored) -> Iterator[str]:
         f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
         f"{' followed by '.join(design['steps'])}."
     )
+
+
+def _missing(run: Stored) -> Iterator[str]:
+    if not (missing := run.root["design"].get("missing")):
+        return
+    parts = [
+        f"{found['cases']:,} of {count(found['of'], 'case')}"
+        + f" in the set {name}" * (name != ORIGINAL)
+        for name, found in missing["sets"].items()
+    ]
+    yield f"Values were missing for {' and '.join(parts)}; {_MISSING[missing['rule']]}."
 
 
 def _reference(run: Stored) -> Iterator[str]:

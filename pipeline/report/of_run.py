@@ -18,6 +18,7 @@ from jostle.pipeline.stored import Stored
 from jostle.pipeline.verdict import cautions, clusters, design, details, models, sources
 from jostle.pipeline.verdict.page import count, some
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.provenance import fingerprint
 
 MOST_SCORES = 12
 MOST_SETS_DRAWN = 6
@@ -42,7 +43,8 @@ def page(run: Stored, title: str | None) -> Page:
         f"{count(root['starts'], 'start')}",
     ]
     heading = f"Cluster stability: {subject}" if subject else "Cluster stability"
-    return Page(heading, ", ".join(sizes), parts, cluster_colours(table["cluster"]))
+    colours, study = cluster_colours(table["cluster"]), fingerprint(root["fingerprints"])
+    return Page(heading, ", ".join(sizes), parts, colours, study)
 
 
 def _what_ran(run: Stored) -> Block:

@@ -14,13 +14,6 @@ MOST_CELLS = 10_000_000
 FROM_EACH_CLUSTER = 10
 
 
-def feature_values(found: EvaluationSet, rows: Ints) -> Floats | None:
-    """(row, feature) in the original units with NaN where missing, or None if none are stored."""
-    if "values" not in found:
-        return None
-    return found.store.read(found.path, "values", rows)
-
-
 def choose_rows(reference: Ints, most: int) -> tuple[Ints, Mask]:
     """A random `most` cases and a few of every cluster, shuffled; and which are the random ones."""
     order = np.random.default_rng(0).permutation(len(reference))
@@ -45,15 +38,15 @@ class Cases:
 
     def __init__(self, run: Stored, name: str) -> None:
         self.found = found = run.evaluation(name)
-        # Without preprocessing the method saw the original units, so the map keeps them too.
-        self.standardised = len(run.root["design"].get("steps", ())) > 1
+        # Without a scaler the method saw the original units, so the map keeps them too.
+        self.standardised = any("Scaler(" in step for step in run.root["design"].get("steps", ()))
         features = len(found["feature"]) if "feature" in found else 1
         most = min(MOST_CASES, max(100, MOST_CELLS // features))
         self.rows, self._typical = choose_rows(found["reference"], most)
 
     @cached_property
     def values(self) -> Floats | None:
-        return feature_values(self.found, self.rows)
+        return self.found.feature_values(self.rows) if "feature" in self.found else None
 
     @cached_property
     def scale(self) -> tuple[Floats, Floats] | None:

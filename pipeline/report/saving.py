@@ -9,16 +9,17 @@ from pathlib import Path
 from jostle.errors import InputError
 from jostle.storage.locations import is_url, without_secrets
 
-HEAD_BYTES = 256
+HEAD_BYTES = 512
 _HEAD = re.compile(
     rb'<!doctype html>\s*<html lang="en">\s*<head>\s*<meta charset="utf-8">\s*'
-    rb'<meta name="generator" content="jostle '
+    rb'<meta name="generator" content="jostle [^"]*">\s*<meta name="study" content="(\w*)">'
 )
 
 
-def is_report(content: bytes) -> bool:
-    """Whether a file is a page that jostle wrote. Its first `HEAD_BYTES` are enough."""
-    return _HEAD.match(content) is not None
+def is_same_study(first: bytes, second: bytes) -> bool:
+    """Whether both are reports of one study on the same data."""
+    one, other = _HEAD.match(first), _HEAD.match(second)
+    return one is not None and other is not None and one[1] == other[1]
 
 
 def check_target(path: str | os.PathLike[str]) -> Path:
@@ -31,7 +32,7 @@ def check_target(path: str | os.PathLike[str]) -> Path:
     try:
         if target.is_dir():
             raise InputError(f"{path} is a folder; name a file, such as report.html.")
-        if target.exists() and not (target.is_file() and is_report(_head(target))):
+        if target.exists() and not (target.is_file() and _HEAD.match(_head(target))):
             raise InputError(f"{path} exists and is not a jostle report; choose another name.")
     except OSError as error:
         raise _unwritable(path, error) from None

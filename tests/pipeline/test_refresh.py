@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 from helpers import ROOT, assert_same_run, files_in, iris_frame, release, said
+from pages import Page
 from sklearn.decomposition import PCA
 from sklearn.metrics import rand_score
 from sklearn.pipeline import make_pipeline
@@ -31,6 +32,8 @@ parameters = { n_components = [1, 2, 3, 4, 5] }
 resamples = 6
 starts = 2
 reference_starts = 5
+[output]
+report = false
 [thresholds]
 settle_seconds = 0
 """
@@ -99,9 +102,8 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
         [0, 0, 2, 1],
     )
     folders = [site.out / each["folder"] for each in status["new"]]
-    assert "Cluster G of the new run is a new group" in said(
-        (folders[3] / "report.txt").read_text()
-    )
+    assert "New: clusters E, F, G." in out
+    assert [each["origin"] for each in status["latest"]["clusters"]][-1] == "new"
     assert (
         json.loads((folders[2] / "comparison.json").read_text())["clusters"][1]["fate"] == "merged"
     )
@@ -119,6 +121,20 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
         "dr11.csv",
         before,
     )
+
+
+def test_each_release_gets_pages_that_use_the_lasting_names(site):
+    site.write(STUDY.replace("report = false", ""))
+    site.publish("dr1.csv", "first")
+    site.publish("dr2.csv", "new group")
+    code, out = site.refresh()
+    folder = site.out / site.status["latest"]["folder"]
+    assert code == 0
+    assert "/comparison.html" in out
+    changes, page = (Page(folder / f"{name}.html") for name in ("comparison", "report"))
+    assert "Cluster D of the new run is a new group" in changes.text
+    assert "Clusters A, B, C and D are highly stable" in page.text
+    assert {row["cluster"] for row in page.table("case")} == set("ABCD")
 
 
 def test_one_file_that_is_overwritten(site):
@@ -201,7 +217,7 @@ def test_an_alarm_outlives_a_refresh_that_dies_before_telling_it(site, monkeypat
 
 def test_somebody_elses_folder_is_left_alone(site):
     site.publish("dr1.csv", "first")
-    site.write(f'{STUDY}[output]\nreleases = "data"')
+    site.write(STUDY.replace("report = false", 'releases = "data"'))
     before = files_in(site.folder)
     assert (site.refresh()[0], files_in(site.folder)) == (2, before)
 

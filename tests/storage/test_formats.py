@@ -54,7 +54,7 @@ def test_it_opens_whole(folder):
 
 def test_it_can_grow(folder):
     before = jostle.open_result("run.zarr")["original"].labels.load()
-    assert succeeds(f"{COMMAND} --resamples 4 --starts 3")
+    assert succeeds(f"{COMMAND} --resamples 4 --starts 3 --no-report")
     after = jostle.open_result("run.zarr")["original"].labels
     assert after.shape == (4, 3, 150)
     xr.testing.assert_equal(after[:3, :2], before)

@@ -1,0 +1,44 @@
+"""The report that a command leaves beside its store, on disk or in object storage."""
+
+import warnings
+from itertools import count
+from pathlib import Path
+
+from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.report import run_page
+from jostle.pipeline.report.saving import is_same_study
+from jostle.pipeline.stored import Stored
+from jostle.storage.store import Store
+
+
+def report_beside(store: Store) -> str:
+    """Write run.html for run.zarr, or run-2.html if that holds anything but this study's report."""
+    where = store.location
+    if isinstance(where, Path):
+        where = where.resolve() if where.name == ".." else where
+        folder, name = Store(where.parent), where.name
+        shown = Path(store.given).parent if Path(store.given).name == name else where.parent
+        prefix = "" if shown == Path() else f"{shown}/"
+    else:
+        parent, _, name = str(where).rpartition("/")
+        if parent.endswith(":/"):
+            raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
+        folder, prefix = Store(parent), f"{parent}/"
+    page = run_page(Stored(store)).encode()
+    stem = name[:-5] if name.lower().endswith(".zarr") else name
+    for number in count(1):
+        key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"
+        if isinstance(where, Path) and _is_other_than_a_file(where.parent / key):
+            continue
+        if (found := folder.fetch(key)) is None or is_same_study(found, page):
+            break
+    if found != page:
+        folder.place(key, page)
+    if number > 1:
+        said = f"{prefix}{stem}.html is not this study's report, so that is in {prefix}{key}."
+        warnings.warn(said, JostleWarning, stacklevel=1)
+    return prefix + key
+
+
+def _is_other_than_a_file(path: Path) -> bool:
+    return path.is_symlink() or (path.exists() and not path.is_file())
