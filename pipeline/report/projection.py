@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from jostle.pipeline.stored import EvaluationSet, Stored
+from jostle.pipeline.stored import Stored
 from jostle.tasks.arrays import Floats, Ints, Mask, known_mean, known_sd
 
 MOST_CASES = 20_000

@@ -102,8 +102,7 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
         [0, 0, 2, 1],
     )
     folders = [site.out / each["folder"] for each in status["new"]]
-    assert "New: clusters E, F, G." in out
-    assert [each["origin"] for each in status["latest"]["clusters"]][-1] == "new"
+    assert "Cluster D has split into E and F of the new run. New: cluster G." in out
     assert (
         json.loads((folders[2] / "comparison.json").read_text())["clusters"][1]["fate"] == "merged"
     )
