@@ -56,7 +56,8 @@ def _canvas(width: float, height: float) -> Axes:
 
 def _as_svg(figure: Figure) -> tuple[Markup, float]:
     """The figure grown to hold its labels, and its width. Measuring here saves drawing twice."""
-    box = figure.get_tightbbox(RendererSVG(1, 1, io.StringIO())).padded(0.06)
+    renderer = RendererSVG(1, 1, io.StringIO())  # type: ignore[no-untyped-call]
+    box = figure.get_tightbbox(renderer).padded(0.06)
     out = io.StringIO()
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(out, format="svg", dpi=_IMAGE_DPI, bbox_inches=box, metadata=blank)

@@ -12,7 +12,18 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.datasets import load_iris
 
+import jostle
+
 ROOT = Path(__file__).parents[2]
+TRICKS = [
+    "<script>x()</script>",
+    "$a_{1$ & <b>",
+    '"><img src=x>',
+    "{{ 7*7 }}",
+    "</svg><!--",
+    "日本",
+]
+"""Names that HTML, SVG, Jinja or matplotlib would take for more than text."""
 
 
 def oracle(name):
@@ -128,3 +139,11 @@ def release(kind):
     elif kind == "new group":
         table = pd.concat([table, cases(3, "n", [40], [(12, 12)])])
     return table.rename_axis("case")
+
+
+def made_up(reference, samples=4, starts=2, **more):
+    """A result from labels, in which each fit gives a twentieth of the cases another's label."""
+    rng, codes = np.random.default_rng(0), pd.factorize(np.asarray(reference))[0]
+    shape = samples, starts, len(codes)
+    labels = np.where(rng.random(shape) < 0.05, rng.choice(codes, shape), codes)
+    return jostle.from_labels(labels, reference, **more)

@@ -8,6 +8,7 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.pieces, self.tables, self.open_cell = [], [], [], None
+        self.drawn = []  # The text in the figures.
         self.feed(Path(path).read_text(encoding="utf-8"))
         self.text = " ".join(" ".join(self.pieces).split())
 
@@ -27,6 +28,8 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.pieces.append(data)
+        if self.lasttag == "text":
+            self.drawn.append(data)
         if self.open_cell is not None:
             self.open_cell.append(data)
 

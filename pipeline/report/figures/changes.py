@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def _orders(table: Floats) -> tuple[Ints, Ints]:
     level = ratio(rows @ table[:-1], table[:-1].sum(axis=0), len(rows))
     level[-3:] = np.inf
     right = np.argsort(level, kind="stable")
-    return np.flatnonzero(table.any(axis=1)), right[table.any(axis=0)[right]]
+    return np.flatnonzero(table.any(axis=1)), right[table.sum(axis=0)[right] > 0]
 
 
 def _tops(lengths: Floats, height: float) -> Floats:
@@ -130,7 +131,7 @@ def recurrence_change(canvas: Canvas, found: Comparison) -> Axes:
     table, rows, colours = every.iloc[places], np.arange(len(places)), list(map(colour, places))
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
     ax.hlines(rows, table["recurrence"], table["new_recurrence"], colours, lw=1.5)
-    dots = {"edgecolors": colours, "zorder": 3, "clip_on": False}
+    dots: dict[str, Any] = {"edgecolors": colours, "zorder": 3, "clip_on": False}
     ax.scatter(table["recurrence"], rows, 60, "white", label="old", **dots)
     ax.scatter(table["new_recurrence"], rows, 20, colours, label="new", **dots)
     for row, fate in enumerate(table["fate"]):

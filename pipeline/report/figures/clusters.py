@@ -104,7 +104,7 @@ def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
     ax = canvas(WIDTH, 1.7)
     ax.hist(
         values,
-        np.linspace(np.clip(values.min() - 0.01, 0, 0.9), 1, 26),
+        np.linspace(np.clip(values.min() - 0.01, 0, 0.9), 1, 26).tolist(),
         color="#aaaaaa",
         rwidth=0.9,
     )

@@ -1,0 +1,183 @@
+"""The page, as a parser reads it."""
+
+import re
+
+import numpy as np
+import pytest
+from helpers import TRICKS, Halves, blobs, files_in, iris_frame, made_up, release
+from matplotlib.figure import Figure
+from pages import Page
+from scipy import sparse
+from sklearn.cluster import KMeans
+
+import jostle
+from jostle.pipeline.cli import reporting
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(result):
+        jostle.write_report(result, tmp_path / "page.html")
+        return Page(tmp_path / "page.html")
+
+    return write
+
+
+def assert_inert(page):
+    """Nothing is fetched, and nothing but the page's own script can run."""
+    tags = [tag for tag, _ in page.tags]
+    assert (tags.count("script"), tags.count("img")) == (1, 0)
+    for _, attributes in page.tags:
+        for name, value in attributes.items():
+            assert not name.startswith("on")
+            assert not name.endswith(("href", "src")) or value.startswith(("#", "data:"))
+
+
+def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
+    page = Page(rich_page)
+    assert page.sections == ["verdict", "clusters", "sources", "cases", "models", "sets", "methods"]
+    assert set(page.figures) >= {
+        *("Recurrence", "Matched Jaccard", "Matched agreement", "Recurrence against purity"),
+        *("Variance components", "The best of m starts", "Pair disagreement"),
+        *("Sampling variance by cluster", "Algorithmic variance by cluster"),
+        *("The cases by cluster", "The cases by own support", "Support", "Co-association"),
+        *("Feature profiles", "The criterion on all cases", "Fates", "Recurrence over the sweep"),
+        "Recurrence in the set half",
+    }
+
+
+def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
+    page, summary = Page(rich_page), rich.summary()
+    assert [(row["size"], row["recurrence"]) for row in page.table("recurrence", "size")] == [
+        (str(size), f"{value:.2f}")
+        for size, value in zip(summary["size"], summary.recurrence, strict=True)
+    ]
+    listed = [row["case"] for row in page.table("case", "own support")]
+    support = rich["original"].own_support.sel(case=listed).values
+    assert len(listed) == 149
+    assert (np.diff(support) >= 0).all()
+    holding = (summary.recurrence >= 0.75).sum()
+    words = f"{holding or 'None'} of the" if holding < len(summary) else "All"
+    assert f"{words} {len(summary)} clusters hold" in page.text
+
+
+def test_the_methods_paragraph_tells_the_stored_study(rich_page):
+    text = Page(rich_page).text
+    for words in (
+        "We clustered 149 cases on 4 features",
+        "Values were missing for 1 of 150 cases; those cases were left out beforehand.",
+        "the best of 4 starts on all cases",
+        "on 6 samples (subsamples of 70%",
+        "with 4 starts on each",
+        "Only the seed of the clustering step changed",
+        "by BIC was repeated in every sample",
+        "the fitted model's own prediction",
+        "half (75 cases)",
+        "Of the 24 refits of the main study, none failed",
+        f"jostle {jostle.__version__} (Python",
+        "derived from seed 7",
+        "Stability does not show that clusters are real",
+    ):
+        assert words in text
+
+
+def test_ids_and_column_names_stay_text(rich_page):
+    page = Page(rich_page)
+    assert_inert(page)
+    assert set(TRICKS) <= {row["case"] for row in page.table("case", "own support")}
+    assert set(TRICKS[:2]) <= set(page.drawn)
+
+
+def test_cluster_names_stay_text_in_the_page_and_in_a_notebook(written, tmp_path):
+    result = made_up(np.repeat(TRICKS, 10))
+    assert_inert(page := written(result))
+    assert set(TRICKS) <= set(page.drawn)
+    (tmp_path / "cell.html").write_text(result._repr_html_(), encoding="utf-8")
+    shown = Page(tmp_path / "cell.html")
+    assert {row["cluster"] for row in shown.table("recurrence")} == set(TRICKS)
+    assert not {"script", "img"} & {tag for tag, _ in shown.tags}
+
+
+class Rude(Halves):
+    def fit(self, X, y=None):
+        try:
+            return super().fit(X)
+        except RuntimeError:
+            raise RuntimeError(TRICKS[0]) from None
+
+
+def test_failed_fits_are_in_the_verdict_with_their_message_as_text(written):
+    result = jostle.run(jostle.Study(Rude(0.3), resamples=5, starts=2), blobs())
+    failed = int((result.fits.status == "failed").sum())
+    assert_inert(page := written(result))
+    assert f"{failed} of 10 fits failed" in page.text
+    assert TRICKS[0] in page.text
+
+
+@pytest.mark.parametrize(
+    ("reference", "words", "rows"),
+    [
+        (np.zeros(30, int), "Report no clusters from this run.", 1),
+        (np.full(30, -1), "Report no clusters from this run.", 0),
+        (np.arange(1800) % 60, "All 60 clusters hold.", 60),
+    ],
+)
+def test_one_cluster_none_and_sixty(written, reference, words, rows):
+    page = written(made_up(reference))
+    assert words in page.text
+    assert not re.search(r"\bnan\b", page.text)
+    assert sum(len(table) - 1 for table in page.tables if "verdict" in table[0]) == rows
+
+
+def test_a_sparse_run_has_its_map(written):
+    result = jostle.run(jostle.Study(KMeans(3), resamples=2, starts=1), sparse.csr_array(blobs()))
+    assert "The cases by cluster" in written(result).figures
+
+
+def test_a_comparison_has_its_own_page(written):
+    study = jostle.Study(jostle.MixtureSearch([2, 3]), resamples=3, starts=2, reference_starts=4)
+    old, new = (jostle.run(study, release(kind)) for kind in ("first", "merged"))
+    assert_inert(page := written(found := jostle.compare(old, new)))
+    assert page.figures == ["Where the cases went", "Recurrence before and after"]
+    assert "keeps 1 of 3 old clusters. Merged: 1, 2." in page.text
+    bars = sorted(text.get_text() for text in jostle.plot.flow(found, ax=Figure().subplots()).texts)
+    assert bars == ["0 (n = 110)", "0 (n = 70)", "1 (n = 60)", "1 (n = 70)", "2 (n = 50)"]
+
+
+def test_a_report_replaces_nothing_but_a_report(rich_page, tmp_path):
+    (tmp_path / "mine.html").write_text("<!doctype html><p>mine")
+    (tmp_path / "old.html").write_bytes(rich_page.read_bytes())
+    before, result = files_in(tmp_path), made_up(np.full(9, -1))
+    for name, words in (("mine.html", "not a jostle report"), (".", "is a folder")):
+        with pytest.raises(jostle.InputError, match=words):
+            jostle.write_report(result, tmp_path / name)
+    assert files_in(tmp_path) == before
+    jostle.write_report(result, tmp_path / "old.html")
+    assert "9 cases" in Page(tmp_path / "old.html").text
+
+
+@pytest.mark.filterwarnings("default::jostle.JostleWarning")
+def test_a_run_leaves_its_report_beside_the_store_and_spares_other_files(
+    cli, tmp_path, monkeypatch
+):
+    iris_frame().to_csv("iris.csv")
+    line = "run iris.csv -k 2 --resamples 2 --starts 1 --out runs/a.zarr"
+    assert cli(line)[0] == 0
+    assert not list(tmp_path.glob("runs/*.html"))
+    assert cli(line, report=True)[2].endswith("The report is runs/a.html\n")
+    assert cli("report runs/a.zarr -o copy.html")[:2] == (0, "copy.html\n")
+    page = (tmp_path / "runs/a.html").read_text(encoding="utf-8")
+    assert (tmp_path / "copy.html").read_text(encoding="utf-8") == page
+
+    monkeypatch.setattr(reporting, "run_page", lambda _: f"{page}grown")
+    assert cli("report runs/a.zarr") == (0, "runs/a.html\n", "")
+    assert (tmp_path / "runs/a.html").read_bytes().endswith(b"grown")
+    (tmp_path / "runs/a.html").write_text("mine")
+    (tmp_path / "runs/a-2.html").write_bytes(
+        page.replace('study" content="', 'study" content="0').encode()
+    )
+    before = files_in(tmp_path)
+    code, _, err = cli(line, report=True)
+    assert code == 0
+    assert "runs/a.html is not this study's report, so that is in runs/a-3.html." in err
+    assert before.items() < files_in(tmp_path).items()
