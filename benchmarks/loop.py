@@ -39,7 +39,7 @@ def run_loop(model, table, draws, starts, reference_starts, workers):
     everyone = np.ones(len(table), dtype=int)
     jobs = [everyone] * reference_starts + [sample for sample in draws for _ in range(starts)]
     with Parallel(workers) as parallel:
-        quick = clone(model).set_params(max_iter=1, tol=1e9)
+        quick = clone(model).set_params(tol=1e9)
         parallel(delayed(fit)(quick, table[:500], everyone[:500], i) for i in range(4 * workers))
         began = time.perf_counter()
         fits = parallel(delayed(fit)(model, table, job, seed) for seed, job in enumerate(jobs))

@@ -37,7 +37,7 @@ class Soak:
 
     def start_client(self):
         flags = "-k", 8, "--no-scale", "--resamples", self.samples, "--starts", STARTS
-        where = "--out", self.store, "--scheduler", self.scheduler.address
+        where = "--out", self.store, "--scheduler", self.scheduler.address, "--no-report"
         self.client = self.services.start("jostle", "run", "table.parquet", *flags, *where)
 
     def kill(self, victim):

@@ -37,6 +37,8 @@ SCRATCH = ".jostle-running"
 """Holds the client's lease and the tasks' marks, and goes when a run ends well."""
 
 _CODECS = (ZstdCodec(level=1), Crc32cCodec())
+# zarr hands compression to another thread, which for fewer cells costs more than it saves.
+_WORTH_COMPRESSING = 512
 # Every chunk is stored, so that one that is absent is known to be lost.
 _CONFIG: Any = {"write_empty_chunks": True}
 
@@ -182,6 +184,8 @@ class Store:
                     variable, dtype=values.dtype.name if values.dtype.kind in "iu" else "str"
                 )
             options = _options(variable, dict(zip(variable.dims, values.shape, strict=True)), {})
+            if values.size < _WORTH_COMPRESSING:
+                options["compressors"] = Crc32cCodec()
             array = await zarr.api.asynchronous.create_array(MemoryStore(objects), **options)
             await array.setitem(..., _cast(values, array.dtype))
             for key, content in objects.items():

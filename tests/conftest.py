@@ -1,3 +1,4 @@
+import gc
 import shlex
 import sys
 
@@ -8,6 +9,8 @@ from jostle.pipeline.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# zarr makes many short-lived objects, and each full collection walks all that was imported.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -127,6 +127,7 @@ def test_the_slurm_launcher_runs_a_study_through_its_job_script(tmp_path):
         "--queue=short",
     ]
     study = ["iris.csv", "--id=flower", "-k3", "--no-scale", "--resamples=4", "--out=run.zarr"]
+    study.append("--no-report")
     environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run([*launch, "--", *study], cwd=tmp_path, env=environment, check=True, timeout=180)
     script = (tmp_path / "job.sh").read_text()

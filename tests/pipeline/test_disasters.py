@@ -47,8 +47,9 @@ def site(tmp_path_factory):
         workers = [services.worker(scheduler) for _ in range(2)]
         registered(*workers)
 
-        def command(store, *more, table="table.parquet"):
-            flags = "-k", 5, "--no-scale", "--resamples", 60, "--starts", 3
+        def command(store, *more, table="table.parquet", report=False):
+            flags = ["-k", 5, "--no-scale", "--resamples", 60, "--starts", 3]
+            flags += ["--no-report"] * (not report)
             return services.start("jostle", "run", table, *flags, "--out", store, *more)
 
         yield SimpleNamespace(
@@ -132,7 +133,8 @@ def test_an_object_store_through_growth_a_kill_and_repair(site, quiet):
     first = site.command(url, "--scheduler", address, table=signed)
     wait_for(lambda: fits_done(url) > 30)
     site.services.kill(first)
-    ended(site.command(url, "--scheduler", address, table="s3://runs/table.parquet"))
+    ended(site.command(url, "--scheduler", address, table="s3://runs/table.parquet", report=True))
+    assert b"3,585 cases" in site.s3.get_object(Bucket="runs", Key="run.html")["Body"].read()
     assert_same_run(jostle.open_result(url), quiet)
 
     site.s3.delete_object(Bucket="runs", Key="run.zarr/sets/original/labels/c/3/0/0")
@@ -214,17 +216,8 @@ def test_tls_comes_from_dasks_own_configuration(site, quiet, tmp_path):
         scheduler = secure.scheduler("--protocol", "tls")
         secure.worker(scheduler, "--no-nanny", "--protocol", "tls")
         assert scheduler.address.startswith("tls://")
-        flags = (
-            "-k",
-            5,
-            "--no-scale",
-            "--resamples",
-            2,
-            "--starts",
-            3,
-            "--scheduler",
-            scheduler.address,
-        )
+        flags = "-k5", "--no-scale", "--resamples=2", "--starts=3", "--no-report"
+        flags += (f"--scheduler={scheduler.address}",)
         ended(
             secure.start(
                 "jostle", "run", site.services.folder / "table.parquet", *flags, "--out", "s"
@@ -257,6 +250,7 @@ def test_a_refresh_from_an_object_store_is_killed_and_overlapped(site, quiet, tm
         data = { path = "s3://runs/dr*.csv", id = "case" }
         steps = [{ class = "jostle.GaussianMixture", parameters = { n_components = 5 } }]
         design = { resamples = 60, starts = 3 }
+        output = { report = false }
     """)
     first = site.services.start("jostle", "refresh", file)
     (store,) = wait_for(lambda: list(tmp_path.glob("study-releases/*/run.zarr")))

@@ -1,4 +1,4 @@
-"""Scripted faults that need no services: damaged chunks, I/O errors, hangs and leases."""
+"""Scripted faults: damaged chunks, I/O errors, hangs and leases."""
 
 import errno
 import json
@@ -166,6 +166,7 @@ def test_lasting_errors_stop_the_run_and_fail_no_fit(
     assert_same_run(jostle.run(STUDY, FRAME, store=tmp_path / "s"), jostle.open_result(sound))
 
 
+@pytest.mark.services
 def test_a_fit_past_the_time_limit_is_recorded_and_its_neighbours_are_unharmed():
     def unlucky(way):
         return jostle.Study(
@@ -200,6 +201,7 @@ def test_children_that_have_gone_idle_and_left_are_not_taken_for_crashes():
     isolation.close_idle()
 
 
+@pytest.mark.services
 def test_fits_in_a_child_process_give_the_same_bits(sound):
     assert_same_run(jostle.run(STUDY, FRAME, time_limit=600, workers=1), jostle.open_result(sound))
 

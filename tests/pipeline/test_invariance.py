@@ -101,6 +101,7 @@ def client():
         yield connected
 
 
+@pytest.mark.services
 @given(seeds, st.sampled_from([None, KMeans(5)]))
 @settings(max_examples=3)
 def test_a_client_gives_the_same_bits(client, seed, model):
@@ -115,6 +116,7 @@ def test_a_client_gives_the_same_bits(client, seed, model):
     xr.testing.assert_equal(here.sweep, there.sweep)
 
 
+@pytest.mark.services
 def test_an_address_gives_the_same_bits_and_the_workers_do_the_fitting(client, tmp_path):
     def refits(dask_scheduler):
         finished = [step.key for step in dask_scheduler.transition_log if step.finish == "memory"]
@@ -125,6 +127,7 @@ def test_an_address_gives_the_same_bits_and_the_workers_do_the_fitting(client, t
     assert client.run_on_scheduler(refits) == 7
 
 
+@pytest.mark.services
 def test_processes_give_the_same_bits_and_leave_this_process_as_it_was(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     threaded = run()

@@ -67,7 +67,7 @@ def test_the_methods_paragraph_tells_the_stored_study(rich_page):
         "We clustered 149 cases on 4 features",
         "Values were missing for 1 of 150 cases; those cases were left out beforehand.",
         "the best of 4 starts on all cases",
-        "on 6 samples (subsamples of 70%",
+        "on 6 samples (70% subsample of cases",
         "with 4 starts on each",
         "Only the seed of the clustering step changed",
         "by BIC was repeated in every sample",
