@@ -57,6 +57,7 @@ scheduler = "threads"  # or "processes", or a Dask scheduler's address or file
 [output]
 store = {store}  # for jostle run
 releases = {releases}  # for jostle refresh
+# report = false  # write no HTML pages
 
 [thresholds]  # for jostle refresh
 max_drop = 0.1  # alarm if a cluster is not kept, or its recurrence falls by more

@@ -124,23 +124,25 @@ def test_a_live_store_refuses_a_second_client_and_a_signal_stops_the_first(
     assert_same_run(jostle.run(study(), TABLE, store=store), quiet)
 
 
-def test_an_object_store_through_growth_a_kill_and_repair(site, quiet):
+def test_an_object_store_through_growth_a_kill_and_repair(site):
     url, address = "s3://runs/run.zarr", site.scheduler.address
-    jostle.run(study(7, 2), TABLE, store=url, scheduler=address)
+    quiet, flags = jostle.run(study(14), TABLE), ("--scheduler", address, "--resamples", 14)
+    jostle.run(study(3, 2), TABLE, store=url, scheduler=address)
     signed = site.s3.generate_presigned_url(
         "get_object", {"Bucket": "runs", "Key": "table.parquet"}
     )
-    first = site.command(url, "--scheduler", address, table=signed)
-    wait_for(lambda: fits_done(url) > 30)
+    first = site.command(url, *flags, table=signed)
+    wait_for(lambda: fits_done(url) > 12, pause=0.2)
     site.services.kill(first)
-    ended(site.command(url, "--scheduler", address, table="s3://runs/table.parquet", report=True))
+    assert not root_of(url)["complete"]
+    ended(site.command(url, *flags, table="s3://runs/table.parquet", report=True))
     assert b"3,585 cases" in site.s3.get_object(Bucket="runs", Key="run.html")["Body"].read()
     assert_same_run(jostle.open_result(url), quiet)
 
     site.s3.delete_object(Bucket="runs", Key="run.zarr/sets/original/labels/c/3/0/0")
     site.s3.put_object(Bucket="runs", Key="run.zarr/fits/objective/c/9/1", Body=b"rot")
     assert "Damaged: 2 faults" in ended(site.services.start("jostle", "verify", url, "--repair"))
-    assert_same_run(jostle.run(study(), TABLE, store=url, scheduler=address), quiet)
+    assert_same_run(jostle.run(study(14), TABLE, store=url, scheduler=address), quiet)
 
     Store(url).copy_to(Store(copy := site.services.folder / "copy"))
     written = [path.read_bytes() for path in copy.rglob("zarr.json")]
