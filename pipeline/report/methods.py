@@ -66,6 +66,9 @@ def _method(run: Stored) -> Iterator[str]:
         f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
         f"{' followed by '.join(design['steps'])}."
     )
+    model = run.root["study"]["steps"][-1]
+    if model["class"] == "jostle.GaussianMixture":
+        yield f"The mixture had {model['covariance_type']} covariances."
 
 
 def _missing(run: Stored) -> Iterator[str]:
@@ -89,9 +92,10 @@ def _reference(run: Stored) -> Iterator[str]:
     trouble = "" if record["status"] == OK else f"; this fit was {record['status']}"
     yield f"The reference partition was {how} on all cases{trouble}."
     if choice := record.get("choice"):
+        sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
         yield (
             f"In it, {run.root['design']['criterion'].upper()} chose K = {choice['k']} with "
-            f"{choice['family']} covariances."
+            f"{choice['family']} covariances (candidates: K = {sizes}; {families})."
         )
 
 
@@ -188,10 +192,10 @@ def _components(run: Stored) -> Iterator[str]:
             else "an algorithmic component was not probed"
         )
         yield f"The {variance} was estimated between samples; {why}."
-    if not np.isnan(found["pair_total_interval"]).any():
-        yield "The 95% intervals are from a jackknife over samples."
     if (partners := int(found["partners"])) < (run.fits["status"] != FAILED).any(axis=1).sum() - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
+    if not np.isnan(found["pair_total_interval"]).any():
+        yield "The 95% intervals are from a jackknife over samples."
 
 
 def _trials(run: Stored) -> Iterator[str]:

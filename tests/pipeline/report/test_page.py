@@ -67,6 +67,7 @@ def test_the_methods_paragraph_tells_the_stored_study(rich_page):
         "We clustered 149 cases on 4 features",
         "Values were missing for 1 of 150 cases; those cases were left out beforehand.",
         "the best of 4 starts on all cases",
+        "(candidates: K = 3, 4; full)",
         "on 6 samples (70% subsample of cases",
         "with 4 starts on each",
         "Only the seed of the clustering step changed",
@@ -79,6 +80,11 @@ def test_the_methods_paragraph_tells_the_stored_study(rich_page):
         "Stability does not show that clusters are real",
     ):
         assert words in text
+
+
+def test_the_methods_paragraph_names_a_default_covariance_family(written):
+    result = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=3, starts=2), blobs())
+    assert "The mixture had full covariances." in written(result).text
 
 
 def test_ids_and_column_names_stay_text(rich_page):
