@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import matplotlib.pyplot as plt
 import pytest
 from helpers import ROOT, iris_frame
 
@@ -13,6 +14,23 @@ from jostle.storage.variables import as_markdown
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def command(line):
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(shlex.split(line)[1:])
+
+
+def assert_quoted(page, printed):
+    quoted = "".join(blocks(page, "text")).splitlines()
+    assert quoted
+    assert [line for line in quoted if line not in printed.splitlines()] == []
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture
@@ -30,9 +48,43 @@ def test_the_python_examples(page, cohort, capsys):
 
 def test_the_readmes_commands(cohort, tmp_path):
     for line in blocks("README.md", "sh")[2].splitlines():
-        with pytest.raises(SystemExit, match="0"):
-            main(shlex.split(line)[1:])
+        command(line)
     assert (tmp_path / "tables" / "clusters.csv").exists()
+    assert (tmp_path / "run.html").exists()
+    exec(*blocks("docs/report.md", "python"), {})
+    assert (tmp_path / "stability.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_readme_quotes_the_demo(capsys):
+    command("jostle demo")
+    assert_quoted("README.md", capsys.readouterr().out)
+
+
+def test_the_tutorial_runs_and_prints_what_it_quotes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for language, code in blocks("docs/tutorial.md", "(python|sh)"):
+        exec(code, {}) if language == "python" else command(code)
+    assert_quoted("docs/tutorial.md", capsys.readouterr().out)
+    for name in ("four.html", "three.html", "tables/cases.csv", "recurrence.pdf"):
+        assert (tmp_path / name).exists()
+
+
+def test_the_consensus_example():
+    exec(*blocks("docs/from-r.md", "python"), names := {})
+    assert names["result"].consensus.coassociation.shape == (178, 178)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_to_files_and_headings(page):
+    for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def test_the_store_page_lists_every_variable():
