@@ -32,6 +32,6 @@ jostle.plot.sweep(three).figure.savefig(IMAGES / "sweep.png", dpi=100)
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     jostle.write_report(four, report := Path(folder, "four.html"))
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1100, "height": 1200})
+    page = browser.new_page(viewport={"width": 1100, "height": 1220})
     page.goto(report.as_uri())
     page.screenshot(path=IMAGES / "report.png")
