@@ -84,7 +84,7 @@ def _grid(run: Stored, table: pd.DataFrame) -> Grid:
     purity = f"purity ({run.root['questions']['purity']})"
     if "purity" in table:
         columns[purity] = [
-            f"{number(row['purity'])} {row['purity_label']}"
+            f"{number(row['purity'])} for {row['purity_label']}"
             + f" (of {row['purity_cases']:,} labelled)" * (row["purity_cases"] < row["size"])
             for row in table.to_dict("records")
         ]
