@@ -2,7 +2,7 @@
 
     python -m benchmarks --apogee apogee_dr19.parquet
 
-Run nothing else meanwhile. It takes about twenty minutes on two cores.
+Run nothing else meanwhile. It takes about half an hour on two cores, and needs Linux.
 """
 
 import argparse

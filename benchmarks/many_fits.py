@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from benchmarks.scale import peak_bytes
+from benchmarks.memory import peak_bytes
 from jostle.pipeline.remote import Distributed, client_for
 
 

@@ -15,6 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.memory import peak_bytes, resident_bytes
+
 FEATURES = 10
 # The usual number of cases for each kind of file.
 USUAL = {
@@ -61,12 +63,6 @@ def write_cells(path, ids, rng, genes=20_000, each=200):
     anndata.AnnData(matrix, pd.DataFrame(index=ids), pd.DataFrame(index=names)).write_h5ad(path)
 
 
-def memory(field):
-    """In MB, from Linux's own account. VmHWM is the peak."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
-
-
 def measure(tiny, path):
     import jostle
 
@@ -75,9 +71,9 @@ def measure(tiny, path):
         return table.ids, table.values
 
     read(tiny)
-    before, began = memory("VmRSS"), time.perf_counter()
+    before, began = resident_bytes(), time.perf_counter()
     read(path)
-    print(time.perf_counter() - began, memory("VmHWM") - before)
+    print(time.perf_counter() - began, (peak_bytes() - before) / 1e6)
 
 
 def report():

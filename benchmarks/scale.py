@@ -1,19 +1,12 @@
 """How time and memory grow with the cases, the samples and the workers."""
 
-import resource
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import jostle
 from benchmarks import data
+from benchmarks.memory import peak_bytes
 from benchmarks.studies import run_ours
-
-
-def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
 
 
 def study(cases, samples, workers):
