@@ -17,12 +17,13 @@ from jostle.pipeline.runner import carry_out
 from jostle.pipeline.stored import Stored
 from jostle.pipeline.study_file import StudyFile
 from jostle.pipeline.verdict.changes import changes_as_json
-from jostle.pipeline.verdict.page import Grid, Section, number, some
+from jostle.pipeline.verdict.page import Grid, Section, number
 from jostle.storage.cube import ORIGINAL
 from jostle.storage.history import History, Release
 from jostle.storage.provenance import fingerprint
 from jostle.storage.releases import Copy, Source, find_releases
 from jostle.storage.store import Store
+from jostle.storage.wording import some
 
 LATEST_SHOWN = 8
 

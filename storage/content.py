@@ -96,7 +96,7 @@ class Content:
         if (found := self.find(name)) is None:
             raise InputError(
                 f"There is no column {name!r} in {self.source}{self.nearest(name)}; "
-                f"choose among {some(self.names, 20)}."
+                f"choose among {some(self.names, 20, repr)}."
             )
         return found
 

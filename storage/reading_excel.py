@@ -127,7 +127,7 @@ def _chosen(book: Any, wanted: str | None, source: str) -> str:
             return found
         raise InputError(
             f"There is no sheet {wanted!r} in {source}; with {_SHEET}, choose among "
-            f"{some(titles, 20)}."
+            f"{some(titles, 20, repr)}."
         )
     shown = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
     titles = [sheet.title for sheet in shown if _holds_anything(sheet, source)]
@@ -135,7 +135,8 @@ def _chosen(book: Any, wanted: str | None, source: str) -> str:
         raise InputError(f"There are no data in {source}; give a header, then a row for each case.")
     if len(titles) > 1:
         raise InputError(
-            f"There are several sheets in {source}; with {_SHEET}, choose among {some(titles, 20)}."
+            f"There are several sheets in {source}; with {_SHEET}, choose among "
+            f"{some(titles, 20, repr)}."
         )
     return str(titles[0])
 

@@ -103,8 +103,8 @@ def _xarray_content(data: Any, source: str) -> Content:
     if hasattr(data, "data_vars"):
         if len(data.sizes) != 1:
             raise InputError(
-                f"The Dataset has the dimensions {some(data.sizes, 6)}; pass one with only the "
-                "cases' dimension, or a DataArray over (cases, features)."
+                f"The Dataset has the dimensions {some(data.sizes, 6, repr)}; pass one with only "
+                "the cases' dimension, or a DataArray over (cases, features)."
             )
         columns, index = frame_columns(data.to_dataframe())
         columns = [replace(c, note="a coordinate") if c.name in data.coords else c for c in columns]

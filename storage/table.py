@@ -49,7 +49,7 @@ class Table:
         return self._content.cases if self._kept is None else len(self._kept)
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self):,} cases from {self.source}: {some(self._chosen, 8)}>"
+        return f"<Table of {len(self):,} cases from {self.source}: {some(self._chosen, 8, repr)}>"
 
     @property
     def source(self) -> str:
@@ -72,7 +72,7 @@ class Table:
     def features(self) -> tuple[str, ...]:
         """The names of the columns to cluster on."""
         if not self._chosen:
-            reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6, str)
+            reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6)
             text = self._content.row_word == "line"
             raise InputError(
                 f"Found no column of measurements in {self.source} ({reasons or 'only the id'}); "
@@ -181,7 +181,7 @@ class Table:
         if absent:
             raise InputError(
                 f"The evaluation set ({self.source}) lacks {count(len(absent), 'feature')} of the "
-                f"training data, {some(absent, 8)}; add or rename columns to match"
+                f"training data, {some(absent, 8, repr)}; add or rename columns to match"
                 f"{self._content.nearest(absent[0], exclude=found)}."
             )
         return table._with_features(dict(zip(training.features, map(str, found), strict=True)))

@@ -1,17 +1,17 @@
-"""Pieces of the messages about tables."""
+"""Pieces of messages, for the readers and the verdict alike."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 FEATURES = "--features (features= in Python)"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
 
 
-def some(items: Iterable[Any], most: int, show: Any = repr) -> str:
+def some(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = str) -> str:
     """The first few items, and how many more there are."""
     every = list(items)
     more = f" and {len(every) - most:,} more" if len(every) > most else ""
@@ -20,4 +20,4 @@ def some(items: Iterable[Any], most: int, show: Any = repr) -> str:
 
 def repeated(names: Iterable[str]) -> str:
     """The first few names that occur more than once; empty if none does."""
-    return some([name for name, times in Counter(names).items() if times > 1], 3)
+    return some([name for name, times in Counter(names).items() if times > 1], 3, repr)

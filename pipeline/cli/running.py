@@ -23,9 +23,10 @@ from jostle.pipeline.schedulers import open_scheduler
 from jostle.pipeline.study import Study
 from jostle.pipeline.study_file import StudyFile
 from jostle.pipeline.verdict.design import planned
-from jostle.pipeline.verdict.page import Section, count, printable
+from jostle.pipeline.verdict.page import Section, printable
 from jostle.storage.cube import finished_fits
 from jostle.storage.store import Store
+from jostle.storage.wording import count
 from jostle.tasks.engines.mixture import GaussianMixture
 
 

@@ -3,10 +3,11 @@
 from contextlib import nullcontext
 
 from jostle.pipeline.cli.printing import print_sections
-from jostle.pipeline.verdict.page import Grid, Section, count
+from jostle.pipeline.verdict.page import Grid, Section
 from jostle.storage.lease import Lease
 from jostle.storage.store import Store
 from jostle.storage.verify import Inspection
+from jostle.storage.wording import count
 
 
 def verify(store: Store, repair: bool) -> bool:

@@ -13,8 +13,9 @@ import jinja2
 from markupsafe import Markup
 
 from jostle.pipeline.report.palette import colour
-from jostle.pipeline.verdict.page import Grid, Section, count, printable
+from jostle.pipeline.verdict.page import Grid, Section, printable
 from jostle.storage.provenance import software
+from jostle.storage.wording import count
 
 MOST_ROWS = 100
 LONGEST_CELL = 300

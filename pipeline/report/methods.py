@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from jostle.pipeline.stored import Stored
-from jostle.pipeline.verdict.page import count, some
 from jostle.pipeline.verdict.sources import is_probed
 from jostle.storage.cube import COMMON, ORIGINAL
+from jostle.storage.wording import count, some
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (

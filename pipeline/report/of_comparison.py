@@ -9,7 +9,8 @@ from jostle.pipeline.report.methods import LIMITS
 from jostle.pipeline.report.pictures import picture
 from jostle.pipeline.verdict.changes import changes
 from jostle.pipeline.verdict.design import what_ran
-from jostle.pipeline.verdict.page import count, percent, some
+from jostle.pipeline.verdict.page import percent
+from jostle.storage.wording import count, some
 from jostle.tasks.marks import FATES
 
 

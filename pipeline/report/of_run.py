@@ -16,9 +16,9 @@ from jostle.pipeline.report.pictures import picture
 from jostle.pipeline.report.summary import summary
 from jostle.pipeline.stored import Stored
 from jostle.pipeline.verdict import cautions, clusters, design, details, models, sources
-from jostle.pipeline.verdict.page import count, some
 from jostle.storage.cube import ORIGINAL
 from jostle.storage.provenance import fingerprint
+from jostle.storage.wording import count, some
 
 MOST_SCORES = 12
 MOST_SETS_DRAWN = 6

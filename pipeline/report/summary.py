@@ -10,8 +10,8 @@ from jostle.pipeline.report.layout import Block
 from jostle.pipeline.stored import Stored
 from jostle.pipeline.verdict import clusters, models, sources
 from jostle.pipeline.verdict.cautions import FEW_SAMPLES
-from jostle.pipeline.verdict.page import count, some
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count, some
 from jostle.tasks.marks import STABLE, WORDS
 from jostle.tasks.status import FAILED, OK, STATUSES
 

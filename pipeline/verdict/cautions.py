@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from jostle.pipeline.stored import EvaluationSet, Stored
-from jostle.pipeline.verdict.page import Section, count, percent, some
+from jostle.pipeline.verdict.page import Section, percent
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count, some
 from jostle.tasks.arrays import ratio
 from jostle.tasks.status import COLLAPSED, FAILED
 

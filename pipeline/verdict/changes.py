@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.verdict.page import Grid, Section, count, number, numbers, percent, some
+from jostle.pipeline.verdict.page import Grid, Section, number, numbers, percent
+from jostle.storage.wording import count, some
 
 if TYPE_CHECKING:
     from jostle.pipeline.compare import Comparison

@@ -10,7 +10,6 @@ from jostle.pipeline.verdict.page import (
     MOST_ROWS,
     Grid,
     Section,
-    count,
     number,
     numbers,
     percent,
@@ -18,6 +17,7 @@ from jostle.pipeline.verdict.page import (
     spans,
 )
 from jostle.storage.cube import COMMON, ORIGINAL
+from jostle.storage.wording import count
 from jostle.tasks.marks import DISSOLVED, STABLE, WORDS, reaches
 from jostle.tasks.status import FAILED
 

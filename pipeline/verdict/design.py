@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from jostle.pipeline.stored import Stored
-from jostle.pipeline.verdict.page import Section, count, some
+from jostle.pipeline.verdict.page import Section
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count, some
 from jostle.tasks.status import OK, STATUSES
 
 _RULES = {

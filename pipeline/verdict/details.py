@@ -8,9 +8,10 @@ import pandas as pd
 from jostle.pipeline import tables
 from jostle.pipeline.stored import EvaluationSet, Stored
 from jostle.pipeline.verdict.clusters import in_set
-from jostle.pipeline.verdict.page import Grid, Section, count, number, numbers, percent, spans
+from jostle.pipeline.verdict.page import Grid, Section, number, numbers, percent, spans
 from jostle.pipeline.verdict.sources import is_probed, wobble
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count
 from jostle.tasks.marks import FATES, SCORES, SOURCES
 from jostle.tasks.status import FAILED
 

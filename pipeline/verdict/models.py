@@ -5,8 +5,9 @@ import pandas as pd
 
 from jostle.pipeline import tables
 from jostle.pipeline.stored import Stored
-from jostle.pipeline.verdict.page import Grid, Section, count, numbers, spans
+from jostle.pipeline.verdict.page import Grid, Section, numbers, spans
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count
 from jostle.tasks.status import STATUSES
 
 LEVEL = 0.05

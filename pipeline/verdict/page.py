@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 from rich.cells import cell_len
 
+from jostle.storage.wording import count
+
 WIDTH = 100
 MOST_ROWS = 60
 
@@ -54,16 +56,6 @@ def percent(share: float) -> str:
     if 0 < share < 1e-4:
         return "under 0.01%"
     return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (int(amount) != 1)}"
-
-
-def some(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = str) -> str:
-    every = list(items)
-    more = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(map(show, every[:most])) + more
 
 
 def printable(text: str) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 
 from jostle.pipeline import tables
 from jostle.pipeline.stored import Stored
-from jostle.pipeline.verdict.page import Grid, Section, count, number, percent, span
+from jostle.pipeline.verdict.page import Grid, Section, number, percent, span
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.wording import count
 from jostle.tasks.status import FAILED
 
 NO_EVIDENCE = "no clear evidence of a sampling component"

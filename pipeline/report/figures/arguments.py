@@ -13,7 +13,7 @@ from jostle.pipeline.report.figures import style
 from jostle.pipeline.report.figures.cases import MOST_PROFILES
 from jostle.pipeline.report.projection import Cases, Map
 from jostle.pipeline.stored import EvaluationSet
-from jostle.pipeline.verdict.page import some
+from jostle.storage.wording import some
 from jostle.tasks.arrays import Ints
 
 
