@@ -16,6 +16,7 @@ from jostle.errors import InputError
 from jostle.pipeline.design import Design
 from jostle.pipeline.inputs import Inputs, about_set
 from jostle.storage.cube import ORIGINAL
+from jostle.storage.matrix import is_sparse
 from jostle.storage.wording import FEATURES
 from jostle.tasks.arrays import Values
 from jostle.tasks.estimators import Estimator, declares
@@ -93,7 +94,7 @@ def check_missing(design: Design, inputs: Inputs) -> None:
 
 
 def _has_missing(data: Any) -> bool:
-    return bool(pd.isna(data.tocsr().data if hasattr(data, "tocsr") else np.asarray(data)).any())
+    return bool(pd.isna(data.tocsr().data if is_sparse(data) else np.asarray(data)).any())
 
 
 def _trial_values(inputs: Inputs) -> Values:

@@ -1,5 +1,7 @@
 """The sizes beyond which input is refused. Each is checked before the memory is spent."""
 
+from pathlib import Path
+
 from jostle.errors import InputError
 
 MAX_CASES = 50_000_000
@@ -17,6 +19,8 @@ MAX_EXPANSION = 500
 FREE_EXPANSION = 2**28
 """Any file may unpack to this many bytes, since a small table can be nearly all zeros."""
 
+_SAVE_A_PART = "save a part of it"
+
 
 def check_count(source: str, found: int, most: int, things: str, remedy: str) -> None:
     if found > most:
@@ -33,16 +37,18 @@ def check_shape(source: str, cases: int, columns: int, cells: int | None = None)
     check_count(source, cells, MAX_CELLS, "cells", "keep fewer cases or columns")
 
 
-def check_size(source: str, size: int, most: int, remedy: str = "save a part of it") -> None:
+def check_size(source: str, size: int, most: int, remedy: str = _SAVE_A_PART) -> None:
     if size > most:
         raise InputError(
             f"{source} holds more than {most / 2**30:g} GiB, the limit for such a file; {remedy}."
         )
 
 
-def check_expansion(source: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+def check_unpacked(file: Path, unpacked: int, most: int, remedy: str = _SAVE_A_PART) -> None:
+    """Refuse a file that unpacks to too many bytes, or to too many for its own size."""
+    check_size(file.name, unpacked, most, remedy)
+    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * file.stat().st_size):
         raise InputError(
-            f"{source} unpacks to more than {MAX_EXPANSION} times its size, which real tables "
+            f"{file.name} unpacks to more than {MAX_EXPANSION} times its size, which real tables "
             "hardly do; if it is sound, save it without compression, or load it in Python."
         )

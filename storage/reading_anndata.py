@@ -11,7 +11,7 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.content import Content, Origin, choose
-from jostle.storage.matrix import Matrix
+from jostle.storage.matrix import Matrix, is_sparse
 from jostle.storage.reading_frames import annotated
 from jostle.storage.wording import repeated, some
 
@@ -59,8 +59,7 @@ def _check_declared_size(file: Path) -> None:
 
     with h5py.File(file, "r") as opened:
         opened.visititems(measure)
-    limits.check_size(file.name, sum(sizes), limits.MAX_FILE_BYTES)
-    limits.check_expansion(file.name, file.stat().st_size, sum(sizes))
+    limits.check_unpacked(file, sum(sizes), limits.MAX_FILE_BYTES)
 
 
 def anndata_content(
@@ -117,7 +116,7 @@ def _matrix(data: Any, name: str) -> tuple[Any, list[str]]:
         values = values.to_memory()
     elif hasattr(values, "compute"):
         values = values.compute()
-    return values if hasattr(values, "tocsr") else np.asarray(values), list(map(str, names))
+    return values if is_sparse(values) else np.asarray(values), list(map(str, names))
 
 
 def _obs(data: Any) -> pd.DataFrame:

@@ -21,13 +21,14 @@ def parquet_content(file: Path) -> Content:
         declared, schema = parquet.metadata, parquet.schema_arrow
     limits.check_shape(file.name, declared.num_rows, declared.num_columns)
     size = _declared_bytes(declared)
-    _check_unpacked(file, size)
+    limits.check_unpacked(file, size, limits.MAX_FILE_BYTES)
     # A long text that is stored once may stand in every row, so it is measured before it is copied.
     texts = [field.name for field in schema if _is_text(field.type)]
     with pq.ParquetFile(file, read_dictionary=texts) as parquet:
         table = parquet.read()
     places = [at for at, field in enumerate(table.schema) if pa.types.is_dictionary(field.type)]
-    _check_unpacked(file, size + sum(_text_bytes(table.column(at)) for at in places))
+    size += sum(_text_bytes(table.column(at)) for at in places)
+    limits.check_unpacked(file, size, limits.MAX_FILE_BYTES)
     for at in places:
         table = table.set_column(at, schema.field(at), table.column(at).cast(schema.field(at).type))
     content = memory_content(arrow_frame(table), file.name, "file")
@@ -50,11 +51,6 @@ def _is_text(kind: Any) -> bool:
 def _text_bytes(column: Any) -> int:
     chunks = (chunk for chunk in column.chunks if _is_text(chunk.dictionary.type))
     return sum(pc.sum(pc.binary_length(c.dictionary).take(c.indices)).as_py() or 0 for c in chunks)
-
-
-def _check_unpacked(file: Path, size: int) -> None:
-    limits.check_size(file.name, size, limits.MAX_FILE_BYTES)
-    limits.check_expansion(file.name, file.stat().st_size, size)
 
 
 def npy_content(file: Path) -> Content:

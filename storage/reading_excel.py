@@ -27,8 +27,7 @@ def workbook_content(
 ) -> Content:
     with zipfile.ZipFile(file) as archive:
         size = sum(entry.file_size for entry in archive.infolist())
-    limits.check_size(file.name, size, limits.MAX_WORKBOOK_BYTES, "save the sheet as CSV")
-    limits.check_expansion(file.name, file.stat().st_size, size)
+    limits.check_unpacked(file, size, limits.MAX_WORKBOOK_BYTES, "save the sheet as CSV")
     try:
         # openpyxl warns of every style and extension that it does not keep.
         with warnings.catch_warnings(action="ignore"):

@@ -40,19 +40,17 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 
 def text_bytes(file: Path) -> bytes:
     """The file's content, unpacked."""
-    packed = file.stat().st_size
-    _check(file.name, packed, packed)
+    _check(file, file.stat().st_size)
     if (opener := OPENERS.get(file.suffix.lower())) is None:
         return file.read_bytes()
     size = 0
     with opener(file) as stream:  # Only measured at first, so that too much costs no memory.
         while block := stream.read(2**22):
             size += len(block)
-            _check(file.name, packed, size)
+            _check(file, size)
     with opener(file) as stream:
         return bytes(stream.read(size))
 
 
-def _check(source: str, packed: int, size: int) -> None:
-    limits.check_size(source, size, limits.MAX_TEXT_BYTES, "save it as Parquet")
-    limits.check_expansion(source, packed, size)
+def _check(file: Path, size: int) -> None:
+    limits.check_unpacked(file, size, limits.MAX_TEXT_BYTES, "save it as Parquet")
