@@ -49,8 +49,7 @@ class Side:
     def components(self) -> tuple[Floats, Floats]:
         estimates = np.append(self["pair_variance"], self["pair_total"])
         bounds = np.vstack([self["pair_variance_interval"], self["pair_total_interval"]])
-        samples = int((self.run.fits["status"] != FAILED).any(axis=1).sum())
-        return estimates, standard_errors(estimates, bounds, samples)
+        return estimates, standard_errors(estimates, bounds, self.run.usable_samples)
 
 
 class Comparison:

@@ -11,7 +11,7 @@ from jostle.pipeline.values import load_values
 from jostle.storage.cube import STATUS, set_group
 from jostle.storage.store import Store
 from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
-from jostle.tasks.status import STATUSES
+from jostle.tasks.status import FAILED, STATUSES
 
 
 class Group:
@@ -50,12 +50,15 @@ class EvaluationSet(Group):
         chosen = self._values[rows]
         return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
 
+    def places(self, labels: Array) -> Ints:
+        """The place of each reference label among the clusters, and -1 for noise."""
+        return np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))
+
     def called(self, labels: Array) -> Any:
         """Reference labels as the user knows them. Among text labels, noise is missing."""
         if self.clusters.dtype != object:
             return labels
-        places = np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))
-        return pd.array(np.array([*self.clusters, None])[places], dtype="string")
+        return pd.array(np.array([*self.clusters, None])[self.places(labels)], dtype="string")
 
 
 class Stored:
@@ -108,6 +111,11 @@ class Stored:
         """Call the clusters by these names in tables and words. The store is not changed."""
         for name in self.root["sets"]:
             self.evaluation(name).clusters = np.array(names, dtype=object)
+
+    @property
+    def usable_samples(self) -> int:
+        """How many samples have a fit that did not fail."""
+        return int((self.fits["status"] != FAILED).any(axis=1).sum())
 
     @cached_property
     def counts(self) -> dict[str, int]:

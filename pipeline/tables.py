@@ -23,7 +23,8 @@ def _spread(prefix: str, names: Any, values: Array) -> dict[str, Array]:
     return {f"{prefix}{name}": values[..., place].ravel() for place, name in enumerate(names)}
 
 
-def _parts(found: EvaluationSet, prefix: str) -> dict[str, Array]:
+def variances(found: EvaluationSet, prefix: str) -> dict[str, Array]:
+    """A column for each component, and one for their total."""
     return _spread("", SOURCES, found[f"{prefix}_variance"]) | {
         "total": found[f"{prefix}_total"].ravel()
     }
@@ -93,7 +94,7 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
             "case": found["case"],
             "cluster": found.called(found["reference"]),
             **{key: found[key] for key in ("own_support", "unresolved", "times_drawn")},
-            **{f"variance_{key}": value for key, value in _parts(found, "case").items()},
+            **{f"variance_{key}": value for key, value in variances(found, "case").items()},
             **_spread("support_", found.clusters, found["support"]),
             **_spread("membership_", found.clusters, found["membership"]),
         }
@@ -155,7 +156,7 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
         "support": found["cluster_support"].ravel(),
         "coassociation": found["coassociation"].ravel(),
     }
-    return pd.DataFrame(columns | _parts(found, "cluster"))
+    return pd.DataFrame(columns | variances(found, "cluster"))
 
 
 def features(run: Stored, name: str) -> pd.DataFrame | None:
@@ -192,7 +193,7 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
     if "batch" not in (found := run.evaluation(name)):
         return None
     columns = {"batch": found["batch"], "cases": found["batch_cases"]}
-    columns |= _parts(found, "batch")
+    columns |= variances(found, "batch")
     columns |= _spread("size_", found.clusters, found["batch_size"])
     return pd.DataFrame(columns | _spread("recurrence_", found.clusters, found["batch_recurrence"]))
 

@@ -192,7 +192,7 @@ def _components(run: Stored) -> Iterator[str]:
             else "an algorithmic component was not probed"
         )
         yield f"The {variance} was estimated between samples; {why}."
-    if (partners := int(found["partners"])) < (run.fits["status"] != FAILED).any(axis=1).sum() - 1:
+    if (partners := int(found["partners"])) < run.usable_samples - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
     if not np.isnan(found["pair_total_interval"]).any():
         yield "The 95% intervals are from a jackknife over samples."

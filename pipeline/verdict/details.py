@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline import tables
-from jostle.pipeline.stored import EvaluationSet, Stored
+from jostle.pipeline.stored import Stored
 from jostle.pipeline.verdict.clusters import in_set
 from jostle.pipeline.verdict.page import Grid, Section, number, numbers, percent, spans
 from jostle.pipeline.verdict.sources import is_probed, wobble
@@ -47,12 +47,6 @@ def _variances(table: pd.DataFrame) -> dict[str, list[str]]:
     """The two components, or the total where they cannot be told apart."""
     parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
     return {part: numbers(table[part], ".2g") for part in parts}
-
-
-def _by_source(found: EvaluationSet, prefix: str) -> pd.DataFrame:
-    return pd.DataFrame(found[f"{prefix}_variance"], columns=list(SOURCES)).assign(
-        total=found[f"{prefix}_total"]
-    )
 
 
 def _unbalanced(run: Stored) -> bool:
@@ -165,7 +159,7 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
         "most support from": [
             str(found.clusters[row.argmax()]) if row.any() else "-" for row in support
         ],
-        **_variances(_by_source(found, "case").iloc[order]),
+        **_variances(pd.DataFrame(tables.variances(found, "case")).iloc[order]),
     }
     return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
 
@@ -208,7 +202,7 @@ def batches(run: Stored) -> Section:
     if "batch" not in (found := run.evaluation(ORIGINAL)):
         return Section("")
     columns = {"level": list(found["batch"]), "cases": numbers(found["batch_cases"], ",")}
-    columns |= _variances(_by_source(found, "batch"))
+    columns |= _variances(pd.DataFrame(tables.variances(found, "batch")))
     for place, cluster in enumerate(found.clusters[:20]):
         cells = zip(found["batch_recurrence"][:, place], found["batch_size"][:, place], strict=True)
         columns[f"cluster {cluster}"] = [

@@ -9,7 +9,6 @@ from jostle.pipeline.stored import Stored
 from jostle.pipeline.verdict.page import Grid, Section, number, percent, span
 from jostle.storage.cube import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.status import FAILED
 
 NO_EVIDENCE = "no clear evidence of a sampling component"
 
@@ -33,8 +32,7 @@ def wobble(
             'here; --vary pipeline (vary="pipeline") counts it as algorithmic.'
         )
     items += on_starts(run, name, overall)
-    samples = int((run.fits["status"] != FAILED).any(axis=1).sum())
-    if overall.partners < samples - 1:
+    if overall.partners < run.usable_samples - 1:
         items.append(
             f"To save time, each sample was compared with {overall.partners:.0f} others, which "
             "adds no bias."

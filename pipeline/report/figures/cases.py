@@ -24,7 +24,7 @@ _SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 
 def by_cluster(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
     ax, labels = _map_axes(canvas, found, where), found["reference"][where.rows]
-    places = np.where(labels < 0, -1, np.searchsorted(found["cluster"], labels))
+    places = found.places(labels)
     colours = to_rgba_array([*map(colour, range(len(found.clusters))), NOISE_COLOUR])[places]
     order = np.argsort(places >= 0, kind="stable")
     _dots(ax, where.points[order], c=colours[order])
