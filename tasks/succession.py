@@ -1,6 +1,7 @@
 """What became of one reference's clusters in another, on the cases that both have."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -37,6 +38,10 @@ class Succession:
             tables[0], words, matches, np.nan_to_num(matched_jaccard(tables, matches[None])[0])
         )
 
+    @cached_property
+    def _all_jaccard(self) -> Floats:
+        return jaccard(self.table)
+
     def heirs(self, cluster: int) -> Ints:
         """The places of the new clusters that carry on the old one at that place."""
         cells, fate = self.table[cluster + 1, 1:], self.fates[cluster]
@@ -44,7 +49,7 @@ class Succession:
             return np.flatnonzero(2 * cells > self.table[:, 1:].sum(axis=0))
         if fate == "dissolved":
             return np.zeros(0, dtype=int)
-        return np.array([(cells if fate == "merged" else jaccard(self.table)[cluster]).argmax()])
+        return np.array([(cells if fate == "merged" else self._all_jaccard[cluster]).argmax()])
 
     def moved(self, old: Labels, new: Labels) -> Mask:
         """Which cases are not in their old cluster's match, or not noise as they were."""
