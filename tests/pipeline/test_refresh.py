@@ -66,7 +66,7 @@ class Site:
         table = pd.read_csv(self.out / "history.csv")
         return [
             dict(zip(rows.name, rows["size"], strict=True))
-            for _, rows in table.groupby(["seen", "release"], sort=False)
+            for _, rows in table.groupby((table.cluster == 0).cumsum())
         ]
 
     def results(self):
