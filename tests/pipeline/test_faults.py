@@ -125,10 +125,10 @@ def failing(monkeypatch, method, fault):
     """Make the local store raise the errno that `fault(key)` gives, if any."""
     original = getattr(LocalStore, method)
 
-    async def faulty(self, key, *arguments):
+    async def faulty(self, key, *arguments, **options):
         if number := fault(key):
             raise OSError(number, "scripted")
-        return await original(self, key, *arguments)
+        return await original(self, key, *arguments, **options)
 
     monkeypatch.setattr(LocalStore, method, faulty)
     monkeypatch.setattr(backend, "RETRY_SECONDS", (0, 0))
@@ -143,7 +143,7 @@ def test_passing_errors_are_retried(sound, tmp_path, monkeypatch):
 
     for method in ("get", "set"):
         failing(monkeypatch, method, two_in_three)
-    jostle.run(STUDY, FRAME, store=tmp_path / "s")
+    jostle.run(STUDY, FRAME, store=tmp_path / "s", **ASKED)
     calls.clear()
     assert_same_run(jostle.open_result(tmp_path / "s"), jostle.open_result(sound))
 
@@ -162,8 +162,10 @@ def test_lasting_errors_stop_the_run_and_fail_no_fit(
     with monkeypatch.context() as patch:
         failing(patch, "set", lambda key: number * (where in key))
         with pytest.raises(OSError, match=words):
-            jostle.run(STUDY, FRAME, store=tmp_path / "s")
-    assert_same_run(jostle.run(STUDY, FRAME, store=tmp_path / "s"), jostle.open_result(sound))
+            jostle.run(STUDY, FRAME, store=tmp_path / "s", **ASKED)
+    assert_same_run(
+        jostle.run(STUDY, FRAME, store=tmp_path / "s", **ASKED), jostle.open_result(sound)
+    )
 
 
 @pytest.mark.services

@@ -316,6 +316,7 @@ def test_a_study_file_says_what_python_can(cli, tmp_path):
         pipeline, resampling=scheme, resamples=3, starts=2, seed=5, vary="pipeline"
     )
     asked = {"purity": "site", "pairs": [("f000", "f100")], "scores": {"rand_score": rand_score}}
+    asked |= {"consensus": frame.chosen.to_numpy(), "sweep": {"k": [2]}}
     expected = jostle.run(
         study, frame, reference="species", evaluate={"again": frame}, posteriors=False, **asked
     )

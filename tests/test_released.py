@@ -1,0 +1,121 @@
+"""The two promises: programs keep working, and what users stored opens whole and goes on."""
+
+import json
+import pickle
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pytest
+import released
+import xarray as xr
+from helpers import ROOT, assert_same_run, iris_frame, release
+from pages import Page
+from released import COMMANDS, command
+
+import jostle
+
+STORES = ROOT / "tests" / "stores"
+
+# Continuing under other library versions warns, as it should.
+pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
+
+
+@pytest.fixture(scope="module", params=sorted(STORES.glob("runs-*.zip")), ids=lambda p: p.stem)
+def unpacked(request, tmp_path_factory):
+    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("released"))
+    return folder
+
+
+@pytest.fixture
+def stored(unpacked, tmp_path, monkeypatch):
+    """Copies the named stores, and every loose file, into the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+    def copy(*names):
+        for path in unpacked.iterdir():
+            if path.is_file() or path.name in names:
+                (shutil.copy if path.is_file() else shutil.copytree)(path, tmp_path / path.name)
+
+    return copy
+
+
+def test_all_that_was_offered_still_is(tmp_path):
+    with chdir(tmp_path):
+        released.make_runs()
+        now = released.offered()
+    for path in STORES.glob("offered-*.json"):
+        for kind, facts in json.loads(path.read_text()).items():
+            assert sorted(set(facts) - set(now[kind])) == []
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, "labels", "function"])
+def test_a_stored_run_opens_and_verifies(unpacked, name):
+    for line in ("verify {}", "show {} --full", "show {} --json"):
+        assert command(line.format(f"'{unpacked}/{name}.zarr'"))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("selected", "2 data sets drawn from one Gaussian"),
+        ("ward", "Each case was labelled at its jittered values."),
+        ("given", "The mixture had full covariances."),
+    ],
+)
+def test_it_gets_its_report(stored, name, words):
+    stored(f"{name}.zarr")
+    assert command(f"report {name}.zarr") == (0, f"{name}.html\n")
+    text = Page(Path(f"{name}.html")).text
+    assert words in text
+    assert ("of the standardised features" in text) == ("--no-scale" not in COMMANDS[name])
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_it_grows_under_its_old_command(stored, name):
+    stored(store := f"{name}.zarr")
+    before = jostle.open_result(store)["original"].load()
+    assert command(f"{COMMANDS[name]} --out {store} --no-report")[0] == 0
+    xr.testing.assert_identical(jostle.open_result(store)["original"], before)
+
+    Path("study.toml").write_text(released.STUDY.replace("resamples = 3", "resamples = 4"))
+    larger = COMMANDS[name].replace("--resamples 3", "--resamples 4")
+    assert command(f"{larger} --out {store} --no-report")[0] == command(f"verify {store}")[0] == 0
+    after = jostle.open_result(store)["original"]
+    assert after.sizes["sample"] == 4
+    xr.testing.assert_equal(after.labels[:3], before.labels)
+    xr.testing.assert_equal(after.reference, before.reference)
+
+
+def test_a_study_with_the_users_own_function_grows(stored):
+    stored("function.zarr")
+    grown = jostle.run(released.own_function(resamples=4), iris_frame(), store="function.zarr")
+    assert grown.fits.sizes["sample"] == 4
+
+
+def test_a_history_does_not_tell_again_of_a_release_that_it_refused(stored):
+    stored("refresh-releases")
+    assert command("refresh refresh.toml --quiet") == (0, "")
+    release("enlarged").to_csv("dr3.csv")
+    code, out = command("refresh refresh.toml")
+    assert (code, "Every cluster is kept." in out) == (0, True)
+
+
+def test_pickles_load_and_work(unpacked):
+    held, frame = pickle.loads((unpacked / "objects.pickle").read_bytes()), iris_frame()
+    values = frame.iloc[:, :4].to_numpy()
+    for study in held["studies"]:
+        assert jostle.run(study, frame).summary()["size"].sum() == 150
+    for model in held["models"]:
+        assert type(model) is getattr(jostle, type(model).__name__)
+        assert len(set(model.predict(values[:50]))) == 1
+    first, second = held["results"]
+    assert "150 cases" in str(first)
+    assert_same_run(pickle.loads(pickle.dumps(first)), first)
+    assert str(held["comparison"]) == str(jostle.compare(first, second))
+    dense, sparse = held["tables"]
+    np.testing.assert_array_equal(dense.values, sparse.values.toarray())
+    assert (dense.column("site")[0], dense.ids[0], len(dense)) == ("north", "f000", 150)
+    assert jostle.run(held["studies"][1], dense).complete
+    assert isinstance(held["error"], jostle.FitError)
