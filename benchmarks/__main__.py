@@ -33,8 +33,8 @@ def main():
         )
 
     from benchmarks import clusterboot, data, kernels, scale, start, studies
-    from jostle.pipeline.threads import processor
-    from jostle.storage.provenance import software
+    from jostle.pipeline.execution.threads import processor
+    from jostle.storage.store.provenance import software
 
     print(f"{processor()}, {os.cpu_count()} cores")
     print(", ".join(f"{name} {version}" for name, version in software().items()))

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from jostle.tasks.all_pairs import PARTNERS, Ring, compare_fits, summarise_pairs
-from jostle.tasks.components import decompose
-from jostle.tasks.overlap import encode
+from jostle.tasks.statistics.overlap import encode
+from jostle.tasks.statistics.variance.all_pairs import PARTNERS, Ring, compare_fits, summarise_pairs
+from jostle.tasks.statistics.variance.components import decompose
 
 STARTS = 8
 SIZES = np.array([16, 12, 8, 4])

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import jostle
 from benchmarks.memory import peak_bytes
-from jostle.pipeline.remote import Distributed, client_for
+from jostle.pipeline.execution.remote import Distributed, client_for
 
 
 def study(samples):

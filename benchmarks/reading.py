@@ -77,7 +77,7 @@ def measure(tiny, path):
 
 
 def report():
-    from jostle.pipeline.threads import processor
+    from jostle.pipeline.execution.threads import processor
 
     print(f"{processor()}, {os.cpu_count()} cores")
     print("| File | Cases | Size, MB | Seconds | Added memory, MB |\n" + "|---" * 5 + "|")

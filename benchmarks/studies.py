@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import jostle
 from benchmarks import data
 from benchmarks.loop import run_loop
-from jostle.pipeline.remote import client_for
+from jostle.pipeline.execution.remote import client_for
 
 WORKERS = 2
 REFERENCE_STARTS = 20

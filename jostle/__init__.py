@@ -6,24 +6,25 @@ The names here are the whole public interface. Every submodule but `plot` is pri
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jostle import _moved  # noqa: F401
 from jostle.errors import FitError, InputError, JostleWarning
 
 if TYPE_CHECKING:
     from jostle import plot
-    from jostle.pipeline.compare import Comparison, compare
-    from jostle.pipeline.from_labels import from_labels
-    from jostle.pipeline.report import write_report
-    from jostle.pipeline.result import Result, open_result
-    from jostle.pipeline.run import run
-    from jostle.pipeline.study import Study
-    from jostle.pipeline.variance import variance_components
-    from jostle.storage.reading import read_table
-    from jostle.storage.table import Table
+    from jostle.pipeline.api.compare import Comparison, compare
+    from jostle.pipeline.api.from_labels import from_labels
+    from jostle.pipeline.api.result import Result, open_result
+    from jostle.pipeline.api.run import run
+    from jostle.pipeline.api.variance import variance_components
+    from jostle.pipeline.present.report import write_report
+    from jostle.pipeline.study.study import Study
+    from jostle.storage.tables.reading import read_table
+    from jostle.storage.tables.table import Table
     from jostle.tasks.engines.kmeans import KMeans
     from jostle.tasks.engines.mixture import GaussianMixture
-    from jostle.tasks.engines.search import MixtureSearch
-    from jostle.tasks.perturbation import Jitter, MeasurementError, Noise
-    from jostle.tasks.resampling import Bootstrap, Subsample
+    from jostle.tasks.engines.selection import MixtureSearch
+    from jostle.tasks.sampling.perturbation import Jitter, MeasurementError, Noise
+    from jostle.tasks.sampling.resampling import Bootstrap, Subsample
 
 __all__ = [
     "Bootstrap",
@@ -53,25 +54,25 @@ __all__ = [
 
 # Imported on first use, so that `jostle --help` does not wait for scikit-learn.
 _HOMES = {
-    "Bootstrap": "tasks.resampling",
-    "Comparison": "pipeline.compare",
+    "Bootstrap": "tasks.sampling.resampling",
+    "Comparison": "pipeline.api.compare",
     "GaussianMixture": "tasks.engines.mixture",
-    "Jitter": "tasks.perturbation",
+    "Jitter": "tasks.sampling.perturbation",
     "KMeans": "tasks.engines.kmeans",
-    "MeasurementError": "tasks.perturbation",
-    "MixtureSearch": "tasks.engines.search",
-    "Noise": "tasks.perturbation",
-    "Result": "pipeline.result",
-    "Study": "pipeline.study",
-    "Subsample": "tasks.resampling",
-    "Table": "storage.table",
-    "compare": "pipeline.compare",
-    "from_labels": "pipeline.from_labels",
-    "open_result": "pipeline.result",
-    "read_table": "storage.reading",
-    "run": "pipeline.run",
-    "variance_components": "pipeline.variance",
-    "write_report": "pipeline.report",
+    "MeasurementError": "tasks.sampling.perturbation",
+    "MixtureSearch": "tasks.engines.selection",
+    "Noise": "tasks.sampling.perturbation",
+    "Result": "pipeline.api.result",
+    "Study": "pipeline.study.study",
+    "Subsample": "tasks.sampling.resampling",
+    "Table": "storage.tables.table",
+    "compare": "pipeline.api.compare",
+    "from_labels": "pipeline.api.from_labels",
+    "open_result": "pipeline.api.result",
+    "read_table": "storage.tables.reading",
+    "run": "pipeline.api.run",
+    "variance_components": "pipeline.api.variance",
+    "write_report": "pipeline.present.report",
 }
 
 

@@ -24,18 +24,18 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from jostle.errors import InputError
-from jostle.pipeline.compare import Comparison
-from jostle.pipeline.report import finished_run
-from jostle.pipeline.report.figures import arguments
-from jostle.pipeline.report.figures import cases as _cases
-from jostle.pipeline.report.figures import changes as _changes
-from jostle.pipeline.report.figures import clusters as _clusters
-from jostle.pipeline.report.figures import matrices as _matrices
-from jostle.pipeline.report.figures import models as _models
-from jostle.pipeline.report.figures import sources as _sources
-from jostle.pipeline.report.figures.arguments import canvas as _canvas
-from jostle.pipeline.report.projection import Cases
-from jostle.pipeline.result import Result
+from jostle.pipeline.api.compare import Comparison
+from jostle.pipeline.api.result import Result
+from jostle.pipeline.present.report import finished_run
+from jostle.pipeline.present.report.figures import arguments
+from jostle.pipeline.present.report.figures import cases as _cases
+from jostle.pipeline.present.report.figures import changes as _changes
+from jostle.pipeline.present.report.figures import clusters as _clusters
+from jostle.pipeline.present.report.figures import matrices as _matrices
+from jostle.pipeline.present.report.figures import models as _models
+from jostle.pipeline.present.report.figures import sources as _sources
+from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
+from jostle.pipeline.present.report.projection import Cases
 
 __all__ = [
     "cases",

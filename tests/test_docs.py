@@ -9,7 +9,7 @@ from helpers import ROOT, iris_frame
 
 import jostle
 from jostle.pipeline.cli import main
-from jostle.storage.variables import as_markdown
+from jostle.storage.store.variables import as_markdown
 
 
 def blocks(page, language):

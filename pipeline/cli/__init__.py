@@ -24,6 +24,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _say(line: str) -> None:
-    from jostle.pipeline.verdict.page import printable
+    from jostle.pipeline.present.verdict.page import printable
 
     print(printable(line), file=sys.stderr)

@@ -109,10 +109,10 @@ def show(
     full: o.Full = False,
 ) -> None:
     """Print the verdict of a stored run, or how far it has come."""
-    from jostle.pipeline import export
     from jostle.pipeline.cli.printing import print_verdict
-    from jostle.pipeline.stored import Stored
-    from jostle.storage.store import Store
+    from jostle.pipeline.present import export
+    from jostle.pipeline.results.stored import Stored
+    from jostle.storage.store.store import Store
 
     if as_json:
         print(json.dumps(export.as_json(Stored(Store(store))), indent=2, allow_nan=False))
@@ -129,7 +129,7 @@ def verify(
 ) -> None:
     """Find a store's missing and corrupt chunks. Exits with 1 if any are left unmarked."""
     from jostle.pipeline.cli import verifying
-    from jostle.storage.store import Store
+    from jostle.storage.store.store import Store
 
     raise typer.Exit(0 if verifying.verify(Store(store), repair) else 1)
 
@@ -146,9 +146,9 @@ def export(
     ] = False,
 ) -> None:
     """Write a stored run's tables: clusters, cases, fits and the rest."""
-    from jostle.pipeline import export
-    from jostle.pipeline.stored import Stored
-    from jostle.storage.store import Store
+    from jostle.pipeline.present import export
+    from jostle.pipeline.results.stored import Stored
+    from jostle.storage.store.store import Store
 
     for path in export.export(Stored(Store(store)), folder, format.value, overwrite):
         print(path)
@@ -164,8 +164,8 @@ def report(
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
     from jostle.pipeline.cli.reporting import report_beside
-    from jostle.pipeline.report import write_report
-    from jostle.storage.store import Store
+    from jostle.pipeline.present.report import write_report
+    from jostle.storage.store.store import Store
 
     if page is not None:
         write_report(store, page)

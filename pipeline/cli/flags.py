@@ -13,16 +13,16 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError
-from jostle.pipeline.design import scheme_of
-from jostle.pipeline.study import Study
-from jostle.pipeline.user_code import load_scores, with_consensus
-from jostle.storage.reading import OPTIONS, read_added, read_table
+from jostle.pipeline.settings.user_code import load_scores, with_consensus
+from jostle.pipeline.study.design import scheme_of
+from jostle.pipeline.study.study import Study
+from jostle.storage.tables.reading import OPTIONS, read_added, read_table
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.engines.search import MixtureSearch
-from jostle.tasks.estimators import locate_parameter
-from jostle.tasks.perturbation import Jitter, MeasurementError, Noise
-from jostle.tasks.resampling import Bootstrap, Resampling, Subsample
+from jostle.tasks.engines.selection import MixtureSearch
+from jostle.tasks.fitting.estimators import locate_parameter
+from jostle.tasks.sampling.perturbation import Jitter, MeasurementError, Noise
+from jostle.tasks.sampling.resampling import Bootstrap, Resampling, Subsample
 
 Flags = Mapping[str, Any]
 

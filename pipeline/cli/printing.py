@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import typer
 
-from jostle.pipeline.stored import Stored
-from jostle.pipeline.verdict import verdict
-from jostle.pipeline.verdict.page import WIDTH, Section, as_text
-from jostle.storage.store import Store
+from jostle.pipeline.present.verdict import verdict
+from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store.store import Store
 
 
 def print_sections(sections: Sequence[Section]) -> None:

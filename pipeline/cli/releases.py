@@ -7,18 +7,18 @@ from dataclasses import asdict
 from typing import Any
 
 from jostle.errors import InputError
+from jostle.pipeline.api.compare import compare
 from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.cli.stopping import stoppable
-from jostle.pipeline.compare import compare
-from jostle.pipeline.refresh import Refresh, now
-from jostle.pipeline.report import comparison_page
-from jostle.pipeline.report.saving import check_target, save
-from jostle.pipeline.study_file import StudyFile
-from jostle.pipeline.verdict.changes import changes, changes_as_json
-from jostle.pipeline.verdict.page import Section
-from jostle.storage.history import History, Release
-from jostle.storage.lease import InUseError, Lease
-from jostle.storage.store import Store
+from jostle.pipeline.present.report import comparison_page
+from jostle.pipeline.present.report.saving import check_target, save
+from jostle.pipeline.present.verdict.changes import changes, changes_as_json
+from jostle.pipeline.present.verdict.page import Section
+from jostle.pipeline.releases.refresh import Refresh, now
+from jostle.pipeline.settings.study_file import StudyFile
+from jostle.storage.releases.history import History, Release
+from jostle.storage.store.lease import InUseError, Lease
+from jostle.storage.store.store import Store
 
 BAD_INPUT, ALARM = 2, 3
 

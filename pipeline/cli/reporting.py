@@ -5,10 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.report import run_page
-from jostle.pipeline.report.saving import is_same_study
-from jostle.pipeline.stored import Stored
-from jostle.storage.store import Store
+from jostle.pipeline.present.report import run_page
+from jostle.pipeline.present.report.saving import is_same_study
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store.store import Store
 
 
 def report_beside(store: Store) -> str:

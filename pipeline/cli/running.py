@@ -10,22 +10,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.api.run import prepare
 from jostle.pipeline.cli.flags import Flags, arguments_from, flag_name, study_from
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
-from jostle.pipeline.plan import size_in_words
-from jostle.pipeline.progress import Progress
-from jostle.pipeline.request import Request, check_resources
-from jostle.pipeline.run import prepare
-from jostle.pipeline.runner import carry_out
-from jostle.pipeline.schedulers import open_scheduler
-from jostle.pipeline.study import Study
-from jostle.pipeline.study_file import StudyFile
-from jostle.pipeline.verdict.design import planned
-from jostle.pipeline.verdict.page import Section, printable
-from jostle.storage.cube import finished_fits
-from jostle.storage.store import Store
+from jostle.pipeline.execution.progress import Progress
+from jostle.pipeline.execution.schedulers import open_scheduler
+from jostle.pipeline.present.verdict.design import planned
+from jostle.pipeline.present.verdict.page import Section, printable
+from jostle.pipeline.settings.study_file import StudyFile
+from jostle.pipeline.stages.request import Request, check_resources
+from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.study.plan import size_in_words
+from jostle.pipeline.study.study import Study
+from jostle.storage.store.cube import finished_fits
+from jostle.storage.store.store import Store
 from jostle.storage.wording import count
 from jostle.tasks.engines.mixture import GaussianMixture
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from jostle.errors import InputError
 from jostle.pipeline.cli.printing import print_sections
-from jostle.pipeline.inputs import usable_cases
-from jostle.pipeline.verdict.design import left_out
-from jostle.pipeline.verdict.page import Section, printable
+from jostle.pipeline.present.verdict.design import left_out
+from jostle.pipeline.present.verdict.page import Section, printable
+from jostle.pipeline.study.inputs import usable_cases
 from jostle.storage.locations import is_url, without_secrets
-from jostle.storage.matrix import is_sparse
-from jostle.storage.reading import OPTIONS, read_table
-from jostle.storage.table import Table
+from jostle.storage.tables.matrix import is_sparse
+from jostle.storage.tables.reading import OPTIONS, read_table
+from jostle.storage.tables.table import Table
 
 _TEMPLATE = """\
 # A jostle study. Paths are relative to this file. It names code to run, so treat it as code.

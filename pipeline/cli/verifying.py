@@ -3,10 +3,10 @@
 from contextlib import nullcontext
 
 from jostle.pipeline.cli.printing import print_sections
-from jostle.pipeline.verdict.page import Grid, Section
-from jostle.storage.lease import Lease
-from jostle.storage.store import Store
-from jostle.storage.verify import Inspection
+from jostle.pipeline.present.verdict.page import Grid, Section
+from jostle.storage.store.lease import Lease
+from jostle.storage.store.store import Store
+from jostle.storage.store.verify import Inspection
 from jostle.storage.wording import count
 
 

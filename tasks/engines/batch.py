@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask
+from jostle.tasks.engines.kernels.posteriors import apply_mixtures
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.plans import KMeansPlan, MixturePlan
-from jostle.tasks.engines.posteriors import apply_mixtures
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats
-from jostle.tasks.engines.tiles import frozen
+from jostle.tasks.engines.vectors.tiles import frozen
 
 _LARGEST_COUNT = 2**31 - 1
 

@@ -15,9 +15,9 @@ from sklearn.base import (
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats, Labels
 from jostle.tasks.engines import checks
-from jostle.tasks.engines.distances import assign_to_centres
 from jostle.tasks.engines.plans import KMeansPlan
-from jostle.tasks.engines.tiles import frozen
+from jostle.tasks.engines.vectors.distances import assign_to_centres
+from jostle.tasks.engines.vectors.tiles import frozen
 
 __all__ = ["KMeans"]
 

@@ -11,10 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats, Labels
-from jostle.tasks.engines import checks, families
+from jostle.tasks.engines import checks
 from jostle.tasks.engines.fits import Fits
+from jostle.tasks.engines.kernels import families
+from jostle.tasks.engines.kernels.posteriors import apply_mixtures
 from jostle.tasks.engines.plans import MixturePlan
-from jostle.tasks.engines.posteriors import apply_mixtures
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]

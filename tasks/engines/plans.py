@@ -11,13 +11,14 @@ import numpy as np
 
 from jostle.errors import InputError
 from jostle.tasks.arrays import Array, Floats, Labels
-from jostle.tasks.engines import checks, families
-from jostle.tasks.engines.distances import assign_to_centres
-from jostle.tasks.engines.em import run_em
+from jostle.tasks.engines import checks
 from jostle.tasks.engines.fits import Fits, best_attempts
-from jostle.tasks.engines.lloyd import run_lloyd
-from jostle.tasks.engines.seeding import deal_labels, pick_centres
-from jostle.tasks.engines.tiles import Sample, distinct_cases, drawn_cases, frozen
+from jostle.tasks.engines.kernels import families
+from jostle.tasks.engines.kernels.em import run_em
+from jostle.tasks.engines.kernels.lloyd import run_lloyd
+from jostle.tasks.engines.kernels.seeding import deal_labels, pick_centres
+from jostle.tasks.engines.vectors.distances import assign_to_centres
+from jostle.tasks.engines.vectors.tiles import Sample, distinct_cases, drawn_cases, frozen
 
 _INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
 

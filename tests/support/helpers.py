@@ -55,17 +55,18 @@ def blobs(seed=0, size=40, apart=6.0):
 
 def groups_of(result):
     """Each group that the store holds, whichever they are."""
-    tree = xr.open_datatree(result._store._backend, engine="zarr", consolidated=False)
+    tree = xr.open_datatree(result._store._reader(strict=True), engine="zarr", consolidated=False)
     return {node.path: node.to_dataset(inherit=False) for node in tree.subtree if node.parent}
 
 
-def assert_same_run(first, second):
+def assert_same_run(first, second, but=()):
     """Every variable of every group, bit for bit."""
     assert first.sets == second.sets
     first, second = groups_of(first), groups_of(second)
     assert sorted(first) == sorted(second)
     for path, group in first.items():
-        xr.testing.assert_equal(group, second[path])
+        if path[1:] not in but:
+            xr.testing.assert_equal(group, second[path])
 
 
 def said(result_or_text):

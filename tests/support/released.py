@@ -145,7 +145,7 @@ def flags():
 
 def study_file_keys():
     """Those that an error message names as valid, so that this holds for any schema."""
-    from jostle.pipeline.study_schema import Settings
+    from jostle.pipeline.settings.study_schema import Settings
 
     schema = Settings.model_json_schema()
     for table, entry in schema["properties"].items():

@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from jostle.errors import InputError
-from jostle.storage.cube import finished_fits
-from jostle.storage.store import Store
+from jostle.storage.store.cube import finished_fits
+from jostle.storage.store.store import Store
 
 SECRET = "dummy-secret-that-must-not-leak"
 

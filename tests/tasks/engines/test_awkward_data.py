@@ -7,7 +7,7 @@ from sklearn import datasets
 from sklearn.preprocessing import scale
 
 from jostle.errors import InputError
-from jostle.tasks.engines.families import CODES
+from jostle.tasks.engines.kernels.families import CODES
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 

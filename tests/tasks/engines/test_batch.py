@@ -13,12 +13,12 @@ from sklearn.base import clone
 from jostle.errors import InputError
 from jostle.tasks import engines
 from jostle.tasks.engines.batch import check_parameters, fit_starts
-from jostle.tasks.engines.em import run_em
-from jostle.tasks.engines.families import CODES, family_rules
+from jostle.tasks.engines.kernels.em import run_em
+from jostle.tasks.engines.kernels.families import CODES, family_rules
+from jostle.tasks.engines.kernels.seeding import deal_labels
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.engines.seeding import deal_labels
-from jostle.tasks.engines.tiles import distinct_cases
+from jostle.tasks.engines.vectors.tiles import distinct_cases
 
 SEEDS = [7, 0, 2**32 - 1, 12345]
 
@@ -117,7 +117,7 @@ def test_every_kernel_has_one_signature_and_releases_the_gil(wine):
             fit_starts(model, X, ones, np.array(SEEDS, np.uint32), [X, X[:1], X[:0]], True)
     kernels = {
         value
-        for module in pkgutil.iter_modules(engines.__path__, f"{engines.__name__}.")
+        for module in pkgutil.walk_packages(engines.__path__, f"{engines.__name__}.")
         for value in vars(importlib.import_module(module.name)).values()
         if is_jitted(value) and value.targetoptions.get("inline") != "always"
     }

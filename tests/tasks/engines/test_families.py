@@ -10,7 +10,7 @@ from scipy.linalg import expm
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from jostle.tasks.engines.families import CODES, WORDS
+from jostle.tasks.engines.kernels.families import CODES, WORDS
 from jostle.tasks.engines.mixture import GaussianMixture
 
 ORACLE = json.loads((Path(__file__).parents[2] / "oracles" / "mclust.json").read_text())

@@ -9,9 +9,9 @@ from scipy.stats import chisquare, ks_2samp
 from sklearn import cluster
 
 from jostle.errors import InputError
+from jostle.tasks.engines.kernels.seeding import pick_centres
 from jostle.tasks.engines.kmeans import KMeans
-from jostle.tasks.engines.seeding import pick_centres
-from jostle.tasks.engines.tiles import distinct_cases
+from jostle.tasks.engines.vectors.tiles import distinct_cases
 
 
 @pytest.mark.parametrize(("tol", "max_iter"), [(0, 300), (1e-4, 300), (1e-2, 300), (0, 3)])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jostle.tasks.engines.simd import LANES
+from jostle.tasks.engines.vectors.simd import LANES
 
 TARGETS = {
     LANES: {},

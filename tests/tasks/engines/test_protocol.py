@@ -5,7 +5,7 @@ from sklearn.utils import estimator_checks
 
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.engines.search import MixtureSearch
+from jostle.tasks.engines.selection import MixtureSearch
 
 ESTIMATORS = [
     GaussianMixture(),

@@ -6,11 +6,11 @@ import numba
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from jostle.tasks.engines.densities import full_log_density, normalise
-from jostle.tasks.engines.distances import nearest_centre
-from jostle.tasks.engines.moments import BLOCK, STRIDE, add_full_moments, drain
-from jostle.tasks.engines.simd import LANES
-from jostle.tasks.engines.tiles import TILE
+from jostle.tasks.engines.vectors.densities import full_log_density, normalise
+from jostle.tasks.engines.vectors.distances import nearest_centre
+from jostle.tasks.engines.vectors.moments import BLOCK, STRIDE, add_full_moments, drain
+from jostle.tasks.engines.vectors.simd import LANES
+from jostle.tasks.engines.vectors.tiles import TILE
 
 
 @numba.njit

@@ -1,0 +1,175 @@
+"""`from_labels`: the same summaries for fits that were made elsewhere."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle.errors import InputError
+from jostle.pipeline.api.result import Result
+from jostle.pipeline.execution.progress import Progress
+from jostle.pipeline.execution.schedulers import open_scheduler
+from jostle.pipeline.stages.reductions import reduce_cube
+from jostle.pipeline.stages.reference import save_reference
+from jostle.pipeline.stages.runner import root_attributes
+from jostle.pipeline.study.columns import Cases, given_reference
+from jostle.pipeline.study.plan import make_layout
+from jostle.pipeline.study.questions import Questions, try_scores
+from jostle.pipeline.study.study import MAX_STARTS
+from jostle.storage.store import cube
+from jostle.storage.store.cube import ORIGINAL, STATUS, set_group
+from jostle.storage.store.provenance import fingerprint
+from jostle.storage.store.store import Store
+from jostle.tasks import status
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Mask
+
+_GROUP = set_group(ORIGINAL)
+
+
+def from_labels(
+    labels: ArrayLike,
+    reference: ArrayLike,
+    draws: ArrayLike | None = None,
+    objective: ArrayLike | None = None,
+    failed: ArrayLike | None = None,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    purity: ArrayLike | None = None,
+    batch: ArrayLike | None = None,
+    pairs: Iterable[tuple[int, int]] | None = None,
+    scores: Mapping[str, Callable[[Any, Any], float]] | None = None,
+    consensus: Any = False,
+) -> Result:
+    """Summarise fits that were made elsewhere.
+
+    Parameters
+    ----------
+    labels : array of shape (sample, start, case)
+        Whole numbers, with -1 for noise. Recurrence, support and co-association look only at
+        drawn cases; the other statistics need every case labelled.
+    reference : array of shape (case,)
+        The partition under study. Labels may be text; -1 and missing entries are noise.
+    draws : array of shape (sample, case), optional
+        How many times each sample drew each case. By default, once.
+    objective : array of shape (sample, start), optional
+        Higher is better. With it, each sample's best start is its headline fit.
+    failed : boolean array of shape (sample, start), optional
+        Fits whose labels are to be ignored. So are those with nothing but -2, "no label".
+    store : path, optional
+        A new folder for the store. Without it the result is held in memory.
+    purity, batch, pairs, scores, consensus
+        As for `run`. The ids of cases are their positions.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If shapes or values do not fit.
+
+    Examples
+    --------
+    >>> import jostle
+    >>> fits = [[[0, 0, 1, 1]], [[5, 5, 5, 2]]]
+    >>> jostle.from_labels(fits, [0, 0, 1, 1]).summary()["recurrence"].round(3).tolist()
+    [0.833, 0.75]
+    """
+    fitted, lost = _labels(labels, failed)
+    samples, starts, count = fitted.shape
+    counts = _draws(draws, (samples, count))
+    ranks = _objective(objective, lost)
+    cases = Cases(np.arange(count))
+    given = given_reference(cases, reference)
+    questions = Questions.of(
+        cases, purity=purity, batch=batch, pairs=pairs, scores=scores, consensus=consensus
+    )
+    try_scores(questions, count)
+    if not (target := Store(store)).is_vacant():
+        raise InputError(f"{target} already exists; choose a new folder.")
+
+    layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
+    prints = {"study": None, "data": {"the labels": fingerprint(fitted)}}
+    notes = [given.warning] if given.missing else []
+    target.create(
+        root_attributes(None, prints, {"warnings": notes}, [ORIGINAL])
+        | {"resamples": samples, "starts": starts}
+    )
+    for group in ("fits", _GROUP):
+        target.put(group, {"case": cases.ids})
+    save_reference(target, {ORIGINAL: given.labels}, given.names)
+    cube.allocate(target, layout)
+    target.update(reference={"given": True})
+    whole: dict[cube.Key, Array] = {
+        (_GROUP, "labels"): fitted,
+        ("fits", "objective"): ranks,
+        ("fits", "n_iter"): np.zeros(lost.shape, dtype=np.int32),
+        ("fits", "message"): np.where(lost, "marked as failed", ""),
+        STATUS: np.where(lost, status.FAILED, status.OK),
+    }
+    cube.save_block(target, cube.Block(range(samples), range(starts)), whole, counts)
+    with open_scheduler("threads", None, Progress(None)) as scheduler:
+        reduce_cube(target, layout, questions, scheduler)
+    target.finish(questions=questions.record())
+    return Result(target)
+
+
+def _array(name: str, given: ArrayLike, shape: tuple[int, ...] | None, dims: str) -> Array:
+    try:
+        values = np.asarray(given)
+        values = values if values.dtype.kind in "biuf" else values.astype(np.float64)
+    except (ValueError, TypeError):
+        raise InputError(f"{name} must be an array of numbers over ({dims}).") from None
+    fits = values.shape == shape if shape else values.ndim == 3 and values.size > 0
+    if not fits:
+        wanted = f" = {shape}" if shape else ""
+        raise InputError(f"{name} must have the shape ({dims}){wanted}, not {values.shape}.")
+    return values
+
+
+def _whole(name: str, values: Array, least: int) -> Labels:
+    good = (values >= least) & (values < 2**31)
+    if values.dtype.kind == "f":
+        good &= values == np.floor(values)
+    if not good.all():
+        place = tuple(np.argwhere(~good)[0].tolist())
+        raise InputError(
+            f"{name} must be whole numbers from {least} to 2**31 - 1, but that at {place} is "
+            f"{values[place]}."
+        )
+    return values.astype(np.int32)
+
+
+def _labels(labels: ArrayLike, failed: ArrayLike | None) -> tuple[Labels, Mask]:
+    values = _array("labels", labels, None, "sample, start, case")
+    if values.shape[1] > MAX_STARTS:
+        raise InputError(
+            f"labels has over {MAX_STARTS:,} starts; its axes are (sample, start, case)."
+        )
+    lost = np.asarray((values == NO_LABEL).all(axis=2))
+    if failed is not None:
+        lost |= _array("failed", failed, lost.shape, "sample, start").astype(bool)
+    if lost.all():
+        raise InputError("Every fit is marked as failed, so there is nothing to summarise.")
+    fitted = _whole("labels", np.where(lost[..., None], 0, values), -1)
+    fitted[lost] = NO_LABEL
+    return fitted, lost
+
+
+def _draws(draws: ArrayLike | None, shape: tuple[int, int]) -> Labels:
+    if draws is None:
+        return np.ones(shape, dtype=np.int32)
+    return _whole("draws", _array("draws", draws, shape, "sample, case"), 0)
+
+
+def _objective(objective: ArrayLike | None, lost: Mask) -> Floats:
+    if objective is None:
+        return np.full(lost.shape, np.nan)
+    values = _array("objective", objective, lost.shape, "sample, start").astype(np.float64)
+    values[lost] = np.nan
+    if not (np.isfinite(values[~lost]).all() or np.isnan(values).all()):
+        raise InputError("objective is not finite for some fits; mark those as failed.")
+    return values

@@ -1,0 +1,170 @@
+"""`run`: from a study and a table to a result."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, Literal
+
+from jostle.errors import InputError
+from jostle.pipeline.api.result import Result
+from jostle.pipeline.stages.request import Request
+from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.stages.sweep import Sweep
+from jostle.pipeline.study.admission import check_missing, needs_dense
+from jostle.pipeline.study.awkward import check_width
+from jostle.pipeline.study.design import Design, scheme_of
+from jostle.pipeline.study.inputs import gather_inputs
+from jostle.pipeline.study.questions import Questions, try_scores
+from jostle.pipeline.study.study import Study, check_fits
+from jostle.storage.store.store import Store
+
+
+def run(
+    study: Study,
+    data: Any,
+    *,
+    evaluate: Mapping[str, Any] | None = None,
+    reference: Any = None,
+    missing: Literal["drop", "impute"] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    scheduler: Any = "threads",
+    workers: int | None = None,
+    time_limit: float | None = None,
+    posteriors: bool = True,
+    progress: bool | None = None,
+    purity: Any = None,
+    batch: Any = None,
+    pairs: Iterable[tuple[Any, Any]] | None = None,
+    scores: Mapping[str, Callable[[Any, Any], float]] | None = None,
+    consensus: Any = False,
+    sweep: Mapping[str, Iterable[Any]] | None = None,
+    null: int = 0,
+) -> Result:
+    """Refit a clustering on many samples, from several starts, and summarise what recurs.
+
+    Given a store of the same study and data, only what it lacks is computed. So the same call
+    resumes a run, larger ``resamples`` or ``starts`` extend it, and the arguments from `purity`
+    on can be added afterwards without repeating a fit.
+
+    Parameters
+    ----------
+    study : Study
+    data : Table, or anything that `read_table` takes
+        A DataFrame's index gives the ids, and its numeric columns the features. Every column of
+        an array is a feature. A sparse matrix stays sparse.
+    evaluate : mapping of str to table, optional
+        More cases for every fit to label, such as a holdout. Columns are aligned by name.
+    reference : str or array-like, optional
+        Your own labels, or their column, in place of the reference fit. They may be text.
+        -1 and missing entries are noise.
+    missing : {"drop", "impute"}, optional
+        Leave out the cases that lack a feature, in every set, or fill each gap with the feature's
+        median in each sample. Otherwise missing values are refused, unless the pipeline handles
+        them. What you give for each case, such as strata, covers the dropped cases too.
+    store : path or URL, optional
+        A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
+        the result is held in memory.
+    scheduler : "threads", "processes", "sync", address, scheduler file or dask.distributed.Client
+        Where the graph runs. It does not change the numbers.
+    workers : int, optional
+        The number of threads or local processes. By default, one for each core. With a
+        scheduler whose workers have yet to come, the number to cut the work for.
+    time_limit : float, optional
+        Seconds after which a fit is stopped and recorded as failed. Each fit then runs in a
+        child process, with its own preprocessing.
+    posteriors : bool, default True
+        Whether to store posteriors, which take most of the disk. Without them, membership is
+        computed from labels.
+    progress : bool, optional
+        Whether to report on standard error. By default, only on a terminal or in a notebook.
+    purity : str or array-like, optional
+        Known labels, or their column, to check each cluster against. No fit sees them.
+    batch : str or array-like, optional
+        Batches, or their column, to break the results down by. By default, the strata.
+    pairs : list of (id, id), optional
+        Pairs of cases whose being together is to be decomposed.
+    scores : mapping of str to function, optional
+        More scores to decompose. Each takes two label arrays, the reference's and a fit's, in
+        which -1 is noise, and returns a number.
+    consensus : bool, list of ids or mask, default False
+        Build the case x case matrix, for all cases or these: at most 20,000.
+    sweep : mapping with one entry, optional
+        A parameter and its values, such as ``{"k": range(2, 9)}`` or
+        ``{"pca__n_components": [2, 4]}``. The study is repeated for each, on the same samples.
+    null : int, default 0
+        Repeat the study, and any sweep, on this many data sets from one Gaussian. With 19, the
+        smallest p-value is 0.05.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the input needs mending, or the store holds something else.
+    FitError
+        If the reference fit or every refit failed.
+
+    Examples
+    --------
+    >>> import jostle
+    >>> from sklearn.datasets import load_iris
+    >>> study = jostle.Study(jostle.KMeans(n_clusters=3), resamples=20)
+    >>> jostle.run(study, load_iris().data).summary()["size"].tolist()
+    [62, 50, 38]
+    """
+    request = prepare(
+        study,
+        data,
+        evaluate=evaluate,
+        reference=reference,
+        missing=missing,
+        time_limit=time_limit,
+        posteriors=posteriors,
+        purity=purity,
+        batch=batch,
+        pairs=pairs,
+        scores=scores,
+        consensus=consensus,
+        sweep=sweep,
+        null=null,
+    )
+    carry_out(request, target := Store(store), scheduler, workers, progress)
+    return Result(target)
+
+
+def prepare(
+    study: Study,
+    data: Any,
+    *,
+    evaluate: Mapping[str, Any] | None = None,
+    reference: Any = None,
+    missing: str | None = None,
+    time_limit: float | None = None,
+    posteriors: bool = True,
+    sweep: Any = None,
+    null: int = 0,
+    **asked: Any,
+) -> Request:
+    """Check everything that can be checked before fitting."""
+    if not isinstance(study, Study):
+        raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
+        raise InputError(
+            f"The time limit must be a positive number of seconds, not {time_limit!r}."
+        )
+    scheme = scheme_of(study)
+    roles = {role: asked.get(role) for role in ("purity", "batch")}
+    inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles, missing)
+    design = Design.of(study, inputs, posteriors)
+    if needs_dense(design, inputs, null):
+        design = Design.of(study, inputs := inputs.dense(), posteriors)
+    check_missing(design, inputs)
+    check_width(design.recipe.steps, len(inputs.table), len(inputs.table.features))
+    questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
+    try_scores(questions, len(inputs.table))
+    if (trials := Sweep.of(sweep, null, design, inputs)) is not None:
+        fits = (1 + trials.trials(design)) * study.resamples * design.starts
+        check_fits(fits, "fewer null data sets, swept values, resamples or starts")
+    return Request(design, inputs, questions, trials, time_limit)

@@ -1,0 +1,68 @@
+"""A Dask graph under construction."""
+
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
+
+from jostle.pipeline.execution.threads import call_with_one_thread
+
+
+class Graph:
+    """Keys are unique to one graph, so runs that share a scheduler cannot meet."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[Any, GraphNode] = {}
+        self.work: dict[Any, int] = {}
+        """How far each task moves the progress bar."""
+        self.receivers: dict[Any, Callable[[Any], None]] = {}
+        """What the client does with a task's result when it comes."""
+        self._token = uuid.uuid4().hex
+
+    def share(self, value: Any) -> TaskRef:
+        """Send a value once, however many tasks use it. Unlike scattered data, it survives."""
+        key = self._key("shared")
+        self.nodes[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def add(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        work: int = 0,
+        then: Callable[[Any], None] | None = None,
+    ) -> TaskRef:
+        """A task. Arguments that are references become its dependencies."""
+        key = self._key(function.__name__.strip("_").replace("_", "-"))
+        self.nodes[key] = Task(key, call_with_one_thread, function, *arguments)
+        if work:
+            self.work[key] = work
+        if then is not None:
+            self.receivers[key] = then
+        return TaskRef(key)
+
+    def with_ends(self) -> tuple[dict[Any, GraphNode], dict[Any, Any]]:
+        """All nodes with an empty task after each wanted one, and which task each of those follows.
+
+        Schedulers are asked for the ends, since asking for a result keeps it in memory.
+        """
+        ends = {(f"done-{key[0]}", key[1]): key for key in {**self.work, **self.receivers}}
+        return self.nodes | {end: Task(end, _done, TaskRef(key)) for end, key in ends.items()}, ends
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"{name}-{self._token}", len(self.nodes)
+
+
+def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode], Any]:
+    """The nodes that `key` needs, under keys that no scheduler has seen, and its own new key."""
+    token, names, wanted = uuid.uuid4().hex, dict[Any, Any](), [key]
+    while wanted:
+        if (each := wanted.pop()) not in names:
+            names[each] = (*each, token)
+            wanted += nodes[each].dependencies
+    return {new: nodes[old].substitute(names, key=new) for old, new in names.items()}, names[key]
+
+
+def _done(_: Any) -> None:
+    """Depends on a result, and keeps nothing of it."""

@@ -1,0 +1,107 @@
+"""Where a graph runs: this process's threads, local processes, or a Dask scheduler."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+import dask.local
+import dask.threaded
+from dask.system import CPU_COUNT
+from sklearn.exceptions import ConvergenceWarning
+
+from jostle.pipeline.execution.graph import Graph
+from jostle.pipeline.execution.progress import Progress
+from jostle.pipeline.execution.threads import one_thread, processor
+from jostle.pipeline.study.study import whole_number
+from jostle.storage.store.store import Store
+
+MOST_WARNINGS = 10
+
+
+class Scheduler:
+    """Runs graphs in this process."""
+
+    shares_memory = True
+
+    def __init__(self, workers: int, progress: Progress, threads: bool = True) -> None:
+        self.workers, self.progress, self.threads = workers, progress, threads
+        self._heard: set[str] = set()
+        self.watch: Callable[[], None] = lambda: None
+        """Called after every task. It raises if the run must stop."""
+
+    def run(self, graph: Graph, title: str) -> None:
+        """Compute every task that counts as work or has a receiver."""
+        if not graph.nodes:
+            return
+        with self.progress.stage(title, sum(graph.work.values())) as advance:
+
+            def finished(key: Any, value: Any) -> None:
+                self.watch()
+                if key in graph.receivers:
+                    graph.receivers[key](value)
+                advance(graph.work.get(key, 0))
+
+            self._compute(graph, finished)
+
+    def check_workers(self, store: Store) -> set[str]:
+        """Refuse workers that cannot do the work, and describe the others' processors."""
+        return {processor()}
+
+    def memory(self) -> tuple[float, int]:
+        """Bytes of memory, and how many tasks share them."""
+        from distributed.system import MEMORY_LIMIT  # It knows the limits of containers.
+
+        return MEMORY_LIMIT, self.workers
+
+    def _compute(self, graph: Graph, finished: Callable[[Any, Any], None]) -> None:
+        def after_task(key: Any, value: Any, *_: Any) -> None:
+            finished(key, value)
+
+        nodes, ends = graph.with_ends()
+        callbacks = [(None, None, None, after_task, None)]
+        with one_thread(), _each_warning_once(self._heard):
+            if not self.threads:
+                dask.local.get_sync(nodes, list(ends), callbacks=callbacks)
+                return
+            pool = ThreadPoolExecutor(self.workers, "jostle")
+            try:
+                dask.threaded.get(nodes, list(ends), pool=pool, callbacks=callbacks)
+            finally:  # Ctrl-C does not wait for the fits that are running.
+                pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
+
+
+@contextmanager
+def _each_warning_once(heard: set[str]) -> Iterator[None]:
+    """Hold back the estimators' warnings, which would come once for every fit."""
+    new: list[Warning] = []
+
+    def hear(message: Any, *_: Any, **__: Any) -> None:
+        # A fit's status already says whether it converged.
+        fresh = not isinstance(message, ConvergenceWarning) and str(message) not in heard
+        if fresh and len(heard) < MOST_WARNINGS:
+            heard.add(str(message))
+            new.append(message)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = hear
+        yield
+    for message in new:
+        warnings.warn(message, stacklevel=1)
+
+
+@contextmanager
+def open_scheduler(choice: Any, workers: int | None, progress: Progress) -> Iterator[Scheduler]:
+    """Start what `choice` names, and afterwards stop what was started here."""
+    count = CPU_COUNT if workers is None else whole_number("workers", workers, 1, 4096)
+    if isinstance(choice, str) and choice in ("threads", "sync"):
+        yield Scheduler(count if choice == "threads" else 1, progress, choice == "threads")
+        return
+    from jostle.pipeline.execution.remote import Distributed, client_for  # Slow to import.
+
+    with client_for(choice, count) as client:
+        yield Distributed(client, workers or 1, progress)

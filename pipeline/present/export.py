@@ -1,0 +1,108 @@
+"""Write a run's tables as files, and its summary as JSON."""
+
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jostle.errors import InputError
+from jostle.pipeline.present.verdict.design import what_ran
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.stored import Stored
+
+LARGEST_MATRIX = 2_000
+"""A consensus matrix of more cases is better read from the store than from a table."""
+
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
+_TOO_LONG_FOR_JSON = ("cases", "fits", "consensus")
+
+
+def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Every table that the run has, with the evaluation sets stacked under a `set` column."""
+    for kind, of_set in tables.OF_SET.items():
+        found = {
+            name: None if kind in leave_out else of_set(run, name) for name in run.root["sets"]
+        }
+        if parts := [table.assign(set=name) for name, table in found.items() if table is not None]:
+            # Stacking signed, unsigned and text ids would round them, or not fit in one column.
+            if "case" in parts[0] and len({part["case"].dtype for part in parts}) > 1:
+                parts = [part.astype({"case": str}) for part in parts]
+            yield kind, pd.concat(parts, ignore_index=True)
+    for kind, of_run in tables.OF_RUN.items():
+        if kind not in leave_out and (table := of_run(run)) is not None:
+            yield kind, table
+
+
+def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path]:
+    """Write every table, or none if that would replace a different file."""
+    run.check_complete()
+    found = dict(all_tables(run))
+    account = list(what_ran(run).items)
+    if run.has_sweep and (swept := run.root["sweep"]["parameter"]):
+        account.append(("Swept", swept))
+    found["design"] = pd.DataFrame(account, columns=["part", "account"])
+    if "partition" in run.consensus and len(ids := run.consensus["case"]) <= LARGEST_MATRIX:
+        matrix = pd.DataFrame(
+            run.consensus["coassociation"], columns=[f"with_{each}" for each in ids]
+        )
+        found["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
+    files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in found.items()}
+    try:
+        for path, content in files.items():
+            if not overwrite and path.exists() and path.read_bytes() != content:
+                raise InputError(
+                    f"{path} exists and differs; choose another folder, or --overwrite."
+                )
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.write_bytes(content)
+    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"Cannot write {error.filename} ({error.strerror}); choose another folder."
+        ) from None
+    return list(files)
+
+
+def as_bytes(table: pd.DataFrame, suffix: str) -> bytes:
+    content = io.BytesIO()
+    if suffix == "parquet":
+        table.to_parquet(content, index=False)
+    else:
+        text = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+        safe = table.assign(**{str(name): _as_text(table[name]) for name in text})
+        safe.columns = pd.Index(_as_text(pd.Series(safe.columns)))
+        # With both line-end characters, the writer quotes a cell that holds either.
+        safe.to_csv(content, index=False, lineterminator="\r\n")
+    return content.getvalue()
+
+
+def _as_text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return cells.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
+
+
+def as_json(run: Stored) -> dict[str, Any]:
+    """What ran, and every table but those with a row for each case or fit."""
+    kept = ("complete", "resamples", "starts", "sets", "study", "design", "reference", "versions")
+    found = {key: run.root[key] for key in kept} | {"fits": run.counts}
+    if run.root["complete"]:
+        for kind, table in all_tables(run, _TOO_LONG_FOR_JSON):
+            found[kind] = records(table)
+    return found
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows, as JSON can hold them."""
+    rows = table.to_dict("records")
+    return [{str(key): _plain(key, value) for key, value in row.items()} for row in rows]
+
+
+def _plain(column: Any, value: Any) -> Any:
+    if column in ("case", "first", "second"):  # Most JSON readers would round a long id.
+        return str(value)
+    if isinstance(value, list):
+        return value
+    return None if pd.isna(value) or (isinstance(value, float) and math.isinf(value)) else value

@@ -1,0 +1,142 @@
+"""Two runs side by side: where the cases went, and how recurrence changed."""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.path import Path
+
+from jostle.pipeline.api.compare import Comparison
+from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures.clusters import recurrence_axis
+from jostle.pipeline.present.report.figures.style import GREY, PLAIN, WIDTH, Canvas, Unavailable
+from jostle.pipeline.present.report.palette import NOISE_COLOUR, colour
+from jostle.tasks.arrays import Floats, Ints, ratio
+
+GAP = 0.15
+"""Inches between two bars, which is room for a name however thin they are."""
+BAR = 0.04
+
+
+@dataclass(frozen=True)
+class Column:
+    """One run's bars: its largest clusters, then its other clusters, noise, and absent cases."""
+
+    names: list[str]
+    colours: list[str]
+    bar_of: Ints
+    """The bar of each cluster, then of noise and of absent cases."""
+
+    @classmethod
+    def of(cls, clusters: pd.DataFrame, colours: list[str], absent: str) -> "Column":
+        places = style.largest(clusters["size"].to_numpy())
+        bar_of = np.r_[np.full(len(clusters), len(places)), len(places) + 1, len(places) + 2]
+        bar_of[places] = np.arange(len(places))
+        others = f"{len(clusters) - len(places):,} others"
+        names = [*style.labels(clusters.index[places]), others, "noise", absent]
+        return cls(
+            names, [*(colours[place] for place in places), GREY, NOISE_COLOUR, NOISE_COLOUR], bar_of
+        )
+
+
+def _counts(found: Comparison) -> Ints:
+    """The overlap table, with one more row of added cases and one more column of removed ones."""
+    table = np.pad(found.overlap.to_numpy(), ((0, 1), (0, 1)))
+    table[:-2, -1] = found.clusters["size"].to_numpy() - table[:-2].sum(axis=1)
+    table[-2, -1] = len(found.removed) - table[:, -1].sum()
+    table[-1, :-2] = found.new_clusters["added"].to_numpy()
+    table[-1, -2] = len(found.added) - table[-1].sum()
+    return table
+
+
+def _inherited_colours(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
+    """A kept cluster keeps its colour, and the others take those that follow the old run's."""
+    fates = zip(old["match"], old["fate"], strict=True)
+    kept = {match: place for place, (match, fate) in enumerate(fates) if fate == "kept"}
+    fresh = count(len(old))
+    return [colour(kept[name] if name in kept else next(fresh)) for name in new.index]
+
+
+def flow(canvas: Canvas, found: Comparison) -> Axes:
+    before, after = found.clusters, found.new_clusters
+    old = Column.of(before, list(map(colour, range(len(before)))), "added")
+    new = Column.of(after, _inherited_colours(before, after), "removed")
+    table = np.zeros((len(old.names), len(new.names)))
+    np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(found))
+    left, right = _orders(table)
+    table, bars = table[np.ix_(left, right)], max(len(left), len(right))
+    height = max(2.8, 0.22 * bars)
+    ax, inches = canvas(WIDTH - 0.9, height), table * (height - GAP * bars) / table.sum()
+    tops = [_tops(inches.sum(axis=axis), height) for axis in (1, 0)]
+    _ribbons(ax, inches, tops, [old.colours[bar] for bar in left])
+    for side, (column, order) in enumerate(((old, left), (new, right))):
+        sizes = zip(order, table.sum(axis=1 - side), strict=True)
+        names = [f"{column.names[bar]} (n = {size:,.0f})" for bar, size in sizes]
+        colours = [column.colours[bar] for bar in order]
+        _bars(ax, side, tops[side], inches.sum(axis=1 - side), names, colours)
+    ax.set(xlim=(-BAR, 1 + BAR), ylim=(height, 0), yticks=[])
+    ax.set_xticks([0, 1], ["Old run", "New run"])
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _bars(
+    ax: Axes, side: int, tops: Floats, lengths: Floats, names: list[str], colours: list[str]
+) -> None:
+    ax.bar(side, lengths, BAR, tops, color=colours, edgecolor=colours, lw=0.5)
+    at, align = (1 + BAR, "left") if side else (-BAR, "right")
+    for name, middle in zip(names, tops + lengths / 2, strict=True):
+        ax.text(at, middle, name, ha=align, va="center", fontsize="small", **PLAIN)
+
+
+def _orders(table: Floats) -> tuple[Ints, Ints]:
+    """The bars that hold cases. New clusters lie level with their sources, so that few cross."""
+    rows = np.arange(len(table) - 1)
+    level = ratio(rows @ table[:-1], table[:-1].sum(axis=0), len(rows))
+    level[-3:] = np.inf
+    right = np.argsort(level, kind="stable")
+    return np.flatnonzero(table.any(axis=1)), right[table.sum(axis=0)[right] > 0]
+
+
+def _tops(lengths: Floats, height: float) -> Floats:
+    """Where bars of these lengths begin, when they are spread over the height."""
+    gap = (height - lengths.sum()) / len(lengths)
+    return np.asarray(np.cumsum(lengths + gap) - lengths - gap / 2)
+
+
+def _ribbons(ax: Axes, widths: Floats, tops: list[Floats], colours: list[str]) -> None:
+    leaves = tops[0][:, None] + np.cumsum(widths, axis=1) - widths
+    arrives = tops[1] + np.cumsum(widths, axis=0) - widths
+    codes = [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO, *[Path.CURVE4] * 3, Path.CLOSEPOLY]
+    across, paths, inks = [0, 0.5, 0.5, 1, 1, 0.5, 0.5, 0, 0], [], []
+    for row, column in np.argwhere(widths):
+        a, b, width = leaves[row, column], arrives[row, column], widths[row, column]
+        down = [a, a, b, b, b + width, b + width, a + width, a + width, a]
+        paths.append(Path(np.c_[across, down], codes))
+        inks.append(colours[row])
+    ribbons = PathCollection(paths, facecolors=inks, edgecolors=inks, linewidths=0.3, alpha=0.4)
+    ribbons.set_rasterized(len(paths) > style.MOST_VECTORS)
+    ax.add_collection(ribbons, autolim=False)
+
+
+def recurrence_change(canvas: Canvas, found: Comparison) -> Axes:
+    if (every := found.clusters).empty:
+        raise Unavailable("The old run has no cluster to draw: every case is noise.")
+    places = style.largest(every["size"].to_numpy())
+    table, rows, colours = every.iloc[places], np.arange(len(places)), list(map(colour, places))
+    ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
+    ax.hlines(rows, table["recurrence"], table["new_recurrence"], colours, lw=1.5)
+    dots: dict[str, Any] = {"edgecolors": colours, "zorder": 3, "clip_on": False}
+    ax.scatter(table["recurrence"], rows, 60, "white", label="old", **dots)
+    ax.scatter(table["new_recurrence"], rows, 20, colours, label="new", **dots)
+    for row, fate in enumerate(table["fate"]):
+        ax.text(1.04, row, fate, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
+    style.name_rows(ax, style.labels(table.index), style.cluster_title(len(places), len(every)))
+    recurrence_axis(ax)
+    ax.set_xlabel("Recurrence: old (ring) and new (dot)")
+    return ax

@@ -1,0 +1,135 @@
+"""How well each cluster comes back."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures.naming import name_points
+from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
+from jostle.pipeline.present.report.palette import colour
+from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.tasks.arrays import Floats, Ints, known_mean
+from jostle.tasks.statistics.marks import DISSOLVED, WORDS
+
+MARKS = {DISSOLVED: "dissolved", max(WORDS): WORDS[max(WORDS)]}
+
+
+def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
+    found = run.evaluation(name)
+    if len(places := style.shown(found)) < len(found.clusters):
+        return _ranked_recurrence(canvas, found)
+    ax, rows = _cluster_rows(canvas, found, places), np.arange(len(places))
+    colours, thick = list(map(colour, places)), len(places) <= style.CROWDED
+    low, high = found["recurrence_band"].T
+    ax.hlines(rows, low, high, colours, lw=7 if thick else 4, alpha=0.45)
+    ax.scatter(found["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
+    for row, size in enumerate(found["size"]):
+        ax.text(
+            1.04,
+            row,
+            f"n = {size:,}",
+            transform=ax.get_yaxis_transform(),
+            va="center",
+            fontsize="small",
+        )
+    recurrence_axis(ax)
+    return ax
+
+
+def _ranked_recurrence(canvas: Canvas, found: EvaluationSet) -> Axes:
+    """Too many clusters to name, so all of them in order."""
+    ax, order = canvas(WIDTH, 3), np.argsort(-found["recurrence"], kind="stable")
+    ranks = np.arange(1, len(order) + 1)
+    low, high = found["recurrence_band"][order].T
+    ax.hlines(ranks, low, high, style.FAINT, lw=1, rasterized=True)
+    ax.scatter(found["recurrence"][order], ranks, 4, INK, zorder=3, rasterized=True)
+    ax.set(ylim=(len(order) * 1.02, -0.02 * len(order)))
+    ax.set_ylabel(f"All {len(order):,} clusters, by recurrence")
+    recurrence_axis(ax)
+    return ax
+
+
+def recurrence_axis(ax: Axes) -> None:
+    """Recurrence from left to right, with the marks."""
+    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Recurrence")
+    for mark, word in MARKS.items():
+        ax.axvline(mark, color=GREY, lw=0.8, ls="--", zorder=2)
+        ax.annotate(
+            f"{word} ≤ {mark}" if mark == DISSOLVED else f"{word} ≥ {mark}",
+            (mark, 1),
+            (0, 3),
+            xycoords=ax.get_xaxis_transform(),
+            textcoords="offset points",
+            ha="right" if mark == DISSOLVED else "center",
+            fontsize="small",
+            color=GREY,
+        )
+
+
+def _cluster_rows(canvas: Canvas, found: EvaluationSet, places: Ints) -> Axes:
+    ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
+    title = style.cluster_title(len(places), len(found.clusters))
+    style.name_rows(ax, style.labels(found.clusters[places]), title)
+    ax.hlines(range(len(places)), 0, 1, "#eeeeee", lw=0.6, zorder=0)
+    return ax
+
+
+def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
+    found = run.evaluation(name)
+    places = style.shown(found)
+    ax, rows = _cluster_rows(canvas, found, places), np.arange(len(places))
+    values: Floats = found["matched_jaccard"][run.fits["headline"]][:, places]
+    heights = rows + 0.28 * style.spread(len(values))[:, None]
+    for row, place in enumerate(places):
+        ax.plot(
+            values[:, row],
+            heights[:, row],
+            "o",
+            color=colour(place),
+            ms=3,
+            mew=0,
+            alpha=0.6,
+            rasterized=values.size > style.MOST_VECTORS,
+        )
+    ax.vlines(known_mean(values), rows - 0.4, rows + 0.4, INK, lw=1.5, zorder=3)
+    ax.set(xlim=(-0.02, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Matched Jaccard index")
+    return ax
+
+
+def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
+    found = run.evaluation(name)
+    values = found["scores"][list(found["score"]).index("matched_agreement")][run.fits["headline"]]
+    values = values[~np.isnan(values)]
+    ax = canvas(WIDTH, 1.7)
+    ax.hist(
+        values,
+        np.linspace(np.clip(values.min() - 0.01, 0, 0.9), 1, 26).tolist(),
+        color="#aaaaaa",
+        rwidth=0.9,
+    )
+    ax.axvline(values.mean(), color=INK, lw=1.5, label=f"mean {values.mean():.1%}")
+    style.few_ticks(ax.xaxis, 6)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    style.few_ticks(ax.yaxis, 5, whole=True)
+    ax.set(xlabel="Cases placed as in the reference", ylabel="Fits")
+    style.legend_above(ax)
+    return ax
+
+
+def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
+    found = run.evaluation(name)
+    places = style.shown(found)
+    if "purity" not in found:
+        raise Unavailable("This set has no known labels; run it with purity= (--purity).")
+    ax = canvas(WIDTH, 2.8) if len(places) <= style.CROWDED else canvas(style.WIDE, 5)
+    points = np.c_[found["recurrence"], found["purity"]]
+    colours = list(map(colour, range(len(points))))
+    ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
+    recurrence_axis(ax)
+    ax.set_ylim(0, 1.05)
+    ax.set_ylabel(f"Purity ({style.short(run.root['questions']['purity'])})", **style.PLAIN)
+    places = places[np.isfinite(points[places]).all(axis=1)]
+    names = style.labels(found.clusters[places])
+    name_points(ax, points[places], names, list(map(colour, places)), cover=False)
+    return ax

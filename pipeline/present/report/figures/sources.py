@@ -1,0 +1,110 @@
+"""Whether the data or the optimiser moves the fits."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jostle.errors import InputError
+from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures.style import (
+    GREY,
+    HEIGHT,
+    INK,
+    WIDTH,
+    Canvas,
+    Unavailable,
+)
+from jostle.pipeline.present.verdict.sources import is_probed
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.tasks.arrays import known_mean
+from jostle.tasks.statistics.marks import SOURCES
+
+SCORE_NAMES = {
+    "pair_disagreement": "Pair disagreement",
+    "matched_agreement": "Matched agreement",
+    "ari": "Adjusted Rand index",
+    "variation_of_information": "Variation of information",
+    "noise_fraction": "Noise fraction",
+    "n_clusters": "Number of clusters",
+}
+# Shapes tell the sources apart, since colours belong to the clusters.
+_SHAPES = {"sampling": "s", "algorithmic": "^", "total": "o"}
+
+
+def _place_of(found: EvaluationSet, score: str) -> int:
+    if score not in (known := list(found["score"])):
+        raise InputError(f"There is no score {score!r}; choose among {', '.join(known)}.")
+    return known.index(score)
+
+
+def scores(canvas: Canvas, run: Stored, name: str, score: str) -> Axes:
+    found = run.evaluation(name)
+    values = found["scores"][_place_of(found, score)]
+    values = np.where(np.isfinite(values), values, np.nan)
+    ax, samples = canvas(WIDTH, 1.7), np.arange(len(values))
+    dots: dict[str, Any] = {"ls": "", "rasterized": values.size > style.MOST_VECTORS}
+    at = samples.repeat(values.shape[1])
+    ax.plot(at, values.ravel(), "o", ms=3, mew=0, color="#888888", alpha=0.7, label="start", **dots)
+    if values.shape[1] > 1:
+        ranges = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        ax.vlines(samples, *ranges, style.FAINT, lw=0.6, zorder=1, rasterized=dots["rasterized"])
+        means = known_mean(values, 1)
+        ax.plot(samples, means, "_", ms=4, mew=1.3, c=INK, label="sample mean", **dots)
+    style.few_ticks(ax.xaxis, 6, whole=True)
+    style.few_ticks(ax.yaxis, 5, whole=score == "n_clusters")
+    ax.ticklabel_format(useOffset=False)
+    ax.set_xlabel("Sample")
+    ax.set_ylabel(SCORE_NAMES.get(score, style.short(score)), **style.PLAIN)
+    style.legend_above(ax)
+    return ax
+
+
+def components(canvas: Canvas, run: Stored, name: str, score: str | None) -> Axes:
+    if score is None:
+        row, title = tables.overall(run, name).iloc[0], "together-or-not, over all pairs"
+    else:
+        row = tables.scores(run, name).iloc[_place_of(run.evaluation(name), score)]
+        title = style.short(score, 30)
+    if np.isnan(row["total"]) and np.isnan(row["algorithmic"]):
+        raise Unavailable("With one usable fit there are no components; run more samples.")
+    ax = canvas(WIDTH - 0.4, 1.5)
+    for place, (source, shape) in enumerate(_SHAPES.items()):
+        if np.isnan(row[source]):
+            why = "not probed" if source == "algorithmic" and not is_probed(run) else "no estimate"
+            ax.text(0.1, place, why, transform=ax.get_yaxis_transform(), va="center", color=GREY)
+        else:
+            ax.plot([row[f"{source}_low"], row[f"{source}_high"]], [place, place], c=GREY, lw=2)
+            ax.plot(row[source], place, shape, color=INK, label=source)
+    ax.axvline(0, color=GREY, lw=0.8, ls="--")
+    style.few_ticks(ax.xaxis, 4)
+    style.name_rows(ax, list(_SHAPES))
+    ax.set_xlabel(f"Variance of {title}", **style.PLAIN)
+    return ax
+
+
+def starts(canvas: Canvas, run: Stored, name: str) -> Axes:
+    table = tables.starts(run, name)
+    if table is None or len(table) < 2 or table["total"].isna().all():
+        raise Unavailable(
+            "The best-of-m curve needs two or more samples and starts, and fits with an objective."
+        )
+    ax = canvas(WIDTH, HEIGHT - 0.6)
+    for source, line in zip(("total", *SOURCES), ("-", "--", ":"), strict=True):
+        ax.plot(
+            table["starts"],
+            table[source],
+            marker=_SHAPES[source],
+            ms=4,
+            markevery=max(1, len(table) // 20),
+            ls=line,
+            color=INK if source == "total" else GREY,
+            label=source,
+        )
+    ax.axhline(0, color=style.FAINT, lw=0.8, zorder=0)
+    style.few_ticks(ax.xaxis, 8, whole=True)
+    style.few_ticks(ax.yaxis, 5)
+    ax.set(xlabel="Starts of which the best is kept (m)", ylabel="Variance")
+    style.legend_above(ax)
+    return ax

@@ -1,0 +1,245 @@
+"""The methods paragraph, from the stored study alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jostle.pipeline.present.verdict.sources import is_probed
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store.cube import COMMON, ORIGINAL
+from jostle.storage.wording import count, some
+from jostle.tasks.status import FAILED, OK, STATUSES
+
+LIMITS = (
+    "Stability does not show that clusters are real: one stretched Gaussian cut in two also "
+    "recurs. Bands are stability intervals, not confidence intervals. The figures hold only for "
+    "this resampling scheme, pipeline and assignment rule, and say nothing of cases that never "
+    "entered the table."
+)
+_RULES = {
+    "nearest": "the label of the nearest {which} case",
+    "knn": "the commonest label among the {neighbours} nearest {which} cases",
+    "centroid": "the label of the nearest cluster mean",
+}
+_SCHEME_NOTES = {
+    "jostle.MeasurementError": "Each case was labelled at its redrawn values.",
+    "jostle.Jitter": "Each case was labelled at its jittered values.",
+    "jostle.Noise": "A replaced case counted as not drawn.",
+}
+_MISSING = {
+    "drop": "those cases were left out beforehand",
+    "impute": "each gap was filled with its feature's median in the sample",
+    "pipeline": "the method itself dealt with the gaps",
+}
+_CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
+
+
+def methods(run: Stored) -> str:
+    if run.root["study"] is None:
+        design = [_made_elsewhere]
+    else:
+        design = [_method, _missing, _reference, _samples, _starts, _held_fixed, _assignment]
+    parts = [*design, _recurrence, _components, _trials, _failures, _software]
+    return " ".join(sentence for part in parts for sentence in part(run))
+
+
+def _cases(run: Stored, name: str = ORIGINAL) -> str:
+    return count(len(run.evaluation(name)["reference"]), "case")
+
+
+def _made_elsewhere(run: Stored) -> Iterator[str]:
+    yield (
+        f"We assessed the stability of a partition of {_cases(run)} from "
+        f"{count(run.root['resamples'], 'sample')} with {count(run.root['starts'], 'fit')} each."
+    )
+    yield (
+        "[The fits were made outside jostle: state here the method, the resampling scheme, what "
+        "changed between fits, how undrawn cases were labelled, and the seed.]"
+    )
+
+
+def _method(run: Stored) -> Iterator[str]:
+    design = run.root["design"]
+    features = design["features"]
+    named = f" ({some(features, 12)})" if len(features) <= 12 else ""
+    yield (
+        f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
+        f"{' followed by '.join(design['steps'])}."
+    )
+    model = run.root["study"]["steps"][-1]
+    if model["class"] == "jostle.GaussianMixture":
+        yield f"The mixture had {model['covariance_type']} covariances."
+
+
+def _missing(run: Stored) -> Iterator[str]:
+    if not (missing := run.root["design"].get("missing")):
+        return
+    parts = [
+        f"{found['cases']:,} of {count(found['of'], 'case')}"
+        + f" in the set {name}" * (name != ORIGINAL)
+        for name, found in missing["sets"].items()
+    ]
+    yield f"Values were missing for {' and '.join(parts)}; {_MISSING[missing['rule']]}."
+
+
+def _reference(run: Stored) -> Iterator[str]:
+    record = run.root["reference"]
+    if record["given"]:
+        yield "The reference partition was given in advance, not fitted in this analysis."
+        return
+    starts = record["starts"]
+    how = f"the best of {starts} starts" if starts > 1 else "a single fit"
+    trouble = "" if record["status"] == OK else f"; this fit was {record['status']}"
+    yield f"The reference partition was {how} on all cases{trouble}."
+    if choice := record.get("choice"):
+        sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
+        yield (
+            f"In it, {run.root['design']['criterion'].upper()} chose K = {choice['k']} with "
+            f"{choice['family']} covariances (candidates: K = {sizes}; {families})."
+        )
+
+
+def _samples(run: Stored) -> Iterator[str]:
+    design = run.root["design"]
+    groups = f"; {count(design['groups'], 'group')}" if design["groups"] else ""
+    yield (
+        f"To assess stability we refitted the method on {count(run.root['resamples'], 'sample')} "
+        f"({design['resampling']}{groups}), with {count(run.root['starts'], 'start')} on each."
+    )
+    if note := _SCHEME_NOTES.get(run.root["study"]["resampling"]["class"]):
+        yield note
+    if COMMON in run.root["sets"]:
+        yield f"The common set held {_cases(run, COMMON)}."
+
+
+def _starts(run: Stored) -> Iterator[str]:
+    design, several = run.root["design"], run.root["starts"] > 1
+    every_seed = design["random_preprocessing"] and run.root["study"]["vary"] == "pipeline"
+    if len(design["steps"]) > 1:
+        again = "for every start" if every_seed and several else "in every sample"
+        yield f"Preprocessing was fitted again {again}."
+    if not is_probed(run):
+        yield "The clustering step has nothing random, so no further starts were run."
+    elif several and every_seed:
+        yield "The seeds of all steps changed between starts."
+    elif several:
+        yield "Only the seed of the clustering step changed between the starts on a sample."
+    if design["random_preprocessing"] and not every_seed:
+        yield "The seed of the preprocessing changed between samples, and so counts as sampling."
+
+
+def _held_fixed(run: Stored) -> Iterator[str]:
+    design = run.root["design"]
+    scaled = (
+        f", except that case counts were scaled to the subsample ({', '.join(design['scaled'])})"
+        if design["scaled"]
+        else ""
+    )
+    if run.root["study"]["reselect"]:
+        yield (
+            f"The selection of the model by {design['criterion'].upper()} was repeated in every "
+            f"sample, and all other settings were held fixed{scaled}."
+        )
+    elif design["criterion"]:
+        yield f"The selected model and all other settings were held fixed in the refits{scaled}."
+    else:
+        yield f"The method's settings were held fixed{scaled}."
+
+
+def _assignment(run: Stored) -> Iterator[str]:
+    study = run.root["study"]
+    space = " after preprocessing" * (len(run.root["design"]["steps"]) > 1)
+    if study["assignment"] == "predict":
+        yield "Each fit labelled every case by the fitted model's own prediction."
+    else:
+        rule = _RULES[study["assignment"]].format(which="drawn", **study)
+        yield f"Drawn cases kept their fitted labels, and any other case took {rule}{space}."
+    if added := [name for name in run.root["sets"] if name not in (ORIGINAL, COMMON)]:
+        sets = some(added, show=lambda name: f"{name} ({_cases(run, name)})")
+        yield f"Each fit also labelled further cases, which were not resampled: {sets}."
+    if carried := run.root["reference"].get("carried_by"):
+        rule = _RULES[carried].format(which="labelled", **study)
+        yield f"In the reference, those cases took {rule}{space}."
+
+
+def _recurrence(run: Stored) -> Iterator[str]:
+    ranked = run.root["starts"] > 1 and not np.isnan(run.fits["objective"]).all()
+    fits = "each sample's best start by its training objective" if ranked else "all fits"
+    yield (
+        "A cluster's recurrence is its largest Jaccard index with any cluster of a fit, among the "
+        f"cases that the sample drew (Hennig 2007), averaged over {fits}; its band runs from the "
+        "5th to the 95th percentile."
+    )
+    if (run.evaluation(ORIGINAL)["fits_counted"] < run.fits["headline"].sum()).any():
+        yield "A sample that drew no case of a cluster was left out for that cluster."
+
+
+def _components(run: Stored) -> Iterator[str]:
+    found = run.evaluation(ORIGINAL)
+    sampling, algorithmic = ~np.isnan(found["pair_variance"])
+    variance = "variance of whether two cases share a cluster, averaged over all pairs of cases,"
+    if sampling and algorithmic:
+        yield (
+            f"The {variance} was split into a sampling component (between samples) and an "
+            "algorithmic one (between starts) by one-way random-effects analysis of variance."
+        )
+    elif algorithmic:
+        yield f"The {variance} was estimated between starts only, as there was one usable sample."
+    elif not np.isnan(found["pair_total"]):
+        why = (
+            "its sampling and algorithmic components cannot be separated with one usable start"
+            if is_probed(run)
+            else "an algorithmic component was not probed"
+        )
+        yield f"The {variance} was estimated between samples; {why}."
+    if (partners := int(found["partners"])) < run.usable_samples - 1:
+        yield f"For this, each sample was compared with {count(partners, 'other')}."
+    if not np.isnan(found["pair_total_interval"]).any():
+        yield "The 95% intervals are from a jackknife over samples."
+
+
+def _trials(run: Stored) -> Iterator[str]:
+    if not run.has_sweep:
+        return
+    record = run.root["sweep"]
+    if record["parameter"]:
+        yield (
+            f"The study was repeated on the same samples for {record['parameter']} = "
+            f"{some(record['settings'], 12)}."
+        )
+    if record["nulls"]:
+        yield (
+            "The size-weighted mean recurrence was compared with that of "
+            f"{count(record['nulls'], 'data set')} drawn from one Gaussian with the table's mean "
+            "and covariance."
+        )
+    if run.root["reference"]["given"] or run.root["study"]["reselect"]:
+        yield "Each of those studies fitted a reference of its own and held its model fixed."
+
+
+def _failures(run: Stored) -> Iterator[str]:
+    counts, total = run.counts, run.root["resamples"] * run.root["starts"]
+    kept = [f"{counts[word]:,} {word}" for word in STATUSES[1:] if word != FAILED and counts[word]]
+    used = f"; the labels of {' and '.join(kept)} fits were used" if kept else ""
+    whose = " of the main study" * run.has_sweep
+    yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
+    if limit := run.root["time_limit"]:
+        yield f"The time limit for a fit was {limit:g} s."
+    if counts[FAILED]:
+        repeated = " were not repeated," * bool(run.root["study"])
+        yield (
+            f"Failed fits{repeated} scored 0 in recurrence where they stood for a sample, and were "
+            "left out of the variance components."
+        )
+
+
+def _software(run: Stored) -> Iterator[str]:
+    versions, study = run.root["versions"], run.root["study"]
+    umap = ["umap-learn"] if study and "UMAP" in str(run.root["design"]["steps"]) else []
+    libraries = ", ".join(
+        f"{name.replace('python', 'Python')} {versions[name]}"
+        for name in (*_CITED, *umap)
+        if name in versions
+    )
+    seed = f", with all random streams derived from seed {study['seed']}" if study else ""
+    yield f"The analysis used jostle {versions.get('jostle', '')} ({libraries}){seed}."

@@ -1,0 +1,152 @@
+"""A comparison of two runs, in words and as JSON."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
+from jostle.storage.wording import count, some
+
+if TYPE_CHECKING:
+    from jostle.pipeline.api.compare import Comparison
+
+MOST_MOVED = 10
+MOST_COLUMNS = 20
+
+
+def changes(found: "Comparison", max_drop: float | None = None) -> list[Section]:
+    sections = [_cases(found), _fates(found), _references(found), _moved(found), _components(found)]
+    if max_drop is not None:
+        calm = f"None: every cluster is kept, and no recurrence fell by more than {max_drop:g}."
+        sections.insert(0, Section("Alarms", found.alarms(max_drop) or [calm]))
+    return sections
+
+
+def _names(values: Any, otherwise: str = "-") -> list[str]:
+    return [otherwise if pd.isna(value) else str(value) for value in values]
+
+
+def _change(table: pd.DataFrame, spec: str) -> list[str]:
+    both = zip(table["change"], table["change_error"], strict=True)
+    return [number(c, f"+{spec}") + ("" if pd.isna(e) else f" ({e:{spec}})") for c, e in both]
+
+
+def _cases(found: "Comparison") -> Section:
+    items = [("Shared", f"{found.overlap.to_numpy().sum():,}")]
+    for word, ids in (
+        ("Added", found.added),
+        ("Removed", found.removed),
+        ("Changed", found.changed),
+    ):
+        items.append((word, f"{len(ids):,}" + f" ({some(ids, 4)})" * bool(len(ids))))
+    if found.differences:
+        items.append(("Caution", f"The studies differ too: {'; '.join(found.differences)}."))
+    return Section("Cases", items)
+
+
+def _fates(found: "Comparison") -> Section:
+    table = found.clusters
+    columns = {
+        "cluster": _names(table.index),
+        "fate": list(table["fate"]),
+        "match": _names(table["match"]),
+        "Jaccard": numbers(table["jaccard"]),
+        "size": numbers(table["size"], ","),
+        "new size": numbers(table["new_size"], ","),
+        "recurrence": numbers(table["recurrence"]),
+        "new": numbers(table["new_recurrence"]),
+        "change (error)": _change(table, ".2f"),
+    }
+    items: list[str | Grid] = [Grid(columns, words=("cluster", "fate", "match"))]
+    how = {
+        "merged": "merges",
+        "split": "is a part of",
+        "shifted": "has shifted from",
+        "kept": "holds",
+    }
+    for name, row in found.new_clusters.iterrows():
+        size = (
+            f"{count(row['size'], 'case')}, {row['added']:,} of them added; recurrence "
+            f"{number(row['recurrence'])}"
+        )
+        if row["origin"] == "new":
+            items.append(f"Cluster {name} of the new run is a new group ({size}).")
+        elif row["origin"] != "kept" or len(row["parents"]) > 1:
+            parents = " and ".join(map(str, row["parents"]))
+            items.append(f"Cluster {name} of the new run {how[row['origin']]} {parents} ({size}).")
+    return Section("What became of each cluster", items)
+
+
+def _references(found: "Comparison") -> Section:
+    table = found.overlap
+    rows, kept = np.ones(len(table), dtype=bool), np.arange(table.shape[1]) < MOST_COLUMNS
+    rows[-1], kept[-1] = table.iloc[-1].any(), table.iloc[:, -1].any()
+    table = table.loc[rows, kept]
+    columns = {"old, new": _names(table.index)}
+    columns |= {str(name): numbers(cells, ",") for name, cells in table.items()}
+    typical, high = np.quantile(found.refit_disagreement, [0.5, 0.95])
+    verdict = "more than" if found.beyond_refits else "no more than"
+    words = (
+        f"The two references disagree on {percent(found.disagreement)} of the pairs of shared "
+        f"cases. That is {verdict} the old run's own refits do: half of those stay within "
+        f"{percent(typical)} of its reference, and 95% within {percent(high)}."
+    )
+    return Section(
+        "The shared cases in both references", [Grid(columns, words=("old, new",)), words]
+    )
+
+
+def _moved(found: "Comparison") -> Section:
+    moved = found.moved
+    if moved.empty:
+        return Section("Who moved", ["Nobody."])
+    surest = moved.sort_values("support", ascending=False, kind="stable").head(MOST_MOVED)
+    columns = {
+        "case": _names(surest.index),
+        "from": _names(surest["cluster"], "noise"),
+        "to": _names(surest["new_cluster"], "noise"),
+        "support before": numbers(surest["support"]),
+        "after": numbers(surest["new_support"]),
+    }
+    words = f"{count(len(moved), 'case')}." + " Those that had the most support:" * (
+        len(moved) > MOST_MOVED
+    )
+    return Section("Who moved", [words, Grid(columns, words=("case", "from", "to"))])
+
+
+def _components(found: "Comparison") -> Section:
+    table = found.components
+    columns = {
+        "source": list(table.index),
+        **{run: numbers(table[run], ".3g") for run in ("old", "new")},
+    }
+    note = "Errors are Monte Carlo standard errors. A change under twice its error may be chance."
+    return Section(
+        "The wobble",
+        [Grid(columns | {"change (error)": _change(table, ".2g")}, words=("source",)), note],
+    )
+
+
+def changes_as_json(found: "Comparison", max_drop: float | None) -> dict[str, Any]:
+    """Ids are text, since most JSON readers would round a long number."""
+    from jostle.pipeline.present.export import records
+
+    overlap = found.overlap
+    return {
+        "alarms": None if max_drop is None else found.alarms(max_drop),
+        "differences": found.differences,
+        **{word: list(map(str, getattr(found, word))) for word in ("added", "removed", "changed")},
+        **{
+            name: records(getattr(found, name).reset_index())
+            for name in ("clusters", "new_clusters", "moved", "components")
+        },
+        "overlap": {
+            "old": _names(overlap.index),
+            "new": _names(overlap.columns),
+            "cases": overlap.to_numpy().tolist(),
+        },
+        "disagreement": found.disagreement,
+        "refit_disagreement_95": float(np.quantile(found.refit_disagreement, 0.95)),
+        "beyond_refits": found.beyond_refits,
+    }

@@ -1,0 +1,232 @@
+"""The answers to optional questions, and the tables that only the full verdict has."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.verdict.clusters import in_set
+from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent, spans
+from jostle.pipeline.present.verdict.sources import is_probed, wobble
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.wording import count
+from jostle.tasks.statistics.marks import FATES, SCORES, SOURCES
+from jostle.tasks.status import FAILED
+
+LEAST_CERTAIN = 10
+
+
+def sections(run: Stored, name: str, clusters: pd.DataFrame, full: bool) -> list[Section]:
+    original = name == ORIGINAL
+    found = []
+    if full and not original:
+        found.append(wobble(run, name))
+    if len(clusters) and (full or (original and "chosen_k" in run.fits)):
+        found.append(fates(clusters))
+    if full or original:
+        found.append(scores(run, name, full))
+    if full and len(clusters):
+        found += [
+            cluster_components(run, clusters),
+            cluster_pairs(run, name),
+            least_certain(run, name),
+        ]
+        found += [features(run, name), starts(run, name)]
+    if original:
+        found += [pairs(run), batches(run), consensus(run)]
+    return [Section(each.title + in_set(name), each.items) for each in found]
+
+
+def _text(column: "pd.Series[str]") -> list[str]:
+    return ["noise" if pd.isna(value) else str(value) for value in column]
+
+
+def _variances(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The two components, or the total where they cannot be told apart."""
+    parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
+    return {part: numbers(table[part], ".2g") for part in parts}
+
+
+def _unbalanced(run: Stored) -> bool:
+    usable = (run.fits["status"] != FAILED).sum(axis=1)
+    return len(set(usable[usable > 0])) > 1
+
+
+def _components(run: Stored, table: pd.DataFrame, prefix: str = "") -> dict[str, Sequence[str]]:
+    """Columns for the two components, or the total where they cannot be told apart."""
+    separate = table[f"{prefix}algorithmic"].notna().any()
+    columns: dict[str, Sequence[str]] = {}
+    for source in SOURCES if separate else ("total",):
+        low, high = (table[f"{prefix}{source}_{end}"] for end in ("low", "high"))
+        estimates = numbers(table[f"{prefix}{source}"], ".2g")
+        columns[f"{source} (95% interval)"] = [
+            estimate if interval == "-" else f"{estimate} ({interval})"
+            for estimate, interval in zip(estimates, spans(low, high, ".2g"), strict=True)
+        ]
+    if not is_probed(run):
+        columns["algorithmic"] = ["not probed"] * len(table)
+    if separate and (_unbalanced(run) or (table[f"{prefix}sampling"] < 0).any()):
+        both = zip(*(numbers(table[f"{prefix}reml_{s}"], ".2g") for s in SOURCES), strict=True)
+        columns["by REML"] = [", ".join(pair) for pair in both]
+    return columns
+
+
+def scores(run: Stored, name: str, full: bool) -> Section:
+    """All scores where REML has something to add; otherwise, unless full, only the user's."""
+    table = tables.scores(run, name)
+    if not (full or _unbalanced(run) or run.evaluation(name)["pair_variance"][0] < 0):
+        table = table[~table["score"].isin(SCORES)]
+    if table.empty:
+        return Section("")
+    columns = {"score": _text(table["score"]), "mean": numbers(table["mean"], ".3g")}
+    items: list[str | Grid] = [Grid(columns | _components(run, table), words=("score",))]
+    items.append("Means are over headline fits, and components over all starts.")
+    if (table["sampling"] < 0).any():
+        items.append("A negative estimate means no clear evidence of a sampling component.")
+    return Section("Scores against the reference", items)
+
+
+def fates(clusters: pd.DataFrame) -> Section:
+    columns = {"cluster": _text(clusters["cluster"])}
+    columns |= {fate: numbers(clusters[f"fate_{fate}"], ".0%") for fate in FATES}
+    return Section("Fates", [Grid(columns, words=("cluster",))])
+
+
+def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
+    names = {"cluster": _text(clusters["cluster"])}
+    recurrence = {
+        "fits": numbers(clusters["fits_counted"], ","),
+        "Monte Carlo error": numbers(clusters["recurrence_error"], ".3f"),
+        "dissolved": numbers(clusters["dissolved"], ".0%"),
+        "recovered": numbers(clusters["recovered"], ".0%"),
+        "matched Jaccard range": spans(
+            clusters["matched_jaccard_min"], clusters["matched_jaccard_max"]
+        ),
+        "matched size": spans(clusters["matched_size_min"], clusters["matched_size_max"], ",.0f"),
+    }
+    return Section(
+        "Each cluster in detail",
+        [
+            Grid(names | recurrence, words=("cluster",)),
+            "The variance of its matched Jaccard index:",
+            Grid({**names, **_components(run, clusters, "jaccard_")}, words=("cluster",)),
+        ],
+    )
+
+
+def cluster_pairs(run: Stored, name: str) -> Section:
+    found, overall = run.evaluation(name), tables.overall(run, name).iloc[0]
+    size = len(found.clusters)
+    table = tables.cluster_pairs(run, name)
+    table["back"] = found["cluster_support"].T.ravel()
+    table = table[np.triu(np.ones((size, size), dtype=bool)).ravel()]
+    table = table.sort_values("coassociation", ascending=False, kind="stable")
+    columns = {
+        "cluster": _text(table["cluster"]),
+        "other": _text(table["other"]),
+        "co-association": numbers(table["coassociation"], ".3f"),
+        "support": numbers(table["support"], ".3f"),
+        "support back": numbers(table["back"], ".3f"),
+        **_variances(table),
+    }
+    pooled = ", ".join(
+        f"{key} {number(overall[key], '.3f')}" for key in ("within", "between", "contrast")
+    )
+    return Section(
+        "Pairs of clusters",
+        [f"Co-association: {pooled}.", Grid(columns, words=("cluster", "other"))],
+    )
+
+
+def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
+    found = run.evaluation(name)
+    order = np.argsort(found["own_support"], kind="stable")[:most]
+    order = order[~np.isnan(found["own_support"][order])]
+    if not len(order):
+        return Section("")
+    own = np.searchsorted(found["cluster"], found["reference"][order])
+    ids, membership, support = (
+        run.store.read(found.path, variable, order)
+        for variable in ("case", "membership", "support")
+    )
+    columns = {
+        "case": list(map(str, ids)),
+        "cluster": list(map(str, found.clusters[own])),
+        "own support": numbers(found["own_support"][order]),
+        "own membership": numbers(membership[np.arange(len(order)), own]),
+        "most support from": [
+            str(found.clusters[row.argmax()]) if row.any() else "-" for row in support
+        ],
+        **_variances(pd.DataFrame(tables.variances(found, "case")).iloc[order]),
+    }
+    return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
+
+
+def features(run: Stored, name: str) -> Section:
+    if (table := tables.features(run, name)) is None:
+        return Section("")
+    parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
+    columns = {
+        "cluster, feature": [
+            f"{c}, {f}" for c, f in zip(table["cluster"], table["feature"], strict=True)
+        ],
+        "reference": numbers(table["reference"], ".4g"),
+        "refits": numbers(table["mean"], ".4g"),
+        "band (5-95%)": spans(table["band_low"], table["band_high"], ".4g"),
+        **{f"{key} sd": numbers(table[f"{key}_sd"], ".2g") for key in parts},
+    }
+    return Section("Feature means", [Grid(columns, words=("cluster, feature",))])
+
+
+def starts(run: Stored, name: str) -> Section:
+    if (table := tables.starts(run, name)) is None or len(table) < 2:
+        return Section("")
+    columns = {"m": numbers(table["starts"], "d")}
+    columns |= {key: numbers(table[key], ".3g") for key in ("total", *SOURCES)}
+    return Section("The best of m starts", [Grid(columns)])
+
+
+def pairs(run: Stored) -> Section:
+    if (table := tables.pairs(run, ORIGINAL)) is None:
+        return Section("")
+    columns = {
+        "pair": [f"{a}, {b}" for a, b in zip(table["first"], table["second"], strict=True)],
+        "co-association": numbers(table["coassociation"]),
+    }
+    return Section("Named pairs", [Grid(columns | _components(run, table), words=("pair",))])
+
+
+def batches(run: Stored) -> Section:
+    if "batch" not in (found := run.evaluation(ORIGINAL)):
+        return Section("")
+    columns = {"level": list(found["batch"]), "cases": numbers(found["batch_cases"], ",")}
+    columns |= _variances(pd.DataFrame(tables.variances(found, "batch")))
+    for place, cluster in enumerate(found.clusters[:20]):
+        cells = zip(found["batch_recurrence"][:, place], found["batch_size"][:, place], strict=True)
+        columns[f"cluster {cluster}"] = [
+            f"{number(value)} ({size:,})" if size else "-" for value, size in cells
+        ]
+    note = (
+        "Each cluster's column gives its recurrence, and its size, among that level's cases alone."
+    )
+    return Section(f"By {run.root['questions']['batch']}", [Grid(columns, words=("level",)), note])
+
+
+def consensus(run: Stored) -> Section:
+    if (table := tables.consensus(run)) is None:
+        return Section("")
+    sizes = np.bincount(table["consensus"] + 1)
+    ambiguous = run.consensus["ambiguous"].item()
+    noise = f", and leaves {sizes[0]:,} as noise" * bool(sizes[0])
+    return Section(
+        "Consensus",
+        [
+            f"Among {count(len(table), 'case')}, "
+            f"{'none' if np.isnan(ambiguous) else percent(ambiguous)} of the pairs are "
+            "ambiguous (co-association between 0.1 and 0.9). The consensus partition has "
+            f"{count(len(sizes) - 1, 'cluster')} ({', '.join(f'{size:,}' for size in sizes[1:21])} "
+            f"cases){noise}."
+        ],
+    )

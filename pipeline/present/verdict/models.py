@@ -1,0 +1,130 @@
+"""The analysis beyond one model: selection, the sweep and the null reference."""
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.wording import count
+from jostle.tasks.status import STATUSES
+
+LEVEL = 0.05
+
+
+def selection(run: Stored) -> Section:
+    if (table := tables.models(run)) is None:
+        return Section("")
+    criterion = run.root["design"]["criterion"].upper()
+    items: list[str | Grid] = []
+    if choice := run.root["reference"].get("choice"):
+        held = "" if "wins" in table else "; the refits hold that fixed"
+        items.append(
+            f"On all cases, {criterion} chose K = {choice['k']} with {choice['family']} "
+            "covariances "
+            f"among {count(int(table['criterion'].notna().sum()), 'model')}{held}."
+        )
+        low, high = table["k"].min(), table["k"].max()
+        if low < high and choice["k"] > 1 and choice["k"] in (low, high):
+            items.append("That K is at the edge of the range; try a wider one.")
+    if "wins" in table:
+        won = table[table["wins"] > 0].sort_values("wins", ascending=False, kind="stable")
+        items.append(f"The selection by {criterion} was repeated in every sample:")
+        columns = {
+            "K": numbers(won["k"], "d"),
+            "family": list(won["family"]),
+            "samples won": numbers(won["wins"], ","),
+            "share": numbers(won["wins"] / won["wins"].sum(), ".0%"),
+        }
+        items.append(Grid(columns, words=("family",)))
+        unmatched = tables.overall(run, ORIGINAL)["mean_unmatched"].item()
+        items.append(f"Clusters that match none of the reference's: {unmatched:.2f} a sample.")
+    return Section("Model selection", items)
+
+
+def sweep(run: Stored) -> Section:
+    if (table := tables.sweep(run)) is None:
+        return Section("")
+    parameter = run.root["sweep"]["parameter"]
+    columns = {parameter: list(table["setting"])} if parameter else {}
+    columns |= {
+        "clusters": numbers(table["n_clusters"], "d"),
+        "mean recurrence": numbers(table["recurrence"], ".3f"),
+        "error": numbers(table["recurrence_error"], ".3f"),
+        "weakest": numbers(table["lowest_recurrence"]),
+    }
+    if "p_value" in table:
+        columns["null"] = numbers(table["null_recurrence"], ".3f")
+        columns["null band"] = spans(table["null_low"], table["null_high"])
+        columns["p"] = numbers(table["p_value"], ".3f")
+    counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
+    items: list[str | Grid] = [
+        Grid(columns),
+        f"The mean is weighted by cluster size. Fits: {counts}.",
+    ]
+    for row in table[table["message"] != ""].itertuples():
+        items.append(
+            f"The reference fit failed{f' at {parameter} = {row.setting}' * bool(parameter)}: "
+            f"{row.message}"
+        )
+    if parameter:
+        items += _best_setting(table, parameter)
+    items += on_null(run)
+    if run.root["reference"]["given"] or run.root["study"]["reselect"]:
+        items.append(
+            "Each row fits a reference of its own and holds its model fixed, unlike the "
+            "clusters above."
+        )
+    return Section(f"Sweep over {parameter}" if parameter else "Null reference", items)
+
+
+def on_null(run: Stored) -> list[str]:
+    """How the study's own setting fares against the null, if that was run."""
+    if (table := tables.sweep(run)) is None or "p_value" not in table:
+        return []
+    parameter, own = run.root["sweep"]["parameter"], run.root["sweep"]["own"]
+    return _against_null(
+        table[table["setting"] == own].iloc[0], f" at {parameter} = {own}" * bool(parameter)
+    )
+
+
+def _best_setting(table: pd.DataFrame, parameter: str) -> list[str]:
+    """One cluster always recurs, so it cannot be the best."""
+    merit = table["recurrence"] - table.get("null_recurrence", 0)
+    merit = merit[(table["n_clusters"] > 1) & merit.notna()]
+    if merit.empty:
+        return []
+    settings = table["setting"][merit.index]
+    best = settings.iloc[merit.argmax()]
+    how = "furthest above the null" if "p_value" in table else "highest"
+    said = [f"Recurrence is {how} at {parameter} = {best}."]
+    ordered = pd.to_numeric(settings, errors="coerce").notna().all()
+    if ordered and len(settings) > 1 and best in (settings.iloc[0], settings.iloc[-1]):
+        lowest = parameter == "k" and best == "2"
+        said.append(
+            "That is at the edge of the range"
+            + (", and coarse partitions tend to recur." if lowest else "; try a wider one.")
+        )
+    return [" ".join(said)]
+
+
+def _against_null(row: "pd.Series[float]", where: str) -> list[str]:
+    sets, p = int(row["null_sets"]), row["p_value"]
+    if np.isnan(p):
+        return [f"There is no comparison with the null{where}, since the reference fits failed."]
+    null = f"{count(sets, 'data set')} from one Gaussian with the table's mean and covariance"
+    if p <= LEVEL:
+        return [
+            f"The clusters{where} recur more than those of {null} (p = {p:.2g}), so the table is "
+            "unlike one Gaussian."
+        ]
+    if p == 1 / (1 + sets):
+        return [
+            f"The clusters{where} recur more than those of {null}, but p = {p:.2g}; it takes 19 to "
+            f"reach {LEVEL}."
+        ]
+    return [
+        f"The clusters{where} do not clearly recur more than those of {null} (p = {p:.2g}), so "
+        "their stability is no evidence of structure."
+    ]

@@ -1,0 +1,1 @@
+"""`jostle refresh`: a study run again on each new release of its table."""

@@ -1,0 +1,1 @@
+"""A store as numbers: views of it, tidy tables, and two runs joined."""

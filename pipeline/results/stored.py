@@ -1,0 +1,126 @@
+"""A store as the tables and the verdict read it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.errors import InputError
+from jostle.pipeline.study.values import load_values
+from jostle.storage.store.cube import STATUS, set_group
+from jostle.storage.store.store import Store
+from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
+from jostle.tasks.status import FAILED, STATUSES
+
+
+class Group:
+    """One group's variables, each read once."""
+
+    def __init__(self, store: Store, path: str) -> None:
+        self.store, self.path = store, path
+        self._present = set(store.names(path))
+        self._read: dict[str, Array] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._present
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._read:
+            values = self.store.read(self.path, name)
+            self._read[name] = values.astype(object) if values.dtype.kind == "T" else values
+        return self._read[name]
+
+
+class EvaluationSet(Group):
+    @cached_property
+    def clusters(self) -> Array:
+        """What the user calls each cluster: their own text, or its number."""
+        return self["name" if "name" in self else "cluster"]
+
+    @cached_property
+    def _values(self) -> Values:
+        return load_values(self.store, self.path)
+
+    def feature_values(self, rows: Ints) -> Floats:
+        """(row, feature) before preprocessing, dense even if the set is not; NaN if missing.
+
+        Only a set with the variable `feature` has any.
+        """
+        chosen = self._values[rows]
+        return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
+
+    def places(self, labels: Array) -> Ints:
+        """The place of each reference label among the clusters, and -1 for noise."""
+        return np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))
+
+    def called(self, labels: Array) -> Any:
+        """Reference labels as the user knows them. Among text labels, noise is missing."""
+        if self.clusters.dtype != object:
+            return labels
+        return pd.array(np.array([*self.clusters, None])[self.places(labels)], dtype="string")
+
+
+class Stored:
+    """A run, finished or not."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.root = store.attributes()
+        self._sets: dict[str, EvaluationSet] = {}
+
+    @cached_property
+    def fits(self) -> Group:
+        return Group(self.store, "fits")
+
+    @cached_property
+    def reference(self) -> Group:
+        return Group(self.store, "reference")
+
+    @cached_property
+    def consensus(self) -> Group:
+        return Group(self.store, "consensus")
+
+    @cached_property
+    def sweep(self) -> Group:
+        return Group(self.store, "sweep")
+
+    @property
+    def has_sweep(self) -> bool:
+        return bool(self.root["sweep"] and self.root["sweep"]["finished"])
+
+    def check_name(self, name: str) -> None:
+        if name not in self.root["sets"]:
+            raise InputError(
+                f"There is no evaluation set {name!r}; choose among {', '.join(self.root['sets'])}."
+            )
+
+    def check_complete(self) -> None:
+        if not self.root["complete"]:
+            raise InputError(
+                f"The run in {self.store} is not finished; run the same study again to finish it."
+            )
+
+    def evaluation(self, name: str) -> EvaluationSet:
+        self.check_name(name)
+        if name not in self._sets:
+            self._sets[name] = EvaluationSet(self.store, set_group(name))
+        return self._sets[name]
+
+    def rename(self, names: list[str]) -> None:
+        """Call the clusters by these names in tables and words. The store is not changed."""
+        for name in self.root["sets"]:
+            self.evaluation(name).clusters = np.array(names, dtype=object)
+
+    @property
+    def usable_samples(self) -> int:
+        """How many samples have a fit that did not fail."""
+        return int((self.fits["status"] != FAILED).any(axis=1).sum())
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How many fits have each status, and how many are still to do."""
+        words = self.store.peek(*STATUS) if self.root["block"] else np.array([""])
+        counts = {word: int((words == word).sum()) for word in STATUSES}
+        pending = self.root["resamples"] * self.root["starts"] - sum(counts.values())
+        return counts | {"pending": pending}

@@ -1,0 +1,1 @@
+"""Every option, declared once, and its translation from flags and study files."""

@@ -1,0 +1,62 @@
+"""The tasks that build the case x case matrix, a block of rows each."""
+
+from functools import partial
+from math import ceil
+
+import numpy as np
+
+from jostle.pipeline.execution.graph import Graph
+from jostle.storage.store.cube import ORIGINAL, Layout, cut, set_group
+from jostle.storage.store.store import Store
+from jostle.tasks.arrays import NO_LABEL, NOISE, Array, Floats, Ints, Labels, Mask, ratio
+from jostle.tasks.fitting.reference import number_by_size
+from jostle.tasks.statistics.consensus import consensus_partition, matrix_rows
+
+BLOCK_CELLS = 2**23
+_GROUP = set_group(ORIGINAL)
+
+
+def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen: Ints) -> None:
+    """The matrix of the `chosen` cases over the (sample, start) `fits`, and what follows."""
+    ids = store.read(_GROUP, "case")[chosen]
+    height = min(len(chosen), ceil(BLOCK_CELLS / len(chosen)))
+    store.put("consensus", {"case": ids, "partner": ids})
+    sizes = {"case": len(chosen), "partner": len(chosen)}
+    store.allocate("consensus", "coassociation", sizes, {"case": height})
+    reference = store.read(_GROUP, "reference")[chosen]
+    clusters = len(np.unique(reference[reference != NOISE]))
+    shared = graph.share(store)
+    labels = graph.add(chosen_labels, shared, layout, fits, chosen)
+    blocks = cut(range(len(chosen)), height)
+    tallies = [graph.add(consensus_rows, shared, labels, rows, work=1) for rows in blocks]
+    save = partial(store.put, "consensus")
+    graph.add(finish_consensus, shared, labels, blocks, clusters, *tallies, work=1, then=save)
+
+
+def chosen_labels(store: Store, layout: Layout, fits: Mask, chosen: Ints) -> Labels:
+    """Task: (fit, chosen case), without a label where the case was not drawn."""
+    pieces = []
+    for samples in cut(range(layout.samples), layout.block_samples):
+        rows = slice(samples.start, samples.stop)
+        drawn = store.read("fits", "draws", rows)[:, None, chosen] > 0
+        labels = store.read(_GROUP, "labels", rows)[..., chosen]
+        pieces.append(np.where(drawn, labels, NO_LABEL)[fits[rows]])
+    return np.concatenate(pieces)
+
+
+def consensus_rows(store: Store, labels: Labels, rows: range) -> Floats:
+    """Task: write one chunk of the matrix."""
+    matrix, tally = matrix_rows(labels, rows)
+    store.write("consensus", "coassociation", slice(rows.start, rows.stop), matrix)
+    return tally
+
+
+def finish_consensus(
+    store: Store, labels: Labels, blocks: list[range], clusters: int, *tallies: Floats
+) -> dict[str, Array]:
+    """Task: the partition, in which a case is noise unless most fits that drew it cluster it."""
+    clustered = (labels >= 0).sum(axis=0) > (labels == NOISE).sum(axis=0)
+    read = partial(store.read, "consensus", "coassociation")
+    rows = (row for block in blocks for row in read(slice(block.start, block.stop)))
+    (partition,) = number_by_size([consensus_partition(rows, clustered, clusters)])
+    return {"partition": partition, "ambiguous": ratio(*np.sum(tallies, axis=0))}

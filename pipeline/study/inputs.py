@@ -1,0 +1,181 @@
+"""The checked inputs of a run, and their place in the store."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from jostle.errors import InputError
+from jostle.pipeline.study.columns import (
+    Cases,
+    Given,
+    given_reference,
+    sampling_frame,
+    scheme_columns,
+)
+from jostle.pipeline.study.study import one_of
+from jostle.pipeline.study.values import save_values
+from jostle.storage.limits import check_shape
+from jostle.storage.store.cube import COMMON, ORIGINAL, set_group
+from jostle.storage.store.provenance import fingerprint
+from jostle.storage.store.store import Store
+from jostle.storage.tables.reading import as_table
+from jostle.storage.tables.table import Table
+from jostle.tasks.arrays import Array, Values, is_dense
+from jostle.tasks.sampling.resampling import Frame, Resampling
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The table first, then the added evaluation sets, aligned with it."""
+
+    tables: Mapping[str, Table]
+    values: Mapping[str, Values]
+    """All dense or all sparse."""
+    whole: Mapping[str, Table]
+    """The tables before any case was dropped."""
+    missing: str | None
+    frame: Frame
+    given: Given | None
+
+    @property
+    def table(self) -> Table:
+        return self.tables[ORIGINAL]
+
+    @property
+    def cases(self) -> Cases:
+        return Cases.of(self.table, self.whole[ORIGINAL])
+
+    @property
+    def is_sparse(self) -> bool:
+        return not is_dense(self.values[ORIGINAL])
+
+    def dense(self) -> "Inputs":
+        return replace(self, values=_values(self.tables, dense=True))
+
+    def sets(self) -> dict[str, tuple[Array, Values]]:
+        """The ids and values of every evaluation set. The common set comes last."""
+        sets = {name: (table.ids, self.values[name]) for name, table in self.tables.items()}
+        if (common := self.frame.common) is not None:
+            sets[COMMON] = self.table.ids[common], self.values[ORIGINAL][common]
+        return sets
+
+    def dropped(self) -> dict[str, Array]:
+        """The ids of the cases that were left out for missing values, for the sets with any."""
+        return {
+            name: whole.ids[np.unique(whole._missing[0])]
+            for name, whole in self.whole.items()
+            if whole is not self.tables[name]
+        }
+
+    def fingerprints(self) -> dict[str, str]:
+        """One for each part, so that a refusal can say which part differs."""
+        parts: dict[str, Any] = {"the choice of features": self.table.features}
+        dropped = self.dropped()
+        for name, table in self.tables.items():
+            whose = "the table" if name == ORIGINAL else f"the evaluation set {name}"
+            parts |= {f"the ids of {whose}": table.ids, f"the values of {whose}": self.values[name]}
+            if name in dropped:
+                parts[f"the cases dropped from {whose}"] = dropped[name]
+        parts |= {f"the {name}": values for name, values in self._frame_arrays().items()}
+        if self.given is not None:
+            parts["the reference labels"] = [fingerprint(self.given.labels), self.given.names]
+        return {name: fingerprint(part) for name, part in parts.items()}
+
+    def save(self, store: Store) -> None:
+        store.put("fits", {"case": self.table.ids})
+        store.put("inputs", self._frame_arrays())
+        for name, (ids, values) in self.sets().items():
+            store.put(set_group(name), {"case": ids, "feature": self.table.features})
+            save_values(store, set_group(name), values)
+        for name, ids in self.dropped().items():
+            store.put(set_group(name), {"dropped": ids})
+
+    def _frame_arrays(self) -> dict[str, Array]:
+        arrays = {field.name: getattr(self.frame, field.name) for field in fields(Frame)}
+        return {name: values for name, values in arrays.items() if values is not None}
+
+
+def load_frame(store: Store) -> Frame:
+    arrays = {name: store.read("inputs", name) for name in store.names("inputs")}
+    if "common" in arrays:
+        arrays["common"] = arrays["common"].astype(bool)
+    return Frame(**arrays)
+
+
+def gather_inputs(
+    data: Any,
+    evaluate: Mapping[str, Any] | None,
+    reference: Any,
+    scheme: Resampling,
+    seed: int,
+    other_roles: Mapping[str, Any],
+    missing: str | None,
+) -> Inputs:
+    """Check everything that the user gave. Columns with a role are not features unasked."""
+    if missing is not None:
+        one_of("missing", missing, ("drop", "impute"))
+    roles = {**other_roles, "reference": reference}
+    named = {column: role for role, column in roles.items() if isinstance(column, str)}
+    whole = {ORIGINAL: as_table(data)._reserve(named | scheme_columns(scheme))}
+    table = usable_cases(whole[ORIGINAL], missing, fewest=2)
+    if evaluate is not None and not isinstance(evaluate, Mapping):
+        raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
+    tables = {ORIGINAL: table}
+    for name, added in (evaluate or {}).items():
+        _check_set_name(name, [*tables, COMMON])
+        with about_set(name):
+            whole[name] = as_table(added)._align(table)
+            tables[name] = usable_cases(whole[name], missing, fewest=1)
+    cases = Cases.of(table, whole[ORIGINAL])
+    given = None if reference is None else given_reference(cases, reference)
+    frame = sampling_frame(cases, table, scheme, seed)
+    return Inputs(tables, _values(tables, is_dense(table._numbers)), whole, missing, frame, given)
+
+
+@contextmanager
+def about_set(name: str) -> Iterator[None]:
+    """Make an error say which added set it is about."""
+    try:
+        yield
+    except InputError as error:
+        if name == ORIGINAL:
+            raise
+        raise InputError(f"In the evaluation set {name!r}: {error}") from None
+
+
+def usable_cases(whole: Table, missing: str | None, fewest: int) -> Table:
+    """The table, less the cases that are to be dropped."""
+    table = whole._complete_cases() if missing == "drop" else whole
+    if len(table) < fewest and table is not whole:
+        whole._refuse_missing("dropping them leaves too few, so use --missing impute")
+    table._refuse_infinite()
+    if len(table) < fewest:
+        raise InputError(f"There is only one case in {table.source}; give a row for each case.")
+    return table
+
+
+def _values(tables: Mapping[str, Table], dense: bool) -> dict[str, Values]:
+    """A fitted step expects the kind of input that it was fitted on."""
+
+    def convert(table: Table) -> Values:
+        if not dense:
+            return sparse.csr_matrix(table._numbers)
+        check_shape(table.source, len(table), len(table.features))
+        return table._numbers if is_dense(table._numbers) else table._numbers.toarray(order="C")
+
+    return {name: convert(table) for name, table in tables.items()}
+
+
+def _check_set_name(name: object, taken: list[str]) -> None:
+    """The name becomes a folder, perhaps on a file system that ignores letter case."""
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
+        raise InputError(
+            f"An evaluation set cannot be named {name!r}; use up to 64 letters, digits, - and _."
+        )
+    if name.casefold() in map(str.casefold, taken):
+        raise InputError(f"The name {name!r} is taken; call the evaluation set something else.")

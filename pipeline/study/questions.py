@@ -1,0 +1,151 @@
+"""Optional statistics. They are answered from the cube, so asking again needs no refit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jostle.errors import InputError
+from jostle.pipeline.study.columns import Cases, categories
+from jostle.storage.store.provenance import fingerprint
+from jostle.tasks.arrays import Ints
+from jostle.tasks.statistics.consensus import MAX_CASES
+from jostle.tasks.statistics.marks import SCORES
+from jostle.tasks.statistics.summaries.scores import user_scores
+from jostle.tasks.statistics.tally import Asked
+
+MAX_BATCHES = 100
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column of categories: its title, each case's code, and each code's name."""
+
+    title: str
+    codes: Ints
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Questions:
+    scores: Mapping[str, Any]
+    pairs: Ints | None
+    batch: Labelled | None
+    known: Labelled | None
+    consensus: Ints | None
+
+    @classmethod
+    def of(
+        cls,
+        cases: Cases,
+        *,
+        purity: Any = None,
+        batch: Any = None,
+        pairs: Any = None,
+        scores: Any = None,
+        consensus: Any = False,
+        strata: Any = None,
+    ) -> "Questions":
+        """Check the user's arguments. Without a batch, a few strata serve as one."""
+        return cls(
+            _scores(scores),
+            None if pairs is None else _pairs(cases, pairs),
+            _batch(cases, batch, strata),
+            None if purity is None else _known(cases, purity),
+            _chosen(cases, consensus),
+        )
+
+    def asked(self, original: bool) -> Asked:
+        """What applies to one evaluation set. Pairs and batches belong to the input table."""
+        if not original:
+            return Asked(self.scores)
+        batch = None if self.batch is None else self.batch.codes.astype(np.int8)
+        return Asked(self.scores, self.pairs, batch)
+
+    def record(self) -> dict[str, Any]:
+        """What the store keeps, to word the answers and to know whether it has them."""
+        columns = [c and [c.title, fingerprint(c.codes), c.names] for c in (self.batch, self.known)]
+        parts = [*columns, fingerprint(self.pairs), fingerprint(self.consensus)]
+        return {
+            "batch": self.batch and self.batch.title,
+            "purity": self.known and self.known.title,
+            "scores": list(self.scores),
+            "fingerprint": fingerprint(parts),
+        }
+
+
+def _scores(scores: Any) -> dict[str, Any]:
+    if scores is None:
+        return {}
+    if not isinstance(scores, Mapping) or not all(map(callable, scores.values())):
+        raise InputError('scores must map names to functions, as in {"nmi": function}.')
+    for name in scores:
+        if not isinstance(name, str) or not name or name in SCORES:
+            raise InputError(f"A score cannot be named {name!r}; choose a name of its own.")
+    return dict(scores)
+
+
+def try_scores(questions: Questions, cases: int) -> None:
+    """Call the user's scores once, so that a wrong signature shows before the fitting."""
+    halves = (np.arange(cases) % 2).astype(np.int32)
+    user_scores(questions.scores, halves, halves[None] + 1)
+
+
+def _pairs(cases: Cases, pairs: Any) -> Ints | None:
+    listed = list(pairs) if np.iterable(pairs) else [pairs]
+    if any(np.shape(pair) != (2,) for pair in listed):
+        raise InputError('pairs must be a list of pairs of ids, as in [("a", "b")].')
+    found = cases.positions([each for pair in listed for each in pair], "pairs").reshape(-1, 2)
+    if (same := found[:, 0] == found[:, 1]).any():
+        raise InputError(f"Case {cases.ids[found[same][0, 0]]} is paired with itself; name two.")
+    return found if listed else None
+
+
+def _batch(cases: Cases, batch: Any, strata: Any) -> Labelled | None:
+    if batch is None and strata is None:
+        return None
+    given, role = (strata, "stratum") if batch is None else (batch, "batch")
+    column = cases.complete_column(given, role)
+    found = Labelled(str(column.name), *categories(column))
+    if len(found.names) <= MAX_BATCHES:
+        return found
+    if batch is None:
+        return None
+    raise InputError(
+        f"The batch {found.title!r} has {len(found.names):,} levels, and at most {MAX_BATCHES} "
+        "can be compared; pool them."
+    )
+
+
+def _known(cases: Cases, purity: Any) -> Labelled:
+    column = cases.column(purity, "known labels")
+    if isinstance(purity, str) and cases.table and column.name in cases.table.features:
+        raise InputError(
+            f"Purity needs a column that no fit saw, but {column.name!r} is a feature; "
+            "take it out of the features."
+        )
+    return Labelled(str(column.name), *categories(column))
+
+
+def _chosen(cases: Cases, consensus: Any) -> Ints | None:
+    """The positions of the cases for the matrix, in the table's order."""
+    if isinstance(consensus, bool | np.bool_ | None):
+        if not consensus:
+            return None
+        chosen: Ints = np.arange(len(cases.ids))
+    elif np.ndim(consensus) != 1:
+        raise InputError("consensus must be True, a list of ids, or true or false for each case.")
+    elif np.asarray(consensus).dtype == bool:
+        chosen = np.flatnonzero(cases.column(consensus, "consensus mask"))
+    else:
+        chosen = np.unique(cases.positions(consensus, "consensus matrix"))
+    if len(chosen) > MAX_CASES:
+        raise InputError(
+            f"A consensus matrix of {len(chosen):,} cases would take "
+            f"{4 * len(chosen) ** 2 / 1e9:,.1f} GB; "
+            f"choose at most {MAX_CASES:,} of them with --consensus-cases (consensus=ids)."
+        )
+    if len(chosen) < 2:
+        raise InputError("A consensus matrix needs at least two cases; choose more.")
+    return chosen

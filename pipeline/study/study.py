@@ -1,0 +1,147 @@
+"""The study: everything that changes the numbers, and nothing else."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+from sklearn.base import clone
+
+from jostle.errors import InputError
+from jostle.tasks.engines.selection import MixtureSearch
+from jostle.tasks.fitting.assignment import RULES
+from jostle.tasks.fitting.estimators import steps_of
+from jostle.tasks.sampling.resampling import Resampling
+
+MAX_RESAMPLES = 1_000_000
+MAX_STARTS = 1_000
+MAX_FITS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Study:
+    """A clustering, and how to jostle it.
+
+    Parameters
+    ----------
+    estimator : scikit-learn clusterer or Pipeline
+        It is copied, never fitted itself. Steps before the last are fitted again in every
+        sample. Every ``random_state`` in it is replaced by a stream of `seed`.
+    resampling : Bootstrap, Subsample, MeasurementError, Jitter or Noise, optional
+        By default ``Bootstrap()``, or ``Subsample(0.8)`` for methods that go by density or
+        neighbours, which repeated rows mislead.
+    resamples : int, default 100
+        The number of samples.
+    starts : int, default 8
+        Seeded fits on each sample. One is run if nothing random changes between them.
+    seed : int, default 0
+        Decides every sample and every start.
+    reference_starts : int, default 20
+        The reference is the best of this many fits on all cases.
+    vary : {"model", "pipeline"}, default "model"
+        Whose random state changes between the starts of a sample: the last step's, or all.
+    assignment : {"auto", "predict", "nearest", "knn", "centroid"}, default "auto"
+        How a fit labels cases that it did not see: by its ``predict``, the nearest drawn case,
+        a vote of the nearest drawn cases, or the nearest cluster mean. "auto" takes ``predict``
+        if there is one, and otherwise the nearest drawn case.
+    neighbours : int, default 5
+        The number of voters under ``assignment="knn"``.
+    reselect : bool, default False
+        For a `MixtureSearch`: repeat the selection in every sample, instead of holding the
+        reference's choice fixed.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of range, or does not suit the estimator.
+
+    Examples
+    --------
+    >>> import jostle
+    >>> study = jostle.Study(jostle.KMeans(n_clusters=3), resampling=jostle.Subsample(0.8))
+    >>> study.resamples, study.starts
+    (100, 8)
+    """
+
+    estimator: Any
+    _: KW_ONLY
+    resampling: Resampling | None = None
+    resamples: int = 100
+    starts: int = 8
+    seed: int = 0
+    reference_starts: int = 20
+    vary: Literal["model", "pipeline"] = "model"
+    assignment: Literal["auto", "predict", "nearest", "knn", "centroid"] = "auto"
+    neighbours: int = 5
+    reselect: bool = False
+
+    def __post_init__(self) -> None:
+        ranges = {
+            "resamples": (1, MAX_RESAMPLES),
+            "starts": (1, MAX_STARTS),
+            "seed": (0, 2**63 - 1),
+            "reference_starts": (1, MAX_STARTS),
+            "neighbours": (1, 1_000),
+        }
+        for name, (low, high) in ranges.items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
+        check_fits(self.resamples * self.starts, "fewer resamples or starts")
+        one_of("vary", self.vary, ("model", "pipeline"))
+        one_of("assignment", self.assignment, ("auto", *RULES))
+        if self.resampling is not None and not isinstance(self.resampling, Resampling):
+            raise InputError(
+                f"resampling must be a scheme such as jostle.Bootstrap() or jostle.Subsample(0.8), "
+                f"not {self.resampling!r}."
+            )
+        self._check_estimator()
+
+    def _check_estimator(self) -> None:
+        try:
+            *preprocessing, model = steps_of(clone(self.estimator))
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(
+                "The estimator must be an instance of a scikit-learn clusterer or Pipeline, such "
+                f"as jostle.KMeans(n_clusters=3), not {self.estimator!r}."
+            ) from None
+        if not any(hasattr(model, method) for method in ("fit_predict", "predict")) and (
+            hasattr(model, "transform") or not hasattr(model, "fit")
+        ):
+            raise InputError(f"{type(model).__name__} gives no labels; end with a clusterer.")
+        for step in preprocessing:
+            if not hasattr(step, "transform"):
+                raise InputError(
+                    f"{type(step).__name__} cannot transform cases that it did not see; use a step "
+                    "that can, or embed the table first and study the clusterer alone."
+                )
+        first = (*preprocessing, model)[0]
+        if any("precomputed" in str(getattr(first, name, "")) for name in ("metric", "affinity")):
+            raise InputError(
+                "A precomputed matrix cannot be resampled by rows; give the features and a metric."
+            )
+        if self.assignment == "predict" and not hasattr(model, "predict"):
+            raise InputError(
+                f"{type(model).__name__} has no predict; assign by nearest, knn or centroid."
+            )
+        if self.reselect and not isinstance(model, MixtureSearch):
+            raise InputError(
+                "There is no selection to repeat; give a range such as -k 2-8 with --reselect "
+                "(jostle.MixtureSearch in Python)."
+            )
+
+
+def check_fits(fits: int, remedy: str) -> None:
+    if fits > MAX_FITS:
+        raise InputError(
+            f"That makes {fits:,} fits, and a study may have at most {MAX_FITS:,}; use {remedy}."
+        )
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """The value as an int, if it is one and in range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

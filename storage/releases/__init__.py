@@ -1,0 +1,1 @@
+"""The releases of a table: where they are, and the history of those that were run."""

@@ -1,0 +1,87 @@
+"""The release history: one JSON file, replaced whole, so that a kill leaves the old one."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from itertools import count, product
+from string import ascii_uppercase
+from typing import Any
+
+from jostle.errors import InputError
+from jostle.storage.releases.sources import natural_order
+from jostle.storage.store.store import SCRATCH, Store
+
+HISTORY_FORMAT = 1
+_FILE = "history.json"
+
+
+@dataclass
+class Release:
+    """One content of one file: run, or with an `error` refused."""
+
+    name: str
+    sha256: str
+    settings: str
+    """A fingerprint of the study file, since a refusal holds only while that is the same."""
+    seen: str
+    error: str | None = None
+    folder: str | None = None
+    previous: str | None = None
+    """The folder of the release that it was compared with."""
+    ends_a_line: bool = False
+    clusters: list[dict[str, Any]] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+    reported: bool = False
+    """False until a refresh has told of it, so that a kill cannot swallow an alarm."""
+
+
+class History:
+    def __init__(self, place: Store) -> None:
+        self.place = place
+        if (content := place.fetch(_FILE)) is None:
+            if any(name != SCRATCH and not name.endswith(".partial") for name in place.entries("")):
+                raise InputError(
+                    f"{place} holds something else; name another folder in output.releases."
+                )
+            self.releases: list[Release] = []
+            return
+        try:
+            found = json.loads(content)
+            if found["jostle_history"] > HISTORY_FORMAT:
+                raise InputError(f"{place} was written by a newer jostle; upgrade jostle.")
+            self.releases = [Release(**entry) for entry in found["releases"]]
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{place}/{_FILE} is not a jostle history; restore it, or name another folder."
+            ) from None
+
+    def save(self) -> None:
+        whole = {"jostle_history": HISTORY_FORMAT, "releases": list(map(asdict, self.releases))}
+        self.place.place(_FILE, json.dumps(whole, indent=1).encode())
+
+    def knows(self, sha256: str, settings: str) -> bool:
+        return any(
+            r.sha256 == sha256 and (r.error is None or r.settings == settings)
+            for r in self.releases
+        )
+
+    @property
+    def sound(self) -> list[Release]:
+        """The releases that were run, in natural order and then in the order of their coming."""
+        return sorted(
+            (r for r in self.releases if r.error is None), key=lambda r: natural_order(r.name)
+        )
+
+    def before(self, name: str) -> Release | None:
+        earlier = [r for r in self.sound if natural_order(r.name) <= natural_order(name)]
+        return earlier[-1] if earlier else None
+
+    def fresh_names(self, wishes: list[str | None]) -> list[str]:
+        """Names that no cluster has had: the user's own label if it is free, or A, B, ... AA."""
+        taken = {cluster["name"] for release in self.releases for cluster in release.clusters}
+        letters = (
+            "".join(each) for size in count(1) for each in product(ascii_uppercase, repeat=size)
+        )
+        free = (name for name in letters if name not in taken and name not in wishes)
+        return [wish if wish is not None and wish not in taken else next(free) for wish in wishes]

@@ -1,0 +1,164 @@
+"""The cube: the variables with a row for every fit, written a block at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jostle.storage.store.backend import damage
+from jostle.storage.store.store import Store
+from jostle.storage.store.variables import variables_of
+
+ORIGINAL = "original"
+COMMON = "common"
+
+Key = tuple[str, str]
+STATUS: Key = ("fits", "status")
+
+# Summaries read only the headline fit's posteriors, so large ones get a chunk to themselves.
+_POSTERIORS_APART = 2**18
+
+
+def set_group(name: str) -> str:
+    return f"sets/{name}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """The fits whose chunks one task owns."""
+
+    samples: range
+    starts: range
+
+    @property
+    def index(self) -> tuple[slice, slice]:
+        return slice(self.samples.start, self.samples.stop), slice(
+            self.starts.start, self.starts.stop
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The cube's shape, and how it is cut into blocks."""
+
+    samples: int
+    starts: int
+    block_samples: int
+    block_starts: int
+    cases: Mapping[str, int]
+    """The size of each evaluation set."""
+    components: int
+    choices: bool
+    """Whether each fit records the model that it selected."""
+
+    def blocks(self) -> Iterator[Block]:
+        for samples in cut(range(self.samples), self.block_samples):
+            for starts in cut(range(self.starts), self.block_starts):
+                yield Block(samples, starts)
+
+    def variables(self) -> list[Key]:
+        return fit_variables(self.cases, self.components > 0, self.choices)
+
+    def sizes(self, group: str) -> dict[str, int]:
+        cases = self.cases[group.removeprefix("sets/") if group != "fits" else ORIGINAL]
+        return {
+            "sample": self.samples,
+            "start": self.starts,
+            "case": cases,
+            "component": self.components,
+        }
+
+
+def fit_variables(sets: Iterable[str], posteriors: bool | None, choices: bool | None) -> list[Key]:
+    """The variables over (sample, start, ...), with the done mark last."""
+    of_sets = ["labels"] + ["posteriors"] * bool(posteriors)
+    of_fits = ["objective", "n_iter", "message"] + ["chosen_k", "chosen_family"] * bool(choices)
+    keys = [(set_group(name), variable) for name in sets for variable in of_sets]
+    return [*keys, *(("fits", variable) for variable in of_fits), STATUS]
+
+
+def cut(whole: range, size: int) -> list[range]:
+    """Consecutive pieces of at most `size`."""
+    return [whole[first : first + size] for first in range(0, len(whole), size)]
+
+
+def allocate(store: Store, layout: Layout) -> None:
+    """Create the empty cube."""
+    for group, name in [("fits", "draws"), *layout.variables()]:
+        sizes = layout.sizes(group)
+        chunks = {"sample": layout.block_samples, "start": layout.block_starts}
+        if name == "posteriors" and sizes["case"] * layout.components > _POSTERIORS_APART:
+            chunks["start"] = 1
+        store.allocate(group, name, sizes, chunks)
+    _number(store, layout)
+    store.update(block=[layout.block_samples, layout.block_starts])
+
+
+def grow(store: Store, layout: Layout) -> None:
+    """Make room for more samples or starts. What is written stays where it is."""
+    for group, name in [("fits", "draws"), *layout.variables()]:
+        store.resize(group, name, layout.sizes(group))
+    _number(store, layout)
+
+
+def _number(store: Store, layout: Layout) -> None:
+    for group in ["fits", *map(set_group, layout.cases)]:
+        store.put(group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)})
+
+
+def finished_fits(store: Store) -> int:
+    return int((store.peek(*STATUS) != "").sum())
+
+
+def reopen(store: Store, message: str) -> None:
+    """Mark the fits whose message starts so as not done."""
+    again = np.strings.startswith(store.peek("fits", "message"), message)
+    store.write(*STATUS, ..., np.where(again, "", store.peek(*STATUS)))
+
+
+def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
+    """Each block that has fits left to do, and how many."""
+    missing = store.peek(*STATUS) == ""
+    return {block: left for block in layout.blocks() if (left := int(missing[block.index].sum()))}
+
+
+def load_block(store: Store, layout: Layout, block: Block) -> dict[Key, NDArray[Any]]:
+    """The block's arrays, holding its finished fits and room for the others."""
+    done = store.peek(*STATUS, block.index) != ""
+    if done.any():
+        return {key: _finished_part(store, key, block, done) for key in layout.variables()}
+    own = {"sample": len(block.samples), "start": len(block.starts)}
+    return {
+        (group, name): variables_of(group)[name].blank(layout.sizes(group) | own)
+        for group, name in layout.variables()
+    }
+
+
+def _finished_part(store: Store, key: Key, block: Block, done: NDArray[Any]) -> NDArray[Any]:
+    """Writing a block again must not turn a lost chunk into one that looks sound."""
+    variable = variables_of(key[0])[key[1]]
+    values = store.peek(*key, block.index, strict=variable.unwritten is None)
+    if variable.lacks(values[done]):
+        raise damage(store, f"part of {'/'.join(key)} is unwritten")
+    return values
+
+
+def save_block(
+    store: Store, block: Block, arrays: Mapping[Key, NDArray[Any]], draws: NDArray[Any]
+) -> None:
+    """Write the data, then the done mark. A sample's draws belong to its first start's block."""
+    if block.starts.start == 0:
+        store.write("fits", "draws", block.index[0], draws)
+    for key in sorted(arrays, key=lambda key: key == STATUS):
+        store.write(*key, block.index, arrays[key])
+
+
+def drop_summaries(store: Store, layout: Layout) -> None:
+    """Leave only the inputs and the cube."""
+    store.drop("consensus")
+    for group in ["fits", *map(set_group, layout.cases)]:
+        for name in store.names(group):
+            if variables_of(group)[name].role == "summary":
+                store.drop(group, name)

@@ -1,0 +1,1 @@
+"""The user's table: its ids, its features and its other columns."""

@@ -1,0 +1,1 @@
+"""A file for each format, from bytes or objects to columns."""

@@ -1,0 +1,181 @@
+"""From rows of text to columns: what delimited files and spreadsheets have in common."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from jostle.errors import InputError
+from jostle.storage.tables.columns import NUMBER, Column
+from jostle.storage.tables.content import Content
+from jostle.storage.tables.readers.frames import unused_name
+
+Row = tuple[int, list[str]]  # a line number and the cells that start there
+
+HEADER_ROW = "--header-row (header_row= in Python)"
+DELIMITER = "--delimiter (delimiter= in Python)"
+_SAMPLE_ROWS = 200
+_BLOCK_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells under a header, as an Arrow text array for each column."""
+
+    source: str
+    header: int
+    searched: bool
+    names: list[str]
+    cells: list[Any]
+    lines: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rows: Iterator[Row], source: str, *, search: bool, row_names: bool) -> "Grid":
+        """`rows` are those that hold anything. With `row_names`, the header may be one short."""
+        line, names, rows = _header(rows, source, search=search, row_names=row_names)
+        return cls(source, line, search, names, *_cells(rows, names, line, source))
+
+    def columns(self, decimal: str, *, grouped: bool) -> list[Column]:
+        return [
+            Column(name, cells, typed=False, decimal=decimal, grouped=grouped)
+            for name, cells in zip(self.names, self.cells, strict=True)
+        ]
+
+    def content(self, columns: list[Column], row_word: str) -> Content:
+        if self.searched:
+            _refuse_data_as_header(columns, self.header, row_word, self.source)
+        _refuse_totals(columns, self.lines, row_word, self.source)
+        columns, index = _name_unnamed(columns)
+        return Content(self.source, "file", columns, None, index, self.lines, row_word)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _header(
+    rows: Iterator[Row], source: str, *, search: bool, row_names: bool
+) -> tuple[int, list[str], Iterator[Row]]:
+    """The header's line, its names, and the rows below it."""
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if search and sample:
+        usual = Counter(_filled(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
+        # A title or a note fills at most half a row. The first name may be blank, above an index.
+        sizes = (1 + _filled(cells[1:]) for _, cells in sample)
+        sample = sample[next(at for at, size in enumerate(sizes) if 2 * size > usual) :]
+    if len(sample) < 2:
+        raise InputError(f"There are no data in {source}; give a header, then a row for each case.")
+    (line, header), *body = sample
+    names = [name.strip() for name in header]
+    if row_names and _has_row_names(body, len(names)):
+        names.insert(0, "")
+    return line, names, chain(body, rows)
+
+
+def _has_row_names(body: list[Row], width: int) -> bool:
+    """Whether each row starts with a name that has no header, as R's write.table saves it."""
+    firsts = {cells[0] for _, cells in body if len(cells) == width + 1}
+    return len(firsts) == len(body) and any(cells[-1].strip() for _, cells in body)
+
+
+def _fit(row: Row, names: list[str], header: int, source: str) -> list[str]:
+    """A row at the header's width, if the two differ only by empty cells."""
+    line, cells = row
+    if _filled(cells[len(names) :]) or _filled(names[len(cells) :]):
+        raise InputError(
+            f"Line {line} of {source} has {len(cells)} cell{'s' * (len(cells) != 1)} but the "
+            f"header on line {header} has {len(names)}; correct or delete the line, "
+            f"or set {HEADER_ROW} or {DELIMITER}."
+        )
+    return (cells + [""] * len(names))[: len(names)]
+
+
+def _cells(
+    rows: Iterable[Row], names: list[str], header: int, source: str
+) -> tuple[list[Any], NDArray[np.int64]]:
+    """An Arrow text array for each column, built in blocks so that few Python strings are alive."""
+    width, blocks, lines = len(names), [], []
+    while True:
+        flat: list[str] = []
+        numbers = []
+        for row in islice(rows, max(25, _BLOCK_CELLS // width)):
+            flat += row[1] if len(row[1]) == width else _fit(row, names, header, source)
+            numbers.append(row[0])
+        if not numbers:
+            break
+        by_column = np.arange(len(flat)).reshape(-1, width).T.ravel()
+        blocks.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())).take(by_column))
+        lines.append(np.array(numbers, np.int64))
+    sized = [(block, len(block) // width) for block in blocks]
+    columns = [pa.chunked_array([b.slice(at * n, n) for b, n in sized]) for at in range(width)]
+    return columns, np.concatenate(lines)
+
+
+def _refuse_data_as_header(columns: list[Column], line: int, word: str, source: str) -> None:
+    """A file without a header must not lose its first case."""
+    numeric = [c.name for c in columns if re.match(NUMBER, c.name.replace(",", "."))]
+    if not numeric or numeric == [str(at) for at in range(max(len(numeric), 2))]:  # from pandas
+        return
+    for column in columns:
+        name = replace(column, cells=pa.chunked_array([[column.name]]))
+        if len(name.words) and not len(column.words) and not np.isnan(column.numbers).all():
+            return
+    raise InputError(
+        f"{word.title()} {line} of {source} holds numbers such as {numeric[0]} where the column "
+        f"names should be; add a header, or give the header's {word} with {HEADER_ROW}."
+    )
+
+
+def _refuse_totals(columns: list[Column], lines: NDArray[np.int64], word: str, source: str) -> None:
+    """A spreadsheet's last row of sums would be an outlying case."""
+    first = next(column.cells for column in columns if column.cells[-1].as_py())
+    label = re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", first[-1].as_py())
+    marked = label and pc.index(first, first[-1]).as_py() == len(lines) - 1
+    sums = [_ends_in_sum(c.numbers) for c in columns if np.isfinite(c.numbers[-1])]
+    if marked or (len(lines) > 5 and 2 * sum(sums) > len(sums)):
+        raise InputError(
+            f"{word.title()} {lines[-1]} of {source} sums up the {word}s above it, so it is no "
+            "case; delete it."
+        )
+
+
+def _ends_in_sum(numbers: NDArray[np.float64]) -> bool:
+    """Whether the last number is the total of at least three others, give or take rounding."""
+    above = numbers[:-1][np.isfinite(numbers[:-1])]
+    several = bool(np.count_nonzero(above) > 2)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return several and math.isclose(above.sum(), numbers[-1], rel_tol=1e-3)
+
+
+def _name_unnamed(columns: list[Column]) -> tuple[list[Column], str | None]:
+    """Name the columns that have no header, and say which holds R's or pandas' row names."""
+    taken = [column.name for column in columns]
+    named: list[Column] = []
+    index = None
+    for at, column in enumerate(columns, start=1):
+        if column.name:
+            named.append(column)
+        elif len(column.blanks()) == len(column.cells):
+            continue
+        elif named:
+            named.append(replace(column, name=unused_name(f"column {at}", taken), note="unnamed"))
+        else:
+            named.append(replace(column, name=unused_name("index", taken), note="the index"))
+            index = named[0].name if _names_rows(column) else None
+    return named, index
+
+
+def _names_rows(column: Column) -> bool:
+    """Whether an index tells the rows apart, and by more than their position."""
+    if len(column.blanks()) or len(column.cells.unique()) < len(column.cells):
+        return False
+    positions = np.arange(len(column.cells))
+    return not any(np.array_equal(column.numbers, positions + first) for first in (0, 1))

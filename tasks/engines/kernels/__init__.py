@@ -1,0 +1,1 @@
+"""The compiled algorithms, each of which runs all the starts of one sample."""

@@ -1,0 +1,1 @@
+"""One sample through any estimator: preprocess, fit the starts, and label every case."""

@@ -1,0 +1,108 @@
+"""Fit the preprocessing on one sample, and carry every case into its space."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, rows_of, stored_cells
+from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.scaling import centre_and_scale, standardised
+from jostle.tasks.sampling.resampling import Sample
+
+# UMAP's parallel kernels can abort the process if two threads enter them.
+_UMAP_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Space:
+    """One sample after preprocessing."""
+
+    training: Values
+    """(case, coordinate). Rows of weight 0 are to be ignored."""
+    weights: Labels
+    drawn: Ints
+    """The cases that the fit sees as themselves."""
+    sets: list[Values]
+    """Each evaluation set's (case, coordinate), with the input table first."""
+
+
+def preprocess(
+    recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
+) -> Space:
+    """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
+    if recipe.only_standardises:
+        return _standardise(sample, sets)
+    steps = recipe.fresh_preprocessing(number, start)
+    with _UMAP_LOCK if recipe.uses_umap else nullcontext():
+        rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
+        fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
+        # A row of weight 0 borrows a neighbour's coordinates until its own are known.
+        first_copy = np.minimum(np.cumsum(sample.weights) - sample.weights, len(rows) - 1)
+        training = rows_of(fitted, first_copy)
+        original = training if sample.weights is sample.draws else training.copy()
+        if len(undrawn := np.flatnonzero(sample.draws == 0)):
+            own = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
+            original = _with_rows(original, undrawn, own)
+        added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
+    return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+
+
+def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
+    centre, scale = centre_and_scale(sample.values, sample.weights)
+    training, *added = (standardised(each, centre, scale) for each in (sample.values, *sets[1:]))
+    original = training
+    if sample.weights is not sample.draws:
+        original = standardised(sets[0], centre, scale)
+    for values in (scale, training, *added):
+        _check_finite(values)
+    return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+
+
+def _with_rows(values: Values, rows: Ints, new: Values) -> Values:
+    """`values` with some rows replaced: in place, if it is an array."""
+    if is_dense(values):
+        values[rows] = new
+        return values
+    order = np.arange(values.shape[0])
+    order[rows] = len(order) + np.arange(len(rows))
+    return sparse.csr_matrix(sparse.vstack([values, new]))[order]
+
+
+def first_input(recipe: Recipe, values: Values) -> Any:
+    """The values as the first step of the preprocessing is given them."""
+    if recipe.columns is None or len(recipe.steps) == 1 or not is_dense(values):
+        return values
+    return pd.DataFrame(values, columns=list(recipe.columns), copy=False)
+
+
+def apply_step(step: Estimator, method: str, data: Any) -> Any:
+    return getattr(step, method)(data) if hasattr(step, method) else step.fit(data).transform(data)
+
+
+def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Values) -> Values:
+    """Pass `values`, which the steps may overwrite, through one method of each."""
+    data = first_input(recipe, values)
+    for step in steps:
+        data = apply_step(step, method, data)
+    out: Values
+    if not hasattr(data, "toarray"):
+        out = np.ascontiguousarray(data, dtype=np.float64)
+    elif is_dense(values) or recipe.compiled:
+        out = np.ascontiguousarray(data.toarray(), dtype=np.float64)
+    else:
+        out = sparse.csr_matrix(data, dtype=np.float64)
+    cells = stored_cells(out)
+    _check_finite(cells[~np.isnan(cells)] if recipe.model_takes_missing else cells)
+    return out
+
+
+def _check_finite(values: Floats) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError("preprocessing gave values that are not finite")

@@ -1,0 +1,85 @@
+"""Everything that a worker needs to know to fit one sample."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+
+from sklearn.preprocessing import StandardScaler
+
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.fitting.estimators import Estimator, declares, parts_of, seed_parameters
+from jostle.tasks.seeds import Purpose, random_state
+
+REFERENCE = -1
+"""The sample number that stands for the fit on all cases."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Unfitted steps, of which the last clusters, and how to seed them and assign cases."""
+
+    steps: Sequence[Estimator]
+    seed: int
+    vary_preprocessing: bool
+    rule: str
+    neighbours: int
+    components: int
+    """The width of the posteriors, or 0 for none."""
+    columns: tuple[str, ...] | None
+    """Names under which the first step wants the features, or None for a bare array."""
+
+    @property
+    def model(self) -> Estimator:
+        return self.steps[-1]
+
+    @property
+    def compiled(self) -> bool:
+        """Whether all starts can go to jostle's engine at once. A subclass may fit its own way."""
+        return type(self.model) in (GaussianMixture, KMeans)
+
+    @cached_property
+    def uses_umap(self) -> bool:
+        return any(type(part).__module__.startswith("umap.") for part in parts_of(self.steps))
+
+    @cached_property
+    def only_standardises(self) -> bool:
+        first, *others = self.steps
+        plain = type(first) is StandardScaler and first.with_mean and first.with_std
+        return bool(plain and len(others) == 1 and not self.model_takes_missing)
+
+    @cached_property
+    def model_takes_missing(self) -> bool:
+        """Whether NaN may reach the model. The other rules need distances between whole cases."""
+        return self.rule == "predict" and declares(self.model, "allow_nan")
+
+    @cached_property
+    def _seed_parameters(self) -> list[list[str]]:
+        return [seed_parameters(step) for step in self.steps]
+
+    def model_seed(self, sample: int, start: int) -> int:
+        if sample == REFERENCE:
+            return random_state(self.seed, Purpose.REFERENCE_MODEL, 0, start)
+        return random_state(self.seed, Purpose.MODEL, sample, start)
+
+    def fresh_model(self, seed: int) -> Estimator:
+        return self._seeded(len(self.steps) - 1, seed)
+
+    def fresh_preprocessing(self, sample: int, start: int) -> list[Estimator]:
+        if sample == REFERENCE:
+            seed = random_state(self.seed, Purpose.REFERENCE_PREPROCESSING, 0, start)
+        else:
+            seed = random_state(self.seed, Purpose.PREPROCESSING, sample, start)
+        steps = []
+        for place, names in enumerate(self._seed_parameters[:-1]):
+            steps.append(self._seeded(place, seed))
+            seed += len(names)
+        return steps
+
+    def _seeded(self, place: int, seed: int) -> Estimator:
+        """A copy of one step, with a seed of its own for each random state in it."""
+        step = deepcopy(self.steps[place])
+        if names := self._seed_parameters[place]:
+            step.set_params(**{name: (seed + i) % 2**32 for i, name in enumerate(names)})
+        return step

@@ -1,0 +1,49 @@
+"""Choose the reference among its starts, and number its clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jostle.tasks import status
+from jostle.tasks.arrays import NOISE, Labels, Values
+from jostle.tasks.fitting.assignment import Assigner
+from jostle.tasks.fitting.preprocessing import preprocess
+from jostle.tasks.fitting.recipe import REFERENCE, Recipe
+from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.sampling.resampling import Sample
+
+
+def needs_more_starts(first: Fit) -> bool:
+    """False once the first start shows that there is no objective to rank by."""
+    return first.status == status.FAILED or not np.isnan(first.objective)
+
+
+def best_start(fits: Sequence[Fit]) -> int:
+    """The winning start. Without an objective that is the first, even if it failed."""
+    objective = np.array([fit.objective for fit in fits])
+    if not status.has_objective(objective):
+        return 0
+    return int(status.ranking(np.array([fit.status for fit in fits]), objective)[0])
+
+
+def number_by_size(sets: Sequence[Labels]) -> list[Labels]:
+    """Number clusters by falling size in the first set, then by their first case in any."""
+    joined = np.concatenate(sets)
+    ids, first, codes = np.unique(joined, return_index=True, return_inverse=True)
+    sizes = np.bincount(codes[: len(sets[0])], minlength=len(ids))
+    order = np.lexsort((first, -sizes))
+    order = order[ids[order] != NOISE]
+    numbers = np.full(len(ids), NOISE, dtype=np.int32)
+    numbers[order] = np.arange(len(order))
+    return np.split(numbers[codes], np.cumsum([len(labels) for labels in sets])[:-1])
+
+
+def rule_for_labels(recipe: Recipe) -> str:
+    """The user's labels come with no `predict`."""
+    return "nearest" if recipe.rule == "predict" else recipe.rule
+
+
+def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Values]) -> list[Labels]:
+    """Carry the user's labels to the added sets."""
+    space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
+    return Assigner(space, rule_for_labels(recipe), recipe.neighbours, recipe.model)(labels)

@@ -1,0 +1,212 @@
+"""Fit the starts of one sample. Whatever an estimator raises becomes a failed fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn import mixture
+from sklearn.utils.validation import has_fit_parameter
+
+from jostle.tasks import status
+from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask, Values
+from jostle.tasks.engines.batch import fit_starts
+from jostle.tasks.engines.selection import MixtureSearch
+from jostle.tasks.fitting.assignment import Assigner
+from jostle.tasks.fitting.estimators import Estimator, clusters_asked
+from jostle.tasks.fitting.preprocessing import Space, preprocess
+from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.sampling.resampling import Sample
+
+MESSAGE_LENGTH = 500
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a model search chose, and its (K, family) table."""
+
+    k: int
+    family: str
+    criteria: Floats
+    degenerate: Mask
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One start. `labels` and `posteriors` have an entry for each evaluation set, or none."""
+
+    status: str
+    objective: float = np.nan
+    n_iter: int = 0
+    message: str = ""
+    labels: list[Labels] = field(default_factory=list)
+    posteriors: list[Array] = field(default_factory=list)
+    selection: Selection | None = None
+
+
+Fitter = Callable[[Recipe, Sample, Sequence[Values], int, Sequence[int]], list[Fit]]
+"""`fit_sample`, or something that gives the same fits."""
+
+
+def fit_sample(
+    recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, starts: Sequence[int]
+) -> list[Fit]:
+    """Fit some starts of sample `number`, and label `sets`, of which the table is the first."""
+    batches = [[start] for start in starts] if recipe.vary_preprocessing else [starts]
+    fits = []
+    for batch in batches:
+        try:
+            space = preprocess(recipe, sample, sets, number, batch[0] * recipe.vary_preprocessing)
+            fits += _fit_models(recipe, space, [recipe.model_seed(number, r) for r in batch])
+        except Exception as error:
+            fits += [_failure(error)] * len(batch)
+    return fits
+
+
+def _failure(error: Exception) -> Fit:
+    message = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
+    return Fit(status.FAILED, message=message.encode(errors="replace").decode())
+
+
+def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:
+    assign = None
+    if recipe.rule != "predict":
+        assign = Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
+    if recipe.compiled:
+        return _fit_batch(recipe, space, seeds, assign)
+    fits = []
+    for seed in seeds:
+        try:
+            fits.append(_fit_one(recipe.fresh_model(seed), recipe.components, space, assign))
+        except Exception as error:
+            fits.append(_failure(error))
+    return fits
+
+
+def _fit_batch(
+    recipe: Recipe, space: Space, seeds: Sequence[int], assign: Assigner | None
+) -> list[Fit]:
+    """All starts in one call to the compiled engine."""
+    weights, asked = space.weights.astype(np.float64), clusters_asked(recipe.model)
+    sets = space.sets if space.sets[0] is space.training else [*space.sets, space.training]
+    starts = fit_starts(recipe.model, space.training, weights, seeds, sets, recipe.components > 0)
+    seen = starts.labels[0 if sets is space.sets else -1].compress(space.weights > 0, axis=1)
+    fits = []
+    for r, message in enumerate(starts.messages):
+        if message:
+            fits.append(Fit(status.FAILED, message=message))
+            continue
+        labels = [each[r] for each in starts.labels[: len(space.sets)]]
+        found = int(np.count_nonzero(np.bincount(seen[r])))
+        word, why = _verdict(starts.converged[r], starts.degenerate[r], found, asked)
+        posteriors = [each[r] for each in (starts.posteriors or [])[: len(space.sets)]]
+        labels = assign(labels[0][space.drawn]) if assign else labels
+        fits.append(Fit(word, starts.objective[r], starts.n_iter[r], why, labels, posteriors))
+    return fits
+
+
+def _fit_one(model: Estimator, components: int, space: Space, assign: Assigner | None) -> Fit:
+    """One start of any estimator, through scikit-learn's protocol."""
+    rows, options = np.flatnonzero(space.weights), {}
+    if space.weights.max() > 1:
+        if has_fit_parameter(model, "sample_weight"):
+            options = {"sample_weight": space.weights[rows].astype(np.float64)}
+        else:
+            rows = np.repeat(rows, space.weights[rows])
+    if assign is None:
+        model.fit(space.training[rows], **options)
+        answers = [_predict(model, points, components) for points in space.sets]
+        labels, posteriors = [a[0] for a in answers], [a[1] for a in answers if a[1] is not None]
+        shared = space.sets[0] is space.training
+        seen = labels[0][rows] if shared else model.predict(space.training[rows])
+    else:
+        seen = _checked(_fitted_labels(model, space.training[rows], options), len(rows))
+        labels, posteriors = assign(seen[np.searchsorted(rows, space.drawn)]), []
+    n_iter = int(np.max(getattr(model, "n_iter_", 0) or 0))
+    found = len(np.unique(seen[seen != NOISE]))
+    word, why = _verdict(_converged(model, n_iter), _collapsed(model), found, clusters_asked(model))
+    return Fit(word, _objective(model), n_iter, why, labels, posteriors, _selection(model))
+
+
+def _fitted_labels(model: Estimator, points: Values, options: dict[str, Any]) -> Any:
+    if hasattr(model, "fit_predict"):
+        return model.fit_predict(points, **options)
+    model.fit(points, **options)
+    return model.labels_ if hasattr(model, "labels_") else model.predict(points)
+
+
+def _checked(answer: Any, cases: int) -> Labels:
+    """An estimator's labels as int32, with every negative one as noise."""
+    labels = np.asarray(answer)
+    if labels.shape != (cases,):
+        raise ValueError(f"the estimator gave labels of shape {labels.shape} for {cases} cases")
+    whole = labels.dtype.kind in "biu" or (labels.dtype.kind == "f" and (labels % 1 == 0).all())
+    if not whole or labels.max() > np.iinfo(np.int32).max:
+        raise ValueError("the estimator gave labels that are not whole numbers below 2**31")
+    return np.maximum(labels.astype(np.int64), NOISE).astype(np.int32)
+
+
+def _predict(model: Estimator, points: Values, components: int) -> tuple[Labels, Array | None]:
+    """Labels, and posteriors padded to `components` if there are to be any."""
+    cases = points.shape[0]
+    if not components:
+        return _checked(model.predict(points), cases), None
+    given = model.predict_proba(points)
+    if not np.isfinite(given).all():
+        raise ValueError("the estimator gave posteriors that are not finite")
+    padded = np.zeros((cases, components), dtype=np.float32)
+    padded[:, : given.shape[1]] = given
+    # These are known to predict their likeliest component, which saves a pass over the cases.
+    known = type(model) in (mixture.GaussianMixture, MixtureSearch)
+    return _checked(given.argmax(axis=1) if known else model.predict(points), cases), padded
+
+
+def _objective(model: Estimator) -> float:
+    """The training objective, higher is better, or NaN if the estimator has none."""
+    if isinstance(model, MixtureSearch):
+        value = -model.criterion_  # Likelihoods of different models cannot be compared.
+    elif hasattr(model, "lower_bound_"):
+        value = model.lower_bound_
+    elif hasattr(model, "inertia_"):
+        value = -model.inertia_
+    else:
+        return np.nan
+    if not np.isfinite(value):
+        raise ValueError("the estimator's objective is not finite")
+    return float(value)
+
+
+def _converged(model: Estimator, n_iter: int) -> bool:
+    """Read from attributes, since warnings cannot be traced to a fit across threads."""
+    limit = getattr(model, "max_iter", None)
+    return bool(getattr(model, "converged_", not limit or n_iter < limit))
+
+
+def _collapsed(model: Estimator) -> bool:
+    if not isinstance(model, mixture.GaussianMixture):
+        return bool(getattr(model, "degenerate_", False))
+    spread = model.covariances_
+    if model.covariance_type in ("full", "tied"):
+        spread = np.linalg.eigvalsh(spread)
+    # In some direction, the data add next to nothing to the regularisation.
+    return bool(spread.min() <= 1.001 * model.reg_covar)
+
+
+def _selection(model: Estimator) -> Selection | None:
+    if not isinstance(model, MixtureSearch):
+        return None
+    best = model.best_estimator_
+    return Selection(
+        best.n_components, best.covariance_type, model.criteria_, model.degenerate_candidates_
+    )
+
+
+def _verdict(converged: bool, collapsed: bool, found: int, asked: int) -> tuple[str, str]:
+    """The status of a fit that has labels, and why."""
+    if found < asked:
+        return status.DEGENERATE, "fewer clusters came out than were asked for"
+    if collapsed:
+        return status.DEGENERATE, status.COLLAPSED
+    if not converged:
+        return status.UNCONVERGED, "stopped at the iteration limit"
+    return status.OK, ""

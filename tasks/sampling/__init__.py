@@ -1,0 +1,1 @@
+"""What a sample is: drawn cases, changed values, or a table without clusters."""

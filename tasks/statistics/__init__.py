@@ -1,0 +1,1 @@
+"""Labels in, numbers out. Nothing here knows how a fit was made."""

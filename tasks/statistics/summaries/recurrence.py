@@ -1,0 +1,34 @@
+"""Recurrence: how well each reference cluster comes back among the drawn cases."""
+
+import numpy as np
+
+from jostle.tasks.arrays import Array, Floats, Mask, known_mean, known_quantiles, known_sd, ratio
+from jostle.tasks.statistics.marks import BAND, DISSOLVED, RECOVERED
+from jostle.tasks.statistics.overlap import jaccard
+
+
+def best_jaccard(tables: Floats) -> Floats:
+    """Overlap tables -> (..., cluster), NaN for a cluster with no case in the table."""
+    best = jaccard(tables).max(axis=-1, initial=0)
+    return np.where(tables[..., 1:, :].sum(axis=-1) > 0, best, np.nan)
+
+
+def monte_carlo_error(values: Floats, headline: Mask) -> Floats:
+    """(sample, start, cluster) -> the standard error of the mean over headline fits."""
+    means = known_mean(np.where(headline[..., None], values, np.nan), axis=1)
+    return ratio(known_sd(means), np.sqrt((~np.isnan(means)).sum(axis=0)))
+
+
+def summarise_recurrence(best: Floats, headline: Mask, usable: Mask) -> dict[str, Array]:
+    """(sample, start, cluster) best Jaccard indexes -> recurrence and what is quoted with it."""
+    values = best[headline]
+    counted = (~np.isnan(values)).sum(axis=0)
+    return {
+        "recurrence": known_mean(values),
+        "recurrence_band": known_quantiles(values, BAND),
+        "recurrence_error": monte_carlo_error(best, headline),
+        "recurrence_without_failures": known_mean(best[headline & usable]),
+        "fits_counted": counted,
+        "dissolved": ratio((values <= DISSOLVED).sum(axis=0), counted),
+        "recovered": ratio((values > RECOVERED).sum(axis=0), counted),
+    }

@@ -1,0 +1,54 @@
+"""Scores of a whole fit against the reference. A noise case is a cluster of its own."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from jostle.errors import InputError
+from jostle.tasks.arrays import Floats, Ints, Labels, pairs_among, ratio
+from jostle.tasks.statistics.marks import SCORES
+from jostle.tasks.statistics.matching import matched_agreement
+
+Score = Callable[[Labels, Labels], float]
+
+
+def standard_scores(tables: Floats, matches: Ints) -> Floats:
+    """Overlap tables -> (fit, score), in the order of SCORES."""
+    rows, columns = tables.sum(axis=2), tables.sum(axis=1)
+    cases = rows.sum(axis=1)
+    every = pairs_among(cases)
+    joined = pairs_among(rows[:, 1:]).sum(axis=1), pairs_among(columns[:, 1:]).sum(axis=1)
+    both = pairs_among(tables[:, 1:, 1:]).sum(axis=(1, 2))
+    only = joined[0] - both, joined[1] - both
+    neither = every - both - only[0] - only[1]
+    chance = joined[0] * (every - joined[1]) + joined[1] * (every - joined[0])
+    scores = {
+        "pair_disagreement": ratio(only[0] + only[1], every),
+        "matched_agreement": matched_agreement(tables, matches),
+        "ari": ratio(2 * (both * neither - only[0] * only[1]), chance, otherwise=1),
+        "variation_of_information": _information(tables, rows, columns) / cases,
+        "noise_fraction": columns[:, 0] / cases,
+        "n_clusters": np.count_nonzero(columns[:, 1:], axis=1),
+    }
+    return np.stack([scores[name] for name in SCORES], axis=1)
+
+
+def _information(tables: Floats, rows: Floats, columns: Floats) -> Floats:
+    """The sum over cases of log(own cluster / shared part), from both sides."""
+    cell, row, column = (np.log(np.maximum(part, 1)) for part in (tables, rows, columns))
+    cell[:, 0] = cell[:, :, 0] = row[:, 0] = column[:, 0] = 0
+    return np.asarray((tables * (row[:, :, None] + column[:, None] - 2 * cell)).sum(axis=(1, 2)))
+
+
+def user_scores(functions: Mapping[str, Score], reference: Labels, codes: Labels) -> Floats:
+    """(fit, score) from the user's functions of (reference, labels), where -1 is noise."""
+    out = np.empty((len(codes), len(functions)))
+    for column, (name, function) in enumerate(functions.items()):
+        try:
+            out[:, column] = [float(function(reference.copy(), fit - 1)) for fit in codes]
+        except Exception as error:
+            raise InputError(
+                f"The score {name!r} raised {type(error).__name__}: {error}. It must take two "
+                "label arrays, the reference's and a fit's, and return a number."
+            ) from error
+    return np.where(np.isfinite(out), out, np.nan)

@@ -1,0 +1,60 @@
+"""A store of every released format opens whole, and its study can be continued."""
+
+import shlex
+import shutil
+
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import ROOT
+
+import jostle
+from jostle.pipeline.cli import main
+from jostle.storage.store.variables import FORMAT
+
+COMMAND = (
+    "run iris.csv --id flower -k 2-3 --reselect --resampling subsample --strata site --groups "
+    "subject --common 0.2 --evaluate again=iris.csv --purity species --pair f000,f149 --consensus "
+    "--sweep k=2-3 --null 2 --resamples 3 --starts 2 --out run.zarr"
+)
+
+# Continuing under other library versions warns, as it should.
+pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def folder(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests" / "stores" / f"format-{request.param}.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def succeeds(line):
+    with pytest.raises(SystemExit) as exit:
+        main(shlex.split(line))
+    return exit.value.code == 0
+
+
+def test_it_opens_whole(folder):
+    for line in ("verify run.zarr", "show run.zarr --full", "export run.zarr now --format parquet"):
+        assert succeeds(line)
+    tables = list((folder / "tables").iterdir())
+    assert len(tables) == 15
+    for path in (each for each in tables if each.stem != "design"):  # Its wording may change.
+        then = pd.read_parquet(path)
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(folder / "now" / path.name)[then.columns], then
+        )
+    result, tree = jostle.open_result("run.zarr"), xr.open_datatree("run.zarr", engine="zarr")
+    opened = {"fits": result.fits, "sweep": result.sweep, "consensus": result.consensus}
+    for group, found in (opened | {f"sets/{name}": result[name] for name in result.sets}).items():
+        for name, stored in tree[group].data_vars.items():
+            xr.testing.assert_equal(found[name], stored)
+
+
+def test_it_can_grow(folder):
+    before = jostle.open_result("run.zarr")["original"].labels.load()
+    assert succeeds(f"{COMMAND} --resamples 4 --starts 3 --no-report")
+    after = jostle.open_result("run.zarr")["original"].labels
+    assert after.shape == (4, 3, 150)
+    xr.testing.assert_equal(after[:3, :2], before)
