@@ -10,70 +10,47 @@ from jostle import _moved  # noqa: F401
 from jostle.errors import FitError, InputError, JostleWarning
 
 if TYPE_CHECKING:
-    from jostle import plot
-    from jostle.pipeline.api.compare import Comparison, compare
-    from jostle.pipeline.api.from_labels import from_labels
-    from jostle.pipeline.api.result import Result, open_result
-    from jostle.pipeline.api.run import run
-    from jostle.pipeline.api.variance import variance_components
-    from jostle.pipeline.present.report import write_report
-    from jostle.pipeline.study.study import Study
-    from jostle.storage.tables.reading import read_table
-    from jostle.storage.tables.table import Table
-    from jostle.tasks.engines.kmeans import KMeans
-    from jostle.tasks.engines.mixture import GaussianMixture
-    from jostle.tasks.engines.selection import MixtureSearch
-    from jostle.tasks.sampling.perturbation import Jitter, MeasurementError, Noise
-    from jostle.tasks.sampling.resampling import Bootstrap, Subsample
-
-__all__ = [
-    "Bootstrap",
-    "Comparison",
-    "FitError",
-    "GaussianMixture",
-    "InputError",
-    "Jitter",
-    "JostleWarning",
-    "KMeans",
-    "MeasurementError",
-    "MixtureSearch",
-    "Noise",
-    "Result",
-    "Study",
-    "Subsample",
-    "Table",
-    "compare",
-    "from_labels",
-    "open_result",
-    "plot",
-    "read_table",
-    "run",
-    "variance_components",
-    "write_report",
-]
+    from jostle import plot as plot
+    from jostle.pipeline.api.compare import Comparison as Comparison
+    from jostle.pipeline.api.compare import compare as compare
+    from jostle.pipeline.api.from_labels import from_labels as from_labels
+    from jostle.pipeline.api.report import write_report as write_report
+    from jostle.pipeline.api.result import Result as Result
+    from jostle.pipeline.api.result import open_result as open_result
+    from jostle.pipeline.api.run import run as run
+    from jostle.pipeline.api.variance import variance_components as variance_components
+    from jostle.pipeline.study.study import Study as Study
+    from jostle.storage.tables.reading import read_table as read_table
+    from jostle.storage.tables.table import Table as Table
+    from jostle.tasks.engines.kmeans import KMeans as KMeans
+    from jostle.tasks.engines.mixture import GaussianMixture as GaussianMixture
+    from jostle.tasks.engines.selection import MixtureSearch as MixtureSearch
+    from jostle.tasks.sampling.perturbation import Jitter as Jitter
+    from jostle.tasks.sampling.perturbation import MeasurementError as MeasurementError
+    from jostle.tasks.sampling.perturbation import Noise as Noise
+    from jostle.tasks.sampling.resampling import Bootstrap as Bootstrap
+    from jostle.tasks.sampling.resampling import Subsample as Subsample
 
 # Imported on first use, so that `jostle --help` does not wait for scikit-learn.
 _HOMES = {
-    "Bootstrap": "tasks.sampling.resampling",
-    "Comparison": "pipeline.api.compare",
-    "GaussianMixture": "tasks.engines.mixture",
-    "Jitter": "tasks.sampling.perturbation",
-    "KMeans": "tasks.engines.kmeans",
-    "MeasurementError": "tasks.sampling.perturbation",
-    "MixtureSearch": "tasks.engines.selection",
-    "Noise": "tasks.sampling.perturbation",
-    "Result": "pipeline.api.result",
-    "Study": "pipeline.study.study",
-    "Subsample": "tasks.sampling.resampling",
-    "Table": "storage.tables.table",
-    "compare": "pipeline.api.compare",
-    "from_labels": "pipeline.api.from_labels",
-    "open_result": "pipeline.api.result",
-    "read_table": "storage.tables.reading",
-    "run": "pipeline.api.run",
-    "variance_components": "pipeline.api.variance",
-    "write_report": "pipeline.present.report",
+    "pipeline.api.compare": ("Comparison", "compare"),
+    "pipeline.api.from_labels": ("from_labels",),
+    "pipeline.api.report": ("write_report",),
+    "pipeline.api.result": ("Result", "open_result"),
+    "pipeline.api.run": ("run",),
+    "pipeline.api.variance": ("variance_components",),
+    "pipeline.study.study": ("Study",),
+    "storage.tables.reading": ("read_table",),
+    "storage.tables.table": ("Table",),
+    "tasks.engines.kmeans": ("KMeans",),
+    "tasks.engines.mixture": ("GaussianMixture",),
+    "tasks.engines.selection": ("MixtureSearch",),
+    "tasks.sampling.perturbation": ("Jitter", "MeasurementError", "Noise"),
+    "tasks.sampling.resampling": ("Bootstrap", "Subsample"),
 }
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = ["FitError", "InputError", "JostleWarning", "plot"]
+__all__ += _HOME_OF
 
 
 def __getattr__(name: str) -> Any:
@@ -81,9 +58,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("jostle")
     if name == "plot":
         return import_module("jostle.plot")
-    if name not in _HOMES:
+    if name not in _HOME_OF:
         raise AttributeError(f"module 'jostle' has no attribute {name!r}")
-    return getattr(import_module(f"jostle.{_HOMES[name]}"), name)
+    return getattr(import_module(f"jostle.{_HOME_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,8 @@
 """What jostle raises and warns with. Use these through the top-level package."""
 
+from collections.abc import Collection
+from numbers import Integral
+
 
 class InputError(ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
@@ -9,11 +12,18 @@ class FitError(InputError):
     """The reference fit, or every refit, failed. The message holds the estimator's own."""
 
 
-def fit_failure(what: str, message: str) -> InputError:
-    """The error for fits that stop a run. A parameter that the estimator refuses is bad input."""
-    refused = message.startswith(("InvalidParameterError", "InputError"))
-    return (InputError if refused else FitError)(f"{what} {message.rstrip('.')}.")
-
-
 class JostleWarning(UserWarning):
     """The study runs, but its numbers may not mean what the user expects."""
+
+
+def whole_number(name: str, value: object, low: int, high: int = 2**31 - 1) -> int:
+    """The value as an int, if it is one and in range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: object, words: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in words:
+        raise InputError(f"{name} must be one of {', '.join(words)}, not {value!r}.")
+    return value

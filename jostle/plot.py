@@ -18,15 +18,16 @@ True
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Literal
 
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from jostle._docs import documented
 from jostle.errors import InputError
 from jostle.pipeline.api.compare import Comparison
-from jostle.pipeline.api.result import Result
-from jostle.pipeline.present.report import finished_run
+from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.present.report.figures import arguments
 from jostle.pipeline.present.report.figures import cases as _cases
 from jostle.pipeline.present.report.figures import changes as _changes
@@ -35,137 +36,60 @@ from jostle.pipeline.present.report.figures import matrices as _matrices
 from jostle.pipeline.present.report.figures import models as _models
 from jostle.pipeline.present.report.figures import sources as _sources
 from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
-from jostle.pipeline.present.report.projection import Cases
-
-__all__ = [
-    "cases",
-    "cluster_variance",
-    "coassociation",
-    "components",
-    "fates",
-    "features",
-    "flow",
-    "matched_agreement",
-    "matched_jaccard",
-    "purity",
-    "recurrence",
-    "recurrence_change",
-    "scores",
-    "selection",
-    "starts",
-    "support",
-    "sweep",
-]
+from jostle.pipeline.present.report.projection import ShownCases
 
 _Run = Result | str | os.PathLike[str]
+_figure = partial(
+    documented,
+    "matplotlib.axes.Axes",
+    result="Result, path or URL -- A finished run.",
+    comparison="Comparison -- What `jostle.compare` returned.",
+    name='str, default "original" -- The evaluation set.',
+    ax="matplotlib.axes.Axes, optional -- Where to draw. By default, a new pyplot figure.",
+)
 
 
-def __dir__() -> list[str]:
-    return __all__
-
-
+@_figure("the reference has no cluster")
 def recurrence(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """Each cluster's recurrence as a dot, with its band, its size, and marks at 0.5 and 0.85.
 
     With over 60 clusters, all are drawn in order of recurrence, without names.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference has no cluster.
     """
     return _clusters.recurrence(_canvas(ax), finished_run(result), name)
 
 
+@_figure("the reference has no cluster")
 def matched_jaccard(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """The distribution of each cluster's matched Jaccard index.
 
     There is a dot for each successful headline fit, and a line at their mean.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference has no cluster.
     """
     return _clusters.matched_jaccard(_canvas(ax), finished_run(result), name)
 
 
+@_figure("the run is unfinished")
 def matched_agreement(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """A histogram of the share of cases that a fit places as the reference does.
 
     It counts the successful headline fits, and has a line at their mean.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the run is unfinished.
     """
     return _clusters.matched_agreement(_canvas(ax), finished_run(result), name)
 
 
+@_figure("the run was not given ``purity``, or has no cluster")
 def purity(result: _Run, *, ax: Axes | None = None) -> Axes:
     """Each cluster's recurrence against its purity.
 
     Purity is the share of a cluster that has its commonest known label.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the run was not given ``purity``, or has no cluster.
     """
     return _clusters.purity(_canvas(ax), finished_run(result), "original")
 
 
+@_figure(
+    "there is no such score",
+    score='str, default "pair_disagreement" -- One of the table "scores", such as '
+    '"ari" or a score of your own.',
+)
 def scores(
     result: _Run,
     score: str = "pair_disagreement",
@@ -176,60 +100,30 @@ def scores(
     """One score of every fit by sample, with the sample means.
 
     Spread within a sample comes from the optimiser. Failed fits have no score.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    score : str, default "pair_disagreement"
-        One of the table "scores", such as "ari" or a score of your own.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If there is no such score.
     """
     return _sources.scores(_canvas(ax), finished_run(result), name, score)
 
 
+@_figure(
+    "there is no such score, or only one usable fit",
+    score="str, optional -- The score to decompose. By default, whether two cases are "
+    "together, over all pairs.",
+)
 def components(
     result: _Run, score: str | None = None, *, name: str = "original", ax: Axes | None = None
 ) -> Axes:
     """The sampling and algorithmic variance and their total, with 95% intervals.
 
     A negative estimate is drawn as it is.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    score : str, optional
-        The score to decompose. By default, whether two cases are together, over all pairs.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If there is no such score, or only one usable fit.
     """
     return _sources.components(_canvas(ax), finished_run(result), name, score)
 
 
+@_figure(
+    "the run cannot estimate that source, as with one start",
+    source='{"total", "sampling", "algorithmic"}, default "total" -- Which part of the '
+    "variance to draw.",
+)
 def cluster_variance(
     result: _Run,
     source: Literal["sampling", "algorithmic", "total"] = "total",
@@ -240,56 +134,26 @@ def cluster_variance(
     """The all-pairs variance as a cluster x cluster map.
 
     The maps of the two sources share one scale.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    source : {"total", "sampling", "algorithmic"}, default "total"
-        Which part of the variance to draw.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the run cannot estimate that source, as with one start.
     """
     return _matrices.cluster_variance(_canvas(ax), finished_run(result), name, source)
 
 
+@_figure("there is one sample or one start, or the fits have no objective")
 def starts(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """The all-pairs variance that remains if each sample keeps the best of m starts.
 
     The total is split into its sources for m up to half the starts that were run.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If there is one sample or one start, or the fits have no objective.
     """
     return _sources.starts(_canvas(ax), finished_run(result), name)
 
 
+@_figure(
+    "there are neither features nor coordinates, or those do not fit",
+    by='{"cluster", "support"}, default "cluster" -- Colour by reference cluster '
+    "or by own support.",
+    coordinates="array of shape (case, 2), optional -- Your own map, such as a UMAP "
+    "embedding, with its rows in the order of the table.",
+)
 def cases(
     result: _Run,
     by: Literal["cluster", "support"] = "cluster",
@@ -302,88 +166,37 @@ def cases(
 
     One or two features are drawn as they are, and more by their first two principal components.
     Of over 20,000 cases, a random choice is drawn, with a few from every cluster.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    by : {"cluster", "support"}, default "cluster"
-        Colour by reference cluster or by own support.
-    coordinates : array of shape (case, 2), optional
-        Your own map, such as a UMAP embedding, with its rows in the order of the table.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If there are neither features nor coordinates, or those do not fit.
     """
     if by not in ("cluster", "support"):
         raise InputError(f'by must be "cluster" or "support", not {by!r}.')
-    chosen = Cases(finished_run(result), name)
+    chosen = ShownCases(finished_run(result), name)
     draw = _cases.by_cluster if by == "cluster" else _cases.by_support
-    return draw(_canvas(ax), chosen.found, arguments.map_of(chosen, coordinates))
+    return draw(_canvas(ax), chosen.stored, arguments.map_of(chosen, coordinates))
 
 
+@_figure("the reference has no cluster")
 def support(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """The mean support that each row's cluster gets from each column's.
 
     The largest cell off the diagonal names a cluster's merge partner.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference has no cluster.
     """
     return _matrices.support(_canvas(ax), finished_run(result), name)
 
 
+@_figure("the reference has no cluster")
 def coassociation(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """The pooled co-association of each pair of clusters.
 
     It is the share of pairs of cases, one from each, that the headline fits put together.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference has no cluster.
     """
     return _matrices.coassociation(_canvas(ax), finished_run(result), name)
 
 
+@_figure(
+    "the run has no features, or no such cluster",
+    clusters="list of labels, optional -- The clusters to draw, as in the index of "
+    "`Result.summary`. By default, the ten largest.",
+)
 def features(
     result: _Run,
     *,
@@ -395,148 +208,58 @@ def features(
 
     Means are in standard deviations from the mean of all cases. Of over 12 features, those on
     which the clusters differ most are drawn.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    clusters : list of labels, optional
-        The clusters to draw, as in the index of `Result.summary`. By default, the ten largest.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the run has no features, or no such cluster.
     """
-    chosen = Cases(finished_run(result), name)
-    return _cases.features(_canvas(ax), chosen, arguments.places_of(chosen.found, clusters))
+    chosen = ShownCases(finished_run(result), name)
+    return _cases.features(_canvas(ax), chosen, arguments.places_of(chosen.stored, clusters))
 
 
+@_figure("the reference was not chosen by a `MixtureSearch`")
 def selection(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The selection criterion on all cases against K, with a line for each covariance family.
 
     The chosen model has a ring. Degenerate models are left out.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference was not chosen by a `MixtureSearch`.
     """
     return _models.selection(_canvas(ax), finished_run(result))
 
 
+@_figure("the reference has no cluster")
 def fates(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """How often each cluster was kept, merged, split, dissolved or shifted.
 
     The shares are over the successful headline fits.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    name : str, default "original"
-        The evaluation set.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the reference has no cluster.
     """
     return _matrices.fates(_canvas(ax), finished_run(result), name)
 
 
+@_figure("the run has neither a sweep nor a null")
 def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The size-weighted mean recurrence over a sweep, beside the null if that was run.
 
     With a null and no sweep, it shows the observed value beside each null data set's.
-
-    Parameters
-    ----------
-    result : Result, path or URL
-        A finished run.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the run has neither a sweep nor a null.
     """
     return _models.sweep(_canvas(ax), finished_run(result))
 
 
+@_figure("it is not given a comparison")
 def flow(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """The flow of cases from the old run's clusters to the new run's.
 
     Noise, added cases and removed cases have bars of their own.
-
-    Parameters
-    ----------
-    comparison : Comparison
-        What `jostle.compare` returned.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If it is not given a comparison.
     """
     return _changes.flow(_canvas(ax), arguments.checked(comparison))
 
 
+@_figure("the old run has no cluster")
 def recurrence_change(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each old cluster's recurrence and that of its match in the new run, with its fate.
 
     The old value is a ring, and the new one a dot.
-
-    Parameters
-    ----------
-    comparison : Comparison
-        What `jostle.compare` returned.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new pyplot figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-
-    Raises
-    ------
-    InputError
-        If the old run has no cluster.
     """
     return _changes.recurrence_change(_canvas(ax), arguments.checked(comparison))
+
+
+__all__ = sorted(k for k, v in vars().items() if getattr(v, "__module__", "") == __name__)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,10 +22,10 @@ FREE_EXPANSION = 2**28
 _SAVE_A_PART = "save a part of it"
 
 
-def check_count(source: str, found: int, most: int, things: str, remedy: str) -> None:
-    if found > most:
+def check_count(source: str, number: int, most: int, things: str, remedy: str) -> None:
+    if number > most:
         raise InputError(
-            f"There are {found:,} {things} in {source}, and jostle takes at most {most:,}; "
+            f"There are {number:,} {things} in {source}, and jostle takes at most {most:,}; "
             f"{remedy}."
         )
 

@@ -7,8 +7,12 @@ from typing import Any
 FEATURES = "--features (features= in Python)"
 
 
+def plural(number: int, noun: str) -> str:
+    return noun if int(number) == 1 else f"{noun}s"
+
+
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
+    return f"{number:,} {plural(number, noun)}"
 
 
 def some(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = str) -> str:

@@ -3,13 +3,13 @@
 import re
 import shlex
 
+import manual
 import matplotlib.pyplot as plt
 import pytest
 from helpers import ROOT, iris_frame
 
 import jostle
 from jostle.pipeline.cli import main
-from jostle.storage.store.variables import as_markdown
 
 
 def blocks(page, language):
@@ -87,8 +87,9 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_store_page_lists_every_variable():
-    assert (ROOT / "docs/store.md").read_text().endswith(as_markdown())
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_the_generated_parts_are_current(page):
+    assert (ROOT / page).read_text() == manual.current(page)
 
 
 def test_every_public_name_exists_and_is_documented():

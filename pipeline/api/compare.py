@@ -1,58 +1,19 @@
-"""`compare`: what a new release of the data did to an earlier run's clusters."""
+"""`compare`: two runs, joined by their cases' ids."""
 
 import os
 import warnings
-from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.api.result import Result
+from jostle._moved import forward
+from jostle.errors import JostleWarning
+from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.present.verdict.changes import changes
 from jostle.pipeline.present.verdict.page import as_text
-from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL, cut
-from jostle.storage.store.provenance import differences
-from jostle.storage.store.store import Store
-from jostle.tasks.arrays import Array, Floats, Ints, Labels
-from jostle.tasks.statistics.marks import SOURCES
-from jostle.tasks.statistics.overlap import reference_codes
-from jostle.tasks.statistics.succession import Succession, disagreement, standard_errors
-from jostle.tasks.status import FAILED
+from jostle.pipeline.results.comparison import Changes
 
-_CELLS_AT_ONCE = 2**22
+__getattr__ = forward("pipeline.results.comparison")
 
 
-@dataclass(frozen=True)
-class Side:
-    """One run, the names of its clusters, and where it has the shared cases."""
-
-    run: Stored
-    shared: Ints
-    names: Array
-
-    def __getitem__(self, variable: str) -> Array:
-        return self.run.evaluation(ORIGINAL)[variable]
-
-    @cached_property
-    def codes(self) -> Labels:
-        return reference_codes(self["reference"][self.shared], self["cluster"])
-
-    def called(self, codes: Ints) -> "pd.Series[Any]":
-        """Names for codes, and missing for noise or none."""
-        return pd.Series(self.names).convert_dtypes().reindex(codes - 1).reset_index(drop=True)
-
-    def components(self) -> tuple[Floats, Floats]:
-        estimates = np.append(self["pair_variance"], self["pair_total"])
-        bounds = np.vstack([self["pair_variance_interval"], self["pair_total_interval"]])
-        return estimates, standard_errors(estimates, bounds, self.run.usable_samples)
-
-
-class Comparison:
+class Comparison(Changes):
     """What `compare` returns. Print it for the account in words.
 
     Attributes
@@ -64,189 +25,8 @@ class Comparison:
         How the two studies differ. Empty if only the data do.
     """
 
-    def __init__(self, old: Stored, new: Stored) -> None:
-        ids = [_ids(run) for run in (old, new)]
-        places = pd.Index(ids[1].astype(str)).get_indexer(pd.Index(ids[0].astype(str)))
-        if (shared := places >= 0).sum() < 2:
-            raise InputError(
-                f"The runs share {'only one case' if shared.any() else 'no case'}: the old ids are "
-                f"like {str(ids[0][0])!r} and the new like {str(ids[1][0])!r}; use the same id "
-                "column."
-            )
-        self._old = Side(old, np.flatnonzero(shared), old.evaluation(ORIGINAL).clusters)
-        self._new = Side(new, places[shared], new.evaluation(ORIGINAL).clusters)
-        shape = len(self._old.names) + 1, len(self._new.names) + 1
-        self._succession = Succession.of(self._old.codes, self._new.codes, shape)
-        self.added, self.removed = np.delete(ids[1], places[shared]), ids[0][~shared]
-        self.changed = ids[0][shared][_other_values(self._old, self._new)]
-        self.differences = list(differences(_settings(old), _settings(new)))
-
     def __str__(self) -> str:
         return as_text(changes(self))
-
-    @property
-    def clusters(self) -> pd.DataFrame:
-        """A row for each old cluster: its fate, its match, and both recurrences."""
-        old, new, found = self._old, self._new, self._succession
-
-        def of_match(variable: str) -> Floats:
-            return np.append(np.nan, new[variable])[found.matches]
-
-        columns = {
-            "size": old["size"],
-            "fate": found.fates,
-            "match": new.called(found.matches),
-            "jaccard": found.jaccard,
-            "new_size": pd.Series(of_match("size"), dtype="Int64"),
-            "recurrence": old["recurrence"],
-            "new_recurrence": of_match("recurrence"),
-            "change": of_match("recurrence") - old["recurrence"],
-            "change_error": np.hypot(of_match("recurrence_error"), old["recurrence_error"]),
-        }
-        return pd.DataFrame(columns).set_index(pd.Index(old.names, name="cluster"))
-
-    @property
-    def new_clusters(self) -> pd.DataFrame:
-        """A row for each cluster of the new run: its origin, and the old clusters it carries on.
-
-        The origin is "kept", "merged", "split", "shifted", or "new" if it carries on none.
-        """
-        new, found = self._new, self._succession
-        parents: list[list[int]] = [[] for _ in new.names]
-        for cluster in range(len(found.fates)):
-            for heir in found.heirs(cluster):
-                parents[heir].append(cluster)
-        # A large cluster that swallows a small one is still kept.
-        fates = [{found.fates[cluster] for cluster in each} for each in parents]
-        order = ("kept", "merged", "split", "shifted")
-        columns = {
-            "size": new["size"],
-            "added": new["size"] - found.table[:, 1:].sum(axis=0).astype(int),
-            "origin": [next((word for word in order if word in each), "new") for each in fates],
-            "parents": [self._old.names[each].tolist() for each in parents],
-            "recurrence": new["recurrence"],
-        }
-        return pd.DataFrame(columns, index=pd.Index(new.names, name="cluster"))
-
-    @property
-    def overlap(self) -> pd.DataFrame:
-        """Shared cases, by old cluster in rows and new cluster in columns. Noise comes last."""
-        table = np.roll(self._succession.table.astype(int), -1, axis=(0, 1))
-        rows, columns = ([*side.names, "(noise)"] for side in (self._old, self._new))
-        return pd.DataFrame(table, pd.Index(rows, name="old"), pd.Index(columns, name="new"))
-
-    @property
-    def moved(self) -> pd.DataFrame:
-        """A row for each shared case that is not in its old cluster's match, with own support."""
-        moved = self._succession.moved(self._old.codes, self._new.codes)
-        columns = {}
-        for prefix, side in (("", self._old), ("new_", self._new)):
-            columns[f"{prefix}cluster"] = side.called(side.codes[moved])
-            columns[f"{prefix}support"] = pd.Series(side["own_support"][side.shared[moved]])
-        ids = pd.Index(self._old["case"][self._old.shared[moved]], name="case")
-        return pd.DataFrame(columns).set_index(ids)
-
-    @property
-    def components(self) -> pd.DataFrame:
-        """The all-pairs components of both runs, with the Monte Carlo error of their change."""
-        (old, old_error), (new, new_error) = self._old.components(), self._new.components()
-        columns = {
-            "old": old,
-            "new": new,
-            "change": new - old,
-            "change_error": np.hypot(old_error, new_error),
-        }
-        return pd.DataFrame(columns, index=pd.Index([*SOURCES, "total"], name="source"))
-
-    @cached_property
-    def disagreement(self) -> float:
-        """The share of pairs of shared cases on which the two references disagree."""
-        return float(
-            disagreement(self._old.codes, len(self._old.names), self._new.codes[None] - 1)[0]
-        )
-
-    @cached_property
-    def refit_disagreement(self) -> Floats:
-        """The same between the old reference and each of its successful headline fits."""
-        old = self._old
-        fits, found = old.run.fits["headline"] & (old.run.fits["status"] != FAILED), []
-        for samples in cut(range(len(fits)), old.run.root["block"][0]):
-            rows = slice(samples.start, samples.stop)
-            labels = old.run.store.read(old.run.evaluation(ORIGINAL).path, "labels", rows)
-            found.append(disagreement(old.codes, len(old.names), labels[fits[rows]][:, old.shared]))
-        return np.concatenate(found)
-
-    @property
-    def beyond_refits(self) -> bool:
-        """Whether the references disagree more than 95% of the old run's own refits do."""
-        return bool(self.disagreement > np.quantile(self.refit_disagreement, 0.95))
-
-    def alarms(self, max_drop: float) -> list[str]:
-        """A sentence for each old cluster that is not kept, or whose recurrence fell too far.
-
-        Parameters
-        ----------
-        max_drop : float
-            The largest fall in recurrence that raises no alarm, from 0 to 1.
-        """
-        if not isinstance(max_drop, Real) or not 0 <= max_drop <= 1:
-            raise InputError(f"The largest drop must be from 0 to 1, not {max_drop!r}.")
-        said = []
-        for place, (name, row) in enumerate(self.clusters.iterrows()):
-            heirs = " and ".join(map(str, self._new.names[self._succession.heirs(place)]))
-            if row["fate"] != "kept":
-                how = (
-                    "has dissolved"
-                    if not heirs
-                    else f"has {row['fate']} into {heirs} of the new run"
-                )
-                said.append(f"Cluster {name} {how}.")
-            elif -row["change"] > max_drop + 1e-12:
-                said.append(
-                    f"The recurrence of cluster {name} fell from {row['recurrence']:.2f} to "
-                    f"{row['new_recurrence']:.2f}."
-                )
-        return said
-
-    def _call(self, old: list[str], new: list[str]) -> None:
-        """Use lasting names for the clusters from now on."""
-        self._old = Side(self._old.run, self._old.shared, np.array(old, dtype=object))
-        self._new = Side(self._new.run, self._new.shared, np.array(new, dtype=object))
-
-
-def _ids(run: Stored) -> Array:
-    run.check_complete()
-    if run.root["design"].get("id") is None:
-        raise InputError(
-            f"The cases of {run.store} have no ids, only row positions, which cannot be joined "
-            "across releases; run it with --id (id= or a DataFrame's index in Python)."
-        )
-    return run.evaluation(ORIGINAL)["case"]
-
-
-def _other_values(old: Side, new: Side) -> Array:
-    """Which shared cases differ in a feature that both runs have."""
-    _, here, there = np.intersect1d(old["feature"], new["feature"], return_indices=True)
-    step, differing = max(1, _CELLS_AT_ONCE // max(len(old["feature"]), len(new["feature"]))), []
-    for part in cut(range(len(old.shared)), step):
-        rows = slice(part.start, part.stop)
-        before, after = (
-            side.run.evaluation(ORIGINAL).feature_values(side.shared[rows])[:, columns]
-            for side, columns in ((old, here), (new, there))
-        )
-        differing.append(((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=1))
-    return np.concatenate(differing)
-
-
-def _settings(run: Stored) -> dict[str, Any]:
-    root = run.root
-    study = {key: value for key, value in root["study"].items() if key != "posteriors"}
-    return study | {
-        "resamples": root["resamples"],
-        "starts": root["starts"],
-        "features": sorted(root["design"]["features"]),
-        "the reference": "given" if root["reference"]["given"] else "fitted",
-    }
 
 
 def compare(
@@ -258,10 +38,6 @@ def compare(
     ----------
     old, new : Result, path or URL
         Two finished runs, usually of one study on two releases of a table.
-
-    Returns
-    -------
-    Comparison
 
     Raises
     ------
@@ -283,10 +59,8 @@ def compare(
     >>> jostle.compare(old, new).clusters["fate"].tolist()
     ['kept', 'kept', 'kept']
     """
-    found = Comparison(
-        *(run._read() if isinstance(run, Result) else Stored(Store(run)) for run in (old, new))
-    )
-    if found.differences:
-        message = f"The two runs are different studies: {'; '.join(found.differences)}."
+    comparison = Comparison(finished_run(old), finished_run(new))
+    if comparison.differences:
+        message = f"The two runs are different studies: {'; '.join(comparison.differences)}."
         warnings.warn(message, JostleWarning, stacklevel=2)
-    return found
+    return comparison

@@ -13,15 +13,12 @@ from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.stages.reductions import reduce_cube
 from jostle.pipeline.stages.reference import save_reference
-from jostle.pipeline.stages.runner import root_attributes
 from jostle.pipeline.study.columns import Cases, given_reference
 from jostle.pipeline.study.plan import make_layout
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.study import MAX_STARTS
-from jostle.storage.store import cube
-from jostle.storage.store.cube import ORIGINAL, STATUS, set_group
-from jostle.storage.store.provenance import fingerprint
-from jostle.storage.store.store import Store
+from jostle.storage.store import ORIGINAL, STATUS, Store, cube, fingerprint, set_group
+from jostle.storage.store.root import Account, Fingerprints, ReferenceRecord, Root
 from jostle.tasks import status
 from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Mask
 
@@ -62,10 +59,6 @@ def from_labels(
     purity, batch, pairs, scores, consensus
         As for `run`. The ids of cases are their positions.
 
-    Returns
-    -------
-    Result
-
     Raises
     ------
     InputError
@@ -92,17 +85,15 @@ def from_labels(
         raise InputError(f"{target} already exists; choose a new folder.")
 
     layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
-    prints = {"study": None, "data": {"the labels": fingerprint(fitted)}}
-    notes = [given.warning] if given.missing else []
-    target.create(
-        root_attributes(None, prints, {"warnings": notes}, [ORIGINAL])
-        | {"resamples": samples, "starts": starts}
-    )
+    prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
+    account = Account(warnings=[given.warning] if given.missing else [])
+    size: dict[str, Any] = {"resamples": samples, "starts": starts, "sets": [ORIGINAL]}
+    target.create(Root(study=None, fingerprints=prints, design=account, **size))
     for group in ("fits", _GROUP):
-        target.put(group, {"case": cases.ids})
+        target.save_variables(group, {"case": cases.ids})
     save_reference(target, {ORIGINAL: given.labels}, given.names)
     cube.allocate(target, layout)
-    target.update(reference={"given": True})
+    target.update(reference=ReferenceRecord(given=True))
     whole: dict[cube.Key, Array] = {
         (_GROUP, "labels"): fitted,
         ("fits", "objective"): ranks,

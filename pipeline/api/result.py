@@ -11,8 +11,7 @@ from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store import ORIGINAL, Store, set_group
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +34,7 @@ class Result:
     """
 
     def __init__(self, store: Store) -> None:
-        store.attributes()  # Refuses what is not a store.
+        store.root()  # Refuses what is not a store.
         self._store = store
 
     def __getitem__(self, name: str) -> "xr.Dataset":
@@ -50,10 +49,8 @@ class Result:
 
     def __repr__(self) -> str:
         root = self._read().root
-        state = "" if root["complete"] else ", unfinished"
-        return (
-            f"<jostle.Result: {root['resamples']} x {root['starts']} fits in {self._store}{state}>"
-        )
+        state = "" if root.complete else ", unfinished"
+        return f"<jostle.Result: {root.resamples} x {root.starts} fits in {self._store}{state}>"
 
     def _repr_html_(self) -> str:
         from jostle.pipeline.present.report.notebook import display
@@ -63,12 +60,12 @@ class Result:
     @property
     def complete(self) -> bool:
         """Whether the run is finished. Until then there are no summaries."""
-        return bool(self._read().root["complete"])
+        return bool(self._read().root.complete)
 
     @property
     def sets(self) -> tuple[str, ...]:
         """The names of the evaluation sets."""
-        return tuple(self._read().root["sets"])
+        return tuple(self._read().root.sets)
 
     @property
     def fits(self) -> "xr.Dataset":
@@ -85,7 +82,7 @@ class Result:
     @property
     def sweep(self) -> "xr.Dataset | None":
         """Every trial of the sweep and the null reference, if either was asked for."""
-        return self._dataset("sweep") if self._read().has_sweep else None
+        return self._dataset("sweep") if self._read().trials else None
 
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
@@ -114,10 +111,6 @@ class Result:
         name : str, default "original"
             The evaluation set. The last three kinds belong to the whole run.
 
-        Returns
-        -------
-        pandas.DataFrame
-
         Raises
         ------
         InputError
@@ -126,15 +119,15 @@ class Result:
         run = self._read()
         run.check_complete()
         if kind in tables.OF_SET:
-            found = tables.OF_SET[kind](run, name)
+            frame = tables.OF_SET[kind](run, name)
         elif kind in tables.OF_RUN:
-            found = tables.OF_RUN[kind](run)
+            frame = tables.OF_RUN[kind](run)
         else:
             kinds = ", ".join([*tables.OF_SET, *tables.OF_RUN])
             raise InputError(f"There is no table {kind!r}; choose among {kinds}.")
-        if found is None:
+        if frame is None:
             raise InputError(f"This run has no table {kind!r}, which needs {_NEEDS[kind]}.")
-        return found
+        return frame
 
     def _read(self) -> Stored:
         """A fresh view, since the run may have gone on."""
@@ -142,9 +135,9 @@ class Result:
         return Stored(self._store)
 
     def _dataset(self, group: str) -> "xr.Dataset":
-        if not (run := self._read()).root["block"]:
+        if not (run := self._read()).root.block:
             run.check_complete()
-        return self._store.dataset(group, strict=run.root["complete"])
+        return self._store.dataset(group, strict=run.root.complete)
 
 
 _NEEDS = {
@@ -165,13 +158,18 @@ def open_result(store: str | os.PathLike[str]) -> Result:
     ----------
     store : path or URL
 
-    Returns
-    -------
-    Result
-
     Raises
     ------
     InputError
         If there is no jostle store there, or it was written by a newer jostle.
     """
     return Result(Store(store))
+
+
+def finished_run(result: Result | str | os.PathLike[str]) -> Stored:
+    """A view of a result, or of the store at a path or URL."""
+    if not isinstance(result, Result | str | os.PathLike):
+        raise InputError(f"Give a Result or a store's path, not a {type(result).__name__}.")
+    run = result._read() if isinstance(result, Result) else Stored(Store(result))
+    run.check_complete()
+    return run

@@ -7,16 +7,18 @@ from typing import Any, Literal
 
 from jostle.errors import InputError
 from jostle.pipeline.api.result import Result
-from jostle.pipeline.stages.request import Request
 from jostle.pipeline.stages.runner import carry_out
-from jostle.pipeline.stages.sweep import Sweep
 from jostle.pipeline.study.admission import check_missing, needs_dense
 from jostle.pipeline.study.awkward import check_width
 from jostle.pipeline.study.design import Design, scheme_of
 from jostle.pipeline.study.inputs import gather_inputs
 from jostle.pipeline.study.questions import Questions, try_scores
-from jostle.pipeline.study.study import Study, check_fits
-from jostle.storage.store.store import Store
+from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.study import SCHEDULER, Study, check_fits
+from jostle.pipeline.study.sweep import Sweep
+from jostle.storage.store import Store
+
+_WHERE = ("store", "scheduler", "workers", "progress")  # The other arguments say what to run.
 
 
 def run(
@@ -27,7 +29,7 @@ def run(
     reference: Any = None,
     missing: Literal["drop", "impute"] | None = None,
     store: str | os.PathLike[str] | None = None,
-    scheduler: Any = "threads",
+    scheduler: Any = SCHEDULER,
     workers: int | None = None,
     time_limit: float | None = None,
     posteriors: bool = True,
@@ -95,10 +97,6 @@ def run(
         Repeat the study, and any sweep, on this many data sets from one Gaussian. With 19, the
         smallest p-value is 0.05.
 
-    Returns
-    -------
-    Result
-
     Raises
     ------
     InputError
@@ -114,22 +112,7 @@ def run(
     >>> jostle.run(study, load_iris().data).summary()["size"].tolist()
     [62, 50, 38]
     """
-    request = prepare(
-        study,
-        data,
-        evaluate=evaluate,
-        reference=reference,
-        missing=missing,
-        time_limit=time_limit,
-        posteriors=posteriors,
-        purity=purity,
-        batch=batch,
-        pairs=pairs,
-        scores=scores,
-        consensus=consensus,
-        sweep=sweep,
-        null=null,
-    )
+    request = prepare(**{name: value for name, value in locals().items() if name not in _WHERE})
     carry_out(request, target := Store(store), scheduler, workers, progress)
     return Result(target)
 
@@ -161,7 +144,7 @@ def prepare(
     if needs_dense(design, inputs, null):
         design = Design.of(study, inputs := inputs.dense(), posteriors)
     check_missing(design, inputs)
-    check_width(design.recipe.steps, len(inputs.table), len(inputs.table.features))
+    check_width(design.recipe.traits, len(inputs.table), len(inputs.table.features))
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
     if (trials := Sweep.of(sweep, null, design, inputs)) is not None:

@@ -41,24 +41,24 @@ def variance_components(
     Examples
     --------
     >>> import jostle
-    >>> found = jostle.variance_components([[0.1, 0.5], [0.2, 0.6], [0.3, 0.7]])
-    >>> round(float(found.algorithmic), 3), round(float(found.sampling), 3)
+    >>> parts = jostle.variance_components([[0.1, 0.5], [0.2, 0.6], [0.3, 0.7]])
+    >>> round(float(parts.algorithmic), 3), round(float(parts.sampling), 3)
     (0.08, -0.03)
     """
     if method not in ("anova", "reml"):
         raise InputError(f"method must be anova or reml, not {method!r}.")
     table = _table(scores)
     components, bounds = decompose(table)
-    found = xr.Dataset(
+    dataset = xr.Dataset(
         {"mean": np.nanmean(table), **components._asdict()}, attrs={"method": method}
     )
     if method == "anova":
         for name, interval in zip(("sampling", "algorithmic", "total"), bounds, strict=True):
-            found[f"{name}_interval"] = xr.DataArray(interval, {"bound": ["low", "high"]})
-        return found
+            dataset[f"{name}_interval"] = xr.DataArray(interval, {"bound": ["low", "high"]})
+        return dataset
     sampling, algorithmic, mean = reml(table)
     total = components.total if np.isnan(sampling) else sampling + algorithmic
-    return found.assign(mean=mean, sampling=sampling, algorithmic=algorithmic, total=total)
+    return dataset.assign(mean=mean, sampling=sampling, algorithmic=algorithmic, total=total)
 
 
 def _table(scores: ArrayLike) -> Floats:

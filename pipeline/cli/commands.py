@@ -1,14 +1,41 @@
 """The commands."""
 
 import json
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from jostle.pipeline.cli import options as o
+from jostle.pipeline.cli.flags import Command, Commands, given, taking
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+command = app.command(cls=Command)
+
+StorePath = Annotated[str, typer.Argument(metavar="STORE", help="The place that --out named.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
+Full = Annotated[
+    bool, typer.Option("--full", help="Add scores, fates, pairs, cases and feature means.")
+]
+_DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
+_RUN = ("data", "", "method", "resampling", "design", "questions", "run", "output")
+_PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, and stop.")
+_REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
+_OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
+_QUIET = typer.Option("--quiet", help="Print only alarms and bad releases.")
+_K = typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
+_DROP = typer.Option(metavar="X", help="Exit with 3 if a cluster is not kept, or falls by more.")
+
+
+def _file(text: str) -> Any:
+    return typer.Option("-o", metavar="FILE", help=text)
+
+
+class Format(StrEnum):
+    csv = "csv"
+    parquet = "parquet"
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,90 +56,36 @@ def about(
     """Which of your clusters would come back, and is the wobble the data's or the optimiser's?"""
 
 
-@app.command()
-def demo(out: o.Out = None, no_report: o.NoReport = False, full: o.Full = False) -> None:
+@command
+@taking("output.store", "output.report")
+def demo(full: Full = False, **flags: Any) -> None:
     """Study the wine data that scikit-learn ships, from start to finish."""
     from jostle.pipeline.cli.running import run_demo
 
-    run_demo({"out": out, "no_report": no_report, "full": full})
+    run_demo(given(flags), full)
 
 
-@app.command()
+@command
+@taking(*_RUN, but=("output.releases",))
 def run(
-    context: typer.Context,
-    data: o.Data,
-    out: o.Out = None,
-    id: o.Id = None,
-    features: o.Features = None,
-    missing: o.MissingRule = None,
-    evaluate: o.Evaluate = None,
-    reference: o.Reference = None,
-    sheet: o.Sheet = None,
-    matrix: o.Matrix = None,
-    delimiter: o.Delimiter = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    header_row: o.HeaderRow = None,
-    method: o.MethodName = o.Method.gmm,
-    k: o.Clusters = None,
-    covariance: o.Covariance = None,
-    criterion: o.Criterion = None,
-    reselect: o.Reselect = False,
-    no_scale: o.NoScale = False,
-    umap: o.Umap = None,
-    settings: o.Set = None,
-    resampling: o.Resampling = None,
-    fraction: o.Fraction = None,
-    no_repeats: o.NoRepeats = False,
-    strata: o.Strata = None,
-    groups: o.Groups = None,
-    common: o.Common = None,
-    errors: o.Errors = None,
-    resamples: o.Resamples = 100,
-    starts: o.Starts = 8,
-    reference_starts: o.ReferenceStarts = 20,
-    seed: o.Seed = 0,
-    vary: o.Vary = "model",
-    assignment: o.Assignment = "auto",
-    neighbours: o.Neighbours = 5,
-    purity: o.Purity = None,
-    batch: o.Batch = None,
-    pair: o.Pair = None,
-    score: o.Score = None,
-    consensus: o.Consensus = False,
-    consensus_cases: o.ConsensusCases = None,
-    sweep: o.Sweep = None,
-    null: o.Null = 0,
-    scheduler: o.Scheduler = "threads",
-    workers: o.Workers = None,
-    time_limit: o.TimeLimit = None,
-    no_posteriors: o.NoPosteriors = False,
-    no_report: o.NoReport = False,
-    dry_run: o.DryRun = False,
-    full: o.Full = False,
+    data: Annotated[str, typer.Argument(metavar="DATA", help=f"{_DATA}; or a study file.")],
+    dry_run: Annotated[bool, _PLAN] = False,
+    full: Full = False,
+    **flags: Any,
 ) -> None:
     """Refit a clustering on many samples, and give a verdict on every cluster."""
-    flags = dict(locals())
-    from jostle.pipeline.cli.running import run_flags
+    from jostle.pipeline.cli.running import run_study
 
-    del flags["context"]
-    sources = {name: context.get_parameter_source(name) for name in flags}
-    run_flags(
-        flags, {name for name, source in sources.items() if source and source.name != "DEFAULT"}
-    )
+    run_study(data, given(flags), dry_run, full)
 
 
-@app.command()
-def show(
-    store: o.StorePath,
-    as_json: o.Json = False,
-    full: o.Full = False,
-) -> None:
+@command
+def show(store: StorePath, as_json: Json = False, full: Full = False) -> None:
     """Print the verdict of a stored run, or how far it has come."""
     from jostle.pipeline.cli.printing import print_verdict
     from jostle.pipeline.present import export
     from jostle.pipeline.results.stored import Stored
-    from jostle.storage.store.store import Store
+    from jostle.storage.store import Store
 
     if as_json:
         print(json.dumps(export.as_json(Stored(Store(store))), indent=2, allow_nan=False))
@@ -120,100 +93,67 @@ def show(
         print_verdict(Store(store), full)
 
 
-@app.command()
-def verify(
-    store: o.StorePath,
-    repair: Annotated[
-        bool, typer.Option("--repair", help="Mark what is damaged to be computed again.")
-    ] = False,
-) -> None:
+@command
+def verify(store: StorePath, repair: Annotated[bool, _REPAIR] = False) -> None:
     """Find a store's missing and corrupt chunks. Exits with 1 if any are left unmarked."""
     from jostle.pipeline.cli import verifying
-    from jostle.storage.store.store import Store
+    from jostle.storage.store import Store
 
     raise typer.Exit(0 if verifying.verify(Store(store), repair) else 1)
 
 
-@app.command()
+@command
 def export(
-    store: o.StorePath,
+    store: StorePath,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the tables.")],
-    format: Annotated[
-        o.Format, typer.Option(help="Parquet keeps ids byte for byte.")
-    ] = o.Format.csv,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that differ.")
-    ] = False,
+    format: Annotated[Format, typer.Option(help="Parquet keeps ids byte for byte.")] = Format.csv,
+    overwrite: Annotated[bool, _OVERWRITE] = False,
 ) -> None:
     """Write a stored run's tables: clusters, cases, fits and the rest."""
     from jostle.pipeline.present import export
     from jostle.pipeline.results.stored import Stored
-    from jostle.storage.store.store import Store
+    from jostle.storage.store import Store
 
     for path in export.export(Stored(Store(store)), folder, format.value, overwrite):
         print(path)
 
 
-@app.command()
+@command
 def report(
-    store: o.StorePath,
-    page: Annotated[
-        str | None,
-        typer.Option("-o", metavar="FILE", help="The file to write. Default: beside the store."),
-    ] = None,
+    store: StorePath,
+    page: Annotated[str | None, _file("The file to write. Default: beside the store.")] = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
+    from jostle.pipeline.api.report import write_report
     from jostle.pipeline.cli.reporting import report_beside
-    from jostle.pipeline.present.report import write_report
-    from jostle.storage.store.store import Store
+    from jostle.storage.store import Store
 
     if page is not None:
         write_report(store, page)
     print(report_beside(Store(store)) if page is None else page)
 
 
-@app.command()
+@command
+@taking("data")
 def init(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or URL of the table.")],
-    target: Annotated[Path, typer.Option("-o", metavar="FILE", help="The file to write.")] = Path(
-        "study.toml"
-    ),
-    k: Annotated[
-        int | None, typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
-    ] = None,
-    id: o.Id = None,
-    features: o.Features = None,
-    missing: o.MissingRule = None,
-    sheet: o.Sheet = None,
-    matrix: o.Matrix = None,
-    delimiter: o.Delimiter = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    header_row: o.HeaderRow = None,
+    data: Annotated[str, typer.Argument(metavar="DATA", help=f"{_DATA}.")],
+    target: Annotated[Path, _file("The file to write.")] = Path("study.toml"),
+    k: Annotated[int | None, _K] = None,
+    **flags: Any,
 ) -> None:
     """Write a commented study file for a table, to edit and run."""
-    flags = dict(locals())
-    from jostle.pipeline.cli.flags import reading_from
     from jostle.pipeline.cli.study_template import write_study
 
-    write_study(data, target, k, reading_from(flags), missing and missing.value)
+    write_study(data, target, k, given(flags))
 
 
-@app.command()
+@command
 def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The store of the earlier release.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The store of the later one.")],
-    as_json: o.Json = False,
-    max_drop: Annotated[
-        float | None,
-        typer.Option(
-            metavar="X",
-            help="Exit with 3 if a cluster is not kept, or its recurrence falls by more.",
-        ),
-    ] = None,
-    page: Annotated[
-        str | None, typer.Option("-o", metavar="FILE", help="Write an HTML page too.")
-    ] = None,
+    as_json: Json = False,
+    max_drop: Annotated[float | None, _DROP] = None,
+    page: Annotated[str | None, _file("Write an HTML page too.")] = None,
 ) -> None:
     """Tell what became of one run's clusters in another."""
     from jostle.pipeline.cli.releases import compare_stores
@@ -221,14 +161,14 @@ def compare(
     raise typer.Exit(compare_stores(old, new, as_json, max_drop, page))
 
 
-@app.command()
+@command
+@taking("thresholds", "output.releases")
 def refresh(
     study: Annotated[str, typer.Argument(metavar="STUDY.toml", help="The study file.")],
-    quiet: Annotated[
-        bool, typer.Option("--quiet", help="Print only alarms and bad releases.")
-    ] = False,
+    quiet: Annotated[bool, _QUIET] = False,
+    **flags: Any,
 ) -> None:
     """Run each new release of the data, and compare it with the one before."""
     from jostle.pipeline.cli import releases
 
-    raise typer.Exit(releases.refresh(study, quiet))
+    raise typer.Exit(releases.refresh(study, given(flags), quiet))

@@ -10,7 +10,7 @@ import typer
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.store import Store
+from jostle.storage.store import Store
 
 
 def print_sections(sections: Sequence[Section]) -> None:
@@ -25,7 +25,7 @@ def print_sections(sections: Sequence[Section]) -> None:
 def print_verdict(store: Store, full: bool) -> None:
     run = Stored(store)
     sections = verdict(run, full)
-    if store.location is not None and run.root["complete"] and not full:
+    if store.location is not None and run.root.complete and not full:
         where = shlex.quote(store.given)
         commands = [
             ("Details", f"jostle show {where} --full"),

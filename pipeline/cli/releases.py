@@ -15,10 +15,11 @@ from jostle.pipeline.present.report.saving import check_target, save
 from jostle.pipeline.present.verdict.changes import changes, changes_as_json
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.releases.refresh import Refresh, now
-from jostle.pipeline.settings.study_file import StudyFile
+from jostle.pipeline.settings.setup import Setup
 from jostle.storage.releases.history import History, Release
+from jostle.storage.store import Store
 from jostle.storage.store.lease import InUseError, Lease
-from jostle.storage.store.store import Store
+from jostle.storage.wording import plural
 
 BAD_INPUT, ALARM = 2, 3
 
@@ -28,23 +29,23 @@ def compare_stores(
 ) -> int:
     if page is not None:
         check_target(page)
-    found = compare(old, new)
+    comparison = compare(old, new)
     if page is not None:
-        save(comparison_page(found, max_drop), page)
+        save(comparison_page(comparison, max_drop), page)
     if as_json:
-        print(json.dumps(changes_as_json(found, max_drop), indent=2, allow_nan=False))
+        print(json.dumps(changes_as_json(comparison, max_drop), indent=2, allow_nan=False))
     else:
-        print_sections(changes(found, max_drop))
-    return ALARM if max_drop is not None and found.alarms(max_drop) else 0
+        print_sections(changes(comparison, max_drop))
+    return ALARM if max_drop is not None and comparison.alarms(max_drop) else 0
 
 
-def refresh(name: str, quiet: bool) -> int:
-    file = StudyFile.read(name)
-    place = Store(file.releases)
+def refresh(name: str, flags: dict[str, Any], quiet: bool) -> int:
+    setup = Setup(flags, name)
+    place = Store(setup.releases)
     History(place)  # Refuses somebody else's folder before a lease is written into it.
     try:
         with stoppable(resumable=True), Lease(place):
-            return _refresh(Refresh(file, place, progress=not quiet), quiet)
+            return _refresh(Refresh(setup, place, progress=not quiet), quiet)
     except InUseError as error:
         if not quiet:
             print(f"Another refresh is at work: {str(error).split(';')[0]}.", file=sys.stderr)
@@ -59,7 +60,7 @@ def _refresh(work: Refresh, quiet: bool) -> int:
             work.write_json("status.json", _status(work, [], "failed") | {"error": str(error)})
         raise
     news = [release for release in work.history.releases if not release.reported]
-    code = ALARM if any(r.alarms for r in news) else BAD_INPUT * any(r.error for r in news)
+    code = ALARM if any(r.alarms for r in news) else BAD_INPUT if any(r.error for r in news) else 0
     calm = "waiting" if work.waiting else "updated" if news else "unchanged"
     work.write_json(
         "status.json",
@@ -70,7 +71,7 @@ def _refresh(work: Refresh, quiet: bool) -> int:
     ]
     if any(release.error is None for release in news):
         work.write_history_table()
-        sections += [work.history_section()] * bool(sections)
+        sections += [work.history_section()] if sections else []
     if work.waiting and not quiet:
         sections.append(
             Section(work.waiting, ["It is still changing, so it waits for the next refresh."])
@@ -106,8 +107,8 @@ def _news(work: Refresh, release: Release) -> Section:
         "Every cluster is kept." if release.previous else "The first release."
     ]
     if fresh and release.previous:
-        said = [*said, f"New: cluster{'s' * (len(fresh) > 1)} {', '.join(fresh)}."]
-    title = release.name + ": alarm" * bool(release.alarms)
+        said = [*said, f"New: {plural(len(fresh), 'cluster')} {', '.join(fresh)}."]
+    title = release.name + (": alarm" if release.alarms else "")
     page = "/comparison.html" if release.previous else "/report.html"
-    where = f"{work.place}/{release.folder}{page * work.file.settings.output.report}"
+    where = f"{work.place}/{release.folder}{page * work.setup.settings.output.report}"
     return Section(title, [*said, f"See {where}"])

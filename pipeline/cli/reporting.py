@@ -8,7 +8,7 @@ from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.present.report import run_page
 from jostle.pipeline.present.report.saving import is_same_study
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.store import Store
+from jostle.storage.store import Store
 
 
 def report_beside(store: Store) -> str:
@@ -30,10 +30,10 @@ def report_beside(store: Store) -> str:
         key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"
         if isinstance(where, Path) and _is_other_than_a_file(where.parent / key):
             continue
-        if (found := folder.fetch(key)) is None or is_same_study(found, page):
+        if (existing := folder.read_file(key)) is None or is_same_study(existing, page):
             break
-    if found != page:
-        folder.place(key, page)
+    if existing != page:
+        folder.write_file(key, page)
     if number > 1:
         said = f"{prefix}{stem}.html is not this study's report, so that is in {prefix}{key}."
         warnings.warn(said, JostleWarning, stacklevel=1)

@@ -6,12 +6,8 @@ import warnings
 from typing import Any
 
 from sklearn.datasets import load_wine
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.api.run import prepare
-from jostle.pipeline.cli.flags import Flags, arguments_from, flag_name, study_from
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
@@ -19,53 +15,39 @@ from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.present.verdict.design import planned
 from jostle.pipeline.present.verdict.page import Section, printable
-from jostle.pipeline.settings.study_file import StudyFile
-from jostle.pipeline.stages.request import Request, check_resources
-from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.settings.options import options
+from jostle.pipeline.settings.setup import Setup
+from jostle.pipeline.stages.identity import check_store
+from jostle.pipeline.stages.runner import carry_out, check_resources
 from jostle.pipeline.study.plan import size_in_words
-from jostle.pipeline.study.study import Study
+from jostle.pipeline.study.request import Request
+from jostle.storage.store import Store
 from jostle.storage.store.cube import finished_fits
-from jostle.storage.store.store import Store
+from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import count
-from jostle.tasks.engines.mixture import GaussianMixture
+
+_BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
 
 
-def run_flags(flags: Flags, given: set[str]) -> None:
-    """`given` names the flags that the user typed."""
-    if flags["data"].lower().endswith(".toml"):
-        flags, request = _from_file(flags, given)
-    elif flags["out"] is None and not flags["dry_run"]:
-        raise InputError("Say where to store the results, as in --out run.zarr.")
-    else:
-        request = prepare(study_from(flags), **arguments_from(flags))
-    if flags["dry_run"]:
-        _dry_run(request, flags)
-    else:
-        _run(request, flags)
-
-
-def _from_file(flags: Flags, given: set[str]) -> tuple[Flags, Request]:
-    """Flags may say where and how a study file runs, but not what it is."""
-    if idle := sorted(
-        given - {"data", "out", "scheduler", "workers", "no_report", "dry_run", "full"}
-    ):
-        raise InputError(
-            f"{flag_name(idle[0])} cannot be given with a study file; put it in the file."
-        )
-    file = StudyFile.read(flags["data"])
-    if "*" in (path := file.settings.data.path):
+def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> None:
+    if not data.lower().endswith(".toml"):
+        setup = Setup(flags | {"data.path": data})
+    elif idle := sorted(flags.keys() - _BESIDE_A_FILE):  # They may say where it runs, not what.
+        flag = options()[idle[0]].flag
+        raise InputError(f"{flag} cannot be given with a study file; put it in the file.")
+    elif "*" in (setup := Setup(flags, data)).settings.data.path:
         raise InputError("data.path is a pattern; use jostle refresh, or name one file.")
-    settings = {
-        "out": file.store,
-        "scheduler": file.scheduler,
-        "workers": file.settings.run.workers,
-        "no_report": not file.settings.output.report,
-    }
-    merged = {**flags, **{key: value for key, value in settings.items() if key not in given}}
-    return merged, file.request(file.read_data(file.locate(path)))
+    if setup.store is None and not dry_run:
+        raise InputError("Say where to store the results, as in --out run.zarr.")
+    setup.study  # noqa: B018  Its faults are told before a large table is read.
+    request = setup.request(setup.read_data())
+    if dry_run:
+        _dry_run(request, setup)
+    else:
+        _run(request, setup, full)
 
 
-def run_demo(flags: Flags) -> None:
+def run_demo(flags: dict[str, Any], full: bool) -> None:
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=wine.target_names[wine.target])
     about = (
@@ -74,18 +56,16 @@ def run_demo(flags: Flags) -> None:
     )
     print_sections([Section("The demo", [about, ""])])
     print()
-    study = Study(make_pipeline(StandardScaler(), GaussianMixture(n_components=3)))
-    _run(
-        prepare(study, table, purity="cultivar"), {**flags, "scheduler": "threads", "workers": None}
-    )
+    setup = Setup(flags | {"data.path": "", "method.k": 3, "questions.purity": "cultivar"})
+    _run(setup.request(as_cohort(table)), setup, full)
 
 
-def _run(request: Request, flags: Flags) -> None:
-    began, store = time.monotonic(), Store(flags["out"])
+def _run(request: Request, setup: Setup, full: bool) -> None:
+    began, store = time.monotonic(), Store(setup.store)
     with stoppable(resumable=store.location is not None):
-        carry_out(request, store, flags["scheduler"], flags["workers"], progress=True)
-    print_verdict(store, flags["full"])
-    report = "" if flags["no_report"] else _report(store)
+        carry_out(request, store, setup.scheduler, setup.settings.run.workers, progress=True)
+    print_verdict(store, full)
+    report = _report(store) if setup.settings.output.report else ""
     print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
 
 
@@ -100,45 +80,32 @@ def _report(store: Store) -> str:
         return ""
 
 
-def _dry_run(request: Request, flags: Flags) -> None:
-    design, store = request.design, Store(flags["out"] or "run.zarr")
-    found = request.check_store(store) if flags["out"] else None
-    local = "threads" if flags["scheduler"] == "processes" else flags["scheduler"]
-    with open_scheduler(local, flags["workers"], Progress(True)) as scheduler:
+def _dry_run(request: Request, setup: Setup) -> None:
+    store = Store(setup.store or "run.zarr")
+    request, stored = check_store(request, store) if setup.store else (request, None)
+    design, root = request.design, request.root()
+    local = "threads" if setup.scheduler == "processes" else setup.scheduler
+    with open_scheduler(local, setup.settings.run.workers, Progress(True)) as scheduler:
         layout = request.layout(scheduler.workers)
         needs, fits = request.needs(layout), layout.samples * layout.starts
-        done = finished_fits(store) if found and found["block"] else 0
-        root: dict[str, Any] = {
-            "study": design.identity(),
-            "design": design.account(request.inputs),
-        }
-        root |= {"resamples": layout.samples, "starts": layout.starts}
-        work = f"{fits:,}" + f", of which {done:,} are done" * bool(done)
+        done = finished_fits(store) if stored else 0
+        work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"
         if request.inputs.given is None:
             work += f", and up to {design.reference_starts} for the reference"
         if request.sweep is not None:
             work += f"; {request.sweep.trials(design) * fits:,} more for the sweep and null data"
+        disk = f"up to {size_in_words(needs.disk)}"
+        if needs.posteriors:
+            disk += f", of which posteriors take {size_in_words(needs.posteriors)}"
+        each = count(layout.block_samples * layout.block_starts, "fit")
+        workers = count(scheduler.workers, "worker")
         items = [
+            *planned(root, len(request.inputs.table)),
             ("Fits", work),
-            (
-                "Tasks",
-                f"{len(list(layout.blocks())):,} for the refits, of up to "
-                f"{count(layout.block_samples * layout.block_starts, 'fit')} each",
-            ),
-            (
-                "Memory",
-                f"about {size_in_words(needs.memory)} per worker, with "
-                f"{count(scheduler.workers, 'worker')}",
-            ),
-            (
-                "Disk",
-                f"up to {size_in_words(needs.disk)}"
-                + f", of which posteriors take {size_in_words(needs.posteriors)}"
-                * bool(needs.posteriors),
-            ),
-            *(("Warning", each) for each in root["design"]["warnings"]),
+            ("Tasks", f"{len(list(layout.blocks())):,} for the refits, of up to {each} each"),
+            ("Memory", f"about {size_in_words(needs.memory)} per worker, with {workers}"),
+            ("Disk", disk),
+            *(("Warning", warning) for warning in root.design.warnings),
         ]
-        print_sections(
-            [Section("What would run", [*planned(root, len(request.inputs.table)), *items])]
-        )
+        print_sections([Section("What would run", items)])
         check_resources(needs, store, scheduler, 1 - done / fits)

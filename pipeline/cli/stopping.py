@@ -10,9 +10,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def stoppable(resumable: bool) -> Iterator[None]:
-    resume = " Give the same command again to continue." * resumable
+    resume = " Give the same command again to continue." if resumable else ""
     # A lost scheduler is reported below in one line; Dask would add its tracebacks.
-    logging.getLogger("distributed.client").addFilter(lambda _: False)
+    logger, silence = logging.getLogger("distributed.client"), lambda _: False
+    logger.addFilter(silence)
     before = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
@@ -24,6 +25,7 @@ def stoppable(resumable: bool) -> Iterator[None]:
         raise OSError(f"{error}{resume}") from error
     finally:
         signal.signal(signal.SIGTERM, before)
+        logger.removeFilter(silence)
 
 
 def _terminate(number: int, _: object) -> None:

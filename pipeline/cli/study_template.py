@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +11,16 @@ from jostle.errors import InputError
 from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.present.verdict.design import left_out
 from jostle.pipeline.present.verdict.page import Section, printable
+from jostle.pipeline.settings.options import Option, options
+from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.inputs import usable_cases
 from jostle.storage.locations import is_url, without_secrets
+from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.matrix import is_sparse
-from jostle.storage.tables.reading import OPTIONS, read_table
-from jostle.storage.tables.table import Table
 
-_TEMPLATE = """\
+_HEAD = """\
 # A jostle study. Paths are relative to this file. It names code to run, so treat it as code.
 
-[data]
-# For jostle refresh this may be a pattern, such as "releases/dr*.csv".
-path = {path}
-{id}
-{features}
-# Left out: {left_out}
-# reference = "column"  # your own labels, in place of the reference fit
-{options}
 # Any scikit-learn steps. The last one clusters.
 [[steps]]
 {first}
@@ -33,35 +28,12 @@ path = {path}
 [[steps]]
 {model}
 
-[resampling]
-# scheme = "bootstrap"  # or subsample, errors, jitter, noise; the default suits the method
-# strata = "column"
-# groups = "column"  # resample whole subjects or sites
-
-[design]
-resamples = 100
-starts = 8
-seed = 0
-
 [evaluate]
 # holdout = "holdout.csv"
 
-[questions]
-# purity = "column"  # known labels to check the clusters against
-# batch = "column"
-# null = 19
-
-[run]
-scheduler = "threads"  # or "processes", or a Dask scheduler's address or file
-
-[output]
-store = {store}  # for jostle run
-releases = {releases}  # for jostle refresh
-# report = false  # write no HTML pages
-
-[thresholds]  # for jostle refresh
-max_drop = 0.1  # alarm if a cluster is not kept, or its recurrence falls by more
-max_removed = 0.2  # refuse a release that has lost a larger share of the cases
+[data]
+# Left out: {left_out}
+path = {path}  # For jostle refresh this may be a pattern, such as "releases/dr*.csv".
 """
 _SCALED = 'class = "sklearn.preprocessing.StandardScaler"'
 _REDUCED = """\
@@ -73,66 +45,68 @@ class = "jostle.MixtureSearch"  # selects K by BIC; jostle.GaussianMixture takes
 parameters = { n_components = [1, 2, 3, 4, 5, 6, 7, 8, 9] }"""
 
 
-def write_study(
-    data: str, target: Path, k: int | None, reading: dict[str, Any], missing: str | None
-) -> None:
+def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -> None:
     if is_url(data) and without_secrets(data) != data:
         raise InputError(
             "That URL holds a secret, which init will not write down; give a plain one."
         )
-    table = read_table(data, **reading)
+    table, missing = Setup(flags | {"data.path": data}).read_data(), flags.get("data.missing")
     if table.id_column is None and (guess := _likely_id(table)):
-        table = read_table(data, **{**reading, "id": guess})
+        table = Setup(flags | {"data.path": data, "data.id": guess}).read_data()
     if missing is None:
-        table._refuse_missing()
+        table.refuse_missing()
     if len(usable_cases(table, missing, fewest=2)) < (k or 2):
         raise InputError(f"{table.source} has too few cases to cluster; give a row for each case.")
-    options = {"missing": missing, **{key: reading[key] for key in OPTIONS}}
     relative = Path(os.path.relpath(Path(data).expanduser(), target.parent)).as_posix()
-    text = _TEMPLATE.format(
+    ids, whole = table.naming.columns, table.content.matrix is not None and table.asked is None
+    reduced = _REDUCED.format(components=min(20, len(table.features)))
+    head = _HEAD.format(
         path=_toml(data if is_url(data) else relative),
-        **_columns(table),
-        options="".join(f"{key} = {_toml(value)}\n" for key, value in options.items() if value),
-        first=_first_step(table),
+        left_out=printable(left_out(table.left_out)) or "nothing",
+        first=reduced if whole and is_sparse(table.numbers) else _SCALED,
         model=_SELECTED if k is None else _FIXED.format(k=k),
-        store=_toml(f"{target.stem}.zarr"),
-        releases=_toml(f"{target.stem}-releases"),
     )
+    chosen = flags | {
+        "data.id": ids[0] if len(ids) == 1 else ids,
+        "data.features": None if whole else table.features,
+        "output.store": f"{target.stem}.zarr",
+        "output.releases": f"{target.stem}-releases",
+    }
     try:
         with target.open("x", encoding="utf-8") as file:
-            file.write(text)
+            file.write(head + "".join(_lines(chosen)))
     except OSError as error:
         raise InputError(
             f"Cannot write {target} ({error.strerror}); name a new file with -o."
         ) from None
-    ids = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
-    advice = f"Check its {len(table.features):,} features; {ids}. Then: jostle run {target}"
+    named = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
+    advice = f"Check its {len(table.features):,} features; {named}. Then: jostle run {target}"
     print_sections([Section(f"Wrote {target}", [advice])])
 
 
-def _columns(table: Table) -> dict[str, str]:
-    """The lines on the ids and the features."""
-    ids, listed = table._ids.columns, f"features = {_toml(table.features)}"
-    if table._content.matrix is not None and table._asked is None:
-        listed = f"# features = {_toml(table.features[:2])}  # by default, the whole matrix"
-    named = f"id = {_toml(ids[0] if len(ids) == 1 else ids)}"
-    return {
-        "id": named if ids else '# id = "column"  # releases are compared by id',
-        "features": listed,
-        "left_out": printable(left_out(table.left_out)) or "nothing",
-    }
+def _lines(chosen: dict[str, Any]) -> Iterator[str]:
+    """Every option: set if it was chosen or has a default, and otherwise as a comment."""
+    listed = (each for each in options().values() if each.table not in ("", "method"))
+    for table, group in groupby(listed, lambda each: each.table):
+        yield "" if table == "data" else f"\n[{table}]\n"
+        for option in group:
+            value = chosen.get(option.name) or option.field.default
+            line = f"{option.key} = {_toml(value)}"
+            if value in (None, []):
+                line = f"# {option.key} = {_example(option)}"
+            yield f"{line}  # {option.about.help}\n"
 
 
-def _first_step(table: Table) -> str:
-    if not is_sparse(table._numbers) or table._asked is not None:
-        return _SCALED
-    return _REDUCED.format(components=min(20, len(table.features)))
+def _example(option: Option) -> str:
+    if option.about.example == "..." and str in option.kinds:
+        return _toml(option.about.takes)
+    return "false" if option.turns_off else option.about.example
 
 
-def _likely_id(table: Table) -> str | None:
+def _likely_id(table: Cohort) -> str | None:
     """The first column that is no measurement and tells every case apart."""
     for name, reason in table.left_out.items():
-        if reason not in ("looks like an id", "text") or table._content[name].rounded:
+        if reason not in ("looks like an id", "text") or table.content[name].rounded:
             continue
         if (column := table.column(name)).notna().all() and column.is_unique:
             return name

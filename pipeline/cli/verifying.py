@@ -4,31 +4,31 @@ from contextlib import nullcontext
 
 from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.present.verdict.page import Grid, Section
+from jostle.storage.store import Store
 from jostle.storage.store.lease import Lease
-from jostle.storage.store.store import Store
 from jostle.storage.store.verify import Inspection
 from jostle.storage.wording import count
 
 
 def verify(store: Store, repair: bool) -> bool:
     """Report on the store, and say whether it is now free of faults."""
-    store.attributes()  # Before a lease is written into something that is no store.
+    store.root()  # Before a lease is written into something that is no store.
     with Lease(store) if repair else nullcontext():
-        found = Inspection(store)
-        if not found.faults:
-            state = "" if found.root["complete"] else " The run is not finished."
+        inspection = Inspection(store)
+        if not inspection.faults:
+            state = "" if inspection.root.complete else " The run is not finished."
             print_sections([Section("Sound", [f"No chunk is missing or corrupt.{state}"])])
             return True
         columns = {
-            "object": [fault.key for fault in found.faults],
-            "problem": [fault.problem for fault in found.faults],
+            "object": [fault.key for fault in inspection.faults],
+            "problem": [fault.problem for fault in inspection.faults],
         }
-        redo = count(int(found.spoiled().sum()), "fit")
+        redo = count(int(inspection.spoiled().sum()), "fit")
         if repair:
-            found.repair()
+            inspection.repair()
             advice = f"Marked. Run the same study again to redo {redo} and the summaries."
         else:
             advice = f"Repairing costs {redo}. Add --repair, then run the same study again."
-    title = f"Damaged: {count(len(found.faults), 'fault')}"
+    title = f"Damaged: {count(len(inspection.faults), 'fault')}"
     print_sections([Section(title, [Grid(columns, words=("object", "problem")), advice])])
     return repair

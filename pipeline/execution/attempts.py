@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from jostle.pipeline.execution.isolation import CrashedError, call_isolated
 from jostle.pipeline.execution.job import Job
-from jostle.storage.store.store import SCRATCH
+from jostle.storage.store import SCRATCH
 from jostle.tasks.arrays import Values
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit, Fitter, fit_sample
@@ -43,11 +43,11 @@ def attempt(job: Job, name: str) -> Iterator[Fitter]:
     if isolated or store.location is None:
         yield fit
         return
-    store.place(f"{SCRATCH}/{name}", b"")
+    store.write_file(f"{SCRATCH}/{name}", b"")
     try:
         yield fit
     finally:
-        store.delete(f"{SCRATCH}/{name}")
+        store.delete_file(f"{SCRATCH}/{name}")
 
 
 def _fit_apart(job: Job, *arguments: object) -> Fit:
@@ -60,5 +60,5 @@ def _fit_apart(job: Job, *arguments: object) -> Fit:
             cause = crash
         else:
             return fit
-    job.store.place(f"{SCRATCH}/{_CRASHES}", b"")
+    job.store.write_file(f"{SCRATCH}/{_CRASHES}", b"")
     return Fit(FAILED, message=f"a crash of its process ({cause})")

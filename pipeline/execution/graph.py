@@ -14,8 +14,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.nodes: dict[Any, GraphNode] = {}
-        self.work: dict[Any, int] = {}
-        """How far each task moves the progress bar."""
+        self.work: dict[Any, int] = {}  # How far each task moves the progress bar.
         self.receivers: dict[Any, Callable[[Any], None]] = {}
         """What the client does with a task's result when it comes."""
         self._token = uuid.uuid4().hex

@@ -9,9 +9,8 @@ from functools import lru_cache
 from jostle.errors import InputError
 from jostle.pipeline.study.inputs import load_frame
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store.cube import set_group
+from jostle.storage.store import Store, set_group
 from jostle.storage.store.provenance import build
-from jostle.storage.store.store import Store
 from jostle.tasks.arrays import Values
 from jostle.tasks.sampling.resampling import Frame, Resampling, Sample, Sampler
 from jostle.tasks.seeds import Purpose, generator
@@ -21,7 +20,7 @@ _abandoned: set[str] = set()
 
 
 @dataclass(frozen=True)
-class Data:
+class WorkerData:
     """The values of the sets that fits label, and the means to draw samples of the first."""
 
     sets: list[Values]
@@ -45,7 +44,7 @@ class Job:
     build: str = field(default_factory=build)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def data(self) -> Data:
+    def data(self) -> WorkerData:
         with _loading:
             return _load(self)
 
@@ -60,13 +59,13 @@ class Job:
 
 
 @lru_cache(maxsize=2)
-def _load(job: Job) -> Data:
+def _load(job: Job) -> WorkerData:
     # A worker that joined late has missed the check before the run.
     if problem := worker_problem(job.build, job.store):
         raise InputError(f"A worker on {socket.gethostname()} {problem}.")
     sets = [load_values(job.store, set_group(name)) for name in job.sets]
     frame = load_frame(job.store)
-    return Data(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
+    return WorkerData(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
 
 
 def worker_problem(wanted: str, store: Store) -> str:
@@ -74,7 +73,7 @@ def worker_problem(wanted: str, store: Store) -> str:
     if build() != wanted:
         return f"has jostle {build()} and the client {wanted}; install the same one on both"
     try:
-        store.attributes()
+        store.root()
     except (InputError, OSError) as error:
         return (
             f"cannot see the store ({str(error).split(';')[0].rstrip('.')}); use a shared file "

@@ -19,8 +19,8 @@ from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.execution.graph import Graph, renamed
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.storage.store import Store
 from jostle.storage.store.provenance import build, other_versions
-from jostle.storage.store.store import Store
 
 # Dask has its workers return freed memory at once, and sample their stacks. Both slow small fits.
 _LOCAL_SETTINGS = {
@@ -55,8 +55,8 @@ class Distributed(Scheduler):
             try:
                 from jostle.pipeline.execution.job import worker_problem
                 from jostle.pipeline.execution.threads import processor
+                from jostle.storage.store import Store
                 from jostle.storage.store.provenance import software
-                from jostle.storage.store.store import Store
 
                 return worker_problem(wanted, Store(location)), software(), processor()
             except Exception as error:

@@ -13,11 +13,11 @@ import dask.threaded
 from dask.system import CPU_COUNT
 from sklearn.exceptions import ConvergenceWarning
 
+from jostle.errors import whole_number
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
-from jostle.pipeline.study.study import whole_number
-from jostle.storage.store.store import Store
+from jostle.storage.store import Store
 
 MOST_WARNINGS = 10
 

@@ -48,6 +48,6 @@ def call_with_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def processor() -> str:
     """The processor and its BLAS kernels, which can change a fit's last digits."""
-    found = _libraries("blas").info()
-    blas = {f"{each['internal_api']} {each.get('architecture', '')}".strip() for each in found}
+    libraries = _libraries("blas").info()
+    blas = {f"{each['internal_api']} {each.get('architecture', '')}".strip() for each in libraries}
     return ", ".join([f"{platform.machine()} {host_cpu()}", *sorted(blas)])

@@ -23,10 +23,8 @@ _TOO_LONG_FOR_JSON = ("cases", "fits", "consensus")
 def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, pd.DataFrame]]:
     """Every table that the run has, with the evaluation sets stacked under a `set` column."""
     for kind, of_set in tables.OF_SET.items():
-        found = {
-            name: None if kind in leave_out else of_set(run, name) for name in run.root["sets"]
-        }
-        if parts := [table.assign(set=name) for name, table in found.items() if table is not None]:
+        by_set = {name: None if kind in leave_out else of_set(run, name) for name in run.root.sets}
+        if parts := [table.assign(set=name) for name, table in by_set.items() if table is not None]:
             # Stacking signed, unsigned and text ids would round them, or not fit in one column.
             if "case" in parts[0] and len({part["case"].dtype for part in parts}) > 1:
                 parts = [part.astype({"case": str}) for part in parts]
@@ -39,17 +37,17 @@ def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[s
 def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path]:
     """Write every table, or none if that would replace a different file."""
     run.check_complete()
-    found = dict(all_tables(run))
+    frames = dict(all_tables(run))
     account = list(what_ran(run).items)
-    if run.has_sweep and (swept := run.root["sweep"]["parameter"]):
+    if run.trials and (swept := run.trials.parameter):
         account.append(("Swept", swept))
-    found["design"] = pd.DataFrame(account, columns=["part", "account"])
+    frames["design"] = pd.DataFrame(account, columns=["part", "account"])
     if "partition" in run.consensus and len(ids := run.consensus["case"]) <= LARGEST_MATRIX:
         matrix = pd.DataFrame(
             run.consensus["coassociation"], columns=[f"with_{each}" for each in ids]
         )
-        found["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
-    files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in found.items()}
+        frames["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
+    files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in frames.items()}
     try:
         for path, content in files.items():
             if not overwrite and path.exists() and path.read_bytes() != content:
@@ -87,11 +85,12 @@ def _as_text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
 def as_json(run: Stored) -> dict[str, Any]:
     """What ran, and every table but those with a row for each case or fit."""
     kept = ("complete", "resamples", "starts", "sets", "study", "design", "reference", "versions")
-    found = {key: run.root[key] for key in kept} | {"fits": run.counts}
-    if run.root["complete"]:
+    root = run.root.as_json()
+    summary = {key: root[key] for key in kept} | {"fits": run.counts}
+    if run.root.complete:
         for kind, table in all_tables(run, _TOO_LONG_FOR_JSON):
-            found[kind] = records(table)
-    return found
+            summary[kind] = records(table)
+    return summary
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -8,21 +8,19 @@ from typing import Any
 import pandas as pd
 
 from jostle.errors import FitError, InputError
-from jostle.pipeline.api.compare import Comparison
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.present.export import as_bytes, records
 from jostle.pipeline.present.report import comparison_page, run_page
 from jostle.pipeline.present.verdict.changes import changes_as_json
 from jostle.pipeline.present.verdict.page import Grid, Section, number
+from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.settings.study_file import StudyFile
-from jostle.pipeline.stages.request import Request
+from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.study.request import Request
 from jostle.storage.releases.history import History, Release
-from jostle.storage.releases.sources import Copy, Source, find_releases
-from jostle.storage.store.cube import ORIGINAL
-from jostle.storage.store.provenance import fingerprint
-from jostle.storage.store.store import Store
+from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
+from jostle.storage.store import ORIGINAL, Store, fingerprint
 from jostle.storage.wording import some
 
 LATEST_SHOWN = 8
@@ -31,48 +29,44 @@ LATEST_SHOWN = 8
 class Refresh:
     """One pass over the releases. The caller holds the lease on `place`."""
 
-    def __init__(self, file: StudyFile, place: Store, progress: bool) -> None:
-        self.file, self.place, self.progress = file, place, progress
-        self.thresholds = file.settings.thresholds
+    def __init__(self, setup: Setup, place: Store, progress: bool) -> None:
+        self.setup, self.place, self.progress = setup, place, progress
+        self.thresholds = setup.settings.thresholds
         self.history = History(place)
-        self.settings = fingerprint(file.settings.model_dump(exclude={"run"}))
         self.waiting: str | None = None
 
     def take_in(self) -> None:
         """Releases after one that is still being copied wait for it, to keep their order."""
         self.history.save()  # From now on the folder is known for ours.
-        for source in find_releases(self.file.path.parent, self.file.settings.data.path):
+        for source in find_releases(self.setup.folder, self.setup.settings.data.path):
             with source.copy(self.thresholds.settle_seconds) as copy:
                 if copy is None:
                     self.waiting = source.name
                     return
-                if not self.history.knows(copy.sha256, self.settings):
+                if not self.history.knows(copy.sha256, self.setup.fingerprint):
                     self.history.releases.append(self._release(source, copy))
                     self.history.save()
 
-    def _release(self, source: Source, copy: Copy) -> Release:
+    def _release(self, source: ReleaseFile, copy: Copy) -> Release:
         release = Release(
-            source.name, copy.sha256, self.settings, now(), ends_a_line=copy.ends_a_line()
+            source.name, copy.sha256, self.setup.fingerprint, now(), ends_a_line=copy.ends_a_line()
         )
         previous = self.history.before(source.name)
-        self.file.arguments  # noqa: B018  A fault in the study file is not the release's.
+        self.setup.arguments  # noqa: B018  A fault in the study file is not the release's.
         try:
-            request = self.file.request(self.file.read_data(str(copy.path)))
+            request = self.setup.request(self.setup.read_data(str(copy.path)))
             self._check(request, release, previous)
         except InputError as error:
             release.error = str(error).replace(str(copy.path), source.name)
             return release
-        key = fingerprint([copy.sha256, request.fingerprints, request.size])[:10]
+        if previous is not None:
+            request = request.continuing(self._run(previous).root)
+        key = fingerprint([copy.sha256, request.fingerprints.as_json(), request.size])[:10]
         folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{key}"
         Progress(self.progress).say(f"Running {source.name}.")
         try:
-            carry_out(
-                request,
-                self._store(folder),
-                self.file.scheduler,
-                self.file.settings.run.workers,
-                self.progress,
-            )
+            where = self.setup.scheduler, self.setup.settings.run.workers
+            carry_out(request, self._store(folder), *where, self.progress)
         except FitError as error:
             release.error = str(error)
             return release
@@ -88,7 +82,7 @@ class Refresh:
         if previous is None:
             return
         old = self._run(previous).evaluation(ORIGINAL)
-        if self.file.settings.data.features is None and (
+        if self.setup.settings.data.features is None and (
             odd := set(old["feature"]) ^ set(table.features)
         ):
             raise InputError(
@@ -114,25 +108,25 @@ class Refresh:
     def _describe(self, release: Release, previous: Release | None) -> None:
         """Name the clusters, and write the release's reports."""
         run = self._run(release)
-        found = run.evaluation(ORIGINAL)
+        stored = run.evaluation(ORIGINAL)
         inherited: dict[Any, str] = {}
-        comparison = None if previous is None else Comparison(self._run(previous), run)
+        comparison = None if previous is None else Changes(self._run(previous), run)
         old_names = [] if previous is None else [cluster["name"] for cluster in previous.clusters]
         if comparison is not None:
             old = comparison.clusters.assign(name=old_names)
             inherited = dict(old[old["fate"] == "kept"][["match", "name"]].to_numpy())
-        labels = found.clusters.tolist()
-        wishes = [label if "name" in found else None for label in labels if label not in inherited]
+        labels = stored.clusters.tolist()
+        wishes = [label if "name" in stored else None for label in labels if label not in inherited]
         fresh = iter(self.history.fresh_names(wishes))
         names = [inherited[label] if label in inherited else next(fresh) for label in labels]
         columns = {
             "name": names,
             "cluster": labels,
-            "size": found["size"],
-            "recurrence": found["recurrence"],
+            "size": stored["size"],
+            "recurrence": stored["recurrence"],
         }
         table = pd.DataFrame(columns).assign(
-            recurrence_error=found["recurrence_error"], origin="new"
+            recurrence_error=stored["recurrence_error"], origin="new"
         )
         if comparison is not None:
             comparison._call(old_names, names)
@@ -143,14 +137,14 @@ class Refresh:
                 changes_as_json(comparison, self.thresholds.max_drop),
             )
         release.clusters = records(table)
-        if self.file.settings.output.report:
+        if self.setup.settings.output.report:
             run.rename(names)
             pages = {"report": run_page(run, release.name)}
             if comparison is not None and previous is not None:
                 title = f"{previous.name} and {release.name}"
                 pages["comparison"] = comparison_page(comparison, self.thresholds.max_drop, title)
             for name, page in pages.items():
-                self.place.place(f"{release.folder}/{name}.html", page.encode())
+                self.place.write_file(f"{release.folder}/{name}.html", page.encode())
 
     def _store(self, folder: str | None) -> Store:
         return Store(f"{self.place}/{folder}/run.zarr")
@@ -159,7 +153,7 @@ class Refresh:
         return Stored(self._store(release.folder))
 
     def write_json(self, key: str, content: Any) -> None:
-        self.place.place(key, json.dumps(content, indent=1, allow_nan=False).encode())
+        self.place.write_file(key, json.dumps(content, indent=1, allow_nan=False).encode())
 
     def write_history_table(self) -> None:
         rows = [
@@ -167,7 +161,7 @@ class Refresh:
             for r in self.history.sound
             for cluster in r.clusters
         ]
-        self.place.place("history.csv", as_bytes(pd.DataFrame(rows), "csv"))
+        self.place.write_file("history.csv", as_bytes(pd.DataFrame(rows), "csv"))
 
     def history_section(self) -> Section:
         """Each cluster's size and recurrence in the latest releases."""

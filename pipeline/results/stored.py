@@ -8,8 +8,8 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store.cube import STATUS, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store import STATUS, Store, set_group
+from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
 from jostle.tasks.status import FAILED, STATUSES
 
@@ -66,8 +66,12 @@ class Stored:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.root = store.attributes()
+        self.root = store.root()
         self._sets: dict[str, EvaluationSet] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A view that an earlier release pickled has its root in another form."""
+        self.__dict__ = state | {"root": state["store"].root()}
 
     @cached_property
     def fits(self) -> Group:
@@ -86,17 +90,35 @@ class Stored:
         return Group(self.store, "sweep")
 
     @property
-    def has_sweep(self) -> bool:
-        return bool(self.root["sweep"] and self.root["sweep"]["finished"])
+    def study(self) -> StudyRecord:
+        """Of a run that was fitted here."""
+        assert self.root.study is not None
+        return self.root.study
+
+    @property
+    def origin(self) -> ReferenceRecord:
+        """How the reference came about, once there is one."""
+        assert self.root.reference is not None
+        return self.root.reference
+
+    @property
+    def criterion(self) -> str:
+        """What selected the model, as it is written in prose."""
+        return (self.root.design.criterion or "").upper()
+
+    @property
+    def trials(self) -> SweepRecord | None:
+        """What the sweep and the null asked for, once they are finished."""
+        return self.root.sweep if self.root.sweep and self.root.sweep.finished else None
 
     def check_name(self, name: str) -> None:
-        if name not in self.root["sets"]:
+        if name not in self.root.sets:
             raise InputError(
-                f"There is no evaluation set {name!r}; choose among {', '.join(self.root['sets'])}."
+                f"There is no evaluation set {name!r}; choose among {', '.join(self.root.sets)}."
             )
 
     def check_complete(self) -> None:
-        if not self.root["complete"]:
+        if not self.root.complete:
             raise InputError(
                 f"The run in {self.store} is not finished; run the same study again to finish it."
             )
@@ -109,7 +131,7 @@ class Stored:
 
     def rename(self, names: list[str]) -> None:
         """Call the clusters by these names in tables and words. The store is not changed."""
-        for name in self.root["sets"]:
+        for name in self.root.sets:
             self.evaluation(name).clusters = np.array(names, dtype=object)
 
     @property
@@ -120,7 +142,7 @@ class Stored:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many fits have each status, and how many are still to do."""
-        words = self.store.peek(*STATUS) if self.root["block"] else np.array([""])
+        words = self.store.peek(*STATUS) if self.root.block else np.array([""])
         counts = {word: int((words == word).sum()) for word in STATUSES}
-        pending = self.root["resamples"] * self.root["starts"] - sum(counts.values())
+        pending = self.root.resamples * self.root.starts - sum(counts.values())
         return counts | {"pending": pending}

@@ -1,12 +1,13 @@
-"""What flags and study files name in words: a function to import, or a column of marked cases."""
+"""The classes and functions that settings name in words."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError
-from jostle.storage.tables.table import Table
+from jostle.pipeline.settings.faults import nearest
 
 
 def load(module: str, name: str, folder: Path) -> Any:
@@ -30,12 +31,36 @@ def load_scores(texts: list[str], folder: Path) -> dict[str, Any]:
     return scores
 
 
-def with_consensus(table: Table, everyone: bool, name: str | None) -> dict[str, Any]:
-    """The arguments `data` and `consensus`, where a column may mark the cases for the matrix."""
-    if name is None:
-        return {"data": table, "consensus": everyone}
-    column = table.column(name).dropna()
-    if not column.isin([True, False, 0, 1]).all():
-        raise InputError(f"The consensus cases need a column of true or false, unlike {name!r}.")
-    marked = column.astype(bool).reindex(range(len(table)), fill_value=False).to_numpy()
-    return {"data": table._reserve({name: "consensus cases"}), "consensus": marked}
+def build(name: str, parameters: dict[str, Any], key: str, folder: Path) -> Any:
+    """An instance of the class of that name. `key` says where the user wrote it."""
+    module, _, short = name.rpartition(".")
+    try:
+        kind = load(module, short, folder)
+        known = inspect.signature(kind).parameters
+    except Exception as error:
+        close = (
+            f"the nearest is {nearest(short, dir(error.obj))}"
+            if isinstance(error, AttributeError)
+            else "give its full name, as in sklearn.decomposition.PCA, and install its package"
+        )
+        where = key if key.startswith("-") else f"{key}.class"
+        raise InputError(f"{where} cannot be {name!r} ({error}); {close}.") from None
+    values = {k: value_of(v, f"{key}.parameters.{k}", folder) for k, v in parameters.items()}
+    try:
+        return kind(**values)
+    except TypeError as error:
+        for unknown in (each for each in values if each not in known):
+            raise InputError(
+                f"{key}.parameters.{unknown} is unknown; the nearest valid key is "
+                f"{nearest(unknown, known)}."
+            ) from None
+        raise InputError(f"{key} cannot be made: {error}.") from None
+
+
+def value_of(value: Any, key: str, folder: Path) -> Any:
+    """A parameter may be an estimator itself. TOML has no None, so a word stands for it."""
+    if isinstance(value, dict) and "class" in value and value.keys() <= {"class", "parameters"}:
+        return build(str(value["class"]), value.get("parameters", {}), key, folder)
+    if isinstance(value, list):
+        return [value_of(each, key, folder) for each in value]
+    return None if value == "None" else value

@@ -6,8 +6,7 @@ from math import ceil
 import numpy as np
 
 from jostle.pipeline.execution.graph import Graph
-from jostle.storage.store.cube import ORIGINAL, Layout, cut, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store import ORIGINAL, Layout, Store, cut, set_group
 from jostle.tasks.arrays import NO_LABEL, NOISE, Array, Floats, Ints, Labels, Mask, ratio
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.statistics.consensus import consensus_partition, matrix_rows
@@ -20,7 +19,7 @@ def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen
     """The matrix of the `chosen` cases over the (sample, start) `fits`, and what follows."""
     ids = store.read(_GROUP, "case")[chosen]
     height = min(len(chosen), ceil(BLOCK_CELLS / len(chosen)))
-    store.put("consensus", {"case": ids, "partner": ids})
+    store.save_variables("consensus", {"case": ids, "partner": ids})
     sizes = {"case": len(chosen), "partner": len(chosen)}
     store.allocate("consensus", "coassociation", sizes, {"case": height})
     reference = store.read(_GROUP, "reference")[chosen]
@@ -29,7 +28,7 @@ def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen
     labels = graph.add(chosen_labels, shared, layout, fits, chosen)
     blocks = cut(range(len(chosen)), height)
     tallies = [graph.add(consensus_rows, shared, labels, rows, work=1) for rows in blocks]
-    save = partial(store.put, "consensus")
+    save = partial(store.save_variables, "consensus")
     graph.add(finish_consensus, shared, labels, blocks, clusters, *tallies, work=1, then=save)
 
 
@@ -47,7 +46,7 @@ def chosen_labels(store: Store, layout: Layout, fits: Mask, chosen: Ints) -> Lab
 def consensus_rows(store: Store, labels: Labels, rows: range) -> Floats:
     """Task: write one chunk of the matrix."""
     matrix, tally = matrix_rows(labels, rows)
-    store.write("consensus", "coassociation", slice(rows.start, rows.stop), matrix)
+    store.write_region("consensus", "coassociation", slice(rows.start, rows.stop), matrix)
     return tally
 
 

@@ -4,33 +4,29 @@ A few tasks, the *lanes*, each stream through a run of samples. Their number and
 depend on the cube's shape alone, so every scheduler adds the same numbers in the same order.
 """
 
-from collections import Counter as Count
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
+from importlib import import_module
 from math import ceil
 from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
 
-from jostle.errors import fit_failure
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.consensus import add_consensus
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store.cube import ORIGINAL, STATUS, Layout, cut, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store import ORIGINAL, STATUS, Layout, Store, cut, set_group
+from jostle.storage.store.variables import SET, STATISTICS
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels, Mask
-from jostle.tasks.statistics import marks
-from jostle.tasks.statistics.finishing import cluster_sizes, summarise, summarise_batches
-from jostle.tasks.statistics.overlap import encode, reference_codes
+from jostle.tasks.statistics.overlap import encode
 from jostle.tasks.statistics.summaries import feature_means
-from jostle.tasks.statistics.summaries.purity import purity
-from jostle.tasks.statistics.tally import Asked, Counter, Slab, Subject, Tally, merge
-from jostle.tasks.statistics.variance.all_pairs import Ring, compare_fits, summarise_pairs
+from jostle.tasks.statistics.tally import Asked, Slab, Subject, Tally, Totals, compare, merge
+from jostle.tasks.statistics.variance.all_pairs import Ring, compare_fits
 
 SLAB_LABELS = 2**19
 LANE_LABELS = 2**25
@@ -38,7 +34,7 @@ LANES = (8, 64)
 
 
 @dataclass(frozen=True)
-class Source:
+class SetReader:
     """One evaluation set of a finished cube, as a task reads it."""
 
     store: Store
@@ -106,46 +102,49 @@ def reduce_cube(store: Store, layout: Layout, questions: Questions, scheduler: S
     """Compute and store every summary of every evaluation set."""
     words, objective = store.read(*STATUS), store.read("fits", "objective")
     usable = words != status.FAILED
-    if not usable.any():
-        (cause, _), *_ = Count(store.read("fits", "message").ravel().tolist()).most_common()
-        raise fit_failure("Every refit failed, most often with", cause)
     ranked = status.has_objective(objective)
     headline = status.headline_fits(words, objective, ranked)
-    store.put("fits", {"headline": headline})
+    store.save_variables("fits", {"headline": headline})
     graph = Graph()
     for name, cases in layout.cases.items():
         ring = Ring.of(usable.sum(axis=1), status.ranking(words, objective), ranked, cases)
         asked = questions.asked(name == ORIGINAL)
-        _add_set(graph, Source(store, name, layout, headline, usable, ring, asked), questions)
+        _add_set(graph, SetReader(store, name, layout, headline, usable, ring, asked))
     if questions.consensus is not None:
         add_consensus(graph, store, layout, headline & usable, questions.consensus)
     scheduler.run(graph, "Summaries")
 
 
-def _add_set(graph: Graph, source: Source, questions: Questions) -> None:
+def _add_set(graph: Graph, source: SetReader) -> None:
     shared = graph.share(source)
 
-    def over_lanes(task: Callable[[Source, range], Tally], samples: int) -> TaskRef:
+    def over_lanes(task: Callable[[SetReader, range], Tally], samples: int) -> TaskRef:
         wanted = int(np.clip(samples * source.labels_per_sample // LANE_LABELS, *LANES))
         lanes = cut(range(samples), ceil(samples / wanted))
         tallies = [graph.add(task, shared, lane, work=len(lane)) for lane in lanes]
         return reduce(partial(graph.add, merge), tallies)
 
     fits = over_lanes(tally_fits, source.layout.samples)
-    graph.add(finish_fits, shared, fits, then=partial(_save, source, questions))
     pairs = over_lanes(tally_pairs, len(source.ring.samples))
-    graph.add(finish_pairs, shared, pairs, then=partial(source.store.put, source.group))
+    graph.add(finish, shared, fits, pairs, then=partial(source.store.save_variables, source.group))
 
 
-def tally_fits(source: Source, samples: range) -> Tally:
+def _statistics() -> list[Any]:
+    return [import_module(f"jostle.tasks.statistics.summaries.{name}") for name in STATISTICS]
+
+
+def tally_fits(source: SetReader, samples: range) -> Tally:
     """Task: compare the fits of some samples with the reference."""
-    counter = Counter(source.subject())
+    subject, tally = source.subject(), Tally()
+    blocks = [each.block for each in _statistics() if hasattr(each, "block")]
     for part in cut(samples, max(1, SLAB_LABELS // source.labels_per_sample)):
-        counter.add(source.slab(part))
-    return counter.tally
+        for fits in compare(subject, source.slab(part)):
+            for block in blocks:
+                block(fits, tally)
+    return tally
 
 
-def tally_pairs(source: Source, places: range) -> Tally:
+def tally_pairs(source: SetReader, places: range) -> Tally:
     """Task: compare the fits of some samples with each other and with their partners'."""
     ring, height = source.ring, source.layout.block_samples
     subject, tally = source.subject(with_values=False), Tally()
@@ -174,41 +173,13 @@ def tally_pairs(source: Source, places: range) -> Tally:
     return tally
 
 
-def finish_fits(source: Source, tally: Tally) -> dict[str, Array]:
-    """Task: the merged comparisons with the reference, as variables."""
-    out = summarise(tally, source.subject(), source.headline, source.usable)
-    return out | {"scores": np.moveaxis(out["scores"], 2, 0)}
-
-
-def finish_pairs(source: Source, tally: Tally) -> dict[str, Array]:
-    """Task: the merged comparisons between fits, as variables."""
-    subject = source.subject(with_values=False)
-    out = summarise_pairs(source.ring, tally.sums, cluster_sizes(subject))
-    if (batch := source.asked.batch) is not None:
-        out |= summarise_batches(batch, subject.codes, len(subject.clusters), out)
-    return out
-
-
-def _save(source: Source, questions: Questions, summaries: dict[str, Array]) -> None:
-    read = partial(source.store.read, source.group)
-    clusters = read("cluster")
-    labels: dict[str, Sequence[Any] | Array] = {
-        "other": clusters,
-        "source": marks.SOURCES,
-        "quantile": marks.BAND,
-        "bound": ("low", "high"),
-        "statistic": ("mean", "sd", "min", "max"),
-        "score": (*marks.SCORES, *questions.scores),
-        "outcome": marks.FATES,
-    }
-    if source.ring.ranked:
-        labels["best_of"] = np.arange(source.layout.starts) + 1
-    if source.name == ORIGINAL:
-        if questions.batch is not None:
-            labels["batch"] = questions.batch.names
-        if questions.pairs is not None:
-            labels["pair_first"], labels["pair_second"] = read("case")[questions.pairs.T]
-        if (known := questions.known) is not None:
-            codes = reference_codes(read("reference"), clusters)
-            labels |= purity(codes, len(clusters), known.codes, known.names)
-    source.store.put(source.group, {**labels, **summaries})
+def finish(source: SetReader, *tallies: Tally) -> dict[str, Array]:
+    """Task: the merged tallies as variables. Rows that have a variable's name are kept whole."""
+    cube = Totals(source.subject(), source.headline, source.usable, source.ring, *tallies)
+    cube.done = {name: rows for name, rows in cube.rows.items() if name in SET}
+    for statistic in _statistics():
+        cube.done |= statistic.finish(cube)
+    if (pairs := source.asked.pairs) is not None:
+        ids = source.store.read(source.group, "case")
+        cube.done["pair_first"], cube.done["pair_second"] = ids[pairs.T]
+    return cube.done

@@ -1,11 +1,10 @@
 """The first stage: fit the reference, or take the user's, and store it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from jostle.errors import FitError, fit_failure
+from jostle.errors import FitError
 from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
@@ -13,8 +12,8 @@ from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.study.columns import Given, check_cluster_count
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
-from jostle.storage.store.cube import COMMON, cut, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store import COMMON, Store, cut, set_group
+from jostle.storage.store.root import Choice, ReferenceRecord
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
@@ -25,13 +24,13 @@ from jostle.tasks.fitting.reference import (
     number_by_size,
     rule_for_labels,
 )
-from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.fitting.refit import Fit, fit_failure
 from jostle.tasks.sampling.resampling import Sample
 
 
 def make_reference(
     job: Job, design: Design, inputs: Inputs, scheduler: Scheduler
-) -> dict[str, Any]:
+) -> ReferenceRecord:
     """Store the reference labels of every set, and return the record of how they came about."""
     recipe = replace(design.recipe, components=0)
     if inputs.given is None:
@@ -39,7 +38,8 @@ def make_reference(
         labels, record = _choose(job.store, recipe, fits)
     else:
         labels = _extend(job, recipe, inputs.given, scheduler)
-        record = {"given": True, "carried_by": rule_for_labels(recipe) if len(labels) > 1 else None}
+        rule = rule_for_labels(recipe) if len(labels) > 1 else None
+        record = ReferenceRecord(given=True, carried_by=rule)
     sets = dict(zip(job.sets, labels, strict=True))
     if inputs.frame.common is not None:
         sets[COMMON] = labels[0][inputs.frame.common]
@@ -53,7 +53,7 @@ def save_reference(store: Store, sets: dict[str, Labels], names: list[str] | Non
     check_cluster_count(len(clusters), "The reference")
     named = {} if names is None else {"name": np.array(names, dtype=object)}
     for name, labels in sets.items():
-        store.put(set_group(name), {"reference": labels, "cluster": clusters, **named})
+        store.save_variables(set_group(name), {"reference": labels, "cluster": clusters, **named})
 
 
 def fit_reference(job: Job, recipe: Recipe, starts: range) -> list[Fit]:
@@ -74,42 +74,39 @@ def assign_reference(job: Job, recipe: Recipe, labels: Labels) -> list[Labels]:
 
 
 def _fit_all_starts(job: Job, recipe: Recipe, starts: int, scheduler: Scheduler) -> list[Fit]:
-    found: dict[int, list[Fit]] = {}
+    by_first: dict[int, list[Fit]] = {}
 
     def fit(parts: list[range]) -> None:
         graph = Graph()
         shared = graph.share(job), graph.share(recipe)
         for part in parts:
-            keep = lambda fits, first=part.start: found.update({first: fits})  # noqa: E731
+            keep = lambda fits, first=part.start: by_first.update({first: fits})  # noqa: E731
             graph.add(fit_reference, *shared, part, work=len(part), then=keep)
         scheduler.run(graph, "Reference")
 
     fit([range(1)])
-    if starts > 1 and needs_more_starts(found[0][0]):
+    if starts > 1 and needs_more_starts(by_first[0][0]):
         fit(cut(range(1, starts), max(1, (starts - 1) // (4 * scheduler.workers))))
-    return [each for first in sorted(found) for each in found[first]]
+    return [each for first in sorted(by_first) for each in by_first[first]]
 
 
-def _choose(store: Store, recipe: Recipe, fits: list[Fit]) -> tuple[list[Labels], dict[str, Any]]:
+def _choose(store: Store, recipe: Recipe, fits: list[Fit]) -> tuple[list[Labels], ReferenceRecord]:
     start = best_start(fits)
     best = fits[start]
     if best.status == status.FAILED:
-        raise fit_failure("The reference fit failed with", best.message)
+        raise fit_failure("The reference fit failed with", best.message, best.refused)
     table = {
         name: [getattr(fit, name) for fit in fits] for name in ("status", "objective", "message")
     }
-    store.put("reference", {"start": np.arange(len(fits)), **table})
-    record = {
-        "given": False,
-        "starts": len(fits),
-        "best": start,
-        "status": best.status,
-        "message": best.message,
-    }
+    store.save_variables("reference", {"start": np.arange(len(fits)), **table})
+    record = ReferenceRecord(
+        given=False, starts=len(fits), best=start, status=best.status, message=best.message
+    )
     if best.selection is not None:
-        record["choice"] = {"k": int(best.selection.k), "family": best.selection.family}
+        choice = Choice(k=best.selection.k, family=best.selection.family)
+        record = record.model_copy(update={"choice": choice})
         sizes, families = recipe.model._candidates()
-        store.put("reference", {"k": sizes, "family": families, **_best_criteria(fits)})
+        store.save_variables("reference", {"k": sizes, "family": families, **_best_criteria(fits)})
     return number_by_size(best.labels), record
 
 

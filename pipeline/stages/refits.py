@@ -1,5 +1,6 @@
 """The second stage: draw, preprocess, fit and assign, one task for each block of the cube."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,28 +8,35 @@ import numpy as np
 from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
-from jostle.storage.store import cube
+from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.storage.store import Root, cube, fingerprint
 from jostle.storage.store.cube import COMMON, STATUS, Block, Key, Layout, set_group
-from jostle.storage.store.provenance import fingerprint
 from jostle.tasks.arrays import NO_LABEL, Mask
 from jostle.tasks.fitting.recipe import Recipe
-from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.fitting.refit import Fit, fit_failure
+from jostle.tasks.status import FAILED
 
 
-def refit_graph(job: Job, recipe: Recipe, layout: Layout) -> Graph:
-    """A task for every block that has fits left to do."""
-    graph = Graph()
+def run_refits(job: Job, recipe: Recipe, layout: Layout, scheduler: Scheduler) -> None:
+    """Do the fits that are left, with a task for each block."""
+    graph, refusals = Graph(), list[bool]()
     if blocks := cube.unfinished(job.store, layout):
         shared = [graph.share(each) for each in (job, recipe, layout)]
-        owner = _ownership(job.store.attributes())
+        owner = _ownership(job.store.root())
         for block, fits in blocks.items():
-            graph.add(refit_block, *shared, owner, block, work=fits)
-    return graph
+            graph.add(refit_block, *shared, owner, block, work=fits, then=refusals.append)
+    scheduler.run(graph, "Refits")
+    if (job.store.read(*STATUS) == FAILED).all():
+        (cause, _), *_ = Counter(job.store.read("fits", "message").ravel().tolist()).most_common()
+        raise fit_failure("Every refit failed, most often with", cause, any(refusals))
 
 
-def refit_block(job: Job, recipe: Recipe, layout: Layout, owner: str, block: Block) -> None:
-    """Task: finish one block and write it. Run twice, it writes the same bytes."""
-    data = job.data()
+def refit_block(job: Job, recipe: Recipe, layout: Layout, owner: str, block: Block) -> bool:
+    """Task: finish one block, and say whether the estimator refused its parameters.
+
+    Run twice, it writes the same bytes.
+    """
+    data, refused = job.data(), False
     arrays, draws = cube.load_block(job.store, layout, block), []
     with attempt(job, f"block-{block.samples.start}-{block.starts.start}") as fit_sample:
         for row, number in enumerate(block.samples):
@@ -38,17 +46,19 @@ def refit_block(job: Job, recipe: Recipe, layout: Layout, owner: str, block: Blo
                 continue
             fits = fit_sample(recipe, sample, data.sets, number, [block.starts[c] for c in columns])
             for column, fit in zip(columns, fits, strict=True):
+                refused |= fit.refused
                 values = _values(fit, job.sets, data.frame.common)
                 for key, array in arrays.items():
                     array[row, column] = values.get(key, NO_LABEL if key[1] == "labels" else np.nan)
     # A task can outlive its client. It must not write if the store has grown or been replaced.
-    if _ownership(job.store.attributes()) == owner:
+    if _ownership(job.store.root()) == owner:
         cube.save_block(job.store, block, arrays, np.stack(draws))
+    return refused
 
 
-def _ownership(root: dict[str, Any]) -> str:
+def _ownership(root: Root) -> str:
     """What decides the bytes of each chunk."""
-    return fingerprint([root[key] for key in ("fingerprints", "resamples", "starts", "block")])
+    return fingerprint([root.fingerprints.as_json(), root.resamples, root.starts, root.block])
 
 
 def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, Any]:

@@ -16,24 +16,28 @@ from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
+from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.reductions import reduce_cube
 from jostle.pipeline.stages.reference import make_reference
-from jostle.pipeline.stages.refits import refit_graph
-from jostle.pipeline.stages.request import Request, check_resources
+from jostle.pipeline.stages.refits import run_refits
 from jostle.pipeline.stages.sweep import run_sweep
-from jostle.storage.store import cube
-from jostle.storage.store.cube import Layout
+from jostle.pipeline.study.plan import Needs
+from jostle.pipeline.study.request import Request
+from jostle.storage.store import SCRATCH, Layout, Store, cube
 from jostle.storage.store.lease import Lease
-from jostle.storage.store.provenance import other_versions, software
-from jostle.storage.store.store import SCRATCH, Store
+from jostle.storage.store.provenance import other_versions
+from jostle.storage.store.root import Root, State
+
+# Asking how much memory there is costs a slow import, and any machine has this much.
+_SURELY_AVAILABLE = 1e9
 
 
 def carry_out(
     request: Request, store: Store, scheduler: Any, workers: int | None, progress: bool | None
 ) -> None:
     """Make the store hold what the request asks for."""
-    found, reporter = request.check_store(store), Progress(progress)
-    if found is not None and request.is_done(found):
+    (request, root), reporter = check_store(request, store), Progress(progress)
+    if root is not None and request.is_done(root):
         reporter.say("The store already holds this run.")
         return
     for message in request.design.warnings(request.inputs):
@@ -69,34 +73,33 @@ class _Stages:
         self.request, self.job, self.scheduler, self.store = request, job, scheduler, job.store
 
     def complete(self) -> None:
-        request, store = self.request, self.store
-        if (found := request.check_store(store)) is None:
+        store = self.store
+        request, root = check_store(self.request, store)  # Again, now under the lease.
+        self.request = request
+        if root is None:
             self._create()
         else:
             self._check_workers()
-            if found["reference"] is None:
+            # Only a stored fit can show that the user's code is what made the reference.
+            unproven = request.design.identity.code and not cube.finished_fits(store)
+            if root.state is State.REFERENCE or unproven:
                 self._make_reference()
-        found = store.attributes()
-        choice = found["reference"].get("choice")
-        if not request.is_summarised(found):
-            layout = self._prepare_cube(found, choice)
-            recipe = request.refit_design(choice).refit_recipe
-            self.scheduler.run(refit_graph(self.job, recipe, layout), "Refits")
+        if not request.is_summarised(root := store.root()):
+            layout = self._prepare_cube(root)
+            recipe = request.refit_design(root.choice).refit_recipe
+            run_refits(self.job, recipe, layout, self.scheduler)
             reduce_cube(store, layout, request.questions, self.scheduler)
         if request.sweep is not None:
-            run_sweep(self.job, request.design.holding(choice), request.sweep, self.scheduler)
+            run_sweep(self.job, request.design.holding(root.choice), request.sweep, self.scheduler)
         account = request.design.account(request.inputs)
         store.finish(questions=request.questions.record(), design=account)
 
     def _create(self) -> None:
-        request, store, design = self.request, self.store, self.request.design
+        request, store = self.request, self.store
         check_resources(
             request.needs(request.layout(self.scheduler.workers)), store, self.scheduler, 1
         )
-        account, sets = design.account(request.inputs), list(request.inputs.sets())
-        store.create(
-            root_attributes(design.identity(), request.fingerprints, account, sets) | request.size
-        )
+        store.create(request.root())
         try:
             self._check_workers()
             self._make_reference()
@@ -104,12 +107,12 @@ class _Stages:
             # Left behind, it would refuse the mended study as another one. It holds no fit.
             for group in ("fits", "inputs", "reference", "sets", SCRATCH):
                 store.drop(group)
-            store.delete("zarr.json")
+            store.delete_file("zarr.json")
             raise
 
     def _check_workers(self) -> None:
         """And record their processors, which can change the last digits."""
-        known = self.store.attributes()["processors"]
+        known = self.store.root().processors
         if new := self.scheduler.check_workers(self.store) - set(known):
             self.store.update(processors=[*known, *sorted(new)])
 
@@ -120,24 +123,22 @@ class _Stages:
             reference=make_reference(self.job, request.design, request.inputs, self.scheduler)
         )
 
-    def _prepare_cube(self, found: dict[str, Any], choice: dict[str, Any] | None) -> Layout:
+    def _prepare_cube(self, root: Root) -> Layout:
         """Leave a cube of the size asked for, with its finished fits and no summaries."""
         request, store = self.request, self.store
-        layout = request.layout(self.scheduler.workers, choice)
-        if found["block"] is not None:
-            layout = replace(
-                layout, block_samples=found["block"][0], block_starts=found["block"][1]
-            )
+        layout = request.layout(self.scheduler.workers, root.choice)
+        if root.block is not None:
+            layout = replace(layout, block_samples=root.block[0], block_starts=root.block[1])
         fits = layout.samples * layout.starts
-        done = 0 if found["block"] is None else cube.finished_fits(store)
+        done = cube.finished_fits(store)
         clusters = len(store.read(cube.set_group(cube.ORIGINAL), "cluster"))
         check_resources(request.needs(layout, clusters), store, self.scheduler, 1 - done / fits)
         if 0 < done < fits:
             self.scheduler.progress.say(f"Continuing: {done:,} of {fits:,} fits are done.")
-            _warn_of_new_software(found["versions"])
-        grown = any(found[name] != size for name, size in request.size.items())
-        sweep = None if grown else found["sweep"]
-        if grown and found["sweep"] and request.sweep is None:
+            _warn_of_new_software(root.versions)
+        grown = any(getattr(root, name) != size for name, size in request.size.items())
+        sweep = None if grown else root.sweep
+        if grown and root.sweep and request.sweep is None:
             message = (
                 "The stored sweep or null was for the smaller study and is dropped; ask for "
                 "it again."
@@ -147,34 +148,28 @@ class _Stages:
         cube.drop_summaries(store, layout)
         if sweep is None:
             store.drop("sweep")
-        if found["block"] is None:
+        if root.block is None:
             cube.allocate(store, layout)
         else:
             cube.grow(store, layout)
-        if request.has_more_time(found):
+        if request.has_more_time(root):
             cube.reopen(store, TIMED_OUT)
         if request.time_limit is not None:
             store.update(time_limit=request.time_limit)
         return layout
 
 
-def root_attributes(
-    study: dict[str, Any] | None,
-    fingerprints: dict[str, Any],
-    account: dict[str, Any],
-    sets: list[str],
-) -> dict[str, Any]:
-    """What a new store's root holds, besides its size."""
-    return {
-        "study": study,
-        "fingerprints": fingerprints,
-        "design": account,
-        "sets": sets,
-        "versions": software(),
-        "processors": [],
-        "complete": False,
-        **dict.fromkeys(["reference", "block", "questions", "sweep", "time_limit"]),
-    }
+def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:
+    needs.check_room(store.free_bytes(), share_left, "its disk")
+    in_memory = store.location is None
+    wanted = (
+        needs.memory * scheduler.workers + (needs.disk if in_memory else 0) + 8 * needs.consensus**2
+    )
+    if wanted > _SURELY_AVAILABLE:
+        available, workers = scheduler.memory()
+        needs.check_memory(available, workers)
+        if in_memory:
+            needs.check_room(available - needs.memory, share_left, "memory")
 
 
 def _warn_of_new_software(before: dict[str, str]) -> None:

@@ -15,15 +15,14 @@ from scipy import sparse
 from jostle.errors import InputError
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs, about_set
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.matrix import is_sparse
 from jostle.storage.wording import FEATURES
 from jostle.tasks.arrays import Values
-from jostle.tasks.fitting.estimators import Estimator, declares
+from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import apply_step, first_input
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
-from jostle.tasks.sampling.perturbation import Jitter, Noise
-from jostle.tasks.sampling.resampling import CaseResampling
+from jostle.tasks.fitting.traits import traits
 
 TRIAL_CASES = 300
 
@@ -32,7 +31,7 @@ def needs_dense(design: Design, inputs: Inputs, null: Any) -> bool:
     """Whether to make sparse input dense, which is done only for features chosen by name."""
     if not inputs.is_sparse or (obstacle := _sparse_obstacle(design, inputs, null)) is None:
         return False
-    if inputs.table._asked is not None:
+    if inputs.table.asked is not None:
         return True
     cause, remedy = obstacle
     cases, features = inputs.values[ORIGINAL].shape
@@ -46,10 +45,10 @@ def _sparse_obstacle(design: Design, inputs: Inputs, null: Any) -> tuple[str, st
     """What cannot take sparse input, and a way round it."""
     if null:
         return "Gaussian null data would not be", "omit the null"
-    if not isinstance(design.scheme, CaseResampling):
+    if not design.scheme._takes_sparse:
         return "this scheme would change every cell", "use a bootstrap or a subsample"
     recipe = design.recipe
-    step, data = _first_to_refuse(recipe, _trial_values(inputs), sparse.issparse, "sparse")
+    step, data = _first_to_refuse(recipe, _trial_values(inputs), sparse.issparse, "takes_sparse")
     if step is None or (step is recipe.model and _model_takes_sparse(recipe, data)):
         return None
     return (
@@ -59,8 +58,8 @@ def _sparse_obstacle(design: Design, inputs: Inputs, null: Any) -> tuple[str, st
 
 
 def _model_takes_sparse(recipe: Recipe, data: Values) -> bool:
-    if recipe.compiled or declares(recipe.model, "sparse"):
-        return not recipe.compiled
+    if recipe.traits.compiled or recipe.traits.takes_sparse:
+        return not recipe.traits.compiled
     try:
         with warnings.catch_warnings(action="ignore"):
             model = recipe.fresh_model(0)
@@ -72,25 +71,25 @@ def _model_takes_sparse(recipe: Recipe, data: Values) -> bool:
 
 def check_missing(design: Design, inputs: Inputs) -> None:
     """Refuse missing values, unless the pipeline fills them in or its model takes them."""
-    if not any(len(table._missing[0]) for table in inputs.tables.values()):
+    if not any(len(table.missing[0]) for table in inputs.tables.values()):
         return
     table = inputs.table
-    if (empty := np.bincount(table._missing[1]) == len(table)).any():
+    if (empty := np.bincount(table.missing[1]) == len(table)).any():
         raise InputError(
             f"The feature {table.features[empty.argmax()]!r} of {table.source} has no value at "
             f"all; choose other columns with {FEATURES}."
         )
-    if isinstance(design.scheme, Jitter | Noise):
-        table._refuse_missing("this scheme needs whole cases, so use --missing drop")
+    if not design.scheme._takes_missing:
+        table.refuse_missing("this scheme needs whole cases, so use --missing drop")
     recipe = design.recipe
-    step, _ = _first_to_refuse(recipe, _trial_values(inputs), _has_missing, "allow_nan")
+    step, _ = _first_to_refuse(recipe, _trial_values(inputs), _has_missing, "takes_missing")
     # The user's labels reach added sets by distance, whatever labels the refits' cases.
     by_distance = inputs.given is not None and len(inputs.tables) > 1
-    if step is None or (step is recipe.model and recipe.model_takes_missing and not by_distance):
+    if step is None or (step is recipe.model and recipe.takes_missing and not by_distance):
         return
     for name, each in inputs.tables.items():
         with about_set(name):
-            each._refuse_missing()
+            each.refuse_missing()
 
 
 def _has_missing(data: Any) -> bool:
@@ -102,13 +101,13 @@ def _trial_values(inputs: Inputs) -> Values:
     table = inputs.values[ORIGINAL]
     parts = [table[:: max(1, table.shape[0] // TRIAL_CASES)]]
     for name, each in inputs.tables.items():
-        cases, features = each._missing
+        cases, features = each.missing
         parts.append(inputs.values[name][np.unique(cases[np.unique(features, True)[1]])])
     return sparse.vstack(parts, format="csr") if inputs.is_sparse else np.vstack(parts)
 
 
 def _first_to_refuse(
-    recipe: Recipe, values: Values, awkward: Callable[[Any], bool], tag: str
+    recipe: Recipe, values: Values, awkward: Callable[[Any], bool], trait: str
 ) -> tuple[Estimator | None, Any]:
     """The step that fails on awkward data, or the model if they get that far, and its input."""
     data = first_input(recipe, values)
@@ -119,7 +118,7 @@ def _first_to_refuse(
         except Exception:
             # One that declares that it takes them has failed for another cause, such as so few
             # cases, and the reference fit will tell.
-            return None if declares(step, tag) else step, data
+            return None if getattr(traits([step]), trait) else step, data
         if not awkward(data):
             return None, data
     return recipe.model, data

@@ -4,27 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn import mixture
-from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError
 from jostle.pipeline.study.inputs import Inputs
-from jostle.storage.store.cube import ORIGINAL
-from jostle.storage.store.provenance import fingerprint
+from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, Values, is_dense, known_sd
-from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.engines.selection import MixtureSearch
-from jostle.tasks.fitting import estimators
-from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.traits import Traits
 from jostle.tasks.statistics.summaries import feature_means
 
 UNEQUAL_UNITS = 100
 MAX_COVARIANCE_FEATURES = 2_000
 # Up to here, fits that are bound to collapse are quick, and are counted like any others.
 FEW_FEATURES = 100
-
-_KEEP_UNITS = ("sklearn.impute", "sklearn.decomposition", "umap")
 
 
 def distinct_cases(values: Values) -> int:
@@ -35,10 +27,10 @@ def distinct_cases(values: Values) -> int:
     return len({(values.indices[row].tobytes(), values.data[row].tobytes()) for row in rows})
 
 
-def check_width(steps: Sequence[Estimator], cases: int, features: int) -> None:
+def check_width(traits: Traits, cases: int, features: int) -> None:
     """Refuse hours of work on covariance matrices that the cases cannot fill."""
     too_many = features > MAX_COVARIANCE_FEATURES or features > max(cases, FEW_FEATURES)
-    if too_many and _keeps_width(steps) and _has_covariance_matrices(steps[-1]):
+    if too_many and traits.keeps_width and traits.covariance_matrices:
         raise InputError(
             f"{features:,} features are too many for full covariances, which need more cases "
             f"than features (there are {cases:,}) and take at most {MAX_COVARIANCE_FEATURES:,}; "
@@ -47,69 +39,51 @@ def check_width(steps: Sequence[Estimator], cases: int, features: int) -> None:
         )
 
 
-def _keeps_width(steps: Sequence[Estimator]) -> bool:
-    return all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in steps[:-1])
-
-
-def _has_covariance_matrices(model: Estimator) -> bool:
-    if isinstance(model, MixtureSearch):
-        families = model._candidates()[1]
-    elif isinstance(
-        model, GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussianMixture
-    ):
-        families = [model.covariance_type]
-    else:
-        return False
-    # The last letter of an mclust code is I where the covariances are diagonal.
-    return any(f not in ("diag", "spherical") and not str(f).endswith("I") for f in families)
-
-
-def data_cautions(steps: Sequence[Estimator], inputs: Inputs) -> list[str]:
+def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
     values, names = inputs.values[ORIGINAL], inputs.table.features
-    said = [*_counters(inputs), *_embedding(steps, names), *_shape(steps, values)]
+    said = [*_counters(inputs), *_embedding(traits, names), *_shape(traits, values)]
     if is_dense(values):
         with np.errstate(over="ignore", invalid="ignore"):
-            said += _columns(steps, values, names)
+            said += _columns(traits, values, names)
     return said
 
 
 def _counters(inputs: Inputs) -> Iterator[str]:
     """Every column of an array is a feature, whatever it looks like."""
-    table, matrix = inputs.table, inputs.table._content.matrix
-    if matrix is not None and table._asked is None and not matrix.named:
+    table, matrix = inputs.table, inputs.table.content.matrix
+    if matrix is not None and table.asked is None and not matrix.named:
         for name, looks in list(matrix.counters().items())[:3]:
             if name in table.features:
                 yield f"The feature {name} {looks}; if it is one, take it out of the array."
 
 
-def _embedding(steps: Sequence[Estimator], names: Sequence[str]) -> Iterator[str]:
-    scaled = any(type(step) is StandardScaler for step in steps)
-    if scaled and all(name.startswith("X_pca") for name in names):
+def _embedding(traits: Traits, names: Sequence[str]) -> Iterator[str]:
+    if traits.standardises and all(name.startswith("X_pca") for name in names):
         yield (
             "Standardising principal components gives the last of them as much weight as the "
             "first; leave it out with --no-scale unless that is meant."
         )
 
 
-def _shape(steps: Sequence[Estimator], values: Values) -> Iterator[str]:
+def _shape(traits: Traits, values: Values) -> Iterator[str]:
     cases, features = values.shape
-    if features > cases and _keeps_width(steps):
+    if features > cases and traits.keeps_width:
         yield (
             f"There are more features ({features:,}) than cases ({cases:,}), so distances vary "
             "little and full covariances collapse; fewer features, or a step such as PCA, may help."
         )
     if features > feature_means.MAX_FEATURES:
         yield f"There are no feature means for over {feature_means.MAX_FEATURES:,} features."
-    if estimators.is_density_method(steps) and (repeats := cases - distinct_cases(values)):
+    if traits.misled_by_repeats and (repeats := cases - distinct_cases(values)):
         yield (
             f"Cases that repeat another in every feature: {repeats:,}. This method takes repeats "
             "for dense spots, and may make clusters of them."
         )
 
 
-def _columns(steps: Sequence[Estimator], values: Floats, names: Sequence[str]) -> Iterator[str]:
+def _columns(traits: Traits, values: Floats, names: Sequence[str]) -> Iterator[str]:
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
-    singular = _keeps_width(steps) and _has_covariance_matrices(steps[-1])
+    singular = traits.keeps_width and traits.covariance_matrices
     collapse = ", and they make full covariances collapse" if singular else ""
     if not varies.all():
         constant = some(np.flatnonzero(~varies), 6, lambda at: names[at])
@@ -117,7 +91,7 @@ def _columns(steps: Sequence[Estimator], values: Floats, names: Sequence[str]) -
     if twins := _twins(values, np.flatnonzero(varies).tolist()):
         pairs = some(twins, 6, lambda pair: f"{names[pair[1]]} (same as {names[pair[0]]})")
         yield f"Identical features count twice{collapse}; leave out {pairs}."
-    if varies.any() and all(type(step).__module__.startswith(_KEEP_UNITS) for step in steps[:-1]):
+    if varies.any() and traits.keeps_units:
         spread = np.where(varies, known_sd(values), np.nan)
         wide, narrow = int(np.nanargmax(spread)), int(np.nanargmin(spread))
         if spread[wide] >= UNEQUAL_UNITS * spread[narrow] > 0:
@@ -132,8 +106,8 @@ def _twins(values: Floats, columns: list[int]) -> list[tuple[int, int]]:
     """(first, later) for each column that equals an earlier one."""
     # Columns whose first cells differ need not be compared, or copied out of a row-major table.
     heads = [values[:64, at].tobytes() for at in columns]
-    times, first, found = Counter(heads), dict[str, int](), []
+    times, first, pairs = Counter(heads), dict[str, int](), []
     for at, head in zip(columns, heads, strict=True):
         if times[head] > 1 and (twin := first.setdefault(fingerprint(values[:, at]), at)) != at:
-            found.append((twin, at))
-    return found
+            pairs.append((twin, at))
+    return pairs

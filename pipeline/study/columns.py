@@ -9,7 +9,8 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.storage.limits import check_shape
-from jostle.storage.tables.table import Table
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.wording import plural, some
 from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, Mask
 from jostle.tasks.sampling.perturbation import MeasurementError
 from jostle.tasks.sampling.resampling import CaseResampling, Frame, Resampling
@@ -23,17 +24,17 @@ class Cases:
     """The cases of the input, with their table if they came with one."""
 
     ids: Array
-    table: Table | None = None
-    whole: Table | None = None
+    table: Cohort | None = None
+    whole: Cohort | None = None
     """The table as the user gave it, if cases were dropped from it for missing values."""
 
     @classmethod
-    def of(cls, table: Table, whole: Table) -> "Cases":
+    def of(cls, table: Cohort, whole: Cohort) -> "Cases":
         return cls(table.ids, table, None if table is whole else whole)
 
     def kept(self, values: Any) -> Any:
         """The cases' part of something that has an entry for each row that the user gave."""
-        rows = None if self.table is None else self.table._kept
+        rows = None if self.table is None else self.table.kept
         return values if rows is None else values.take(rows, axis=0)
 
     def column(self, given: Any, role: str) -> "pd.Series[Any]":
@@ -77,15 +78,14 @@ class Cases:
     def some(self, marked: Mask) -> str:
         """The first few marked cases, by id."""
         ids = self.ids[marked]
-        more = f" and {len(ids) - 3:,} more" if len(ids) > 3 else ""
-        return f"case{'s' * (len(ids) > 1)} {', '.join(map(str, ids[:3]))}{more}"
+        return f"{plural(len(ids), 'case')} {some(ids, 3)}"
 
     def positions(self, ids: Any, role: str) -> Ints:
         """Where the cases with these ids are. An id may be given as its text."""
         wanted = [str(each) for each in ids]
-        found = pd.Index(self.ids.astype(str)).get_indexer(pd.Index(wanted))
-        if (found < 0).any():
-            absent = wanted[int(np.argmin(found))]
+        places = pd.Index(self.ids.astype(str)).get_indexer(pd.Index(wanted))
+        if (places < 0).any():
+            absent = wanted[int(np.argmin(places))]
             if self.whole is not None and absent in self.whole.ids.astype(str):
                 raise InputError(
                     f"Case {absent} was dropped for missing values; take it out of the {role}."
@@ -94,7 +94,7 @@ class Cases:
                 f"There is no case {absent!r} for the {role}; give ids "
                 f"like {str(self.ids[0])!r}, as in the id column."
             )
-        return np.asarray(found)
+        return np.asarray(places)
 
 
 def categories(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
@@ -157,7 +157,7 @@ def scheme_columns(scheme: Resampling) -> dict[str, str]:
     return {column: role for role, column in roles.items() if isinstance(column, str)}
 
 
-def sampling_frame(cases: Cases, table: Table, scheme: Resampling, seed: int) -> Frame:
+def sampling_frame(cases: Cases, table: Cohort, scheme: Resampling, seed: int) -> Frame:
     """What the scheme needs to know of each case."""
     if isinstance(scheme, MeasurementError):
         check_shape(table.source, len(table), len(table.features))
@@ -209,7 +209,7 @@ def _common(cases: Cases, given: Any, units: Ints, seed: int) -> Mask:
     return np.asarray(common)
 
 
-def _errors(cases: Cases, table: Table, given: Any) -> Floats:
+def _errors(cases: Cases, table: Cohort, given: Any) -> Floats:
     errors = np.zeros((len(table), len(table.features)))
     try:
         if hasattr(given, "keys"):
@@ -225,7 +225,7 @@ def _errors(cases: Cases, table: Table, given: Any) -> Floats:
         raise InputError(
             f"Measurement errors must be numbers, one for each cell or feature ({error})."
         ) from None
-    errors[table._missing] = 0  # What was not measured has no error either.
+    errors[table.missing] = 0  # What was not measured has no error either.
     bad = ~(np.isfinite(errors) & (errors >= 0))
     if bad.any():
         place = int(bad.any(axis=0).argmax())
@@ -238,7 +238,7 @@ def _errors(cases: Cases, table: Table, given: Any) -> Floats:
     return errors
 
 
-def _feature_place(table: Table, feature: str) -> int:
+def _feature_place(table: Cohort, feature: str) -> int:
     name = str(table.column(feature).name)
     if name not in table.features:
         raise InputError(f"{feature!r} has measurement errors but is not among the features.")

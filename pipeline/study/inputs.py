@@ -9,22 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from jostle.errors import InputError
-from jostle.pipeline.study.columns import (
-    Cases,
-    Given,
-    given_reference,
-    sampling_frame,
-    scheme_columns,
-)
-from jostle.pipeline.study.study import one_of
+from jostle.errors import InputError, one_of
+from jostle.pipeline.study import columns
 from jostle.pipeline.study.values import save_values
 from jostle.storage.limits import check_shape
-from jostle.storage.store.cube import COMMON, ORIGINAL, set_group
-from jostle.storage.store.provenance import fingerprint
-from jostle.storage.store.store import Store
-from jostle.storage.tables.reading import as_table
-from jostle.storage.tables.table import Table
+from jostle.storage.store import COMMON, ORIGINAL, Store, fingerprint, set_group
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.reading import as_cohort
 from jostle.tasks.arrays import Array, Values, is_dense
 from jostle.tasks.sampling.resampling import Frame, Resampling
 
@@ -33,22 +24,20 @@ from jostle.tasks.sampling.resampling import Frame, Resampling
 class Inputs:
     """The table first, then the added evaluation sets, aligned with it."""
 
-    tables: Mapping[str, Table]
-    values: Mapping[str, Values]
-    """All dense or all sparse."""
-    whole: Mapping[str, Table]
-    """The tables before any case was dropped."""
+    tables: Mapping[str, Cohort]
+    values: Mapping[str, Values]  # All dense or all sparse.
+    whole: Mapping[str, Cohort]  # The tables before any case was dropped.
     missing: str | None
     frame: Frame
-    given: Given | None
+    given: columns.Given | None
 
     @property
-    def table(self) -> Table:
+    def table(self) -> Cohort:
         return self.tables[ORIGINAL]
 
     @property
-    def cases(self) -> Cases:
-        return Cases.of(self.table, self.whole[ORIGINAL])
+    def cases(self) -> columns.Cases:
+        return columns.Cases.of(self.table, self.whole[ORIGINAL])
 
     @property
     def is_sparse(self) -> bool:
@@ -67,7 +56,7 @@ class Inputs:
     def dropped(self) -> dict[str, Array]:
         """The ids of the cases that were left out for missing values, for the sets with any."""
         return {
-            name: whole.ids[np.unique(whole._missing[0])]
+            name: whole.ids[np.unique(whole.missing[0])]
             for name, whole in self.whole.items()
             if whole is not self.tables[name]
         }
@@ -87,13 +76,13 @@ class Inputs:
         return {name: fingerprint(part) for name, part in parts.items()}
 
     def save(self, store: Store) -> None:
-        store.put("fits", {"case": self.table.ids})
-        store.put("inputs", self._frame_arrays())
+        store.save_variables("fits", {"case": self.table.ids})
+        store.save_variables("inputs", self._frame_arrays())
         for name, (ids, values) in self.sets().items():
-            store.put(set_group(name), {"case": ids, "feature": self.table.features})
+            store.save_variables(set_group(name), {"case": ids, "feature": self.table.features})
             save_values(store, set_group(name), values)
         for name, ids in self.dropped().items():
-            store.put(set_group(name), {"dropped": ids})
+            store.save_variables(set_group(name), {"dropped": ids})
 
     def _frame_arrays(self) -> dict[str, Array]:
         arrays = {field.name: getattr(self.frame, field.name) for field in fields(Frame)}
@@ -121,7 +110,7 @@ def gather_inputs(
         one_of("missing", missing, ("drop", "impute"))
     roles = {**other_roles, "reference": reference}
     named = {column: role for role, column in roles.items() if isinstance(column, str)}
-    whole = {ORIGINAL: as_table(data)._reserve(named | scheme_columns(scheme))}
+    whole = {ORIGINAL: as_cohort(data).reserve(named | columns.scheme_columns(scheme))}
     table = usable_cases(whole[ORIGINAL], missing, fewest=2)
     if evaluate is not None and not isinstance(evaluate, Mapping):
         raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
@@ -129,12 +118,12 @@ def gather_inputs(
     for name, added in (evaluate or {}).items():
         _check_set_name(name, [*tables, COMMON])
         with about_set(name):
-            whole[name] = as_table(added)._align(table)
+            whole[name] = as_cohort(added).align(table)
             tables[name] = usable_cases(whole[name], missing, fewest=1)
-    cases = Cases.of(table, whole[ORIGINAL])
-    given = None if reference is None else given_reference(cases, reference)
-    frame = sampling_frame(cases, table, scheme, seed)
-    return Inputs(tables, _values(tables, is_dense(table._numbers)), whole, missing, frame, given)
+    cases = columns.Cases.of(table, whole[ORIGINAL])
+    given = None if reference is None else columns.given_reference(cases, reference)
+    frame = columns.sampling_frame(cases, table, scheme, seed)
+    return Inputs(tables, _values(tables, is_dense(table.numbers)), whole, missing, frame, given)
 
 
 @contextmanager
@@ -148,25 +137,25 @@ def about_set(name: str) -> Iterator[None]:
         raise InputError(f"In the evaluation set {name!r}: {error}") from None
 
 
-def usable_cases(whole: Table, missing: str | None, fewest: int) -> Table:
+def usable_cases(whole: Cohort, missing: str | None, fewest: int) -> Cohort:
     """The table, less the cases that are to be dropped."""
-    table = whole._complete_cases() if missing == "drop" else whole
+    table = whole.complete_cases() if missing == "drop" else whole
     if len(table) < fewest and table is not whole:
-        whole._refuse_missing("dropping them leaves too few, so use --missing impute")
-    table._refuse_infinite()
+        whole.refuse_missing("dropping them leaves too few, so use --missing impute")
+    table.refuse_infinite()
     if len(table) < fewest:
         raise InputError(f"There is only one case in {table.source}; give a row for each case.")
     return table
 
 
-def _values(tables: Mapping[str, Table], dense: bool) -> dict[str, Values]:
+def _values(tables: Mapping[str, Cohort], dense: bool) -> dict[str, Values]:
     """A fitted step expects the kind of input that it was fitted on."""
 
-    def convert(table: Table) -> Values:
+    def convert(table: Cohort) -> Values:
         if not dense:
-            return sparse.csr_matrix(table._numbers)
+            return sparse.csr_matrix(table.numbers)
         check_shape(table.source, len(table), len(table.features))
-        return table._numbers if is_dense(table._numbers) else table._numbers.toarray(order="C")
+        return table.numbers if is_dense(table.numbers) else table.numbers.toarray(order="C")
 
     return {name: convert(table) for name, table in tables.items()}
 

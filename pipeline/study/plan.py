@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from jostle.errors import InputError
-from jostle.storage.store.cube import ORIGINAL, Layout
+from jostle.storage.store import ORIGINAL, Layout
 from jostle.tasks.statistics.summaries.feature_means import MAX_FEATURES
 
 # A chunk costs milliseconds to write, so small fits share one.
@@ -52,12 +52,9 @@ class Needs:
     layout: Layout
     features: int
     clusters: int
-    pairwise: int
-    """Bytes that the estimator holds for each ordered pair of cases."""
-    consensus: int
-    """Cases in the consensus matrix."""
-    filled: float = 1.0
-    """The size of the values, as a share of what a dense array takes."""
+    pairwise: int  # Bytes that the estimator holds for each ordered pair of cases.
+    consensus: int  # Cases in the consensus matrix.
+    filled: float = 1.0  # The size of the values, as a share of what a dense array takes.
 
     @property
     def posteriors(self) -> float:

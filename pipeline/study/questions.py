@@ -8,23 +8,15 @@ import numpy as np
 
 from jostle.errors import InputError
 from jostle.pipeline.study.columns import Cases, categories
-from jostle.storage.store.provenance import fingerprint
+from jostle.storage.store import fingerprint
+from jostle.storage.store.root import QuestionsRecord
 from jostle.tasks.arrays import Ints
 from jostle.tasks.statistics.consensus import MAX_CASES
 from jostle.tasks.statistics.marks import SCORES
 from jostle.tasks.statistics.summaries.scores import user_scores
-from jostle.tasks.statistics.tally import Asked
+from jostle.tasks.statistics.tally import Asked, Labelled
 
 MAX_BATCHES = 100
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """A column of categories: its title, each case's code, and each code's name."""
-
-    title: str
-    codes: Ints
-    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,21 +50,20 @@ class Questions:
 
     def asked(self, original: bool) -> Asked:
         """What applies to one evaluation set. Pairs and batches belong to the input table."""
-        if not original:
-            return Asked(self.scores)
-        batch = None if self.batch is None else self.batch.codes.astype(np.int8)
-        return Asked(self.scores, self.pairs, batch)
+        return (
+            Asked(self.scores, self.pairs, self.batch, self.known)
+            if original
+            else Asked(self.scores)
+        )
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> QuestionsRecord:
         """What the store keeps, to word the answers and to know whether it has them."""
         columns = [c and [c.title, fingerprint(c.codes), c.names] for c in (self.batch, self.known)]
         parts = [*columns, fingerprint(self.pairs), fingerprint(self.consensus)]
-        return {
-            "batch": self.batch and self.batch.title,
-            "purity": self.known and self.known.title,
-            "scores": list(self.scores),
-            "fingerprint": fingerprint(parts),
-        }
+        batch, purity = (each.title if each else None for each in (self.batch, self.known))
+        return QuestionsRecord(
+            batch=batch, purity=purity, scores=list(self.scores), fingerprint=fingerprint(parts)
+        )
 
 
 def _scores(scores: Any) -> dict[str, Any]:
@@ -96,10 +87,10 @@ def _pairs(cases: Cases, pairs: Any) -> Ints | None:
     listed = list(pairs) if np.iterable(pairs) else [pairs]
     if any(np.shape(pair) != (2,) for pair in listed):
         raise InputError('pairs must be a list of pairs of ids, as in [("a", "b")].')
-    found = cases.positions([each for pair in listed for each in pair], "pairs").reshape(-1, 2)
-    if (same := found[:, 0] == found[:, 1]).any():
-        raise InputError(f"Case {cases.ids[found[same][0, 0]]} is paired with itself; name two.")
-    return found if listed else None
+    places = cases.positions([each for pair in listed for each in pair], "pairs").reshape(-1, 2)
+    if (same := places[:, 0] == places[:, 1]).any():
+        raise InputError(f"Case {cases.ids[places[same][0, 0]]} is paired with itself; name two.")
+    return places if listed else None
 
 
 def _batch(cases: Cases, batch: Any, strata: Any) -> Labelled | None:
@@ -107,14 +98,14 @@ def _batch(cases: Cases, batch: Any, strata: Any) -> Labelled | None:
         return None
     given, role = (strata, "stratum") if batch is None else (batch, "batch")
     column = cases.complete_column(given, role)
-    found = Labelled(str(column.name), *categories(column))
-    if len(found.names) <= MAX_BATCHES:
-        return found
+    labelled = Labelled(str(column.name), *categories(column))
+    if len(labelled.names) <= MAX_BATCHES:
+        return labelled
     if batch is None:
         return None
     raise InputError(
-        f"The batch {found.title!r} has {len(found.names):,} levels, and at most {MAX_BATCHES} "
-        "can be compared; pool them."
+        f"The batch {labelled.title!r} has {len(labelled.names):,} levels, and at most "
+        f"{MAX_BATCHES} can be compared; pool them."
     )
 
 

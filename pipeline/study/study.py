@@ -1,17 +1,18 @@
 """The study: everything that changes the numbers, and nothing else."""
 
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
-from sklearn.base import clone
+from jostle.errors import InputError, one_of, whole_number
 
-from jostle.errors import InputError
-from jostle.tasks.engines.selection import MixtureSearch
-from jostle.tasks.fitting.assignment import RULES
-from jostle.tasks.fitting.estimators import steps_of
-from jostle.tasks.sampling.resampling import Resampling
+if TYPE_CHECKING:  # `jostle --help` takes its defaults from here, and must not wait for NumPy.
+    from jostle.tasks.sampling.resampling import Resampling
 
+Vary = Literal["model", "pipeline"]
+Assignment = Literal["auto", "predict", "nearest", "knn", "centroid"]
+
+SCHEDULER = "threads"
 MAX_RESAMPLES = 1_000_000
 MAX_STARTS = 1_000
 MAX_FITS = 10_000_000
@@ -64,13 +65,13 @@ class Study:
 
     estimator: Any
     _: KW_ONLY
-    resampling: Resampling | None = None
+    resampling: "Resampling | None" = None
     resamples: int = 100
     starts: int = 8
     seed: int = 0
     reference_starts: int = 20
-    vary: Literal["model", "pipeline"] = "model"
-    assignment: Literal["auto", "predict", "nearest", "knn", "centroid"] = "auto"
+    vary: Vary = "model"
+    assignment: Assignment = "auto"
     neighbours: int = 5
     reselect: bool = False
 
@@ -85,16 +86,35 @@ class Study:
         for name, (low, high) in ranges.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
         check_fits(self.resamples * self.starts, "fewer resamples or starts")
-        one_of("vary", self.vary, ("model", "pipeline"))
-        one_of("assignment", self.assignment, ("auto", *RULES))
+        one_of("vary", self.vary, get_args(Vary))
+        one_of("assignment", self.assignment, get_args(Assignment))
+        self._check_parts()
+
+    def _later_options(self) -> dict[str, Any]:
+        """The fields that came after the first release, where they change what it would do.
+
+        Each has `metadata={"before": value}`: the value that gives the behaviour of that release.
+        """
+        later = {f.name: f.metadata["before"] for f in fields(self) if "before" in f.metadata}
+        return {k: getattr(self, k) for k, before in later.items() if getattr(self, k) != before}
+
+    def _continuing(self, record: Mapping[str, Any]) -> Self:
+        """A later field that is left at its default takes its value in the recorded study."""
+        left = [f for f in fields(self) if f.metadata and getattr(self, f.name) == f.default]
+        return replace(self, **{f.name: record.get(f.name, f.metadata["before"]) for f in left})
+
+    def _check_parts(self) -> None:
+        from sklearn.base import clone
+
+        from jostle.tasks.fitting.estimators import steps_of
+        from jostle.tasks.fitting.traits import traits
+        from jostle.tasks.sampling.resampling import Resampling
+
         if self.resampling is not None and not isinstance(self.resampling, Resampling):
             raise InputError(
                 f"resampling must be a scheme such as jostle.Bootstrap() or jostle.Subsample(0.8), "
                 f"not {self.resampling!r}."
             )
-        self._check_estimator()
-
-    def _check_estimator(self) -> None:
         try:
             *preprocessing, model = steps_of(clone(self.estimator))
         except (TypeError, ValueError, RuntimeError):
@@ -121,7 +141,7 @@ class Study:
             raise InputError(
                 f"{type(model).__name__} has no predict; assign by nearest, knn or centroid."
             )
-        if self.reselect and not isinstance(model, MixtureSearch):
+        if self.reselect and not traits([model]).criterion:
             raise InputError(
                 "There is no selection to repeat; give a range such as -k 2-8 with --reselect "
                 "(jostle.MixtureSearch in Python)."
@@ -133,15 +153,3 @@ def check_fits(fits: int, remedy: str) -> None:
         raise InputError(
             f"That makes {fits:,} fits, and a study may have at most {MAX_FITS:,}; use {remedy}."
         )
-
-
-def whole_number(name: str, value: object, low: int, high: int) -> int:
-    """The value as an int, if it is one and in range."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
-    return int(value)
-
-
-def one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jostle.storage.store.store import Store
+from jostle.storage.store import Store
 from jostle.tasks.arrays import Values, is_dense
 
 ENTRIES_PER_CHUNK = 2**22
@@ -10,12 +10,12 @@ ENTRIES_PER_CHUNK = 2**22
 
 def save_values(store: Store, group: str, values: Values) -> None:
     if is_dense(values):
-        store.put(group, {"values": values})
+        store.save_variables(group, {"values": values})
         return
-    store.put(group, {"sparse_counts": np.diff(values.indptr)})
+    store.save_variables(group, {"sparse_counts": np.diff(values.indptr)})
     for name, cells in (("sparse_values", values.data), ("sparse_features", values.indices)):
         store.allocate(group, name, {"entry": len(cells)}, {"entry": ENTRIES_PER_CHUNK})
-        store.write(group, name, ..., cells)
+        store.write_region(group, name, ..., cells)
 
 
 def load_values(store: Store, group: str) -> Values:

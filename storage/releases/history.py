@@ -8,7 +8,7 @@ from typing import Any
 
 from jostle.errors import InputError
 from jostle.storage.releases.sources import natural_order
-from jostle.storage.store.store import SCRATCH, Store
+from jostle.storage.store import SCRATCH, Store
 
 HISTORY_FORMAT = 1
 _FILE = "history.json"
@@ -25,8 +25,7 @@ class Release:
     seen: str
     error: str | None = None
     folder: str | None = None
-    previous: str | None = None
-    """The folder of the release that it was compared with."""
+    previous: str | None = None  # The folder of the release that it was compared with.
     ends_a_line: bool = False
     clusters: list[dict[str, Any]] = field(default_factory=list)
     alarms: list[str] = field(default_factory=list)
@@ -37,7 +36,7 @@ class Release:
 class History:
     def __init__(self, place: Store) -> None:
         self.place = place
-        if (content := place.fetch(_FILE)) is None:
+        if (content := place.read_file(_FILE)) is None:
             if any(name != SCRATCH and not name.endswith(".partial") for name in place.entries("")):
                 raise InputError(
                     f"{place} holds something else; name another folder in output.releases."
@@ -45,10 +44,10 @@ class History:
             self.releases: list[Release] = []
             return
         try:
-            found = json.loads(content)
-            if found["jostle_history"] > HISTORY_FORMAT:
+            stored = json.loads(content)
+            if stored["jostle_history"] > HISTORY_FORMAT:
                 raise InputError(f"{place} was written by a newer jostle; upgrade jostle.")
-            self.releases = [Release(**entry) for entry in found["releases"]]
+            self.releases = [Release(**entry) for entry in stored["releases"]]
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
@@ -58,7 +57,7 @@ class History:
 
     def save(self) -> None:
         whole = {"jostle_history": HISTORY_FORMAT, "releases": list(map(asdict, self.releases))}
-        self.place.place(_FILE, json.dumps(whole, indent=1).encode())
+        self.place.write_file(_FILE, json.dumps(whole, indent=1).encode())
 
     def knows(self, sha256: str, settings: str) -> bool:
         return any(

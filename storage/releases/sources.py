@@ -43,7 +43,7 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Source:
+class ReleaseFile:
     """One file that the pattern matches. `name` is its path from where the pattern varies."""
 
     filesystem: Any
@@ -79,7 +79,7 @@ class Source:
         return [info.get(key) for key in ("size", "mtime", "ETag", "LastModified")]
 
 
-def find_releases(folder: Path, pattern: str) -> list[Source]:
+def find_releases(folder: Path, pattern: str) -> list[ReleaseFile]:
     """The files that a path or URL with * matches, in natural order. Hidden ones are not."""
     shown = without_secrets(pattern) if is_url(pattern) else pattern
     try:
@@ -94,11 +94,13 @@ def find_releases(folder: Path, pattern: str) -> list[Source]:
     except Exception as error:
         raise OSError(f"Cannot list {shown} ({type(error).__name__}).") from None
     fixed = len(path.split("*")[0].split("?")[0].rpartition("/")[0]) + 1
-    found = [
-        Source(filesystem, each, each[fixed:].split("?")[0] if is_url(pattern) else each[fixed:])
+    files = [
+        ReleaseFile(
+            filesystem, each, each[fixed:].split("?")[0] if is_url(pattern) else each[fixed:]
+        )
         for each in paths
     ]
-    found = [each for each in found if not re.search(r"(^|/)(\.|~\$)", each.name)]
-    if not found:
+    files = [each for each in files if not re.search(r"(^|/)(\.|~\$)", each.name)]
+    if not files:
         raise InputError(f"No file matches {shown}; check data.path.")
-    return sorted(found, key=lambda each: (natural_order(each.name), each.name))
+    return sorted(files, key=lambda each: (natural_order(each.name), each.name))

@@ -67,15 +67,11 @@ class Guarded(WrapperStore[ZarrStore]):
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
-        found = await self._retry(self._store.get, key, prototype, byte_range)
-        if (
-            found is None
-            and self.strict
-            and "c" in key.split("/")[2:]
-            and not key.endswith(".json")
-        ):
+        content = await self._retry(self._store.get, key, prototype, byte_range)
+        is_chunk = "c" in key.split("/")[2:] and not key.endswith(".json")
+        if content is None and self.strict and is_chunk:
             raise damage(self.name, f"{key} is missing")
-        return found
+        return content
 
     async def set(self, key: str, value: Buffer) -> None:
         await self._retry(self._store.set, key, value)

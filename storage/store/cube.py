@@ -47,11 +47,9 @@ class Layout:
     starts: int
     block_samples: int
     block_starts: int
-    cases: Mapping[str, int]
-    """The size of each evaluation set."""
+    cases: Mapping[str, int]  # The size of each evaluation set.
     components: int
-    choices: bool
-    """Whether each fit records the model that it selected."""
+    choices: bool  # Whether each fit records the model that it selected.
 
     def blocks(self) -> Iterator[Block]:
         for samples in cut(range(self.samples), self.block_samples):
@@ -73,8 +71,10 @@ class Layout:
 
 def fit_variables(sets: Iterable[str], posteriors: bool | None, choices: bool | None) -> list[Key]:
     """The variables over (sample, start, ...), with the done mark last."""
-    of_sets = ["labels"] + ["posteriors"] * bool(posteriors)
-    of_fits = ["objective", "n_iter", "message"] + ["chosen_k", "chosen_family"] * bool(choices)
+    of_sets = ["labels"] + (["posteriors"] if posteriors else [])
+    of_fits = ["objective", "n_iter", "message"] + (
+        ["chosen_k", "chosen_family"] if choices else []
+    )
     keys = [(set_group(name), variable) for name in sets for variable in of_sets]
     return [*keys, *(("fits", variable) for variable in of_fits), STATUS]
 
@@ -105,17 +105,19 @@ def grow(store: Store, layout: Layout) -> None:
 
 def _number(store: Store, layout: Layout) -> None:
     for group in ["fits", *map(set_group, layout.cases)]:
-        store.put(group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)})
+        store.save_variables(
+            group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)}
+        )
 
 
 def finished_fits(store: Store) -> int:
-    return int((store.peek(*STATUS) != "").sum())
+    return int((store.peek(*STATUS) != "").sum()) if store.root().block else 0
 
 
 def reopen(store: Store, message: str) -> None:
     """Mark the fits whose message starts so as not done."""
     again = np.strings.startswith(store.peek("fits", "message"), message)
-    store.write(*STATUS, ..., np.where(again, "", store.peek(*STATUS)))
+    store.write_region(*STATUS, ..., np.where(again, "", store.peek(*STATUS)))
 
 
 def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
@@ -150,9 +152,9 @@ def save_block(
 ) -> None:
     """Write the data, then the done mark. A sample's draws belong to its first start's block."""
     if block.starts.start == 0:
-        store.write("fits", "draws", block.index[0], draws)
+        store.write_region("fits", "draws", block.index[0], draws)
     for key in sorted(arrays, key=lambda key: key == STATUS):
-        store.write(*key, block.index, arrays[key])
+        store.write_region(*key, block.index, arrays[key])
 
 
 def drop_summaries(store: Store, layout: Layout) -> None:

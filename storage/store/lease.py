@@ -65,7 +65,7 @@ class Lease:
             if error is None:
                 self.store.drop(SCRATCH)
             else:  # The tasks' marks are for the next client.
-                self.store.delete(_KEY)
+                self.store.delete_file(_KEY)
                 self.store.remove_empty_folder(SCRATCH)
 
     def check(self) -> None:
@@ -111,11 +111,15 @@ class Lease:
                 self._write(beat)
 
     def _write(self, beat: int, overwrite: bool = True) -> None:
-        self.store.place(_KEY, json.dumps(self._me | {"beat": beat}).encode(), overwrite)
+        self.store.write_file(_KEY, json.dumps(self._me | {"beat": beat}).encode(), overwrite)
 
     def _holder(self) -> dict[str, Any] | None:
         try:
-            return None if (found := self.store.fetch(_KEY)) is None else dict(json.loads(found))
+            return (
+                None
+                if (content := self.store.read_file(_KEY)) is None
+                else dict(json.loads(content))
+            )
         except ValueError:  # Cut short by a power failure.
             return {}
 

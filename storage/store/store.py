@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
+from pydantic import ValidationError
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
@@ -27,7 +28,8 @@ from zarr.storage import MemoryStore
 from jostle.errors import InputError
 from jostle.storage.locations import is_url
 from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend
-from jostle.storage.store.variables import FORMAT, IDS, Variable, variables_of
+from jostle.storage.store.root import FORMAT, Record, Root
+from jostle.storage.store.variables import IDS, Variable, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -83,36 +85,37 @@ class Store:
             return False
         return all(name == SCRATCH or fnmatch(name, "zarr.*.partial") for name in self.entries(""))
 
-    def create(self, attributes: Mapping[str, Any]) -> None:
+    def create(self, root: Root) -> None:
         """Write the root, which fails if there is one."""
-        zarr.create_group(
-            self._zarr, zarr_format=3, attributes={"jostle_format": FORMAT, **attributes}
-        )
+        attributes = {name: _as_json(value) for name, value in root}
+        zarr.create_group(self._zarr, zarr_format=3, attributes=attributes)
 
-    def attributes(self) -> dict[str, Any]:
-        """The root's attributes, if this is a store that this version can read."""
+    def root(self) -> Root:
+        """The root, if this is a store that this version can read."""
         try:
-            found = dict(self._root("r").attrs)
+            attributes = dict(self._group("r").attrs)
         except StoreError:
             raise
         except (ValueError, OSError, TypeError):
-            found = {}
-        if not found and self.is_vacant():
+            attributes = {}
+        if not attributes and self.is_vacant():
             raise InputError(f"There is no store at {self}; check its name and folder.")
-        if not isinstance(version := found.get("jostle_format"), int):
-            raise InputError(
-                f"{self} is not a jostle store, or its zarr.json is damaged; name another folder."
-            )
-        if version > FORMAT:
-            raise InputError(
-                f"{self} has store format {version}, and this jostle reads up to {FORMAT}; "
-                "upgrade jostle."
-            )
-        return found
+        if isinstance(version := attributes.get("jostle_format"), int):
+            if version > FORMAT:
+                raise InputError(
+                    f"{self} has store format {version}, and this jostle reads up to {FORMAT}; "
+                    "upgrade jostle."
+                )
+            with suppress(ValidationError, LookupError):
+                return Root.model_validate(attributes)
+        raise InputError(
+            f"{self} is not a jostle store, or its zarr.json is damaged; name another folder."
+        )
 
-    def update(self, **attributes: Any) -> None:
-        """Set root attributes. This also drops the consolidated metadata."""
-        self._root("r+").update_attributes(attributes)
+    def update(self, **fields: Any) -> None:
+        """Set fields of the root. This also drops the consolidated metadata."""
+        assert fields.keys() <= Root.model_fields.keys()
+        self._group("r+").update_attributes({k: _as_json(value) for k, value in fields.items()})
 
     def finish(self, **attributes: Any) -> None:
         """Mark the run complete, and consolidate it so that plain xarray opens it quietly."""
@@ -139,7 +142,9 @@ class Store:
 
     def is_group(self, group: str) -> bool:
         try:
-            return bool(json.loads(self.fetch(f"{group}/zarr.json") or "")["node_type"] == "group")
+            return bool(
+                json.loads(self.read_file(f"{group}/zarr.json") or "")["node_type"] == "group"
+            )
         except (ValueError, KeyError, TypeError):
             return False
 
@@ -165,19 +170,19 @@ class Store:
         options = _options(variables_of(group)[name], sizes, chunks)
         zarr.create_array(self._zarr, name=f"{group}/{name}", overwrite=True, **options)
 
-    def put(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
+    def save_variables(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
         """Create and fill whole variables, or replace them."""
         for name in set(self.entries(group)) & set(variables):
             self.drop(group, name)
-        sync(self._put(group, variables))
+        sync(self._save(group, variables))
 
-    async def _put(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
+    async def _save(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
         """Each is encoded in memory first, which saves two of three requests to the store."""
         await zarr.api.asynchronous.open_group(
             self._zarr, path=group, zarr_format=3, use_consolidated=False
         )
 
-        async def put_one(name: str, values: NDArray[Any]) -> None:
+        async def save_one(name: str, values: NDArray[Any]) -> None:
             variable, objects = variables_of(group)[name], dict[str, Any]()
             if variable.dtype == IDS:
                 variable = replace(
@@ -191,8 +196,8 @@ class Store:
             for key, content in objects.items():
                 await self._zarr.set(f"{group}/{name}/{key}", content)
 
-        puts = (put_one(name, np.asarray(values)) for name, values in variables.items())
-        for outcome in await asyncio.gather(*puts, return_exceptions=True):
+        saves = (save_one(name, np.asarray(values)) for name, values in variables.items())
+        for outcome in await asyncio.gather(*saves, return_exceptions=True):
             if outcome is not None:  # Raised only now, so that no write outlives the call.
                 raise outcome
 
@@ -201,7 +206,7 @@ class Store:
         array, dims = self.array(group, name), variables_of(group)[name].dims
         array.resize([sizes.get(dim, old) for dim, old in zip(dims, array.shape, strict=True)])
 
-    def write(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
+    def write_region(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
         array = self.array(group, name)
         array[index] = _cast(values, array.dtype)
 
@@ -240,27 +245,21 @@ class Store:
         """A group, whose variables are read when they are used."""
         import xarray as xr  # Slow to import, and workers never need it.
 
-        found: xr.Dataset = xr.open_zarr(
-            self._reader(strict),
-            group=group,
-            consolidated=False,
-            chunks=None,
-            zarr_format=3,
-            decode_cf=False,
-        )
-        return found
+        plain: dict[str, Any] = {"consolidated": False, "chunks": None, "decode_cf": False}
+        opened: xr.Dataset = xr.open_zarr(self._reader(strict), group, zarr_format=3, **plain)
+        return opened
 
-    # Single objects
+    # Files beside the variables
 
-    def fetch(self, key: str) -> bytes | None:
-        found = sync(self._zarr.get(key, default_buffer_prototype()))
-        return None if found is None else found.to_bytes()
+    def read_file(self, key: str) -> bytes | None:
+        content = sync(self._zarr.get(key, default_buffer_prototype()))
+        return None if content is None else content.to_bytes()
 
-    def place(self, key: str, content: bytes, overwrite: bool = True) -> None:
+    def write_file(self, key: str, content: bytes, overwrite: bool = True) -> None:
         write = self._zarr.set if overwrite else self._zarr.set_if_not_exists
         sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
 
-    def delete(self, key: str) -> None:
+    def delete_file(self, key: str) -> None:
         sync(self._zarr.delete(key))
 
     def entries(self, folder: str) -> tuple[str, ...]:
@@ -279,14 +278,18 @@ class Store:
             return tuple([key async for key in self._zarr.list()])
 
         for key in sync(keys()):
-            other.place(key, self.fetch(key) or b"")
+            other.write_file(key, self.read_file(key) or b"")
 
     def _reader(self, strict: bool) -> Guarded:
         return Guarded(self._backend.with_read_only(True), str(self), strict)
 
-    def _root(self, mode: Any) -> zarr.Group:
+    def _group(self, mode: Any) -> zarr.Group:
         view = self._reader(False) if mode == "r" else self._zarr
         return zarr.open_group(view, mode=mode, zarr_format=3, use_consolidated=False)
+
+
+def _as_json(value: Any) -> Any:
+    return value.as_json() if isinstance(value, Record) else value
 
 
 def _options(variable: Variable, sizes: Mapping[str, int], chunks: Mapping[str, int]) -> Any:

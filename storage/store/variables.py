@@ -7,8 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 1
-
 Role = Literal["input", "cube", "summary"]
 
 
@@ -47,15 +45,22 @@ def _table(role: Role, *rows: tuple[Any, ...]) -> dict[str, Variable]:
     }
 
 
-def _components(prefix: str, dims: str, of: str, *, reml: bool = True) -> dict[str, Variable]:
+class Statistic:
+    """Its variables, and by table those that become columns after the table's own."""
+
+    def __init__(self, *rows: tuple[Any, ...], **columns: tuple[str, ...]) -> None:
+        self.variables, self.columns = _table("summary", *rows), columns
+
+
+def _components(prefix: str, dims: str, of: str) -> list[tuple[str, ...]]:
     rows = [
         ("variance", "source", f"Variance components of {of}; negative estimates are kept"),
         ("variance_interval", "source bound", "Their 95% jackknife intervals"),
         ("total", "", "Their sum, or with one start the variance between samples"),
         ("total_interval", "bound", "Its 95% jackknife interval"),
-        *([("reml", "source", "The components by REML, never negative")] if reml else []),
+        ("reml", "source", "The components by REML, never negative"),
     ]
-    return _table("summary", *((f"{prefix}_{n}", f"{dims} {d}", F, text) for n, d, text in rows))
+    return [(f"{prefix}_{name}", f"{dims} {more}", F, text) for name, more, text in rows]
 
 
 F, INT = "float64", "int32"
@@ -115,16 +120,25 @@ SET = _table(
     "cube", _SAMPLE, _START,
     ("labels", "sample start case", INT, "Label as fitted; -1 is noise, -2 no label", _LOST),
     ("posteriors", "sample start case component", "float32", "As fitted; NaN if failed", -1.0),
-) | _table(
-    "summary",
+)
+
+# Each is a module of tasks/statistics/summaries, and is finished in this order.
+STATISTICS: dict[str, Statistic] = {}
+STATISTICS["matched"] = Statistic(
     ("other", "other", "int64", "The reference's labels again"),
     ("source", "source", "str", "sampling and algorithmic"),
     ("quantile", "quantile", F, "0.05 and 0.95"),
     ("bound", "bound", "str", "low and high"),
     ("statistic", "statistic", "str", "mean, sd, min and max"),
-    ("score", "score", "str", "The standard scores, then the user's"),
-    ("outcome", "outcome", "str", "The fates: kept, merged, split, dissolved and shifted"),
     ("size", "cluster", "int64", "Cases in the reference cluster"),
+    ("matched_jaccard", "sample start cluster", F, "Jaccard index with the match, on all cases"),
+    ("jaccard_summary", "cluster statistic", F, "matched_jaccard over successful headline fits"),
+    ("size_summary", "cluster statistic", F, "Size of the match over the same fits"),
+    ("unmatched", "sample start", F, "The fit's clusters that match none of the reference's"),
+    ("membership", "case cluster", F, "Mean posterior, or label without them, after matching"),
+    *_components("jaccard", "cluster", "matched_jaccard"),
+)
+STATISTICS["recurrence"] = Statistic(
     ("best_jaccard", "sample start cluster", F, "Best Jaccard index among drawn cases"),
     ("recurrence", "cluster", F, "Mean of best_jaccard over headline fits"),
     ("recurrence_band", "cluster quantile", F, "Its stability interval"),
@@ -133,29 +147,51 @@ SET = _table(
     ("fits_counted", "cluster", "int64", "Headline fits that drew a member"),
     ("dissolved", "cluster", F, "Share of them at or under 0.5"),
     ("recovered", "cluster", F, "Share of them over 0.75"),
-    ("matched_jaccard", "sample start cluster", F, "Jaccard index with the match, on all cases"),
-    ("jaccard_summary", "cluster statistic", F, "matched_jaccard over successful headline fits"),
-    ("size_summary", "cluster statistic", F, "Size of the match over the same fits"),
-    ("unmatched", "sample start", F, "The fit's clusters that match none of the reference's"),
+)
+STATISTICS["fates"] = Statistic(
+    ("outcome", "outcome", "str", "The fates: kept, merged, split, dissolved and shifted"),
     ("fate", "sample start cluster", "int8", "Place in outcome; -1 if there is none"),
     ("fate_share", "cluster outcome", F, "Share of successful headline fits with each fate"),
+)
+STATISTICS["scores"] = Statistic(
+    ("score", "score", "str", "The standard scores, then the user's"),
     ("scores", "score sample start", F, "The fit against the reference; NaN if failed"),
     ("score_summary", "score statistic", F, "scores over successful headline fits"),
     ("count_interval", "bound", F, "Band of the number of clusters, rounded outward"),
+    *_components("score", "score", "each score"),
+)
+STATISTICS["diagnostics"] = Statistic(
+    ("outlying_sample", "sample", "bool", "Mean pair_disagreement far from the other samples'"),
+    ("extreme_start", "sample start", "bool", "pair_disagreement far from its sample's median"),
+    ("spread_in_top_tenth", "", F, "Share of the spread within samples in the widest tenth"),
+    ("distinct_values", "score", "int64", "How many different values the score took"),
+)
+STATISTICS["support"] = Statistic(
     ("support", "case cluster", F, "Mean share of the case's company from each cluster"),
     ("unresolved", "case", F, "What is left of 1: noise and failed fits"),
     ("own_support", "case", F, "Support for the case's own cluster; NaN for noise"),
     ("times_drawn", "case", "int64", "Headline fits that drew the case"),
     ("cluster_support", "cluster other", F, "Mean support for other over the cluster's cases"),
-    ("membership", "case cluster", F, "Mean posterior, or label without them, after matching"),
+)
+STATISTICS["coassociation"] = Statistic(
     ("coassociation", "cluster other", F, "Pooled share of pairs that are together"),
     ("within", "", F, "coassociation pooled over the diagonal"),
     ("between", "", F, "coassociation pooled over the other blocks"),
     ("contrast", "", F, "within less between"),
+    ("pair_first", "pair", IDS, "One case of each named pair"),
+    ("pair_second", "pair", IDS, "The other"),
+    ("together", "sample start pair", F, "1 if the fit puts the pair together; NaN if failed"),
+    ("pair_coassociation", "pair", F, "Co-association of the pair"),
+    *_components("together", "pair", "together"),
+)
+STATISTICS["feature_means"] = Statistic(
     ("feature_means", "sample start cluster feature", F, "Mean of the match, in original units"),
     ("feature_reference", "cluster feature", F, "Mean of the reference cluster"),
     ("feature_mean", "cluster feature", F, "Mean of feature_means over successful headline fits"),
     ("feature_band", "cluster feature quantile", F, "Its stability interval"),
+    *_components("feature", "cluster feature", "feature_means"),
+)
+STATISTICS["pair_variance"] = Statistic(
     ("case_variance", "case source", F, "pair_variance over the partners of one case"),
     ("cluster_variance", "cluster other source", F, "pair_variance over pairs from two clusters"),
     ("case_total", "case", F, "pair_total over the partners of one case"),
@@ -166,29 +202,24 @@ SET = _table(
     ("best_of_variance", "best_of source", F, "Its components; NaN where 2m exceeds the starts"),
     ("best_of_gain_margin", "best_of", F, "95% margin of the fall from one start to m"),
     ("starts_worth_running", "", "int64", "The fewest starts that get nearly all of that fall"),
-    ("outlying_sample", "sample", "bool", "Mean pair_disagreement far from the other samples'"),
-    ("extreme_start", "sample start", "bool", "pair_disagreement far from its sample's median"),
-    ("spread_in_top_tenth", "", F, "Share of the spread within samples in the widest tenth"),
-    ("distinct_values", "score", "int64", "How many different values the score took"),
+    *_components("pair", "", "together-or-not, averaged over all pairs of cases")[:-1],
+    overall=("starts_worth_running",),
+)
+STATISTICS["purity"] = Statistic(
     ("purity", "cluster", F, "Share of labelled members with the commonest known label"),
     ("purity_label", "cluster", "str", "That label"),
     ("purity_cases", "cluster", "int64", "Members that have a known label"),
+    clusters=("purity", "purity_label", "purity_cases"),
+)
+STATISTICS["batches"] = Statistic(
     ("batch", "batch", "str", "Batch or stratum"),
     ("batch_cases", "batch", "int64", "Cases in the batch"),
     ("batch_size", "batch cluster", "int64", "Cases of the cluster in the batch"),
     ("batch_recurrence", "batch cluster", F, "Recurrence among the batch's cases alone"),
     ("batch_variance", "batch source", F, "Mean of case_variance over the batch"),
     ("batch_total", "batch", F, "Mean of case_total over the batch"),
-    ("pair_first", "pair", IDS, "One case of each named pair"),
-    ("pair_second", "pair", IDS, "The other"),
-    ("together", "sample start pair", F, "1 if the fit puts the pair together; NaN if failed"),
-    ("pair_coassociation", "pair", F, "Co-association of the pair"),
 )
-SET |= _components("pair", "", "together-or-not, averaged over all pairs of cases", reml=False)
-SET |= _components("score", "score", "each score")
-SET |= _components("jaccard", "cluster", "matched_jaccard")
-SET |= _components("feature", "cluster feature", "feature_means")
-SET |= _components("together", "pair", "together")
+SET |= {name: variable for each in STATISTICS.values() for name, variable in each.variables.items()}
 
 CONSENSUS = _table(
     "summary", _CASE,
@@ -225,21 +256,3 @@ GROUPS = {
 
 def variables_of(group: str) -> dict[str, Variable]:
     return GROUPS["sets/<name>" if group.startswith("sets/") else group]
-
-
-def as_markdown() -> str:
-    """The tables of the docs page on the store."""
-    lines = []
-    for group, variables in GROUPS.items():
-        lines += [
-            f"### `{group}`",
-            "",
-            "| Variable | Dimensions | Type | Meaning |",
-            "|---" * 4 + "|",
-        ]
-        for name, entry in variables.items():
-            lines.append(
-                f"| `{name}` | {', '.join(entry.dims)} | {entry.dtype} | {entry.meaning} |"
-            )
-        lines.append("")
-    return "\n".join(lines)

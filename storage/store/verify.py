@@ -35,14 +35,13 @@ class Inspection:
     """The faults of a store, and the blocks of fits that they spoil."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.root = store, store.attributes()
-        study = self.root["study"] or {}
-        self.cube = [
-            _DRAWS,
-            *fit_variables(self.root["sets"], study.get("posteriors"), study.get("reselect")),
-        ]
+        self.store, self.root = store, store.root()
+        study = self.root.study
+        kept = (study.posteriors, study.reselect) if study else (False, False)
+        self.cube = [_DRAWS, *fit_variables(self.root.sets, *kept)]
+        self.block = self.root.block or (1, 1)
         self.faults: list[Fault] = []
-        self.done = np.zeros((self.root["resamples"], self.root["starts"]), dtype=bool)
+        self.done = np.zeros((self.root.resamples, self.root.starts), dtype=bool)
         # The done marks come first, since they say which other chunks must exist.
         variables = self._variables()
         for key in sorted(variables, key=lambda key: (key != STATUS, key)):
@@ -55,21 +54,22 @@ class Inspection:
     def _variables(self) -> set[Key]:
         """What the store should hold at the stage that it has reached."""
         root = self.root
-        groups = ["fits", "inputs", "reference", *map(set_group, root["sets"])] * bool(
-            root["reference"]
+        holds: dict[str, Any] = {"consensus": root.complete, "sweep": root.sweep}
+        holds |= dict.fromkeys(
+            ["fits", "inputs", "reference", *map(set_group, root.sets)], root.reference
         )
-        groups += ["consensus"] * root["complete"] + ["sweep"] * bool(root["sweep"])
+        groups = [group for group, held in holds.items() if held]
         keys = {(group, name) for group in groups for name in self.store.names(group)}
         listed = (
-            json.loads(self.store.fetch("zarr.json") or "{}").get("consolidated_metadata") or {}
+            json.loads(self.store.read_file("zarr.json") or "{}").get("consolidated_metadata") or {}
         )
         for path, entry in listed.get("metadata", {}).items():
             group, _, name = path.rpartition("/")
             if entry["node_type"] == "array" and group in groups and name in variables_of(group):
                 keys.add((group, name))
-        if not root["complete"]:  # The next run drops these anyway.
+        if not root.complete:  # The next run drops these anyway.
             keys = {(g, name) for g, name in keys if variables_of(g)[name].role != "summary"}
-        return keys | set(self.cube) if root["block"] else keys - set(self.cube)
+        return keys | set(self.cube) if root.block else keys - set(self.cube)
 
     def _faults(self, group: str, name: str) -> Iterator[Fault]:
         try:
@@ -93,9 +93,9 @@ class Inspection:
 
     def _due(self, key: Key, index: tuple[slice, ...]) -> NDArray[np.bool_] | None:
         """Which fits or samples of the chunk must be there, or None for all of it."""
-        if key == ("sweep", "n_clusters") and not self.root["sweep"]["finished"]:
+        if key == ("sweep", "n_clusters") and self.root.sweep and not self.root.sweep.finished:
             return np.zeros(self.store.array(*key).shape, dtype=bool)
-        if key not in self.cube or self.root["complete"]:
+        if key not in self.cube or self.root.complete:
             return None
         return self.done[index[0], 0] if key == _DRAWS else self.done[index[:2]]
 
@@ -108,7 +108,7 @@ class Inspection:
             if fault.chunk is None:
                 return ~np.zeros_like(spoiled)
             rows, columns, *_ = _index(fault.chunk, self.store.array(*key).chunks)
-            width = self.root["block"][1]
+            width = self.block[1]
             first = 0 if key == _DRAWS else columns.start // width * width
             spoiled[rows, first : first + width] = True
         return spoiled
@@ -116,7 +116,7 @@ class Inspection:
     def repair(self) -> None:
         """Mark what is damaged as not done, so that the same study computes it again."""
         store, root = self.store, self.root
-        if root["study"] is None:
+        if root.study is None:
             raise InputError(
                 f"{store} was made from labels; call from_labels again, into a new store."
             )
@@ -132,16 +132,16 @@ class Inspection:
         spoiled = self.spoiled()
         store.update(**changes)
         if spoiled.any():
-            height, width = root["block"]
+            height, width = self.block
             for row, column in np.argwhere(spoiled[::height, ::width]):
-                store.delete(Fault(*STATUS, (row, column), "").key)
+                store.delete_file(Fault(*STATUS, (row, column), "").key)
         for fault in self.faults:
             if not fault.name:
-                store.place(fault.key, b'{"zarr_format": 3, "node_type": "group"}')
+                store.write_file(fault.key, b'{"zarr_format": 3, "node_type": "group"}')
             elif fault.chunk is None:
                 store.drop(fault.group, fault.name)
             else:
-                store.delete(fault.key)
+                store.delete_file(fault.key)
 
 
 def _index(chunk: tuple[int, ...], sizes: tuple[int, ...]) -> tuple[slice, ...]:

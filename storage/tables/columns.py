@@ -131,8 +131,8 @@ class Column:
         if not matches(self.cells.slice(0, 1).fill_null(""), r"^\D*$").all():
             return None
         text = pc.utf8_lower(self._text())
-        found = set(text.unique().drop_null().slice(0, 3).to_pylist())
-        return pc.equal(text, "true") if found and found <= {"true", "false"} else None
+        words = set(text.unique().drop_null().slice(0, 3).to_pylist())
+        return pc.equal(text, "true") if words and words <= {"true", "false"} else None
 
     def _text(self) -> Any:
         return (

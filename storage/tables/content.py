@@ -93,12 +93,12 @@ class Content:
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> str:
-        if (found := self.find(name)) is None:
+        if (spelt := self.find(name)) is None:
             raise InputError(
                 f"There is no column {name!r} in {self.source}{self.nearest(name)}; "
                 f"choose among {some(self.names, 20, repr)}."
             )
-        return found
+        return spelt
 
     def nearest(self, name: str, exclude: Sequence[str | None] = ()) -> str:
         taken = set(exclude)

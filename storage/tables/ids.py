@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from jostle.errors import InputError
 from jostle.storage.tables.columns import EXACT, Column
 from jostle.storage.tables.content import Content
-from jostle.storage.wording import count, some
+from jostle.storage.wording import count, plural, some
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def places(content: Content, positions: NDArray[np.intp], ids: Ids | None = None
     def place(at: int) -> str:
         return f"{content.row(at)}" + (f" (id {ids.values[at]})" if ids and ids.columns else "")
 
-    return f"{content.row_word}{'s' * (len(positions) > 1)} {some(positions, 3, place)}"
+    return f"{plural(len(positions), content.row_word)} {some(positions, 3, place)}"
 
 
 def _checked(content: Content, name: str, remedy: str) -> Column:
@@ -68,16 +68,16 @@ def _joined(columns: list[Column]) -> NDArray[Any]:
 
 def _way_out(content: Content, names: Sequence[str], values: NDArray[Any]) -> str:
     """Name the coarsest column, such as a season or a visit, that tells the repeats apart."""
-    codes, found = pd.factorize(values)[0], []
+    codes, candidates = pd.factorize(values)[0], []
     for column in content.columns[:100]:
         if column.name in names or len(column.blanks()):
             continue
         levels, distinct = pd.factorize(np.asarray(column.cells))
         if 2 * len(distinct) <= len(codes) and pd.Index(codes * len(distinct) + levels).is_unique:
-            found.append((len(distinct), column.name))
-    if not found:
+            candidates.append((len(distinct), column.name))
+    if not candidates:
         return "make the ids unique"
-    both = ",".join([min(found)[1], *names])
+    both = ",".join([min(candidates)[1], *names])
     return (
         f'give --id "{both}" (a list in Python), which tells all cases apart, and add --groups '
         f'"{names[0]}" if the repeats are one subject'

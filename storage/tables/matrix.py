@@ -30,8 +30,8 @@ def cells_where(
     if not is_sparse(values):
         rows, columns = np.divmod(np.flatnonzero(test(values)), values.shape[1])
         return rows, columns
-    found = np.flatnonzero(test(values.data))
-    return np.searchsorted(values.indptr, found, side="right") - 1, values.indices[found]
+    entries = np.flatnonzero(test(values.data))
+    return np.searchsorted(values.indptr, entries, side="right") - 1, values.indices[entries]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +80,8 @@ class Matrix:
             ((np.diff(head, axis=0) != 0).sum(axis=0) >= 0.8 * (len(head) - 1))
             | (np.abs(head) >= 2**53).any(axis=0)
         )
-        found = {self.names[at]: self.column(self.names[at]) for at in np.flatnonzero(likely)}
-        return {n: str(c.objection) for n, c in found.items() if c.objection in _NO_MEASUREMENT}
+        suspects = {self.names[at]: self.column(self.names[at]) for at in np.flatnonzero(likely)}
+        return {n: str(c.objection) for n, c in suspects.items() if c.objection in _NO_MEASUREMENT}
 
 
 def check_table_shape(shape: tuple[int, ...]) -> None:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.locations import is_url, local_file, without_secrets
+from jostle.storage.tables.cohort import Cohort, make_cohort
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.readers.anndata import anndata_content, h5ad_content, is_anndata
 from jostle.storage.tables.readers.binary import npy_content, parquet_content
@@ -22,7 +23,7 @@ from jostle.storage.tables.readers.excel import workbook_content
 from jostle.storage.tables.readers.frames import memory_content
 from jostle.storage.tables.readers.text import text_content
 from jostle.storage.tables.readers.unpacking import OPENERS, text_bytes
-from jostle.storage.tables.table import Table, make_table
+from jostle.storage.tables.table import Table, cohort_of
 
 OPTIONS = ("sheet", "matrix", "delimiter", "decimal", "encoding", "header_row")
 """The arguments of `read_table` that say how to read a file, and serve evaluation sets too."""
@@ -81,10 +82,6 @@ def read_table(
         The line or row that holds the column names, counted from 1. By default, the first that
         is more than a title.
 
-    Returns
-    -------
-    Table
-
     Raises
     ------
     InputError
@@ -97,14 +94,14 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         grid = {"decimal": decimal, "header_row": header_row}
         text = {"delimiter": delimiter, "encoding": encoding}
-        return make_table(_fetch(source, sheet, matrix, grid, text), id, features)
+        return Table(make_cohort(_fetch(source, sheet, matrix, grid, text), id, features))
     _check_parts("anndata" if is_anndata(source) else "other", "the table", sheet, matrix)
     content = anndata_content(source, matrix) if is_anndata(source) else memory_content(source)
-    return make_table(content, id, features)
+    return Table(make_cohort(content, id, features))
 
 
-def as_table(data: object) -> Table:
-    return data if isinstance(data, Table) else read_table(data)
+def as_cohort(data: object, **options: Any) -> Cohort:
+    return cohort_of(data if isinstance(data, Table | Cohort) else read_table(data, **options))
 
 
 def read_added(location: str, options: dict[str, Any]) -> Table:

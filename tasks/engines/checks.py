@@ -1,7 +1,7 @@
 """Checks of the estimators' parameters and input. Each raises `InputError` with the remedy."""
 
 import math
-from collections.abc import Collection
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,21 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from jostle._docs import documented
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats
 from jostle.tasks.engines.vectors.tiles import frozen
 
-_LARGEST_COUNT = 2**31 - 1
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    """Return a parameter that counts something."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not whole or not least <= int(value) <= _LARGEST_COUNT:
-        raise InputError(
-            f"{name} must be a whole number from {least} to {_LARGEST_COUNT}, not {value!r}."
-        )
-    return int(value)
+method = partial(
+    documented,
+    X="array-like of shape (n_cases, n_features) -- The cases.",
+    y="None -- Ignored.",
+    sample_weight="array-like of shape (n_cases,), optional -- How many times each case counts. "
+    "Cases of weight zero have no influence.",
+)
 
 
 def non_negative(name: str, value: Any) -> float:
@@ -31,13 +28,6 @@ def non_negative(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name} must be a finite number, zero or more, not {value!r}.")
     return float(value)
-
-
-def one_of(name: str, value: object, words: Collection[str]) -> str:
-    """Return a parameter that is one of a few words."""
-    if not isinstance(value, str) or value not in words:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, words))}, not {value!r}.")
-    return value
 
 
 def finite_array(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
@@ -71,10 +61,10 @@ def enough_cases(name: str, wanted: int, weights: Floats) -> None:
     """Refuse more clusters than cases. A case of weight w counts as w cases, and at least one."""
     if np.count_nonzero(weights) >= wanted:
         return
-    found = int(np.maximum(weights[weights > 0], 1).sum())
-    if found < wanted:
+    cases = int(np.maximum(weights[weights > 0], 1).sum())
+    if cases < wanted:
         raise InputError(
-            f"{name}={wanted} is more than the {found} sample(s) of positive weight. "
+            f"{name}={wanted} is more than the {cases} sample(s) of positive weight. "
             f"Lower {name}, or give more cases."
         )
 

@@ -93,23 +93,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.tol = tol
         self.random_state = random_state
 
+    @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the centres.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_cases,), optional
-            How many times each case counts. Cases of weight zero have no influence.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
+        """Find the centres."""
         cases = checks.training_cases(self, X)
         plan = KMeansPlan.of(self, cases.shape[1])
         sample = plan.sample(cases, checks.case_weights(sample_weight, len(cases)))
@@ -125,53 +111,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._n_features_out = plan.n_clusters
         return self
 
+    @checks.method("ndarray of shape (n_cases,) -- The labels.")
     def predict(self, X: ArrayLike) -> Labels:
-        """Label each case by its nearest centre; a tie goes to the first.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The labels.
-        """
+        """Label each case by its nearest centre; a tie goes to the first."""
         return self._nearest(checks.new_cases(self, X))
 
+    @checks.method("ndarray of shape (n_cases, n_clusters) -- Euclidean distances.")
     def transform(self, X: ArrayLike) -> Floats:
-        """Measure the distance from each case to each centre.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases, n_clusters)
-            Euclidean distances.
-        """
+        """Measure the distance from each case to each centre."""
         return np.asarray(cdist(checks.new_cases(self, X), self.cluster_centers_), np.float64)
 
+    @checks.method("float -- Minus the weighted sum of squared distances to the nearest centre.")
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Give the inertia of some cases, negated so that higher is better.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_cases,), optional
-            How many times each case counts.
-
-        Returns
-        -------
-        float
-            Minus the weighted sum of squared distances to the nearest centre.
-        """
+        """Give the inertia of some cases, negated so that higher is better."""
         cases = checks.new_cases(self, X)
         weights = checks.case_weights(sample_weight, len(cases))
         cases, weights = frozen(cases[weights > 0]), weights[weights > 0]

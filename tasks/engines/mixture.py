@@ -127,23 +127,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.precisions_init = precisions_init
         self.random_state = random_state
 
+    @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Estimate the mixture.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_cases,), optional
-            How many times each case counts. Cases of weight zero have no influence.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
+        """Estimate the mixture."""
         cases = checks.training_cases(self, X)
         plan = MixturePlan.of(self, cases.shape[1])
         sample = plan.sample(cases, checks.case_weights(sample_weight, len(cases)))
@@ -156,129 +142,55 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
+    @checks.method("ndarray of shape (n_cases,) -- The likeliest component of each case.")
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Labels:
-        """Estimate the mixture, and label every row, whatever its weight.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The likeliest component of each case.
-        """
+        """Estimate the mixture, and label every row, whatever its weight."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @checks.method("ndarray of shape (n_cases,) -- The labels.")
     def predict(self, X: ArrayLike) -> Labels:
-        """Label each case by its likeliest component; a tie goes to the first.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The labels.
-        """
+        """Label each case by its likeliest component; a tie goes to the first."""
         labels: Labels = apply_mixtures(checks.new_cases(self, X), *self._model())[0]
         return labels
 
+    @checks.method("ndarray of shape (n_cases, n_components) -- Rows that add up to 1.")
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Give the posterior probability of each component for each case.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases, n_components)
-            Rows that add up to 1.
-        """
+        """Give the posterior probability of each component for each case."""
         return self._posteriors(checks.new_cases(self, X))
 
+    @checks.method("ndarray of shape (n_cases,) -- The log densities.")
     def score_samples(self, X: ArrayLike) -> Floats:
-        """Give the log of the mixture's density at each case.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The log densities.
-        """
+        """Give the log of the mixture's density at each case."""
         return self._log_densities(checks.new_cases(self, X))
 
+    @checks.method("float -- Higher is better.")
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Give the weighted mean log-likelihood per case.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-            Higher is better.
-        """
+        """Give the weighted mean log-likelihood per case."""
         cases, weights = self._weighted(X, sample_weight)
         return self._log_likelihood(cases, weights) / float(weights.sum())
 
+    @checks.method("float -- Lower is better.")
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Give Akaike's criterion, ``-2 log L + 2 n_parameters_``.
-
-        Parameters
-        ----------
-        X, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-            Lower is better.
-        """
+        """Give Akaike's criterion, ``-2 log L + 2 n_parameters_``."""
         return -2 * self._log_likelihood(*self._weighted(X, sample_weight)) + 2 * self.n_parameters_
 
+    @checks.method("float -- Lower is better, as in scikit-learn; mclust's has the opposite sign.")
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the Bayesian information criterion, ``-2 log L + n_parameters_ log n``.
 
-        Parameters
-        ----------
-        X, sample_weight
-            As for `fit`. The weights add up to n.
-
-        Returns
-        -------
-        float
-            Lower is better, as in scikit-learn; mclust's has the opposite sign.
+        The weights add up to n.
         """
         return self._bic(*self._weighted(X, sample_weight))
 
+    @checks.method("float -- Lower is better; mclust's has the opposite sign.")
     def icl(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the integrated completed likelihood, a BIC that also penalises overlap.
 
         It is the BIC less twice the weighted sum of the log of each case's largest posterior.
 
-        Parameters
-        ----------
-        X, sample_weight
-            As for `fit`. The weights add up to n.
-
-        Returns
-        -------
-        float
-            Lower is better; mclust's has the opposite sign.
+        The weights add up to n.
         """
         return self._icl(*self._weighted(X, sample_weight))
 

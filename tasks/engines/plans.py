@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jostle.errors import InputError
+from jostle.errors import InputError, one_of, whole_number
 from jostle.tasks.arrays import Array, Floats, Labels
 from jostle.tasks.engines import checks
 from jostle.tasks.engines.fits import Fits, best_attempts
@@ -18,7 +18,7 @@ from jostle.tasks.engines.kernels.em import run_em
 from jostle.tasks.engines.kernels.lloyd import run_lloyd
 from jostle.tasks.engines.kernels.seeding import deal_labels, pick_centres
 from jostle.tasks.engines.vectors.distances import assign_to_centres
-from jostle.tasks.engines.vectors.tiles import Sample, distinct_cases, drawn_cases, frozen
+from jostle.tasks.engines.vectors.tiles import TiledCases, distinct_cases, drawn_cases, frozen
 
 _INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
 
@@ -38,28 +38,28 @@ class KMeansPlan:
     @classmethod
     def of(cls, model: Any, n_features: int) -> Self:
         """Check the estimator's parameters."""
-        n_clusters = checks.whole_number("n_clusters", model.n_clusters, 1)
+        n_clusters = whole_number("n_clusters", model.n_clusters, 1)
         automatic = isinstance(model.n_init, str) and model.n_init == "auto"
-        n_init = 1 if automatic else checks.whole_number("n_init", model.n_init, 1)
+        n_init = 1 if automatic else whole_number("n_init", model.n_init, 1)
         init: str | Floats
         if isinstance(model.init, str):
-            init = checks.one_of("init", model.init, ("k-means++", "random"))
+            init = one_of("init", model.init, ("k-means++", "random"))
             n_init = 10 if automatic and init == "random" else n_init
         else:
             init, n_init = checks.finite_array("init", model.init, (n_clusters, n_features)), 1
-        max_iter = checks.whole_number("max_iter", model.max_iter, 1)
+        max_iter = whole_number("max_iter", model.max_iter, 1)
         return cls(n_clusters, init, n_init, max_iter, checks.non_negative("tol", model.tol))
 
-    def sample(self, X: Floats, weights: Floats) -> Sample:
+    def sample(self, X: Floats, weights: Floats) -> TiledCases:
         """Do the set-up that all starts share."""
         checks.enough_cases("n_clusters", self.n_clusters, weights)
         return distinct_cases(X, weights)
 
-    def fit(self, sample: Sample, seeds: Sequence[int]) -> Fits:
+    def fit(self, sample: TiledCases, seeds: Sequence[int]) -> Fits:
         """Fit once for each seed."""
         return best_attempts(lambda streams: self.attempt(sample, streams)[0], seeds, self.n_init)
 
-    def attempt(self, sample: Sample, streams: Array) -> tuple[Fits, Labels]:
+    def attempt(self, sample: TiledCases, streams: Array) -> tuple[Fits, Labels]:
         """Run one start for each stream; also return its labels (R, sample.size)."""
         if isinstance(self.init, str):
             greedy = self.init == "k-means++"
@@ -98,15 +98,15 @@ class MixturePlan:
     @classmethod
     def of(cls, model: Any, n_features: int) -> Self:
         """Check the estimator's parameters."""
-        n_components = checks.whole_number("n_components", model.n_components, 1)
+        n_components = whole_number("n_components", model.n_components, 1)
         families.family_code(model.covariance_type)
         return cls(
             n_components,
             model.covariance_type,
             checks.non_negative("reg_covar", model.reg_covar),
             checks.non_negative("tol", model.tol),
-            checks.whole_number("max_iter", model.max_iter, 1),
-            checks.whole_number("n_init", model.n_init, 1),
+            whole_number("max_iter", model.max_iter, 1),
+            whole_number("n_init", model.n_init, 1),
             _initialisation(model, n_components),
             (
                 _given_weights(model.weights_init, n_components),
@@ -115,7 +115,7 @@ class MixturePlan:
             ),
         )
 
-    def sample(self, X: Floats, weights: Floats) -> Sample:
+    def sample(self, X: Floats, weights: Floats) -> TiledCases:
         """Do the set-up that all starts share."""
         checks.enough_cases("n_components", self.n_components, weights)
         if isinstance(self.init, str):
@@ -126,7 +126,7 @@ class MixturePlan:
             )
         return drawn_cases(X, weights, self.init)
 
-    def fit(self, sample: Sample, seeds: Sequence[int]) -> Fits:
+    def fit(self, sample: TiledCases, seeds: Sequence[int]) -> Fits:
         """Fit once for each seed. The parameters are weights, means, covariances and factors."""
         n_init = self.n_init if self._is_random() else 1
         return best_attempts(lambda streams: self._attempt(sample, streams), seeds, n_init)
@@ -135,7 +135,7 @@ class MixturePlan:
         """Say whether the seed has any part in the start."""
         return isinstance(self.init, str) and not all(part.size for part in self.given)
 
-    def _attempt(self, sample: Sample, streams: Array) -> Fits:
+    def _attempt(self, sample: TiledCases, streams: Array) -> Fits:
         """Run one start for each stream."""
         d = sample.tiles.shape[1]
         shape = (len(streams), *families.kernel_shape(self.family, self.n_components, d))
@@ -158,7 +158,7 @@ class MixturePlan:
         )
         return Fits(*outcome, parameters)
 
-    def _partitions(self, sample: Sample, streams: Array) -> Labels:
+    def _partitions(self, sample: TiledCases, streams: Array) -> Labels:
         """Return the labels (R, sample.size) that the starts begin from."""
         if sample.labels is not None:
             return np.repeat(sample.labels[None], len(streams), axis=0)
@@ -174,11 +174,11 @@ class MixturePlan:
 
 def _initialisation(model: Any, n_components: int) -> str | Labels:
     """Return the word or the labels (n,) that a mixture starts from."""
-    word = checks.one_of("init_params", model.init_params, _INITIALISATIONS)
+    word = one_of("init_params", model.init_params, _INITIALISATIONS)
     if model.init is None:
         return word
     if isinstance(model.init, str):
-        return checks.one_of("init", model.init, _INITIALISATIONS)
+        return one_of("init", model.init, _INITIALISATIONS)
     labels = np.asarray(model.init)
     numeric = labels.ndim == 1 and labels.dtype.kind in "biuf"
     if not numeric or not np.isin(labels, np.arange(n_components)).all():

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from jostle.errors import InputError
+from jostle.errors import InputError, one_of, whole_number
 from jostle.tasks.arrays import Floats, Labels
 from jostle.tasks.engines import checks
 from jostle.tasks.engines.kernels import families
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.plans import MixturePlan
-from jostle.tasks.engines.vectors.tiles import Sample, distinct_cases
+from jostle.tasks.engines.vectors.tiles import TiledCases, distinct_cases
 
 _TIE = 1e-9  # Per case. Families that coincide, as many do at K = 1, differ by rounding alone.
 
@@ -100,27 +100,13 @@ class MixtureSearch(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_init = n_init
         self.random_state = random_state
 
+    @checks.method("self -- The fitted search.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit every candidate and keep the best.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_cases,), optional
-            How many times each case counts. Cases of weight zero have no influence.
-
-        Returns
-        -------
-        self
-            The fitted search.
-        """
+        """Fit every candidate and keep the best."""
         cases = checks.training_cases(self, X)
         weights = checks.case_weights(sample_weight, len(cases))
         cases, weights = cases[weights > 0], weights[weights > 0]
-        criterion = checks.one_of("criterion", self.criterion, ("bic", "icl"))
+        criterion = one_of("criterion", self.criterion, ("bic", "icl"))
         measure = GaussianMixture._bic if criterion == "bic" else GaussianMixture._icl
         sizes, names = self._candidates()
         models = self._fit_candidates(sizes, names, distinct_cases(cases, weights))
@@ -139,66 +125,28 @@ class MixtureSearch(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.degenerate_ = best.degenerate_
         return self
 
+    @checks.method("ndarray of shape (n_cases,) -- The likeliest component of each case.")
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Labels:
-        """Search, and label every row by the winner.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The likeliest component of each case.
-        """
+        """Search, and label every row by the winner."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @checks.method("ndarray of shape (n_cases,) -- The labels.")
     def predict(self, X: ArrayLike) -> Labels:
-        """Label each case by the winner's likeliest component.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases,)
-            The labels.
-        """
+        """Label each case by the winner's likeliest component."""
         return self._best().predict(X)
 
+    @checks.method(
+        'ndarray of shape (n_cases, best_params_["n_components"]) -- Rows that add up to 1.'
+    )
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Give the posterior probability of each of the winner's components for each case.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_cases, n_features)
-            The cases.
-
-        Returns
-        -------
-        ndarray of shape (n_cases, best_params_["n_components"])
-            Rows that add up to 1.
-        """
+        """Give the posterior probability of each of the winner's components for each case."""
         return self._best().predict_proba(X)
 
+    @checks.method("float -- Higher is better.")
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Give the winner's weighted mean log-likelihood per case.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-            Higher is better.
-        """
+        """Give the winner's weighted mean log-likelihood per case."""
         return self._best().score(X, sample_weight=sample_weight)
 
     def _best(self) -> GaussianMixture:
@@ -213,10 +161,10 @@ class MixtureSearch(DensityMixin, BaseEstimator):  # type: ignore[misc]
         names = _listed("covariance_types", families.CODES if everything else self.covariance_types)
         for name in names:
             families.family_code(name)
-        return [checks.whole_number("n_components", k, 1) for k in sizes], [str(n) for n in names]
+        return [whole_number("n_components", k, 1) for k in sizes], [str(n) for n in names]
 
     def _fit_candidates(
-        self, sizes: list[int], names: list[str], sample: Sample
+        self, sizes: list[int], names: list[str], sample: TiledCases
     ) -> dict[tuple[int, int], GaussianMixture]:
         """Return the candidates that could be fitted, by their places in `criteria_`."""
         if min(sizes) > sample.size:

@@ -11,8 +11,6 @@ from jostle.tasks.arrays import NOISE, Floats, Ints, Labels, Values, is_dense
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space
 
-RULES = ("predict", "nearest", "knn", "centroid")
-
 
 class Assigner:
     """Applies one rule in one sample's space. All starts share its search for neighbours."""

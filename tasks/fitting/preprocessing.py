@@ -24,23 +24,20 @@ _UMAP_LOCK = threading.Lock()
 class Space:
     """One sample after preprocessing."""
 
-    training: Values
-    """(case, coordinate). Rows of weight 0 are to be ignored."""
+    training: Values  # (case, coordinate). Rows of weight 0 are to be ignored.
     weights: Labels
-    drawn: Ints
-    """The cases that the fit sees as themselves."""
-    sets: list[Values]
-    """Each evaluation set's (case, coordinate), with the input table first."""
+    drawn: Ints  # The cases that the fit sees as themselves.
+    sets: list[Values]  # Each evaluation set's (case, coordinate), with the input table first.
 
 
 def preprocess(
     recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
 ) -> Space:
     """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
-    if recipe.only_standardises:
+    if recipe.traits.only_standardises and not recipe.takes_missing:
         return _standardise(sample, sets)
     steps = recipe.fresh_preprocessing(number, start)
-    with _UMAP_LOCK if recipe.uses_umap else nullcontext():
+    with _UMAP_LOCK if recipe.traits.uses_umap else nullcontext():
         rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
         fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
         # A row of weight 0 borrows a neighbour's coordinates until its own are known.
@@ -94,12 +91,12 @@ def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Va
     out: Values
     if not hasattr(data, "toarray"):
         out = np.ascontiguousarray(data, dtype=np.float64)
-    elif is_dense(values) or recipe.compiled:
+    elif is_dense(values) or recipe.traits.compiled:
         out = np.ascontiguousarray(data.toarray(), dtype=np.float64)
     else:
         out = sparse.csr_matrix(data, dtype=np.float64)
     cells = stored_cells(out)
-    _check_finite(cells[~np.isnan(cells)] if recipe.model_takes_missing else cells)
+    _check_finite(cells[~np.isnan(cells)] if recipe.takes_missing else cells)
     return out
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import clone
 
-from jostle.tasks.engines.kmeans import KMeans
-from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.fitting.estimators import Estimator, declares, parts_of, seed_parameters
+from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters
+from jostle.tasks.fitting.traits import Traits, case_counts, traits
 from jostle.tasks.seeds import Purpose, random_state
 
 REFERENCE = -1
@@ -25,8 +24,7 @@ class Recipe:
     vary_preprocessing: bool
     rule: str
     neighbours: int
-    components: int
-    """The width of the posteriors, or 0 for none."""
+    components: int  # The width of the posteriors, or 0 for none.
     columns: tuple[str, ...] | None
     """Names under which the first step wants the features, or None for a bare array."""
 
@@ -34,25 +32,25 @@ class Recipe:
     def model(self) -> Estimator:
         return self.steps[-1]
 
+    @cached_property
+    def traits(self) -> Traits:
+        return traits(self.steps)
+
     @property
-    def compiled(self) -> bool:
-        """Whether all starts can go to jostle's engine at once. A subclass may fit its own way."""
-        return type(self.model) in (GaussianMixture, KMeans)
-
-    @cached_property
-    def uses_umap(self) -> bool:
-        return any(type(part).__module__.startswith("umap.") for part in parts_of(self.steps))
-
-    @cached_property
-    def only_standardises(self) -> bool:
-        first, *others = self.steps
-        plain = type(first) is StandardScaler and first.with_mean and first.with_std
-        return bool(plain and len(others) == 1 and not self.model_takes_missing)
-
-    @cached_property
-    def model_takes_missing(self) -> bool:
+    def takes_missing(self) -> bool:
         """Whether NaN may reach the model. The other rules need distances between whole cases."""
-        return self.rule == "predict" and declares(self.model, "allow_nan")
+        return self.rule == "predict" and self.traits.takes_missing
+
+    def for_share(self, share: float) -> tuple["Recipe", list[str]]:
+        """With the parameters that count cases scaled to a share of them, and each change."""
+        steps, changes = [clone(step) for step in self.steps], []
+        for part in parts_of(steps):
+            for name, least in case_counts(part).items():
+                count = getattr(part, name)
+                if (scaled := min(count, max(least, int(count * share + 0.5)))) != count:
+                    part.set_params(**{name: scaled})
+                    changes.append(f"{name} {count} to {scaled}")
+        return replace(self, steps=steps), changes
 
     @cached_property
     def _seed_parameters(self) -> list[list[str]]:

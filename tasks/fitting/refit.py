@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn import mixture
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils._param_validation import InvalidParameterError
 
+from jostle.errors import FitError, InputError
 from jostle.tasks import status
 from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask, Values
 from jostle.tasks.engines.batch import fit_starts
-from jostle.tasks.engines.selection import MixtureSearch
 from jostle.tasks.fitting.assignment import Assigner
-from jostle.tasks.fitting.estimators import Estimator, clusters_asked
+from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space, preprocess
 from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.traits import Traits
 from jostle.tasks.sampling.resampling import Sample
 
 MESSAGE_LENGTH = 500
@@ -42,6 +42,7 @@ class Fit:
     labels: list[Labels] = field(default_factory=list)
     posteriors: list[Array] = field(default_factory=list)
     selection: Selection | None = None
+    refused: bool = False  # Whether it failed because the estimator refuses its parameters.
 
 
 Fitter = Callable[[Recipe, Sample, Sequence[Values], int, Sequence[int]], list[Fit]]
@@ -56,7 +57,9 @@ def fit_sample(
     fits = []
     for batch in batches:
         try:
-            space = preprocess(recipe, sample, sets, number, batch[0] * recipe.vary_preprocessing)
+            space = preprocess(
+                recipe, sample, sets, number, batch[0] if recipe.vary_preprocessing else 0
+            )
             fits += _fit_models(recipe, space, [recipe.model_seed(number, r) for r in batch])
         except Exception as error:
             fits += [_failure(error)] * len(batch)
@@ -65,19 +68,25 @@ def fit_sample(
 
 def _failure(error: Exception) -> Fit:
     message = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
-    return Fit(status.FAILED, message=message.encode(errors="replace").decode())
+    refused = isinstance(error, InvalidParameterError | InputError)
+    return Fit(status.FAILED, message=message.encode(errors="replace").decode(), refused=refused)
+
+
+def fit_failure(what: str, message: str, refused: bool) -> InputError:
+    """The error for fits that stop a run. A parameter that the estimator refuses is bad input."""
+    return (InputError if refused else FitError)(f"{what} {message.rstrip('.')}.")
 
 
 def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:
     assign = None
     if recipe.rule != "predict":
         assign = Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
-    if recipe.compiled:
+    if recipe.traits.compiled:
         return _fit_batch(recipe, space, seeds, assign)
     fits = []
     for seed in seeds:
         try:
-            fits.append(_fit_one(recipe.fresh_model(seed), recipe.components, space, assign))
+            fits.append(_fit_one(recipe.fresh_model(seed), recipe, space, assign))
         except Exception as error:
             fits.append(_failure(error))
     return fits
@@ -87,7 +96,7 @@ def _fit_batch(
     recipe: Recipe, space: Space, seeds: Sequence[int], assign: Assigner | None
 ) -> list[Fit]:
     """All starts in one call to the compiled engine."""
-    weights, asked = space.weights.astype(np.float64), clusters_asked(recipe.model)
+    weights, asked = space.weights.astype(np.float64), recipe.traits.sizes[0]
     sets = space.sets if space.sets[0] is space.training else [*space.sets, space.training]
     starts = fit_starts(recipe.model, space.training, weights, seeds, sets, recipe.components > 0)
     seen = starts.labels[0 if sets is space.sets else -1].compress(space.weights > 0, axis=1)
@@ -97,25 +106,25 @@ def _fit_batch(
             fits.append(Fit(status.FAILED, message=message))
             continue
         labels = [each[r] for each in starts.labels[: len(space.sets)]]
-        found = int(np.count_nonzero(np.bincount(seen[r])))
-        word, why = _verdict(starts.converged[r], starts.degenerate[r], found, asked)
+        clusters = int(np.count_nonzero(np.bincount(seen[r])))
+        word, why = _verdict(starts.converged[r], starts.degenerate[r], clusters < asked)
         posteriors = [each[r] for each in (starts.posteriors or [])[: len(space.sets)]]
         labels = assign(labels[0][space.drawn]) if assign else labels
         fits.append(Fit(word, starts.objective[r], starts.n_iter[r], why, labels, posteriors))
     return fits
 
 
-def _fit_one(model: Estimator, components: int, space: Space, assign: Assigner | None) -> Fit:
+def _fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
     """One start of any estimator, through scikit-learn's protocol."""
     rows, options = np.flatnonzero(space.weights), {}
     if space.weights.max() > 1:
-        if has_fit_parameter(model, "sample_weight"):
+        if recipe.traits.takes_weights:
             options = {"sample_weight": space.weights[rows].astype(np.float64)}
         else:
             rows = np.repeat(rows, space.weights[rows])
     if assign is None:
         model.fit(space.training[rows], **options)
-        answers = [_predict(model, points, components) for points in space.sets]
+        answers = [_predict(model, points, recipe) for points in space.sets]
         labels, posteriors = [a[0] for a in answers], [a[1] for a in answers if a[1] is not None]
         shared = space.sets[0] is space.training
         seen = labels[0][rows] if shared else model.predict(space.training[rows])
@@ -123,9 +132,12 @@ def _fit_one(model: Estimator, components: int, space: Space, assign: Assigner |
         seen = _checked(_fitted_labels(model, space.training[rows], options), len(rows))
         labels, posteriors = assign(seen[np.searchsorted(rows, space.drawn)]), []
     n_iter = int(np.max(getattr(model, "n_iter_", 0) or 0))
-    found = len(np.unique(seen[seen != NOISE]))
-    word, why = _verdict(_converged(model, n_iter), _collapsed(model), found, clusters_asked(model))
-    return Fit(word, _objective(model), n_iter, why, labels, posteriors, _selection(model))
+    clusters = len(np.unique(seen[seen != NOISE]))
+    selection = _selection(model) if recipe.traits.criterion else None
+    asked = selection.k if selection else max(recipe.traits.sizes, default=0)
+    short = recipe.traits.keeps_size and clusters < asked
+    word, why = _verdict(_converged(model, n_iter), _collapsed(model, recipe.traits), short)
+    return Fit(word, _objective(model, selection), n_iter, why, labels, posteriors, selection)
 
 
 def _fitted_labels(model: Estimator, points: Values, options: dict[str, Any]) -> Any:
@@ -146,9 +158,9 @@ def _checked(answer: Any, cases: int) -> Labels:
     return np.maximum(labels.astype(np.int64), NOISE).astype(np.int32)
 
 
-def _predict(model: Estimator, points: Values, components: int) -> tuple[Labels, Array | None]:
-    """Labels, and posteriors padded to `components` if there are to be any."""
-    cases = points.shape[0]
+def _predict(model: Estimator, points: Values, recipe: Recipe) -> tuple[Labels, Array | None]:
+    """Labels, and posteriors padded to the recipe's width if there are to be any."""
+    cases, components = points.shape[0], recipe.components
     if not components:
         return _checked(model.predict(points), cases), None
     given = model.predict_proba(points)
@@ -156,14 +168,13 @@ def _predict(model: Estimator, points: Values, components: int) -> tuple[Labels,
         raise ValueError("the estimator gave posteriors that are not finite")
     padded = np.zeros((cases, components), dtype=np.float32)
     padded[:, : given.shape[1]] = given
-    # These are known to predict their likeliest component, which saves a pass over the cases.
-    known = type(model) in (mixture.GaussianMixture, MixtureSearch)
+    known = recipe.traits.predicts_likeliest  # Which saves a pass over the cases.
     return _checked(given.argmax(axis=1) if known else model.predict(points), cases), padded
 
 
-def _objective(model: Estimator) -> float:
+def _objective(model: Estimator, selection: Selection | None) -> float:
     """The training objective, higher is better, or NaN if the estimator has none."""
-    if isinstance(model, MixtureSearch):
+    if selection is not None:
         value = -model.criterion_  # Likelihoods of different models cannot be compared.
     elif hasattr(model, "lower_bound_"):
         value = model.lower_bound_
@@ -182,8 +193,8 @@ def _converged(model: Estimator, n_iter: int) -> bool:
     return bool(getattr(model, "converged_", not limit or n_iter < limit))
 
 
-def _collapsed(model: Estimator) -> bool:
-    if not isinstance(model, mixture.GaussianMixture):
+def _collapsed(model: Estimator, traits: Traits) -> bool:
+    if not traits.bare_covariances:
         return bool(getattr(model, "degenerate_", False))
     spread = model.covariances_
     if model.covariance_type in ("full", "tied"):
@@ -192,18 +203,16 @@ def _collapsed(model: Estimator) -> bool:
     return bool(spread.min() <= 1.001 * model.reg_covar)
 
 
-def _selection(model: Estimator) -> Selection | None:
-    if not isinstance(model, MixtureSearch):
-        return None
+def _selection(model: Estimator) -> Selection:
     best = model.best_estimator_
     return Selection(
         best.n_components, best.covariance_type, model.criteria_, model.degenerate_candidates_
     )
 
 
-def _verdict(converged: bool, collapsed: bool, found: int, asked: int) -> tuple[str, str]:
+def _verdict(converged: bool, collapsed: bool, too_few: bool) -> tuple[str, str]:
     """The status of a fit that has labels, and why."""
-    if found < asked:
+    if too_few:
         return status.DEGENERATE, "fewer clusters came out than were asked for"
     if collapsed:
         return status.DEGENERATE, status.COLLAPSED

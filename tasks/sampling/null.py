@@ -31,10 +31,3 @@ def _with_same_gaps(values: Floats, rng: np.random.Generator) -> Floats:
     root = (axes * np.sqrt(variances.clip(0))) @ axes.T
     root = ratio(root, np.linalg.norm(root, axis=0), otherwise=0)
     return np.where(known, centre + unit * (rng.standard_normal(values.shape) @ root), np.nan)
-
-
-def p_value(observed: Floats, null: Floats) -> Floats:
-    """(setting,), (setting, data set) -> (1 + nulls at least as high) / (1 + nulls)."""
-    counted = (~np.isnan(null)).sum(axis=1)
-    p = (1 + (null >= observed[:, None]).sum(axis=1)) / (1 + counted)
-    return np.where(np.isnan(observed) | (counted == 0), np.nan, p)

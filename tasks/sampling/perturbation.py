@@ -38,6 +38,8 @@ class MeasurementError(Resampling):
     """
 
     errors: Mapping[str, str | float] | Array
+    _note = "Each case was labelled at its redrawn values."
+    _takes_missing = True
 
     def _sampler(self, values: Floats, frame: Frame) -> Sampler:
         errors = frame.errors
@@ -62,6 +64,7 @@ class Jitter(Resampling):
     """
 
     quantile: float = 0.05
+    _note = "Each case was labelled at its jittered values."
 
     def __post_init__(self) -> None:
         check_share("The jitter quantile", self.quantile)
@@ -95,6 +98,7 @@ class Noise(Resampling):
 
     share: float = 0.05
     spread: float = 4.0
+    _note = "A replaced case counted as not drawn."
 
     def __post_init__(self) -> None:
         check_share("The noise share", self.share)

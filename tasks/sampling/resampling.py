@@ -47,6 +47,15 @@ Sampler = Callable[[np.random.Generator], Sample]
 class Resampling:
     """The base of jostle's schemes. It is not meant to be extended outside jostle."""
 
+    _note = ""  # What the methods paragraph must add.
+    _repeats = False  # Whether a sample holds some rows more than once.
+    _takes_sparse = False
+    _takes_missing = False
+
+    def _share(self, frame: Frame) -> float:
+        """What parameters that count cases are multiplied by."""
+        return 1.0
+
     def _sampler(self, values: Values, frame: Frame) -> Sampler:
         """Do once what all samples of this table share."""
         raise NotImplementedError
@@ -85,6 +94,8 @@ def _lay_out(frame: Frame, cases: int) -> tuple[Ints, Ints, Ints, Ints]:
 @dataclass(frozen=True, kw_only=True)
 class CaseResampling(Resampling):
     """Draws units, which are cases or whole groups, within strata."""
+
+    _takes_sparse = _takes_missing = True
 
     strata: Column | None = None
     groups: Column | None = None
@@ -165,6 +176,10 @@ class Bootstrap(CaseResampling):
 
     repeats: bool = True
 
+    @property
+    def _repeats(self) -> bool:  # type: ignore[override]
+        return self.repeats
+
     def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
         counts = np.bincount(first + rng.integers(size), minlength=len(first))
         return counts if self.repeats else np.minimum(counts, 1)
@@ -206,6 +221,10 @@ class Subsample(CaseResampling):
         counts = np.empty(len(first), dtype=np.int64)
         counts[shuffled] = np.arange(len(first)) - first < self._wanted(size)
         return counts
+
+    def _share(self, frame: Frame) -> float:
+        common = 0.0 if frame.common is None else float(frame.common.mean())
+        return common + (1 - common) * self.fraction if self.scale_counts else 1.0
 
     def _wanted(self, size: Ints) -> Floats:
         return np.maximum(1, np.floor(self.fraction * size + 0.5))

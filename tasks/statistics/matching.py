@@ -63,8 +63,8 @@ def matched_sizes(tables: Floats, matches: Ints) -> Floats:
 
 def unmatched_clusters(tables: Floats, matches: Ints) -> Floats:
     """(fit,): how many of the fit's clusters match no reference cluster."""
-    found = np.count_nonzero(tables[:, :, 1:].sum(axis=1), axis=1)
-    return np.asarray(found - np.count_nonzero(matches, axis=1), dtype=np.float64)
+    clusters = np.count_nonzero(tables[:, :, 1:].sum(axis=1), axis=1)
+    return np.asarray(clusters - np.count_nonzero(matches, axis=1), dtype=np.float64)
 
 
 def label_membership(matches: Ints, width: int) -> Floats:

@@ -31,20 +31,20 @@ def _encode(labels: Labels, size: int, codes: Labels, behind: Ints) -> int:
     most = 0
     code_of = np.zeros(size, dtype=np.int32)
     for fit in range(labels.shape[0]):
-        found = 0
+        coded = 0
         for case in range(labels.shape[1]):
             label = labels[fit, case]
             if label < 0:
                 codes[fit, case] = 0
                 continue
             if code_of[label] == 0:
-                found += 1
-                code_of[label] = found
-                behind[fit, found] = label
+                coded += 1
+                code_of[label] = coded
+                behind[fit, coded] = label
             codes[fit, case] = code_of[label]
-        for code in range(1, found + 1):
+        for code in range(1, coded + 1):
             code_of[behind[fit, code]] = 0
-        most = max(most, found)
+        most = max(most, coded)
     return most + 1
 
 

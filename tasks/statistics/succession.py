@@ -18,8 +18,7 @@ from jostle.tasks.statistics.summaries.scores import standard_scores
 class Succession:
     """Clusters are given by code: 0 is noise or none."""
 
-    table: Floats
-    """(old code, new code): shared cases."""
+    table: Floats  # (old code, new code): shared cases.
     fates: list[str]
     matches: Ints
     jaccard: Floats

@@ -1,22 +1,30 @@
 """What the summaries need from the cube, gathered a few samples at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values
 from jostle.tasks.statistics import matching
-from jostle.tasks.statistics.overlap import add_rows, encode, overlap, reference_codes
-from jostle.tasks.statistics.summaries.coassociation import named_pairs, pooled_pairs
-from jostle.tasks.statistics.summaries.fates import NO_FATE, fates
-from jostle.tasks.statistics.summaries.feature_means import matched_means
-from jostle.tasks.statistics.summaries.recurrence import best_jaccard
-from jostle.tasks.statistics.summaries.scores import Score, standard_scores, user_scores
-from jostle.tasks.statistics.summaries.support import company
+from jostle.tasks.statistics.overlap import encode, overlap, reference_codes
+from jostle.tasks.statistics.variance.all_pairs import Ring
+from jostle.tasks.statistics.variance.components import decompose
+from jostle.tasks.statistics.variance.reml import reml
 
+Score = Callable[[Labels, Labels], float]
 _TABLE_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column of categories: its title, each case's code or -1, and each code's name."""
+
+    title: str
+    codes: Ints
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,8 @@ class Asked:
 
     scores: Mapping[str, Score] = field(default_factory=dict)
     pairs: Ints | None = None
-    batch: Ints | None = None
+    batch: Labelled | None = None
+    known: Labelled | None = None
 
 
 @dataclass(frozen=True)
@@ -37,9 +46,17 @@ class Subject:
     values: Values | None
     asked: Asked
 
-    @property
+    @cached_property
     def codes(self) -> Labels:
         return reference_codes(self.labels, self.clusters)
+
+    @cached_property
+    def order(self) -> Ints:
+        return matching.by_first_case(self.codes)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.clusters) + 1)[1:]
 
 
 @dataclass(frozen=True)
@@ -70,6 +87,12 @@ class Tally:
     def add(self, name: str, values: Array) -> None:
         self.running(name, *values.shape)[...] += values
 
+    def keep(self, name: str, rows: Array, usable: Mask | None = None) -> None:
+        """A row for each fit. With `usable`, the other fits have none."""
+        if usable is not None:
+            rows[~usable] = np.nan
+        self.rows[name].append(rows)
+
 
 def merge(first: Tally, second: Tally) -> Tally:
     """Both tallies as one. Neither is changed, since a scheduler may use it again."""
@@ -77,89 +100,61 @@ def merge(first: Tally, second: Tally) -> Tally:
     return Tally(rows, {name: first.sums[name] + values for name, values in second.sums.items()})
 
 
-class Counter:
-    """Adds slabs to a tally."""
+@dataclass(frozen=True)
+class Compared:
+    """What a statistic's `block` is given: some fits, set against the reference."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self.tally = subject, Tally()
-        self.reference = subject.codes
-        self.height = len(subject.clusters) + 1
-        self.order = matching.by_first_case(self.reference)
-        batch = subject.asked.batch
-        self.levels = 1 if batch is None else int(batch.max()) + 1
+    subject: Subject
+    codes: Labels
+    behind: Ints  # (fit, code): the fit's own label.
+    drawn: Mask
+    usable: Mask
+    headline: Mask
+    whole: Floats  # Overlap tables of all cases; `seen` has those of the drawn cases.
+    seen: Floats
+    matches: Ints
+    posteriors: Callable[[int], Array] | None
 
-    def add(self, slab: Slab) -> None:
-        codes, behind = encode(slab.labels)
-        # Fits with thousands of clusters have large tables, so fewer are held at once.
-        step = max(1, _TABLE_CELLS // (self.levels * self.height * behind.shape[1]))
-        for first in range(0, len(codes), step):
-            self._add_fits(slab, slice(first, first + step), codes, behind)
 
-    def _add_fits(self, slab: Slab, fits: slice, codes: Labels, behind: Ints) -> None:
-        codes, behind, drawn = codes[fits], behind[fits], slab.drawn[fits]
-        usable, headline = slab.usable[fits], slab.headline[fits]
-        shape = self.height, behind.shape[1]
+def compare(subject: Subject, slab: Slab) -> Iterator[Compared]:
+    every_code, behind = encode(slab.labels)
+    shape, batch = (len(subject.clusters) + 1, behind.shape[1]), subject.asked.batch
+    # Fits with thousands of clusters have large tables, so fewer are held at once.
+    step = max(1, _TABLE_CELLS // ((len(batch.names) if batch else 1) * shape[0] * shape[1]))
+
+    def part(first: int) -> Compared:
+        fits, fetch = slice(first, first + step), slab.posteriors
+        codes, marks = every_code[fits], (slab.drawn[fits], slab.usable[fits], slab.headline[fits])
         everyone = np.ones(codes.shape, dtype=bool)
-        whole, seen = (overlap(self.reference, codes, shape, among) for among in (everyone, drawn))
-        matches = matching.match(whole, self.order)
+        whole, seen = (overlap(subject.codes, codes, shape, each) for each in (everyone, marks[0]))
+        matches = matching.match(whole, subject.order)
+        posteriors = None if fetch is None else lambda fit: fetch(first + fit)
+        return Compared(subject, codes, behind[fits], *marks, whole, seen, matches, posteriors)
 
-        self.tally.rows["best_jaccard"].append(best_jaccard(seen))
-        self.tally.rows["fate"].append(np.where(usable[:, None], fates(whole), NO_FATE))
-        for name, values in self._against_reference(whole, matches, codes, drawn, usable).items():
-            values[~usable] = np.nan
-            self.tally.rows[name].append(values)
+    return map(part, range(0, len(every_code), step))
 
-        self._add_company(seen[headline], codes[headline], drawn[headline])
-        self._add_batches(codes[headline], drawn[headline], shape[1])
-        chosen = np.flatnonzero(headline & usable)
-        membership = self.tally.running("membership", len(self.reference), self.height - 1)
-        if slab.posteriors is None:
-            hits = matching.label_membership(matches[chosen], shape[1])
-            add_rows(membership, hits, codes[chosen], everyone[chosen])
-        else:
-            for fit in chosen:
-                posteriors = slab.posteriors(fits.start + fit)
-                matching.add_posteriors(membership, posteriors, behind[fit, matches[fit]])
 
-    def _against_reference(
-        self, whole: Floats, matches: Ints, codes: Labels, drawn: Mask, usable: Mask
-    ) -> dict[str, Floats]:
-        """The statistics that a failed fit does not have."""
-        subject, asked = self.subject, self.subject.asked
-        own = np.empty((len(codes), len(asked.scores)))
-        if asked.scores:
-            own[usable] = user_scores(asked.scores, subject.labels, codes[usable])
-        rows = {
-            "scores": np.hstack([standard_scores(whole, matches), own]),
-            "matched_jaccard": matching.matched_jaccard(whole, matches),
-            "matched_size": matching.matched_sizes(whole, matches),
-            "unmatched": matching.unmatched_clusters(whole, matches),
+class Totals:
+    """What a statistic's `finish` is given: the tallies of the whole cube."""
+
+    def __init__(self, subject: Subject, headline: Mask, usable: Mask, ring: Ring, *tallies: Tally):
+        self.subject, self.headline, self.usable, self.ring = subject, headline, usable, ring
+        self.chosen = headline & usable
+        self.sums = {name: sums for tally in tallies for name, sums in tally.sums.items()}
+        self.rows = {
+            name: np.concatenate(pieces).reshape(*headline.shape, *pieces[0].shape[1:])
+            for tally in tallies
+            for name, pieces in tally.rows.items()
         }
-        if subject.values is not None:
-            rows["feature_means"] = matched_means(subject.values, codes, whole.shape[2], matches)
-        if asked.pairs is not None:
-            together, counted = named_pairs(codes, drawn, asked.pairs)
-            rows["together"] = together.astype(np.float64)
-            rows["together_if_drawn"] = np.where(counted, together, np.nan)
-        return rows
+        self.done: dict[str, Array] = {}  # The variables of the statistics before it.
 
-    def _add_company(self, seen: Floats, codes: Labels, drawn: Mask) -> None:
-        support = self.tally.running("company", len(self.reference), self.height)
-        add_rows(support, company(seen), codes, drawn)
-        self.tally.add("times_drawn", drawn.sum(axis=0))
-        self.tally.add("pooled_pairs", pooled_pairs(seen))
-
-    def _add_batches(self, codes: Labels, drawn: Mask, width: int) -> None:
-        """Recurrence again, among the cases of each batch alone."""
-        if (batch := self.subject.asked.batch) is None:
-            return
-        rows = (batch.astype(np.int32) * self.height + self.reference).astype(np.int32)
-        tables = overlap(rows, codes, (self.levels * self.height, width), drawn)
-        best = best_jaccard(tables.reshape(len(codes), self.levels, self.height, width))
-        self.tally.add("batch_jaccard", np.stack([np.nansum(best, 0), (~np.isnan(best)).sum(0)]))
-
-
-def by_fit(pieces: Sequence[Array], shape: tuple[int, ...]) -> Array:
-    """A tally's rows as (sample, start, ...)."""
-    joined = np.concatenate(pieces)
-    return joined.reshape(*shape, *joined.shape[1:])
+    def components(self, name: str, prefix: str) -> dict[str, Array]:
+        """The variance components of some rows."""
+        whole, bounds = decompose(self.rows[name])
+        return {
+            f"{prefix}_variance": whole.by_source(),
+            f"{prefix}_variance_interval": bounds[..., :2, :],
+            f"{prefix}_total": whole.total,
+            f"{prefix}_total_interval": bounds[..., 2, :],
+            f"{prefix}_reml": reml(self.rows[name])[..., :2],
+        }

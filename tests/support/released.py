@@ -26,6 +26,7 @@ from typer.main import get_command
 import jostle
 from jostle.pipeline.cli import main
 from jostle.pipeline.cli.commands import app
+from jostle.pipeline.settings.options import Settings
 
 SMALL = "--resamples 3 --starts 2"
 COMMANDS = {
@@ -144,9 +145,6 @@ def flags():
 
 
 def study_file_keys():
-    """Those that an error message names as valid, so that this holds for any schema."""
-    from jostle.pipeline.settings.study_schema import Settings
-
     schema = Settings.model_json_schema()
     for table, entry in schema["properties"].items():
         yield table

@@ -40,7 +40,7 @@ def listening(port):
 def root_of(location):
     """The store's root attributes, or nothing while there are none."""
     with suppress(InputError):
-        return Store(location).attributes()
+        return Store(location).root().model_dump()
     return {}
 
 

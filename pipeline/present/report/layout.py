@@ -12,11 +12,17 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from jostle.pipeline.present.report.palette import colour
 from jostle.pipeline.present.verdict.page import Grid, Section, printable
 from jostle.storage.store.provenance import software
 from jostle.storage.wording import count
 
+# Okabe and Ito's eight colours for colour-blind readers, and two dark ones that stay apart from
+# them. Yellow is faint on white, so it comes last.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#661100", "#000000", "#f0e442"),
+)
+NOISE_COLOUR = "#c4c4c4"
 MOST_ROWS = 100
 LONGEST_CELL = 300
 WIDE_INCHES = 5.6
@@ -39,7 +45,7 @@ Item = str | tuple[str, str] | Grid | Picture
 
 
 @dataclass(frozen=True)
-class Block:
+class Panel:
     """A section with pictures. Its `role` is "folded", "search", "methods", "verdict" or none."""
 
     title: str
@@ -48,7 +54,7 @@ class Block:
     most_rows: int = MOST_ROWS
 
     @classmethod
-    def of(cls, section: Section, *more: Item, role: str = "") -> "Block":
+    def of(cls, section: Section, *more: Item, role: str = "") -> "Panel":
         return cls(section.title, [*section.items, *more], role)
 
     def runs(self) -> Iterator[tuple[str, list[Any]]]:
@@ -64,7 +70,7 @@ class Block:
 class Part:
     anchor: str
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Panel]
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,12 @@ class Page:
     parts: Sequence[Part]
     colours: Mapping[str, str] = field(default_factory=dict)
     """By name, for the cells of columns that are titled "cluster"."""
-    study: str = ""
-    """A fingerprint of the study and its data, if the page is one run's."""
+    study: str = ""  # A fingerprint of the study and its data, if the page is one run's.
+
+
+def colour(place: int) -> str:
+    """The colour of the cluster at that place in the reference, which is the same in every set."""
+    return COLOURS[place % len(COLOURS)]
 
 
 def cluster_colours(names: Any) -> dict[str, str]:

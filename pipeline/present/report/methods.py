@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import COMMON, ORIGINAL
+from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.status import FAILED, OK, STATUSES
 
@@ -21,11 +21,6 @@ _RULES = {
     "knn": "the commonest label among the {neighbours} nearest {which} cases",
     "centroid": "the label of the nearest cluster mean",
 }
-_SCHEME_NOTES = {
-    "jostle.MeasurementError": "Each case was labelled at its redrawn values.",
-    "jostle.Jitter": "Each case was labelled at its jittered values.",
-    "jostle.Noise": "A replaced case counted as not drawn.",
-}
 _MISSING = {
     "drop": "those cases were left out beforehand",
     "impute": "each gap was filled with its feature's median in the sample",
@@ -35,7 +30,7 @@ _CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
 
 
 def methods(run: Stored) -> str:
-    if run.root["study"] is None:
+    if run.root.study is None:
         design = [_made_elsewhere]
     else:
         design = [_method, _missing, _reference, _samples, _starts, _held_fixed, _assignment]
@@ -50,7 +45,7 @@ def _cases(run: Stored, name: str = ORIGINAL) -> str:
 def _made_elsewhere(run: Stored) -> Iterator[str]:
     yield (
         f"We assessed the stability of a partition of {_cases(run)} from "
-        f"{count(run.root['resamples'], 'sample')} with {count(run.root['starts'], 'fit')} each."
+        f"{count(run.root.resamples, 'sample')} with {count(run.root.starts, 'fit')} each."
     )
     yield (
         "[The fits were made outside jostle: state here the method, the resampling scheme, what "
@@ -59,63 +54,62 @@ def _made_elsewhere(run: Stored) -> Iterator[str]:
 
 
 def _method(run: Stored) -> Iterator[str]:
-    design = run.root["design"]
-    features = design["features"]
+    design = run.root.design
+    features = design.features
     named = f" ({some(features, 12)})" if len(features) <= 12 else ""
     yield (
         f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
-        f"{' followed by '.join(design['steps'])}."
+        f"{' followed by '.join(design.steps)}."
     )
-    model = run.root["study"]["steps"][-1]
-    if model["class"] == "jostle.GaussianMixture":
-        yield f"The mixture had {model['covariance_type']} covariances."
+    if design.family:
+        yield f"The mixture had {design.family} covariances."
 
 
 def _missing(run: Stored) -> Iterator[str]:
-    if not (missing := run.root["design"].get("missing")):
+    if not (missing := run.root.design.missing):
         return
     parts = [
-        f"{found['cases']:,} of {count(found['of'], 'case')}"
-        + f" in the set {name}" * (name != ORIGINAL)
-        for name, found in missing["sets"].items()
+        f"{gaps['cases']:,} of {count(gaps['of'], 'case')}"
+        + (f" in the set {name}" if name != ORIGINAL else "")
+        for name, gaps in missing["sets"].items()
     ]
     yield f"Values were missing for {' and '.join(parts)}; {_MISSING[missing['rule']]}."
 
 
 def _reference(run: Stored) -> Iterator[str]:
-    record = run.root["reference"]
-    if record["given"]:
+    record = run.origin
+    if record.given:
         yield "The reference partition was given in advance, not fitted in this analysis."
         return
-    starts = record["starts"]
+    starts = record.starts
     how = f"the best of {starts} starts" if starts > 1 else "a single fit"
-    trouble = "" if record["status"] == OK else f"; this fit was {record['status']}"
+    trouble = "" if record.status == OK else f"; this fit was {record.status}"
     yield f"The reference partition was {how} on all cases{trouble}."
-    if choice := record.get("choice"):
+    if choice := record.choice:
         sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
         yield (
-            f"In it, {run.root['design']['criterion'].upper()} chose K = {choice['k']} with "
-            f"{choice['family']} covariances (candidates: K = {sizes}; {families})."
+            f"In it, {run.criterion} chose K = {choice.k} with "
+            f"{choice.family} covariances (candidates: K = {sizes}; {families})."
         )
 
 
 def _samples(run: Stored) -> Iterator[str]:
-    design = run.root["design"]
-    groups = f"; {count(design['groups'], 'group')}" if design["groups"] else ""
+    design = run.root.design
+    groups = f"; {count(design.groups, 'group')}" if design.groups else ""
     yield (
-        f"To assess stability we refitted the method on {count(run.root['resamples'], 'sample')} "
-        f"({design['resampling']}{groups}), with {count(run.root['starts'], 'start')} on each."
+        f"To assess stability we refitted the method on {count(run.root.resamples, 'sample')} "
+        f"({design.resampling}{groups}), with {count(run.root.starts, 'start')} on each."
     )
-    if note := _SCHEME_NOTES.get(run.root["study"]["resampling"]["class"]):
-        yield note
-    if COMMON in run.root["sets"]:
+    if design.resampling_note:
+        yield design.resampling_note
+    if COMMON in run.root.sets:
         yield f"The common set held {_cases(run, COMMON)}."
 
 
 def _starts(run: Stored) -> Iterator[str]:
-    design, several = run.root["design"], run.root["starts"] > 1
-    every_seed = design["random_preprocessing"] and run.root["study"]["vary"] == "pipeline"
-    if len(design["steps"]) > 1:
+    design, several = run.root.design, run.root.starts > 1
+    every_seed = design.random_preprocessing and run.study.vary == "pipeline"
+    if len(design.steps) > 1:
         again = "for every start" if every_seed and several else "in every sample"
         yield f"Preprocessing was fitted again {again}."
     if not is_probed(run):
@@ -124,46 +118,46 @@ def _starts(run: Stored) -> Iterator[str]:
         yield "The seeds of all steps changed between starts."
     elif several:
         yield "Only the seed of the clustering step changed between the starts on a sample."
-    if design["random_preprocessing"] and not every_seed:
+    if design.random_preprocessing and not every_seed:
         yield "The seed of the preprocessing changed between samples, and so counts as sampling."
 
 
 def _held_fixed(run: Stored) -> Iterator[str]:
-    design = run.root["design"]
+    design = run.root.design
     scaled = (
-        f", except that case counts were scaled to the subsample ({', '.join(design['scaled'])})"
-        if design["scaled"]
+        f", except that case counts were scaled to the subsample ({', '.join(design.scaled)})"
+        if design.scaled
         else ""
     )
-    if run.root["study"]["reselect"]:
+    if run.study.reselect:
         yield (
-            f"The selection of the model by {design['criterion'].upper()} was repeated in every "
+            f"The selection of the model by {run.criterion} was repeated in every "
             f"sample, and all other settings were held fixed{scaled}."
         )
-    elif design["criterion"]:
+    elif design.criterion:
         yield f"The selected model and all other settings were held fixed in the refits{scaled}."
     else:
         yield f"The method's settings were held fixed{scaled}."
 
 
 def _assignment(run: Stored) -> Iterator[str]:
-    study = run.root["study"]
-    space = " after preprocessing" * (len(run.root["design"]["steps"]) > 1)
-    if study["assignment"] == "predict":
+    study = run.study
+    space = " after preprocessing" if len(run.root.design.steps) > 1 else ""
+    if study.assignment == "predict":
         yield "Each fit labelled every case by the fitted model's own prediction."
     else:
-        rule = _RULES[study["assignment"]].format(which="drawn", **study)
+        rule = _RULES[study.assignment].format(which="drawn", neighbours=study.neighbours)
         yield f"Drawn cases kept their fitted labels, and any other case took {rule}{space}."
-    if added := [name for name in run.root["sets"] if name not in (ORIGINAL, COMMON)]:
+    if added := [name for name in run.root.sets if name not in (ORIGINAL, COMMON)]:
         sets = some(added, show=lambda name: f"{name} ({_cases(run, name)})")
         yield f"Each fit also labelled further cases, which were not resampled: {sets}."
-    if carried := run.root["reference"].get("carried_by"):
-        rule = _RULES[carried].format(which="labelled", **study)
+    if carried := run.origin.carried_by:
+        rule = _RULES[carried].format(which="labelled", neighbours=study.neighbours)
         yield f"In the reference, those cases took {rule}{space}."
 
 
 def _recurrence(run: Stored) -> Iterator[str]:
-    ranked = run.root["starts"] > 1 and not np.isnan(run.fits["objective"]).all()
+    ranked = run.root.starts > 1 and not np.isnan(run.fits["objective"]).all()
     fits = "each sample's best start by its training objective" if ranked else "all fits"
     yield (
         "A cluster's recurrence is its largest Jaccard index with any cluster of a fit, among the "
@@ -175,8 +169,8 @@ def _recurrence(run: Stored) -> Iterator[str]:
 
 
 def _components(run: Stored) -> Iterator[str]:
-    found = run.evaluation(ORIGINAL)
-    sampling, algorithmic = ~np.isnan(found["pair_variance"])
+    stored = run.evaluation(ORIGINAL)
+    sampling, algorithmic = ~np.isnan(stored["pair_variance"])
     variance = "variance of whether two cases share a cluster, averaged over all pairs of cases,"
     if sampling and algorithmic:
         yield (
@@ -185,48 +179,47 @@ def _components(run: Stored) -> Iterator[str]:
         )
     elif algorithmic:
         yield f"The {variance} was estimated between starts only, as there was one usable sample."
-    elif not np.isnan(found["pair_total"]):
+    elif not np.isnan(stored["pair_total"]):
         why = (
             "its sampling and algorithmic components cannot be separated with one usable start"
             if is_probed(run)
             else "an algorithmic component was not probed"
         )
         yield f"The {variance} was estimated between samples; {why}."
-    if (partners := int(found["partners"])) < run.usable_samples - 1:
+    if (partners := int(stored["partners"])) < run.usable_samples - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
-    if not np.isnan(found["pair_total_interval"]).any():
+    if not np.isnan(stored["pair_total_interval"]).any():
         yield "The 95% intervals are from a jackknife over samples."
 
 
 def _trials(run: Stored) -> Iterator[str]:
-    if not run.has_sweep:
+    if not (record := run.trials):
         return
-    record = run.root["sweep"]
-    if record["parameter"]:
+    if record.parameter:
         yield (
-            f"The study was repeated on the same samples for {record['parameter']} = "
-            f"{some(record['settings'], 12)}."
+            f"The study was repeated on the same samples for {record.parameter} = "
+            f"{some(record.settings, 12)}."
         )
-    if record["nulls"]:
+    if record.nulls:
         yield (
             "The size-weighted mean recurrence was compared with that of "
-            f"{count(record['nulls'], 'data set')} drawn from one Gaussian with the table's mean "
+            f"{count(record.nulls, 'data set')} drawn from one Gaussian with the table's mean "
             "and covariance."
         )
-    if run.root["reference"]["given"] or run.root["study"]["reselect"]:
+    if run.origin.given or run.study.reselect:
         yield "Each of those studies fitted a reference of its own and held its model fixed."
 
 
 def _failures(run: Stored) -> Iterator[str]:
-    counts, total = run.counts, run.root["resamples"] * run.root["starts"]
+    counts, total = run.counts, run.root.resamples * run.root.starts
     kept = [f"{counts[word]:,} {word}" for word in STATUSES[1:] if word != FAILED and counts[word]]
     used = f"; the labels of {' and '.join(kept)} fits were used" if kept else ""
-    whose = " of the main study" * run.has_sweep
+    whose = " of the main study" if run.trials else ""
     yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
-    if limit := run.root["time_limit"]:
+    if limit := run.root.time_limit:
         yield f"The time limit for a fit was {limit:g} s."
     if counts[FAILED]:
-        repeated = " were not repeated," * bool(run.root["study"])
+        repeated = " were not repeated," if run.root.study else ""
         yield (
             f"Failed fits{repeated} scored 0 in recurrence where they stood for a sample, and were "
             "left out of the variance components."
@@ -234,12 +227,11 @@ def _failures(run: Stored) -> Iterator[str]:
 
 
 def _software(run: Stored) -> Iterator[str]:
-    versions, study = run.root["versions"], run.root["study"]
-    umap = ["umap-learn"] if study and "UMAP" in str(run.root["design"]["steps"]) else []
+    versions, study = run.root.versions, run.root.study
     libraries = ", ".join(
         f"{name.replace('python', 'Python')} {versions[name]}"
-        for name in (*_CITED, *umap)
+        for name in (*_CITED, *run.root.design.libraries)
         if name in versions
     )
-    seed = f", with all random streams derived from seed {study['seed']}" if study else ""
+    seed = f", with all random streams derived from seed {study.seed}" if study else ""
     yield f"The analysis used jostle {versions.get('jostle', '')} ({libraries}){seed}."

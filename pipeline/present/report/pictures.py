@@ -65,3 +65,38 @@ def _as_svg(figure: Figure) -> tuple[Markup, float]:
     # matplotlib has escaped all text, so these patterns can match only its own markup.
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     return Markup(re.sub(r">\n\s*<", "><", svg)), box.width
+
+
+def captioned(
+    title: str, draw: Callable[..., Axes], *arguments: Any, **words: str
+) -> list[Picture]:
+    return picture(title, _CAPTIONS[title].format(**words), draw, *arguments)
+
+
+_CAPTIONS = {
+    "Matched Jaccard": "A stricter score: it counts every case, and pairs clusters one to one. "
+    "There is a dot for each {fit}, and a line at their mean.",
+    "Matched agreement": "The share of all cases that each {fit} places as the reference does.",
+    "The criterion on all cases": "A line for each covariance family. Degenerate models are left "
+    "out.",
+    "Recurrence against purity": "Purity is the share of a cluster that has its commonest known "
+    "label, which no fit saw. A cluster at the lower right comes back reliably, yet mixes labels.",
+    "Variance components": "Estimates with 95% intervals, which measure the Monte Carlo error for "
+    "this data set.",
+    "The best of m starts": "What would remain if each sample kept the best of m starts. More "
+    "starts help only as far as the total falls. It can be split for m up to half the starts that "
+    "were run.",
+    "The cases by own support": "Own support is the share of a case's companions in the refits "
+    "that come from its own cluster. It is not a probability. Dark cases change company, and are "
+    "drawn on top; grey ones are noise or were never drawn.",
+    "Support": "Where the companions of each row's cases come from. A dark cell off the diagonal "
+    "names the cluster that it would merge with. What a row lacks of 1 went to noise or failed "
+    "fits.",
+    "Co-association": "How often refits put together two cases, one from the row's cluster and "
+    "one from the column's. Clusters that always came back would give 1 on the diagonal and 0 "
+    "elsewhere.",
+    "Where the cases went": "Each bar is a cluster, and a ribbon is as wide as the cases that it "
+    "carries. A cluster that was kept keeps its old colour here, whatever the new run calls it.",
+    "Recurrence before and after": "Each old cluster and its match in the new run, with its fate. "
+    "A ring alone has no match.",
+}

@@ -33,20 +33,20 @@ class Map:
     titles: tuple[str, str]
 
 
-class Cases:
+class ShownCases:
     """As many of one set's cases as a figure can show, read once for all figures."""
 
     def __init__(self, run: Stored, name: str) -> None:
-        self.found = found = run.evaluation(name)
+        self.stored = stored = run.evaluation(name)
         # Without a scaler the method saw the original units, so the map keeps them too.
-        self.standardised = any("Scaler(" in step for step in run.root["design"].get("steps", ()))
-        features = len(found["feature"]) if "feature" in found else 1
+        self.standardised = run.root.design.rescales
+        features = len(stored["feature"]) if "feature" in stored else 1
         most = min(MOST_CASES, max(100, MOST_CELLS // features))
-        self.rows, self._typical = choose_rows(found["reference"], most)
+        self.rows, self._typical = choose_rows(stored["reference"], most)
 
     @cached_property
     def values(self) -> Floats | None:
-        return self.found.feature_values(self.rows) if "feature" in self.found else None
+        return self.stored.feature_values(self.rows) if "feature" in self.stored else None
 
     @cached_property
     def scale(self) -> tuple[Floats, Floats] | None:
@@ -74,7 +74,7 @@ class Cases:
         centre, deviation = self.scale
         kept = deviation > 0
         values = np.where(np.isnan(self.values), centre, self.values)[:, kept]
-        names = self.found["feature"][kept]
+        names = self.stored["feature"][kept]
         if len(names) == 1:
             heights = np.random.default_rng(0).random(len(values))
             return Map(self.rows, np.c_[values, heights], (names[0], ""))

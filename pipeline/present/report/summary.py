@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from jostle.pipeline.present.report.layout import Block
+from jostle.pipeline.present.report.layout import Panel
 from jostle.pipeline.present.verdict import clusters, models, sources
 from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.statistics.marks import STABLE, WORDS
 from jostle.tasks.status import FAILED, OK, STATUSES
@@ -24,7 +24,7 @@ _NEXT = {
 }
 
 
-def summary(run: Stored, table: pd.DataFrame) -> Block:
+def summary(run: Stored, table: pd.DataFrame) -> Panel:
     """`table` is the input's table "clusters"."""
     overall = tables.overall(run, ORIGINAL).iloc[0]
     parts = {
@@ -32,14 +32,16 @@ def summary(run: Stored, table: pd.DataFrame) -> Block:
         "The cause": _cause(run, overall),
         "What to do": list(_next_steps(run, table, overall)),
         "Fits": list(_fits(run)),
-        "Caution": run.root["design"]["warnings"],
+        "Caution": run.root.design.warnings,
     }
-    return Block("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
+    return Panel("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
 
 
 def _cause(run: Stored, overall: Any) -> list[str]:
     said = sources.cause(run, overall)
-    return said + ["So the optimiser is the only clear cause."] * (sources.NO_EVIDENCE in said[-1])
+    return said + (
+        ["So the optimiser is the only clear cause."] if sources.NO_EVIDENCE in said[-1] else []
+    )
 
 
 def _named(names: "pd.Series[Any]", many: str = "{} clusters") -> str:
@@ -66,7 +68,7 @@ def _holding(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         yield "Both clusters hold." if total == 2 else f"All {total:,} clusters hold."
     else:
         amount = f"{holding:,}" if holding else "None"
-        yield f"{amount} of the {total:,} clusters hold{'s' * (holding <= 1)}."
+        yield f"{amount} of the {total:,} clusters {'hold' if holding > 1 else 'holds'}."
     for word, names in _by_verdict(table):
         subject = _named(names)
         yield f"{subject[0].upper()}{subject[1:]} {'are' if len(names) > 1 else 'is'} {word}."
@@ -85,17 +87,17 @@ def _next_steps(run: Stored, table: pd.DataFrame, overall: Any) -> Iterator[str]
             )
     yield from sources.on_starts(run, ORIGINAL, overall)
     near = table["cluster"][[bool(clusters.spanned_marks(row)) for row in table.itertuples()]]
-    if (samples := run.root["resamples"]) < FEW_SAMPLES:
+    if (samples := run.root.resamples) < FEW_SAMPLES:
         yield f"Run at least {FEW_SAMPLES} samples: with {samples}, the figures are rough."
     elif len(near):
         yield f"Run more samples to settle the verdict on {_named(near)}."
     if table["verdict"].isin(_HOLDING).any() and not models.on_null(run):
-        test = ": compare with data that have no clusters (--null 19)" * bool(run.root["study"])
+        test = ": compare with data that have no clusters (--null 19)" if run.root.study else ""
         yield f"Stable does not mean real{test}."
 
 
 def _fits(run: Stored) -> Iterator[str]:
-    counts, total = run.counts, run.root["resamples"] * run.root["starts"]
+    counts, total = run.counts, run.root.resamples * run.root.starts
     others = [f"{counts[word]:,} {word}" for word in STATUSES if word != FAILED and counts[word]]
     if counts[FAILED]:
         yield f"{counts[FAILED]:,} of {count(total, 'fit')} failed; the rest: {some(others)}."
@@ -104,5 +106,5 @@ def _fits(run: Stored) -> Iterator[str]:
             yield f"In recurrence, {count(lost, 'failed fit')} scored 0."
     else:
         yield f"No fit failed: {some(others)}."
-    if (status := run.root["reference"].get("status", OK)) != OK:
-        yield f"The reference itself is {status} ({run.root['reference']['message']})."
+    if (status := run.origin.status) != OK:
+        yield f"The reference itself is {status} ({run.origin.message})."

@@ -4,16 +4,16 @@ from jostle.pipeline.present.verdict import cautions, clusters, design, details,
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 
 
 def verdict(run: Stored, full: bool) -> list[Section]:
     """The sections to show. `full` adds the tables that few readers need at first."""
     sections = [design.what_ran(run)]
-    if not run.root["complete"]:
+    if not run.root.complete:
         return [*sections, design.unfinished(run)]
     sections.append(models.selection(run))
-    for name in run.root["sets"]:
+    for name in run.root.sets:
         table = tables.clusters(run, name)
         sections.append(clusters.cluster_table(run, name, table))
         if name == ORIGINAL:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.pipeline.present.verdict.page import Section, percent
 from jostle.pipeline.results.stored import EvaluationSet, Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.arrays import ratio
 from jostle.tasks.status import COLLAPSED, FAILED
@@ -22,29 +22,29 @@ ONE_BATCH = 0.9
 
 
 def cautions(run: Stored) -> Section:
-    found = run.evaluation(ORIGINAL)
-    said = [*run.root["design"]["warnings"], *run.root["design"].get("cautions", [])]
-    said += [*_design(run, found), *_scores(run, found)]
-    if "batch" in found:
-        said += _batches(found, run.root["questions"]["batch"])
+    stored = run.evaluation(ORIGINAL)
+    said = [*run.root.design.warnings, *run.root.design.cautions]
+    said += [*_design(run, stored), *_scores(run, stored)]
+    if "batch" in stored:
+        said += _batches(stored, run.root.questions.batch)
     real = (
         ""
-        if run.has_sweep and run.root["sweep"]["nulls"]
+        if run.trials and run.trials.nulls
         else " (--null 19 compares with data that have no clusters)"
     )
     said.append(
-        f"Stable does not mean real{real if run.root['study'] else ''}. Bands are stability "
+        f"Stable does not mean real{real if run.root.study else ''}. Bands are stability "
         "intervals, not confidence "
         "intervals, and every figure holds only for the design above."
     )
     return Section("Cautions", [("-", each) for each in said])
 
 
-def _design(run: Stored, found: EvaluationSet) -> Iterator[str]:
+def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
     root = run.root
-    if root["resamples"] < FEW_SAMPLES:
+    if root.resamples < FEW_SAMPLES:
         yield (
-            f"With {count(root['resamples'], 'sample')}, bands and intervals are rough; run at "
+            f"With {count(root.resamples, 'sample')}, bands and intervals are rough; run at "
             f"least {FEW_SAMPLES}."
         )
     if failed := run.counts[FAILED]:
@@ -53,78 +53,73 @@ def _design(run: Stored, found: EvaluationSet) -> Iterator[str]:
             "components leave failed fits out, and are biased if failing depends on the score."
         )
     collapsed = int((run.fits["message"] == COLLAPSED).sum())
-    if collapsed >= MANY_COLLAPSED * root["resamples"] * root["starts"]:
+    if collapsed >= MANY_COLLAPSED * root.resamples * root.starts:
         yield (
             f"A covariance collapsed in {count(collapsed, 'fit')}, as it does when a cluster has "
             "too few different cases for its features, or a feature is tied within it. Their "
             "labels count; try fewer features, fewer clusters or --covariance diag."
         )
-    if never := int((found["times_drawn"] == 0).sum()):
+    if never := int((stored["times_drawn"] == 0).sum()):
         yield f"No sample drew {count(never, 'case')}, so there is no support for those."
-    study = root["study"] or {}
-    if (
-        study.get("vary") == "pipeline"
-        and root["design"]["random_preprocessing"]
-        and "best_of" in found
-    ):
+    if root.design.random_preprocessing and run.study.vary == "pipeline" and "best_of" in stored:
         yield (
             "Starts are ranked by objectives that were measured after different random "
             "preprocessing, so the best start may only have had the kindest space."
         )
 
 
-def _scores(run: Stored, found: EvaluationSet) -> Iterator[str]:
-    samples, starts = found["extreme_start"].shape
-    if len(outlying := np.flatnonzero(found["outlying_sample"])):
+def _scores(run: Stored, stored: EvaluationSet) -> Iterator[str]:
+    samples, starts = stored["extreme_start"].shape
+    if len(outlying := np.flatnonzero(stored["outlying_sample"])):
         yield (
             f"Outlying samples, whose disagreement with the reference is far from the others': "
             f"{some(outlying)}. They weigh heavily in the sampling component."
         )
-    if extreme := int(found["extreme_start"].sum()):
+    if extreme := int(stored["extreme_start"].sum()):
         yield (
             f"{extreme:,} of {count(samples * starts, 'start')} ended far from the other starts "
             "on their sample, a sign of several optima."
         )
-    if samples >= 20 and (share := found["spread_in_top_tenth"].item()) > UNEQUAL_SPREAD:
+    if samples >= 20 and (share := stored["spread_in_top_tenth"].item()) > UNEQUAL_SPREAD:
         yield (
             f"A tenth of the samples hold {percent(share)} of the spread between starts, so the "
             "algorithmic component is an average over very unequal samples."
         )
-    distinct = found["distinct_values"]
-    coarse = (distinct > 1) & (distinct <= FEW_VALUES) & (found["score"] != "n_clusters")
+    distinct = stored["distinct_values"]
+    coarse = (distinct > 1) & (distinct <= FEW_VALUES) & (stored["score"] != "n_clusters")
     if samples * starts >= 4 * FEW_VALUES and coarse.any():
         yield (
             f"These scores took at most {FEW_VALUES} values, so their intervals are rough: "
-            f"{some(found['score'][coarse])}."
+            f"{some(stored['score'][coarse])}."
         )
 
 
-def _batches(found: EvaluationSet, title: str) -> Iterator[str]:
-    levels, sizes = found["batch"], found["batch_size"]
+def _batches(stored: EvaluationSet, title: str | None) -> Iterator[str]:
+    levels, sizes = stored["batch"], stored["batch_size"]
 
     def pairs(marked: np.ndarray) -> str:
         return some(
             np.argwhere(marked.T),
             6,
-            lambda at: f"cluster {found.clusters[at[0]]} in {levels[at[1]]}",
+            lambda at: f"cluster {stored.clusters[at[0]]} in {levels[at[1]]}",
         )
 
     enough = sizes >= ENOUGH_CASES
     if (
-        weaker := enough & (found["batch_recurrence"] < found["recurrence"] - RECURRENCE_GAP)
+        weaker := enough & (stored["batch_recurrence"] < stored["recurrence"] - RECURRENCE_GAP)
     ).any():
         yield f"By {title}, recurrence is well below its overall value for {pairs(weaker)}."
-    share_of_cases = found["batch_cases"] / found["batch_cases"].sum()
+    share_of_cases = stored["batch_cases"] / stored["batch_cases"].sum()
     confined = (
-        enough & (ratio(sizes, found["size"]) >= ONE_BATCH) & (share_of_cases[:, None] <= 0.6)
+        enough & (ratio(sizes, stored["size"]) >= ONE_BATCH) & (share_of_cases[:, None] <= 0.6)
     )
     if confined.any():
         yield (
             f"Some clusters lie almost wholly in one level of {title}, and may reflect it: "
             f"{pairs(confined)}."
         )
-    restless = (found["batch_total"] > 2 * found["pair_total"]) & (
-        found["batch_cases"] >= ENOUGH_CASES
+    restless = (stored["batch_total"] > 2 * stored["pair_total"]) & (
+        stored["batch_cases"] >= ENOUGH_CASES
     )
     if restless.any():
         yield (

@@ -1,25 +1,30 @@
 """A comparison of two runs, in words and as JSON."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jostle.pipeline.present.export import records
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
+from jostle.pipeline.results.comparison import Changes
 from jostle.storage.wording import count, some
-
-if TYPE_CHECKING:
-    from jostle.pipeline.api.compare import Comparison
 
 MOST_MOVED = 10
 MOST_COLUMNS = 20
 
 
-def changes(found: "Comparison", max_drop: float | None = None) -> list[Section]:
-    sections = [_cases(found), _fates(found), _references(found), _moved(found), _components(found)]
+def changes(comparison: Changes, max_drop: float | None = None) -> list[Section]:
+    sections = [
+        _cases(comparison),
+        _fates(comparison),
+        _references(comparison),
+        _moved(comparison),
+        _components(comparison),
+    ]
     if max_drop is not None:
         calm = f"None: every cluster is kept, and no recurrence fell by more than {max_drop:g}."
-        sections.insert(0, Section("Alarms", found.alarms(max_drop) or [calm]))
+        sections.insert(0, Section("Alarms", comparison.alarms(max_drop) or [calm]))
     return sections
 
 
@@ -32,21 +37,21 @@ def _change(table: pd.DataFrame, spec: str) -> list[str]:
     return [number(c, f"+{spec}") + ("" if pd.isna(e) else f" ({e:{spec}})") for c, e in both]
 
 
-def _cases(found: "Comparison") -> Section:
-    items = [("Shared", f"{found.overlap.to_numpy().sum():,}")]
+def _cases(comparison: Changes) -> Section:
+    items = [("Shared", f"{comparison.overlap.to_numpy().sum():,}")]
     for word, ids in (
-        ("Added", found.added),
-        ("Removed", found.removed),
-        ("Changed", found.changed),
+        ("Added", comparison.added),
+        ("Removed", comparison.removed),
+        ("Changed", comparison.changed),
     ):
-        items.append((word, f"{len(ids):,}" + f" ({some(ids, 4)})" * bool(len(ids))))
-    if found.differences:
-        items.append(("Caution", f"The studies differ too: {'; '.join(found.differences)}."))
+        items.append((word, f"{len(ids):,}" + (f" ({some(ids, 4)})" if len(ids) else "")))
+    if comparison.differences:
+        items.append(("Caution", f"The studies differ too: {'; '.join(comparison.differences)}."))
     return Section("Cases", items)
 
 
-def _fates(found: "Comparison") -> Section:
-    table = found.clusters
+def _fates(comparison: Changes) -> Section:
+    table = comparison.clusters
     columns = {
         "cluster": _names(table.index),
         "fate": list(table["fate"]),
@@ -65,7 +70,7 @@ def _fates(found: "Comparison") -> Section:
         "shifted": "has shifted from",
         "kept": "holds",
     }
-    for name, row in found.new_clusters.iterrows():
+    for name, row in comparison.new_clusters.iterrows():
         size = (
             f"{count(row['size'], 'case')}, {row['added']:,} of them added; recurrence "
             f"{number(row['recurrence'])}"
@@ -78,17 +83,17 @@ def _fates(found: "Comparison") -> Section:
     return Section("What became of each cluster", items)
 
 
-def _references(found: "Comparison") -> Section:
-    table = found.overlap
+def _references(comparison: Changes) -> Section:
+    table = comparison.overlap
     rows, kept = np.ones(len(table), dtype=bool), np.arange(table.shape[1]) < MOST_COLUMNS
     rows[-1], kept[-1] = table.iloc[-1].any(), table.iloc[:, -1].any()
     table = table.loc[rows, kept]
     columns = {"old, new": _names(table.index)}
     columns |= {str(name): numbers(cells, ",") for name, cells in table.items()}
-    typical, high = np.quantile(found.refit_disagreement, [0.5, 0.95])
-    verdict = "more than" if found.beyond_refits else "no more than"
+    typical, high = np.quantile(comparison.refit_disagreement, [0.5, 0.95])
+    verdict = "more than" if comparison.beyond_refits else "no more than"
     words = (
-        f"The two references disagree on {percent(found.disagreement)} of the pairs of shared "
+        f"The two references disagree on {percent(comparison.disagreement)} of the pairs of shared "
         f"cases. That is {verdict} the old run's own refits do: half of those stay within "
         f"{percent(typical)} of its reference, and 95% within {percent(high)}."
     )
@@ -97,8 +102,8 @@ def _references(found: "Comparison") -> Section:
     )
 
 
-def _moved(found: "Comparison") -> Section:
-    moved = found.moved
+def _moved(comparison: Changes) -> Section:
+    moved = comparison.moved
     if moved.empty:
         return Section("Who moved", ["Nobody."])
     surest = moved.sort_values("support", ascending=False, kind="stable").head(MOST_MOVED)
@@ -109,14 +114,14 @@ def _moved(found: "Comparison") -> Section:
         "support before": numbers(surest["support"]),
         "after": numbers(surest["new_support"]),
     }
-    words = f"{count(len(moved), 'case')}." + " Those that had the most support:" * (
-        len(moved) > MOST_MOVED
+    words = f"{count(len(moved), 'case')}." + (
+        " Those that had the most support:" if len(moved) > MOST_MOVED else ""
     )
     return Section("Who moved", [words, Grid(columns, words=("case", "from", "to"))])
 
 
-def _components(found: "Comparison") -> Section:
-    table = found.components
+def _components(comparison: Changes) -> Section:
+    table = comparison.components
     columns = {
         "source": list(table.index),
         **{run: numbers(table[run], ".3g") for run in ("old", "new")},
@@ -128,17 +133,18 @@ def _components(found: "Comparison") -> Section:
     )
 
 
-def changes_as_json(found: "Comparison", max_drop: float | None) -> dict[str, Any]:
+def changes_as_json(comparison: Changes, max_drop: float | None) -> dict[str, Any]:
     """Ids are text, since most JSON readers would round a long number."""
-    from jostle.pipeline.present.export import records
-
-    overlap = found.overlap
+    overlap = comparison.overlap
     return {
-        "alarms": None if max_drop is None else found.alarms(max_drop),
-        "differences": found.differences,
-        **{word: list(map(str, getattr(found, word))) for word in ("added", "removed", "changed")},
+        "alarms": None if max_drop is None else comparison.alarms(max_drop),
+        "differences": comparison.differences,
         **{
-            name: records(getattr(found, name).reset_index())
+            word: list(map(str, getattr(comparison, word)))
+            for word in ("added", "removed", "changed")
+        },
+        **{
+            name: records(getattr(comparison, name).reset_index())
             for name in ("clusters", "new_clusters", "moved", "components")
         },
         "overlap": {
@@ -146,7 +152,7 @@ def changes_as_json(found: "Comparison", max_drop: float | None) -> dict[str, An
             "new": _names(overlap.columns),
             "cases": overlap.to_numpy().tolist(),
         },
-        "disagreement": found.disagreement,
-        "refit_disagreement_95": float(np.quantile(found.refit_disagreement, 0.95)),
-        "beyond_refits": found.beyond_refits,
+        "disagreement": comparison.disagreement,
+        "refit_disagreement_95": float(np.quantile(comparison.refit_disagreement, 0.95)),
+        "beyond_refits": comparison.beyond_refits,
     }

@@ -16,8 +16,8 @@ from jostle.pipeline.present.verdict.page import (
 )
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import COMMON, ORIGINAL
-from jostle.storage.wording import count
+from jostle.storage.store import COMMON, ORIGINAL
+from jostle.storage.wording import count, plural
 from jostle.tasks.statistics.marks import DISSOLVED, STABLE, WORDS, reaches
 from jostle.tasks.status import FAILED
 
@@ -55,17 +55,17 @@ def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
     fits = count(int(overall.successful_headline_fits), "fit")
     best = (
         "the best starts of the samples"
-        if "best_of" in run.evaluation(name) and run.root["starts"] > 1
+        if "best_of" in run.evaluation(name) and run.root.starts > 1
         else "the refits"
     )
-    found = f"{overall.count_low:.0f}" + f" to {overall.count_high:.0f}" * bool(
-        overall.count_high > overall.count_low
+    counts = f"{overall.count_low:.0f}" + (
+        f" to {overall.count_high:.0f}" if overall.count_high > overall.count_low else ""
     )
     items.append(
         f"On average {best} ({fits}) put {agreement['mean']:.1%} of the cases where the reference "
         f"does (sd {number(agreement['sd'], '.1%')}, range "
         f"{span(agreement['min'], agreement['max'], '.1%')}). "
-        f"Clusters found: {found}."
+        f"Clusters found: {counts}."
     )
     return Section(f"Clusters{in_set(name)}", items)
 
@@ -81,11 +81,15 @@ def _grid(run: Stored, table: pd.DataFrame) -> Grid:
     }
     if run.counts[FAILED] and (run.fits["headline"] & (run.fits["status"] == FAILED)).any():
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
-    purity = f"purity ({run.root['questions']['purity']})"
+    purity = f"purity ({run.root.questions.purity})"
     if "purity" in table:
         columns[purity] = [
             f"{number(row['purity'])} for {row['purity_label']}"
-            + f" (of {row['purity_cases']:,} labelled)" * (row["purity_cases"] < row["size"])
+            + (
+                f" (of {row['purity_cases']:,} labelled)"
+                if row["purity_cases"] < row["size"]
+                else ""
+            )
             for row in table.to_dict("records")
         ]
     return Grid(columns, words=("cluster", "verdict", purity))
@@ -113,10 +117,10 @@ def advice(run: Stored, table: pd.DataFrame) -> Section:
         text = (
             "They are reproducible." if word == "highly stable" else "Quote them with their bands."
         )
-        names = ", ".join(map(str, group["cluster"][:12])) + ", ..." * (len(group) > 12)
+        names = ", ".join(map(str, group["cluster"][:12])) + (", ..." if len(group) > 12 else "")
         items.append(
             (
-                f"Cluster{'s' * several} {names}",
+                f"{plural(len(group), 'Cluster')} {names}",
                 f"{str(word).capitalize()}. {text if several else _ADVICE[str(word)]}",
             )
         )
@@ -125,8 +129,8 @@ def advice(run: Stored, table: pd.DataFrame) -> Section:
 
 def is_one_cluster(run: Stored) -> bool:
     """Whether the reference puts every case in the same cluster."""
-    found = run.evaluation(ORIGINAL)
-    return len(found.clusters) == 1 and not (found["reference"] < 0).any()
+    stored = run.evaluation(ORIGINAL)
+    return len(stored.clusters) == 1 and not (stored["reference"] < 0).any()
 
 
 def spanned_marks(row: Any) -> list[float]:

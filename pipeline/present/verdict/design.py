@@ -5,7 +5,8 @@ from typing import Any
 
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
+from jostle.storage.store.root import Account, Root, StudyRecord
 from jostle.storage.wording import count, some
 from jostle.tasks.status import OK, STATUSES
 
@@ -24,37 +25,37 @@ _MISSING = {
 
 def what_ran(run: Stored) -> Section:
     root = run.root
-    cases = len(run.evaluation(ORIGINAL)["reference"]) if root["reference"] else None
+    cases = len(run.evaluation(ORIGINAL)["reference"]) if root.reference else None
     items = planned(root, cases)
-    if root["reference"] is not None:
-        items.append(("Reference", _reference(root["reference"], root["study"])))
+    if root.reference is not None:
+        items.append(("Reference", _reference(run)))
     items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
-    if root["complete"] and run.counts[OK] < root["resamples"] * root["starts"]:
+    if root.complete and run.counts[OK] < root.resamples * root.starts:
         items += _causes(run)
     return Section("What ran", items)
 
 
-def planned(root: dict[str, Any], cases: int | None) -> list[tuple[str, str]]:
+def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     """The part of the account that is known before any fit."""
-    size = f"{count(root['resamples'], 'sample')} x {count(root['starts'], 'start')}"
-    study, design = root["study"], root["design"]
+    size = f"{count(root.resamples, 'sample')} x {count(root.starts, 'start')}"
+    study, design = root.study, root.design
     counted = [] if cases is None else [count(cases, "case")]
     if study is None:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
-    features = design["features"]
+    features = design.features
     data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
-    if design.get("sparse"):
+    if design.sparse:
         data.append("sparse")
-    if design["id"] is not None:
-        data.append(f"ids from {design['id']}")
-    items = [("Data", f"{design['source']}: " * bool(design["source"]) + ", ".join(data))]
-    if design["left_out"]:
-        items.append(("Left out", left_out(design["left_out"])))
-    if design.get("missing"):
-        items.append(("Missing", _missing(**design["missing"])))
-    items.append(("Method", ", then ".join(design["steps"])))
-    groups = f"; {design['groups']:,} groups" if design["groups"] else ""
-    items.append(("Design", f"{size}; {design['resampling']}{groups}; seed {study['seed']}"))
+    if design.id is not None:
+        data.append(f"ids from {design.id}")
+    items = [("Data", (f"{design.source}: " if design.source else "") + ", ".join(data))]
+    if design.left_out:
+        items.append(("Left out", left_out(design.left_out)))
+    if design.missing:
+        items.append(("Missing", _missing(**design.missing)))
+    items.append(("Method", ", then ".join(design.steps)))
+    groups = f"; {design.groups:,} groups" if design.groups else ""
+    items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
     return [*items, ("Refits", _refits(study, design))]
 
 
@@ -67,39 +68,39 @@ def left_out(reasons: dict[str, str]) -> str:
 
 def _missing(rule: str, sets: dict[str, Any]) -> str:
     parts = []
-    for name, found in sets.items():
-        cells = some([f"{column}: {n:,}" for column, n in found["cells"].items()], 8)
+    for name, gaps in sets.items():
+        cells = some([f"{column}: {n:,}" for column, n in gaps["cells"].items()], 8)
         where = "" if name == ORIGINAL else f" of {name}"
-        parts.append(f"{found['cases']:,} of {count(found['of'], 'case')}{where} ({cells})")
+        parts.append(f"{gaps['cases']:,} of {count(gaps['of'], 'case')}{where} ({cells})")
     return _MISSING[rule].format(" and ".join(parts))
 
 
-def _refits(study: dict[str, Any], design: dict[str, Any]) -> str:
-    parts = ["preprocessing is fitted again in each sample"] * (len(design["steps"]) > 1)
-    if not design["random"]:
+def _refits(study: StudyRecord, design: Account) -> str:
+    parts = ["preprocessing is fitted again in each sample"] if len(design.steps) > 1 else []
+    if not design.random:
         parts.append("nothing random changes between starts, so one is run")
-    elif study["vary"] == "pipeline":
+    elif study.vary == "pipeline":
         parts.append("every step's seed changes between starts")
     else:
         parts.append("only the clustering's seed changes between starts")
-    if design["scaled"]:
-        parts.append(f"case counts are scaled to the subsample ({', '.join(design['scaled'])})")
-    parts.append(f"cases are assigned by {_rule(study['assignment'], study)}")
+    if design.scaled:
+        parts.append(f"case counts are scaled to the subsample ({', '.join(design.scaled)})")
+    parts.append(f"cases are assigned by {_rule(study.assignment, study)}")
     return "; ".join(parts)
 
 
-def _rule(name: str, study: dict[str, Any]) -> str:
-    return _RULES[name].format(**study)
+def _rule(name: str, study: StudyRecord) -> str:
+    return _RULES[name].format(neighbours=study.neighbours)
 
 
-def _reference(record: dict[str, Any], study: dict[str, Any]) -> str:
-    if record["given"]:
-        carried = record.get("carried_by")
+def _reference(run: Stored) -> str:
+    if (record := run.origin).given:
+        carried = record.carried_by
         return "your own labels" + (
-            f"; added sets get theirs from {_rule(carried, study)}" if carried else ""
+            f"; added sets get theirs from {_rule(carried, run.study)}" if carried else ""
         )
-    words = f"the best of {record['starts']} starts" if record["starts"] > 1 else "one fit"
-    trouble = "" if record["status"] == OK else f"; it is {record['status']} ({record['message']})"
+    words = f"the best of {record.starts} starts" if record.starts > 1 else "one fit"
+    trouble = "" if record.status == OK else f"; it is {record.status} ({record.message})"
     return f"{words} on all cases{trouble}"
 
 
@@ -108,11 +109,13 @@ def _causes(run: Stored) -> list[tuple[str, str]]:
     causes = Counter(zip(run.fits["status"].ravel(), run.fits["message"].ravel(), strict=True))
     del causes[OK, ""]
     items = [("", f"{n:,} {word}: {why}") for (word, why), n in causes.most_common(4)]
-    return items + [("", f"and {count(len(causes) - 4, 'other message')}")] * (len(causes) > 4)
+    return items + (
+        [("", f"and {count(len(causes) - 4, 'other message')}")] if len(causes) > 4 else []
+    )
 
 
 def unfinished(run: Stored) -> Section:
-    total, pending = run.root["resamples"] * run.root["starts"], run.counts["pending"]
+    total, pending = run.root.resamples * run.root.starts, run.counts["pending"]
     return Section(
         "This run is not finished",
         [

@@ -10,7 +10,7 @@ from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers,
 from jostle.pipeline.present.verdict.sources import is_probed, wobble
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import FATES, SCORES, SOURCES
 from jostle.tasks.status import FAILED
@@ -20,23 +20,23 @@ LEAST_CERTAIN = 10
 
 def sections(run: Stored, name: str, clusters: pd.DataFrame, full: bool) -> list[Section]:
     original = name == ORIGINAL
-    found = []
+    listed = []
     if full and not original:
-        found.append(wobble(run, name))
+        listed.append(wobble(run, name))
     if len(clusters) and (full or (original and "chosen_k" in run.fits)):
-        found.append(fates(clusters))
+        listed.append(fates(clusters))
     if full or original:
-        found.append(scores(run, name, full))
+        listed.append(scores(run, name, full))
     if full and len(clusters):
-        found += [
+        listed += [
             cluster_components(run, clusters),
             cluster_pairs(run, name),
             least_certain(run, name),
         ]
-        found += [features(run, name), starts(run, name)]
+        listed += [features(run, name), starts(run, name)]
     if original:
-        found += [pairs(run), batches(run), consensus(run)]
-    return [Section(each.title + in_set(name), each.items) for each in found]
+        listed += [pairs(run), batches(run), consensus(run)]
+    return [Section(each.title + in_set(name), each.items) for each in listed]
 
 
 def _text(column: "pd.Series[str]") -> list[str]:
@@ -117,10 +117,10 @@ def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
 
 
 def cluster_pairs(run: Stored, name: str) -> Section:
-    found, overall = run.evaluation(name), tables.overall(run, name).iloc[0]
-    size = len(found.clusters)
+    stored, overall = run.evaluation(name), tables.overall(run, name).iloc[0]
+    size = len(stored.clusters)
     table = tables.cluster_pairs(run, name)
-    table["back"] = found["cluster_support"].T.ravel()
+    table["back"] = stored["cluster_support"].T.ravel()
     table = table[np.triu(np.ones((size, size), dtype=bool)).ravel()]
     table = table.sort_values("coassociation", ascending=False, kind="stable")
     columns = {
@@ -141,25 +141,25 @@ def cluster_pairs(run: Stored, name: str) -> Section:
 
 
 def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
-    found = run.evaluation(name)
-    order = np.argsort(found["own_support"], kind="stable")[:most]
-    order = order[~np.isnan(found["own_support"][order])]
+    stored = run.evaluation(name)
+    order = np.argsort(stored["own_support"], kind="stable")[:most]
+    order = order[~np.isnan(stored["own_support"][order])]
     if not len(order):
         return Section("")
-    own = np.searchsorted(found["cluster"], found["reference"][order])
+    own = np.searchsorted(stored["cluster"], stored["reference"][order])
     ids, membership, support = (
-        run.store.read(found.path, variable, order)
+        run.store.read(stored.path, variable, order)
         for variable in ("case", "membership", "support")
     )
     columns = {
         "case": list(map(str, ids)),
-        "cluster": list(map(str, found.clusters[own])),
-        "own support": numbers(found["own_support"][order]),
+        "cluster": list(map(str, stored.clusters[own])),
+        "own support": numbers(stored["own_support"][order]),
         "own membership": numbers(membership[np.arange(len(order)), own]),
         "most support from": [
-            str(found.clusters[row.argmax()]) if row.any() else "-" for row in support
+            str(stored.clusters[row.argmax()]) if row.any() else "-" for row in support
         ],
-        **_variances(pd.DataFrame(tables.variances(found, "case")).iloc[order]),
+        **_variances(pd.DataFrame(tables.variances(stored, "case")).iloc[order]),
     }
     return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
 
@@ -199,19 +199,21 @@ def pairs(run: Stored) -> Section:
 
 
 def batches(run: Stored) -> Section:
-    if "batch" not in (found := run.evaluation(ORIGINAL)):
+    if "batch" not in (stored := run.evaluation(ORIGINAL)):
         return Section("")
-    columns = {"level": list(found["batch"]), "cases": numbers(found["batch_cases"], ",")}
-    columns |= _variances(pd.DataFrame(tables.variances(found, "batch")))
-    for place, cluster in enumerate(found.clusters[:20]):
-        cells = zip(found["batch_recurrence"][:, place], found["batch_size"][:, place], strict=True)
+    columns = {"level": list(stored["batch"]), "cases": numbers(stored["batch_cases"], ",")}
+    columns |= _variances(pd.DataFrame(tables.variances(stored, "batch")))
+    for place, cluster in enumerate(stored.clusters[:20]):
+        cells = zip(
+            stored["batch_recurrence"][:, place], stored["batch_size"][:, place], strict=True
+        )
         columns[f"cluster {cluster}"] = [
             f"{number(value)} ({size:,})" if size else "-" for value, size in cells
         ]
     note = (
         "Each cluster's column gives its recurrence, and its size, among that level's cases alone."
     )
-    return Section(f"By {run.root['questions']['batch']}", [Grid(columns, words=("level",)), note])
+    return Section(f"By {run.root.questions.batch}", [Grid(columns, words=("level",)), note])
 
 
 def consensus(run: Stored) -> Section:
@@ -219,7 +221,7 @@ def consensus(run: Stored) -> Section:
         return Section("")
     sizes = np.bincount(table["consensus"] + 1)
     ambiguous = run.consensus["ambiguous"].item()
-    noise = f", and leaves {sizes[0]:,} as noise" * bool(sizes[0])
+    noise = f", and leaves {sizes[0]:,} as noise" if sizes[0] else ""
     return Section(
         "Consensus",
         [

@@ -6,7 +6,7 @@ import pandas as pd
 from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
 from jostle.tasks.status import STATUSES
 
@@ -16,17 +16,17 @@ LEVEL = 0.05
 def selection(run: Stored) -> Section:
     if (table := tables.models(run)) is None:
         return Section("")
-    criterion = run.root["design"]["criterion"].upper()
+    criterion = run.criterion
     items: list[str | Grid] = []
-    if choice := run.root["reference"].get("choice"):
+    if choice := run.origin.choice:
         held = "" if "wins" in table else "; the refits hold that fixed"
         items.append(
-            f"On all cases, {criterion} chose K = {choice['k']} with {choice['family']} "
+            f"On all cases, {criterion} chose K = {choice.k} with {choice.family} "
             "covariances "
             f"among {count(int(table['criterion'].notna().sum()), 'model')}{held}."
         )
         low, high = table["k"].min(), table["k"].max()
-        if low < high and choice["k"] > 1 and choice["k"] in (low, high):
+        if low < high and choice.k > 1 and choice.k in (low, high):
             items.append("That K is at the edge of the range; try a wider one.")
     if "wins" in table:
         won = table[table["wins"] > 0].sort_values("wins", ascending=False, kind="stable")
@@ -44,9 +44,9 @@ def selection(run: Stored) -> Section:
 
 
 def sweep(run: Stored) -> Section:
-    if (table := tables.sweep(run)) is None:
+    if (table := tables.sweep(run)) is None or not run.trials:
         return Section("")
-    parameter = run.root["sweep"]["parameter"]
+    parameter = run.trials.parameter
     columns = {parameter: list(table["setting"])} if parameter else {}
     columns |= {
         "clusters": numbers(table["n_clusters"], "d"),
@@ -65,13 +65,13 @@ def sweep(run: Stored) -> Section:
     ]
     for row in table[table["message"] != ""].itertuples():
         items.append(
-            f"The reference fit failed{f' at {parameter} = {row.setting}' * bool(parameter)}: "
+            f"The reference fit failed{f' at {parameter} = {row.setting}' if parameter else ''}: "
             f"{row.message}"
         )
     if parameter:
         items += _best_setting(table, parameter)
     items += on_null(run)
-    if run.root["reference"]["given"] or run.root["study"]["reselect"]:
+    if run.origin.given or run.study.reselect:
         items.append(
             "Each row fits a reference of its own and holds its model fixed, unlike the "
             "clusters above."
@@ -81,11 +81,11 @@ def sweep(run: Stored) -> Section:
 
 def on_null(run: Stored) -> list[str]:
     """How the study's own setting fares against the null, if that was run."""
-    if (table := tables.sweep(run)) is None or "p_value" not in table:
+    if (table := tables.sweep(run)) is None or not run.trials or "p_value" not in table:
         return []
-    parameter, own = run.root["sweep"]["parameter"], run.root["sweep"]["own"]
+    parameter, own = run.trials.parameter, run.trials.own
     return _against_null(
-        table[table["setting"] == own].iloc[0], f" at {parameter} = {own}" * bool(parameter)
+        table[table["setting"] == own].iloc[0], (f" at {parameter} = {own}" if parameter else "")
     )
 
 

@@ -87,7 +87,7 @@ def section_lines(section: Section, width: int) -> list[str]:
             printable(text),
             width - 2,
             initial_indent=lead,
-            subsequent_indent=" " * hang * bool(lead),
+            subsequent_indent=" " * hang if lead else "",
             break_long_words=False,
             break_on_hyphens=False,
         )
@@ -110,7 +110,7 @@ def _grid_lines(grid: Grid, width: int) -> list[str]:
         panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], column, strict=True)]
     lines = [line for panel in panels for line in panel]
     hidden = len(next(iter(grid.columns.values()))) - MOST_ROWS
-    return lines + [f"... and {count(hidden, 'more row')}."] * (hidden > 0)
+    return lines + ([f"... and {count(hidden, 'more row')}."] if hidden > 0 else [])
 
 
 def as_text(

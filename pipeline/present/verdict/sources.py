@@ -7,7 +7,7 @@ import numpy as np
 from jostle.pipeline.present.verdict.page import Grid, Section, number, percent, span
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store.cube import ORIGINAL
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
 
 NO_EVIDENCE = "no clear evidence of a sampling component"
@@ -21,12 +21,7 @@ def wobble(
     if not reading:
         return Section(title, [amount])
     items: list[str | Grid] = [amount, _grid(run, overall), *reading]
-    study = run.root["study"] or {}
-    if (
-        study.get("vary") == "model"
-        and is_probed(run)
-        and run.root["design"]["random_preprocessing"]
-    ):
+    if run.root.design.random_preprocessing and is_probed(run) and run.study.vary == "model":
         items.append(
             "The preprocessing has a seed, which changes between samples and so counts as sampling "
             'here; --vary pipeline (vary="pipeline") counts it as algorithmic.'
@@ -49,7 +44,7 @@ def cause(run: Stored, overall: Any) -> list[str]:
 
 def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
     """Whether more starts would help, where that can be told."""
-    if "starts_worth_running" in overall and run.root["starts"] > 1 and overall.total > 0:
+    if "starts_worth_running" in overall and run.root.starts > 1 and overall.total > 0:
         return [_starts(run, name, int(overall.starts_worth_running))]
     return []
 
@@ -70,7 +65,7 @@ def _disagreement(run: Stored, overall: Any) -> str:
 
 def is_probed(run: Stored) -> bool:
     """Whether the optimiser had anything random to vary."""
-    return bool(run.root["design"].get("random", True))
+    return bool(run.root.design.random)
 
 
 def _grid(run: Stored, overall: Any) -> Grid:
@@ -99,7 +94,7 @@ def _grid(run: Stored, overall: Any) -> Grid:
 
 def _reading(run: Stored, overall: Any) -> str:
     if not is_probed(run):
-        if run.root["design"]["random_preprocessing"]:
+        if run.root.design.random_preprocessing:
             return (
                 "The algorithmic component is not probed. The total includes the preprocessing's "
                 'seed, which changes between samples; --vary pipeline (vary="pipeline") '

@@ -93,8 +93,8 @@ def _chosen(shapes: dict[str, tuple[int, ...]], wanted: str | None, source: str)
         raise InputError(f"There is no matrix in {source}; give it an X or an entry in obsm.")
     if wanted is None and len(shapes) == 1:
         return next(iter(shapes))
-    if wanted is not None and (found := choose(str(wanted).removeprefix("obsm/"), list(shapes))):
-        return found
+    if wanted is not None and (matched := choose(str(wanted).removeprefix("obsm/"), list(shapes))):
+        return matched
     listed = some(shapes, 20, lambda name: f"{name} ({shapes[name][1]:,} columns)")
     problem = "are several matrices" if wanted is None else f"is no matrix {wanted!r}"
     raise InputError(f"There {problem} in {source}; with {_MATRIX}, choose among {listed}.")

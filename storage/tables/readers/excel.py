@@ -13,7 +13,7 @@ from typing import Any
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.content import Content, choose
-from jostle.storage.tables.readers.grid import Grid, Row
+from jostle.storage.tables.readers.grid import CellGrid, Row
 from jostle.storage.wording import some
 
 _SHEET = "--sheet (sheet= in Python)"
@@ -38,7 +38,7 @@ def workbook_content(
         raise InputError(
             f"Cannot read {file.name} as a workbook ({error!r:.200}); save it again as xlsx or CSV."
         ) from None
-    grid = Grid.of(cells.padded(), cells.source, search=header_row is None, row_names=False)
+    grid = CellGrid.of(cells.padded(), cells.source, search=header_row is None, row_names=False)
     columns = grid.columns(decimal or ".", grouped=decimal is not None)
     for at in cells.rounded:
         columns[at] = replace(columns[at], rounded=True)
@@ -122,8 +122,8 @@ def _check_cells(source: str, cells: int) -> None:
 def _chosen(book: Any, wanted: str | None, source: str) -> str:
     if wanted is not None:
         titles = [sheet.title for sheet in book.worksheets]
-        if (found := choose(str(wanted), titles)) is not None:
-            return found
+        if (name := choose(str(wanted), titles)) is not None:
+            return name
         raise InputError(
             f"There is no sheet {wanted!r} in {source}; with {_SHEET}, choose among "
             f"{some(titles, 20, repr)}."

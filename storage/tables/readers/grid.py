@@ -17,6 +17,7 @@ from jostle.errors import InputError
 from jostle.storage.tables.columns import NUMBER, Column
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.readers.frames import unused_name
+from jostle.storage.wording import plural
 
 Row = tuple[int, list[str]]  # a line number and the cells that start there
 
@@ -27,7 +28,7 @@ _BLOCK_CELLS = 100_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """The cells under a header, as an Arrow text array for each column."""
 
     source: str
@@ -38,7 +39,7 @@ class Grid:
     lines: NDArray[np.int64]
 
     @classmethod
-    def of(cls, rows: Iterator[Row], source: str, *, search: bool, row_names: bool) -> "Grid":
+    def of(cls, rows: Iterator[Row], source: str, *, search: bool, row_names: bool) -> "CellGrid":
         """`rows` are those that hold anything. With `row_names`, the header may be one short."""
         line, names, rows = _header(rows, source, search=search, row_names=row_names)
         return cls(source, line, search, names, *_cells(rows, names, line, source))
@@ -91,7 +92,7 @@ def _fit(row: Row, names: list[str], header: int, source: str) -> list[str]:
     line, cells = row
     if _filled(cells[len(names) :]) or _filled(names[len(cells) :]):
         raise InputError(
-            f"Line {line} of {source} has {len(cells)} cell{'s' * (len(cells) != 1)} but the "
+            f"Line {line} of {source} has {len(cells)} {plural(len(cells), 'cell')} but the "
             f"header on line {header} has {len(names)}; correct or delete the line, "
             f"or set {HEADER_ROW} or {DELIMITER}."
         )

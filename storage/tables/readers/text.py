@@ -13,7 +13,7 @@ from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.columns import matches
 from jostle.storage.tables.content import Content
-from jostle.storage.tables.readers.grid import DELIMITER, Grid, Row
+from jostle.storage.tables.readers.grid import DELIMITER, CellGrid, Row
 
 _ENCODING = "--encoding (encoding= in Python)"
 
@@ -35,7 +35,7 @@ def text_content(
         between = delimiter or _delimiter(_lines(data, encoding, skip, source))
         rows = _rows(_lines(data, encoding, skip, source), between, skip, source)
         # Between commas, an extra cell is more likely to be the second half of 1,5 than a name.
-        grid = Grid.of(rows, source, search=header_row is None, row_names=between != ",")
+        grid = CellGrid.of(rows, source, search=header_row is None, row_names=between != ",")
     except UnicodeError:
         raise InputError(f"{source} is not {encoding} text; name another {_ENCODING}.") from None
     del data  # as large as the cells, and the numbers are yet to come
@@ -50,13 +50,13 @@ def _encoding(data: bytes, source: str) -> str:
 
     # A table has too few words to tell code pages apart, so any other must be named.
     usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    found = detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"]
-    if found is None:
+    detected = detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"]
+    if detected is None:
         raise InputError(
             f"{source} holds bytes that plain text does not; save it as UTF-8 CSV, "
             f"or name its {_ENCODING}."
         )
-    return found
+    return detected
 
 
 def _lines(data: bytes, encoding: str, skip: int, source: str) -> Iterator[str]:

@@ -8,12 +8,7 @@ from jostle.tasks.arrays import Floats, Ints, Labels, Mask
 from jostle.tasks.engines.kernels.covariances import Rules, constrain
 from jostle.tasks.engines.kernels.factors import LIFTED, SOUND, factorise, has_collapsed
 from jostle.tasks.engines.kernels.passes import Workspace, group_cases, make_workspace, sweep_cases
-from jostle.tasks.engines.vectors.compiling import (
-    allocating_helper,
-    engine_kernel,
-    helper,
-    inlined_helper,
-)
+from jostle.tasks.engines.vectors import compiling
 
 # A study measures how much starts disagree, so leaps must keep to the path of plain EM. A start
 # chooses its optimum while its steps are large, and its stopping point once they near the
@@ -40,7 +35,7 @@ class _Mixture(NamedTuple):
     ridge: float
 
 
-@engine_kernel
+@compiling.engine_kernel
 def run_em(
     tiles: Floats,
     case_weights: Floats,
@@ -80,7 +75,7 @@ def run_em(
     return bounds, n_iter, converged, degenerate
 
 
-@allocating_helper
+@compiling.allocating_helper
 def _make_mixture(n_components: int, m: int, d: int, rules: Rules, ridge: float) -> _Mixture:
     """Allocate for covariances of shape (n_components, m, d)."""
     shape, size, first = (n_components, m, d), n_components * m * d, n_components * (1 + d)
@@ -99,7 +94,7 @@ def _make_mixture(n_components: int, m: int, d: int, rules: Rules, ridge: float)
     )
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _begin(work: Workspace, mixture: _Mixture, given: tuple[Floats, Floats, Floats]) -> bool:
     """Make the starting mixture from the labels and what is given; say whether it is usable."""
     mixture.axes.fill(0.0)
@@ -113,7 +108,7 @@ def _begin(work: Workspace, mixture: _Mixture, given: tuple[Floats, Floats, Floa
     return _factorise(mixture)
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _climb(
     work: Workspace, mixture: _Mixture, history: Floats, tol: float, max_iter: int
 ) -> tuple[float, int, bool]:
@@ -144,14 +139,14 @@ def _climb(
     return bound, passes, False
 
 
-@helper
+@compiling.helper
 def _remember(state: Floats, history: Floats) -> None:
     """Append state (n,) to history (3, n), dropping the oldest."""
     for i in range(len(state)):
         history[0, i], history[1, i], history[2, i] = history[1, i], history[2, i], state[i]
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _try_leap(work: Workspace, mixture: _Mixture, history: Floats) -> tuple[float, int]:
     """Leap, and take an EM step from there; return the likelihood (or NaN) and the passes made.
 
@@ -173,7 +168,7 @@ def _try_leap(work: Workspace, mixture: _Mixture, history: Floats) -> tuple[floa
     return _step(work, mixture), 1
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _step(work: Workspace, mixture: _Mixture) -> float:
     """Take an EM step; return the mean log-likelihood before it, or NaN if it failed."""
     weights, means = mixture.weights, mixture.means
@@ -181,28 +176,28 @@ def _step(work: Workspace, mixture: _Mixture) -> float:
     return before if abs(before) < np.inf and _settle(mixture) else np.nan
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _settle(mixture: _Mixture) -> bool:
     """Work out the covariances and factors of the state; say whether they are usable."""
     _impose_family(mixture)
     return _factorise(mixture)
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _impose_family(mixture: _Mixture) -> None:
     """Set the covariances from the scatter."""
     _, weights, _, scatter, axes, covariances, _, room, rules, ridge = mixture
     constrain(weights, scatter, ridge, rules, axes, room, covariances)
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _factorise(mixture: _Mixture) -> bool:
     """Set the factors from the covariances. Only a ridge makes a singular one usable."""
     state = factorise(mixture.covariances, mixture.factors)
     return state == SOUND or (state == LIFTED and mixture.ridge > 0)
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _is_degenerate(mixture: _Mixture, history: Floats, least_weight: float) -> bool:
     """Say whether a component emptied or collapsed; the history is used as room to work in."""
     for weight in mixture.weights:
@@ -215,7 +210,7 @@ def _is_degenerate(mixture: _Mixture, history: Floats, least_weight: float) -> b
     return has_collapsed(weights, mixture.means, bare, factors)
 
 
-@helper
+@compiling.helper
 def _half_a_case(case_weights: Floats) -> float:
     """Return half of the lightest case's share of case_weights (n_tiles, TILE)."""
     lightest, total = np.inf, 0.0
@@ -226,7 +221,7 @@ def _half_a_case(case_weights: Floats) -> float:
     return lightest / total / 2
 
 
-@helper
+@compiling.helper
 def _copy(source: Floats, target: Floats) -> None:
     """Copy all of source over the start of target, whatever their shapes."""
     for i in range(source.size):

@@ -5,12 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask
-from jostle.tasks.engines.vectors.compiling import (
-    allocating_helper,
-    engine_kernel,
-    helper,
-    inlined_helper,
-)
+from jostle.tasks.engines.vectors import compiling
 from jostle.tasks.engines.vectors.distances import nearest_centre
 from jostle.tasks.engines.vectors.tiles import TILE, aligned, tile_dot
 
@@ -24,7 +19,7 @@ class _Tally(NamedTuple):
     counts: Ints  # (K,)
 
 
-@engine_kernel
+@compiling.engine_kernel
 def run_lloyd(
     tiles: Floats, weights: Floats, size: int, centres: Floats, tol: float, max_iter: int
 ) -> tuple[Labels, Floats, Ints, Mask, Mask]:
@@ -67,7 +62,7 @@ def run_lloyd(
     return labels, inertia, n_iter, converged, emptied
 
 
-@allocating_helper
+@compiling.allocating_helper
 def _mean_variance(tiles: Floats, weights: Floats, gaps: Floats) -> float:
     """Return the weighted variance, averaged over features; gaps (TILE,) is room to work in."""
     d, mass, squares = tiles.shape[1], 0.0, 0.0
@@ -89,7 +84,7 @@ def _mean_variance(tiles: Floats, weights: Floats, gaps: Floats) -> float:
     return float(squares / (mass * d))
 
 
-@helper
+@compiling.helper
 def _reassign(
     tiles: Floats,
     weights: Floats,
@@ -113,7 +108,7 @@ def _reassign(
     return moved
 
 
-@helper
+@compiling.helper
 def _refill(
     tiles: Floats, weights: Floats, labels: Labels, tally: _Tally, distances: Floats
 ) -> int:
@@ -134,7 +129,7 @@ def _refill(
     return moved
 
 
-@inlined_helper
+@compiling.inlined_helper
 def _move(
     tiles: Floats, weights: Floats, t: int, case: int, old: int, new: int, tally: _Tally
 ) -> None:
@@ -156,13 +151,13 @@ def _move(
         sums[new, j] += weight * (tiles[t, j, case] - anchors[new, j])
 
 
-@helper
+@compiling.helper
 def _clear(tally: _Tally) -> None:
     """Empty every cluster."""
     tally.counts.fill(0)
 
 
-@helper
+@compiling.helper
 def _recount(tiles: Floats, weights: Floats, labels: Labels, tally: _Tally) -> None:
     """Build the tally from nothing."""
     _clear(tally)
@@ -170,7 +165,7 @@ def _recount(tiles: Floats, weights: Floats, labels: Labels, tally: _Tally) -> N
         _move(tiles, weights, i // TILE, i % TILE, -1, int(labels[i]), tally)
 
 
-@helper
+@compiling.helper
 def _recentre(tally: _Tally, centres: Floats) -> float:
     """Move centres (K, d) to their clusters' means; return the sum of squared shifts."""
     shift = 0.0

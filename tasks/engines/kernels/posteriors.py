@@ -5,13 +5,8 @@ from numpy.typing import NDArray
 
 from jostle.tasks.arrays import Array, Floats, Labels
 from jostle.tasks.engines.kernels.factors import log_constants
+from jostle.tasks.engines.vectors import densities
 from jostle.tasks.engines.vectors.compiling import engine_kernel, helper
-from jostle.tasks.engines.vectors.densities import (
-    diagonal_log_density,
-    first_largest,
-    full_log_density,
-    normalise,
-)
 from jostle.tasks.engines.vectors.tiles import TILE, aligned, fill_tile, frozen
 
 _PREDICT_FLOOR = -700.0  # exp of it is near the least normal float64.
@@ -64,13 +59,13 @@ def _apply(
             for k in range(n_components):
                 mean, factor, constant = means[r, k], factors[r, k], constants[r, k]
                 if len(factor) == 1:
-                    diagonal_log_density(tile, mean, factor, constant, joint[k])
+                    densities.diagonal_log_density(tile, mean, factor, constant, joint[k])
                 else:
-                    full_log_density(tile, mean, factor, constant, centred, joint[k])
-            first_largest(joint, values)
+                    densities.full_log_density(tile, mean, factor, constant, centred, joint[k])
+            densities.first_largest(joint, values)
             _write_row(values, count, labels[r, first:])
             if log_densities.size or posteriors.size or short_posteriors.size:
-                normalise(joint, ones, _PREDICT_FLOOR, values)
+                densities.normalise(joint, ones, _PREDICT_FLOOR, values)
             if log_densities.size:
                 _write_row(values, count, log_densities[r, first:])
             if posteriors.size:

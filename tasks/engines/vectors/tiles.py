@@ -12,7 +12,7 @@ TILE = 128
 
 
 @dataclass(frozen=True)
-class Sample:
+class TiledCases:
     """The cases of positive weight. The last tile is filled with copies that weigh nothing."""
 
     tiles: Floats  # (n_tiles, n_features, TILE)
@@ -21,7 +21,7 @@ class Sample:
     labels: Labels | None = None  # (size,), if labels came with the rows
 
 
-def distinct_cases(X: Floats, weights: Floats) -> Sample:
+def distinct_cases(X: Floats, weights: Floats) -> TiledCases:
     """Merge equal rows and sort the rest by their values.
 
     A fit is then the same whatever the order of the rows, and whether a case is repeated or
@@ -37,14 +37,14 @@ def distinct_cases(X: Floats, weights: Floats) -> Sample:
         tied = np.union1d(same, same + 1)
         rows[tied] = rows[tied][np.lexsort((*X[rows[tied]].T, keys[tied]))]
         tiles, packed, size, _ = _pack(X, weights, rows, keys)
-    return Sample(tiles, packed, size)
+    return TiledCases(tiles, packed, size)
 
 
-def drawn_cases(X: Floats, weights: Floats, labels: Labels) -> Sample:
+def drawn_cases(X: Floats, weights: Floats, labels: Labels) -> TiledCases:
     """Keep the rows of positive weight as they come, each with its label."""
     rows = np.flatnonzero(weights)
     tiles, packed, size, _ = _pack(frozen(X), frozen(weights), rows, rows.astype(np.float64))
-    return Sample(tiles, packed, size, labels[rows])
+    return TiledCases(tiles, packed, size, labels[rows])
 
 
 def frozen(array: Array) -> Floats:

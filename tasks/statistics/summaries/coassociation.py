@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, pairs_among, ratio
+from jostle.tasks.arrays import Array, Floats, known_mean, pairs_among, ratio
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 
 def pooled_pairs(drawn: Floats) -> Floats:
@@ -18,20 +19,28 @@ def _pairs(cells: Floats) -> Floats:
     return pairs
 
 
-def summarise_coassociation(pooled: Floats) -> dict[str, Array]:
-    together, counted = pooled
+def block(fits: Compared, tally: Tally) -> None:
+    tally.add("pooled_pairs", pooled_pairs(fits.seen[fits.headline]))
+    if (pairs := fits.subject.asked.pairs) is not None:
+        first, second = (fits.codes[:, each] for each in pairs.T)
+        clustered = (first > 0) & (second > 0)
+        together = (clustered & (first == second)).astype(np.float64)
+        counted = clustered & fits.drawn[:, pairs].all(axis=2)
+        tally.keep("together_if_drawn", np.where(counted, together, np.nan), fits.usable)
+        tally.keep("together", together, fits.usable)
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    named = {}
+    if "together" in cube.rows:
+        named = cube.components("together", "together")
+        named["pair_coassociation"] = known_mean(cube.rows["together_if_drawn"][cube.chosen])
+    together, counted = cube.sums["pooled_pairs"]
     within = ratio(np.trace(together), np.trace(counted))
     between = ratio(np.triu(together, 1).sum(), np.triu(counted, 1).sum())
-    return {
+    return named | {
         "coassociation": ratio(together, counted),
         "within": within,
         "between": between,
         "contrast": np.asarray(within - between),
     }
-
-
-def named_pairs(codes: Labels, drawn: Mask, pairs: Ints) -> tuple[Mask, Mask]:
-    """(fit, pair) twice: whether they are together, and whether co-association counts the fit."""
-    first, second = codes[:, pairs[:, 0]], codes[:, pairs[:, 1]]
-    clustered = (first > 0) & (second > 0)
-    return clustered & (first == second), clustered & drawn[:, pairs[:, 0]] & drawn[:, pairs[:, 1]]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Mask, known_mean, known_quantiles, ratio
+from jostle.tasks.statistics.tally import Totals
 from jostle.tasks.statistics.variance.components import Samples
 
 ROBUST_SDS = 3.5
@@ -10,8 +11,8 @@ SMALLEST_GAP = 0.01
 """Where nearly all fits agree, the robust sd is 0; a gap under 1% of the pairs is still no news."""
 
 
-def diagnose(scores: Floats) -> dict[str, Array]:
-    """From (sample, start, score), where the first score is the pair disagreement."""
+def finish(cube: Totals) -> dict[str, Array]:
+    scores = cube.rows["scores"]
     disagreement = scores[..., 0]
     means = known_mean(disagreement, axis=1)
     medians = known_quantiles(disagreement.T, (0.5,))

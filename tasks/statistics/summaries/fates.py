@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from jostle.tasks.arrays import Floats, Ints, ratio
+from jostle.tasks.arrays import Array, Floats, Ints, ratio
 from jostle.tasks.statistics.marks import DISSOLVED, FATES, RECOVERED
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 NO_FATE = -1
 
@@ -23,7 +24,10 @@ def fates(tables: Floats) -> Ints:
     return np.select(holds, [NO_FATE, 0, 1, 2, 3], default=4)
 
 
-def fate_shares(codes: Ints) -> Floats:
-    """(fit, cluster) -> (cluster, fate)."""
-    counts = (codes[..., None] == np.arange(len(FATES))).sum(axis=0)
-    return ratio(counts, counts.sum(axis=1, keepdims=True))
+def block(fits: Compared, tally: Tally) -> None:
+    tally.keep("fate", np.where(fits.usable[:, None], fates(fits.whole), NO_FATE))
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    counts = (cube.rows["fate"][cube.chosen][..., None] == np.arange(len(FATES))).sum(axis=0)
+    return {"outcome": np.array(FATES), "fate_share": ratio(counts, counts.sum(1, keepdims=True))}

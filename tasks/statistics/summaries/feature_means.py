@@ -3,8 +3,19 @@
 import numpy as np
 from scipy import sparse
 
-from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, ratio
+from jostle.tasks.arrays import (
+    Array,
+    Floats,
+    Labels,
+    Values,
+    is_dense,
+    known_mean,
+    known_quantiles,
+    ratio,
+)
 from jostle.tasks.compiled import kernel
+from jostle.tasks.statistics.marks import BAND
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 MAX_FEATURES = 5_000
 """With more, every fit's means would outweigh the cube, and there are none."""
@@ -51,8 +62,21 @@ def _sum(values: Floats, codes: Labels, sums: Floats, sizes: Floats) -> None:
                 sums[fit, code, feature] += offset[feature]
 
 
-def matched_means(values: Values, codes: Labels, width: int, matches: Ints) -> Floats:
-    """(fit, cluster, feature), NaN for a cluster with no match."""
-    means = cluster_means(values, codes, width)
-    means[:, 0] = np.nan
-    return np.take_along_axis(means, matches[..., None], axis=1)
+def block(fits: Compared, tally: Tally) -> None:
+    if (values := fits.subject.values) is not None:
+        means = cluster_means(values, fits.codes, fits.whole.shape[2])
+        means[:, 0] = np.nan  # For a cluster with no match.
+        matched = np.take_along_axis(means, fits.matches[..., None], axis=1)
+        tally.keep("feature_means", matched, fits.usable)
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    if (subject := cube.subject).values is None:
+        return {}
+    own = cluster_means(subject.values, subject.codes[None], len(subject.clusters) + 1)
+    refits = cube.rows["feature_means"][cube.chosen]
+    return cube.components("feature_means", "feature") | {
+        "feature_reference": own[0, 1:],
+        "feature_mean": known_mean(refits),
+        "feature_band": known_quantiles(refits, BAND),
+    }

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Ints, Labels, ratio
+from jostle.tasks.arrays import Array, ratio
+from jostle.tasks.statistics.tally import Totals
 
 
-def purity(reference: Labels, clusters: int, known: Ints, names: list[str]) -> dict[str, Array]:
-    """Reference codes, and `known` places in `names`, where -1 is a case without a label."""
+def finish(cube: Totals) -> dict[str, Array]:
+    if not (known := cube.subject.asked.known):
+        return {}
+    reference, clusters = cube.subject.codes, len(cube.subject.clusters)
     labelled, top = np.zeros(clusters, dtype=np.int64), np.zeros(clusters, dtype=np.int64)
     commonest = np.full(clusters, "", dtype=object)
     for cluster in range(clusters):
-        counts = np.bincount(known[(reference == cluster + 1) & (known >= 0)])
+        counts = np.bincount(known.codes[(reference == cluster + 1) & (known.codes >= 0)])
         if len(counts):
             labelled[cluster], top[cluster] = counts.sum(), counts.max()
-            commonest[cluster] = names[counts.argmax()]
+            commonest[cluster] = known.names[counts.argmax()]
     return {"purity": ratio(top, labelled), "purity_label": commonest, "purity_cases": labelled}

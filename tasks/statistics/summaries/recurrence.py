@@ -5,6 +5,7 @@ import numpy as np
 from jostle.tasks.arrays import Array, Floats, Mask, known_mean, known_quantiles, known_sd, ratio
 from jostle.tasks.statistics.marks import BAND, DISSOLVED, RECOVERED
 from jostle.tasks.statistics.overlap import jaccard
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 
 def best_jaccard(tables: Floats) -> Floats:
@@ -19,15 +20,19 @@ def monte_carlo_error(values: Floats, headline: Mask) -> Floats:
     return ratio(known_sd(means), np.sqrt((~np.isnan(means)).sum(axis=0)))
 
 
-def summarise_recurrence(best: Floats, headline: Mask, usable: Mask) -> dict[str, Array]:
-    """(sample, start, cluster) best Jaccard indexes -> recurrence and what is quoted with it."""
+def block(fits: Compared, tally: Tally) -> None:
+    tally.keep("best_jaccard", best_jaccard(fits.seen))
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    best, headline = cube.rows["best_jaccard"], cube.headline
     values = best[headline]
     counted = (~np.isnan(values)).sum(axis=0)
     return {
         "recurrence": known_mean(values),
         "recurrence_band": known_quantiles(values, BAND),
         "recurrence_error": monte_carlo_error(best, headline),
-        "recurrence_without_failures": known_mean(best[headline & usable]),
+        "recurrence_without_failures": known_mean(best[cube.chosen]),
         "fits_counted": counted,
         "dissolved": ratio((values <= DISSOLVED).sum(axis=0), counted),
         "recovered": ratio((values > RECOVERED).sum(axis=0), counted),

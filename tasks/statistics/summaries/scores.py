@@ -1,15 +1,14 @@
 """Scores of a whole fit against the reference. A noise case is a cluster of its own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from jostle.errors import InputError
-from jostle.tasks.arrays import Floats, Ints, Labels, pairs_among, ratio
-from jostle.tasks.statistics.marks import SCORES
-from jostle.tasks.statistics.matching import matched_agreement
-
-Score = Callable[[Labels, Labels], float]
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles, pairs_among, ratio
+from jostle.tasks.statistics.marks import BAND, SCORES
+from jostle.tasks.statistics.matching import describe, matched_agreement
+from jostle.tasks.statistics.tally import Compared, Score, Tally, Totals
 
 
 def standard_scores(tables: Floats, matches: Ints) -> Floats:
@@ -52,3 +51,27 @@ def user_scores(functions: Mapping[str, Score], reference: Labels, codes: Labels
                 "label arrays, the reference's and a fit's, and return a number."
             ) from error
     return np.where(np.isfinite(out), out, np.nan)
+
+
+def block(fits: Compared, tally: Tally) -> None:
+    functions, usable = fits.subject.asked.scores, fits.usable
+    own = np.empty((len(usable), len(functions)))
+    if functions:
+        own[usable] = user_scores(functions, fits.subject.labels, fits.codes[usable])
+    tally.keep("scores", np.hstack([standard_scores(fits.whole, fits.matches), own]), usable)
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    scores = cube.rows["scores"]
+    return cube.components("scores", "score") | {
+        "score": np.array([*SCORES, *cube.subject.asked.scores], dtype=object),
+        "scores": np.moveaxis(scores, 2, 0),
+        "score_summary": describe(scores, cube.chosen),
+        "count_interval": count_interval(scores[cube.chosen][:, SCORES.index("n_clusters")]),
+    }
+
+
+def count_interval(counts: Floats) -> Floats:
+    """The band of the number of clusters, rounded outward."""
+    low, high = known_quantiles(counts[:, None], BAND)[0].round(9)
+    return np.array([np.floor(low), np.ceil(high)])

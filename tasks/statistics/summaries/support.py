@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Floats, Labels, known_mean, ratio
+from jostle.tasks.arrays import Array, Floats, known_mean, ratio
+from jostle.tasks.statistics.overlap import add_rows
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 
 def company(drawn: Floats) -> Floats:
@@ -16,8 +18,15 @@ def company(drawn: Floats) -> Floats:
     return shares
 
 
-def summarise_support(total: Floats, times: Floats, reference: Labels) -> dict[str, Array]:
-    """Summed company (case, reference code), and how many fits drew each case."""
+def block(fits: Compared, tally: Tally) -> None:
+    own = fits.headline
+    seen, codes, drawn = fits.seen[own], fits.codes[own], fits.drawn[own]
+    add_rows(tally.running("company", codes.shape[1], seen.shape[1]), company(seen), codes, drawn)
+    tally.add("times_drawn", drawn.sum(axis=0))
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    total, times, reference = cube.sums["company"], cube.sums["times_drawn"], cube.subject.codes
     shares = ratio(total, times[:, None])
     support = shares[:, 1:]
     own = shares[np.arange(len(reference)), reference]

@@ -27,10 +27,8 @@ class Ring:
     """Which fits are compared."""
 
     samples: Ints
-    usable: Ints
-    """For each of those samples, how many of its starts have labels."""
-    ranking: Ints
-    """(sample, rank): its starts from best to worst, so the usable ones come first."""
+    usable: Ints  # For each of those samples, how many of its starts have labels.
+    ranking: Ints  # (sample, rank): its starts from best to worst, so the usable ones come first.
     ranked: bool
     reach: int
 
@@ -149,8 +147,8 @@ def summarise_pairs(ring: Ring, sums: dict[str, Array], sizes: Ints) -> dict[str
 
     def averaged(prefix: str, pairs: Array | int) -> dict[str, Array]:
         within, total = ratio(sums[f"{prefix}_squares"], pairs)
-        found = Squares(*design, within, total - within).components()
-        return {f"{prefix}_variance": found.by_source(), f"{prefix}_total": found.total}
+        parts = Squares(*design, within, total - within).components()
+        return {f"{prefix}_variance": parts.by_source(), f"{prefix}_total": parts.total}
 
     pairs = np.outer(sizes, sizes).astype(np.float64)
     np.fill_diagonal(pairs, pairs_among(sizes))

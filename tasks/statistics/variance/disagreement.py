@@ -12,8 +12,7 @@ from jostle.tasks.compiled import kernel
 class Profiles:
     """Cases that the reference and all of some fits treat alike, each kind kept once."""
 
-    codes: Labels
-    """(fit, profile), with profiles sorted by reference code."""
+    codes: Labels  # (fit, profile), with profiles sorted by reference code.
     reference: Labels
     sizes: Floats
     of_case: Ints

@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import numpy as np
 import pytest
 from helpers import assert_same_run, blobs, said
 from sklearn.cluster import HDBSCAN
@@ -18,3 +21,15 @@ def test_umap_is_safe_and_repeatable_under_threads():
     assert (result.summary().recurrence > 0.85).all()
     assert "n_neighbors 13 to 10, min_cluster_size 14 to 11, min_samples 11 to 9" in said(result)
     assert_same_run(result, jostle.run(study, blobs(apart=12), scheduler="sync"))
+
+
+@pytest.mark.umap
+@pytest.mark.filterwarnings("ignore")
+def test_the_flag_embeds_before_it_clusters(cli):
+    np.save("blobs.npy", blobs(apart=12))
+    line = "run blobs.npy --umap 3 --set n_epochs=50 --method kmeans -k 3 --resamples 2 --starts 1"
+    code, out, _ = cli(f"{line} --out run.zarr", report=True)
+    assert code == 0
+    assert "StandardScaler(), then UMAP(n_components=3, n_epochs=50" in said(out)
+    assert jostle.open_result("run.zarr").summary()["size"].tolist() == [40, 35, 30]
+    assert "umap-learn " in Path("run.html").read_text(encoding="utf-8")

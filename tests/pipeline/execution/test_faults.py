@@ -222,7 +222,7 @@ def test_one_client_at_a_time(store):
 
 def test_a_lease_from_another_machine_holds_only_while_it_beats(store, quick_beats):
     def beat(number):
-        Store(store).place(
+        Store(store).write_file(
             f"{SCRATCH}/lease", json.dumps({"host": "far", "pid": 1, "beat": number}).encode()
         )
 
@@ -246,7 +246,7 @@ def test_a_client_that_was_taken_for_dead_stops_and_leaves_the_new_lease(store, 
     key = f"{SCRATCH}/lease"
     with lease.Lease(Store(store)) as held:
         while held._heart.is_alive():
-            Store(store).place(key, b'{"token": "other"}')
+            Store(store).write_file(key, b'{"token": "other"}')
             held._heart.join(0.15)
         with pytest.raises(OSError, match="taken over"):
             held.check()

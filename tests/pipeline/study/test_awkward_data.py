@@ -25,7 +25,7 @@ def scaled(model):
 
 def cautions(estimator, data):
     request = prepare(jostle.Study(estimator), data)
-    return " ".join(request.design.account(request.inputs)["cautions"])
+    return " ".join(request.design.account(request.inputs).cautions)
 
 
 def test_constant_and_identical_columns_are_named_and_the_clusters_found():

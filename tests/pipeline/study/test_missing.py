@@ -95,7 +95,7 @@ def test_dropping_gives_the_run_on_the_complete_cases_and_is_recorded():
     result = jostle.run(*given(GAPS), missing="drop", purity=GAPS.species, evaluate=added)
     clean = prepare(*given(GAPS[KEPT]), purity="species", evaluate={"new": GAPS[:10].dropna()})
     root = result._read().root
-    assert root["fingerprints"]["data"].items() > clean.fingerprints["data"].items()
+    assert root.fingerprints.data.items() > clean.fingerprints.data.items()
     found = result["original"]
     assert found.dropped.values.tolist() == LACKING
     assert found.case.values.tolist() == GAPS.index[KEPT].tolist()

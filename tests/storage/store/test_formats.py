@@ -10,7 +10,7 @@ from helpers import ROOT
 
 import jostle
 from jostle.pipeline.cli import main
-from jostle.storage.store.variables import FORMAT
+from jostle.storage.store.root import FORMAT
 
 COMMAND = (
     "run iris.csv --id flower -k 2-3 --reselect --resampling subsample --strata site --groups "

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from jostle.errors import InputError
 from jostle.storage.store.provenance import fingerprint
-from jostle.storage.tables.reading import as_table, read_table
+from jostle.storage.tables.reading import as_cohort, read_table
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(12, 3)).astype(np.float32) * (RNG.random((12, 3)) < 0.6)
@@ -28,8 +28,8 @@ def test_a_npy_file_gives_its_array(tmp_path, array):
     table = read_table(tmp_path / "t.npy")
     assert (table.features, table.values.tolist()) == (("x0", "x1", "x2"), array.tolist())
     assert table.values.flags.c_contiguous
-    named = as_table(pd.DataFrame(X, columns=GENES))
-    assert table._align(named).features == tuple(GENES)
+    named = as_cohort(pd.DataFrame(X, columns=GENES))
+    assert as_cohort(table).align(as_cohort(named)).features == tuple(GENES)
 
 
 def test_a_running_number_in_a_npy_file_is_no_feature_unasked(tmp_path):
@@ -147,10 +147,10 @@ def test_every_form_of_a_sparse_matrix_is_the_same_table():
     halves = (np.tile(whole.data / 2, 2), np.tile(np.array(whole.coords), 2))
     frame = pd.DataFrame(X).astype(pd.SparseDtype(np.float32, 0))
     forms = [whole, sparse.csc_matrix(X), sparse.lil_array(X), sparse.coo_array(halves), frame]
-    tables = list(map(as_table, forms))
+    tables = list(map(as_cohort, forms))
     assert all(table.values.toarray().tolist() == X.tolist() for table in tables)
     assert len({fingerprint(table.values) for table in tables}) == 1
-    assert fingerprint(as_table(sparse.csr_array(X[:, ::-1])).values) != fingerprint(
+    assert fingerprint(as_cohort(sparse.csr_array(X[:, ::-1])).values) != fingerprint(
         tables[0].values
     )
 
@@ -158,12 +158,12 @@ def test_every_form_of_a_sparse_matrix_is_the_same_table():
 def test_faults_in_a_sparse_matrix_are_placed():
     values = sparse.csr_array(np.array([[0, 0], [0, 0], [1, np.nan], [np.inf, 0]]))
     with pytest.raises(InputError, match=r"Missing .*\('x1' has 1\), in row 2;"):
-        _ = as_table(values).values
+        _ = as_cohort(values).values
     with pytest.raises(InputError, match=r"Infinite .*\('x0' has 1\), in row 0;"):
-        _ = as_table(values[3:]).values
+        _ = as_cohort(values[3:]).values
     values.indices[0] = 99
     with pytest.raises(InputError, match="damaged"):
-        as_table(values)
+        as_cohort(values)
 
 
 def test_polars():
@@ -179,9 +179,9 @@ def test_xarray():
     coords = {"cell": CELLS, "gene": GENES, "depth": ("cell", PCA[:, 0])}
     array = xr.DataArray(X, coords, ("cell", "gene"))
     for data in (array, array.to_dataset("gene")):
-        table = as_table(data)
+        table = as_cohort(data)
         assert (table.features, table.ids.tolist()) == (tuple(GENES), CELLS)
         assert (table.values.tolist(), table.left_out) == (X.tolist(), {"depth": "a coordinate"})
-    assert as_table(xr.DataArray(X))._align(as_table(array)).values.tolist() == X.tolist()
+    assert as_cohort(xr.DataArray(X)).align(as_cohort(array)).values.tolist() == X.tolist()
     with pytest.raises(InputError, match="dimensions 'cell', 'gene'"):
-        as_table(array.to_dataset(name="counts"))
+        as_cohort(array.to_dataset(name="counts"))

@@ -14,7 +14,7 @@ import pytest
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.readers import grid as reading_grid
-from jostle.storage.tables.reading import as_table, read_table
+from jostle.storage.tables.reading import as_cohort, read_table
 
 CLEAN = """\
 name,site,height,Größe
@@ -256,7 +256,7 @@ def test_ids_are_exact_in_every_format(tmp_path, ids, dtype):
     frame.to_csv(tmp_path / "t.csv", index=False)
     frame.to_parquet(tmp_path / "t.parquet")
     tables = [read_table(tmp_path / name, id="who") for name in ("t.csv", "t.parquet")]
-    for table in [*tables, as_table(frame.set_index("who"))]:
+    for table in [*tables, as_cohort(frame.set_index("who"))]:
         assert table.ids.dtype == dtype
         assert table.ids.tolist() == table.column("who").tolist() == ids
 
@@ -270,7 +270,7 @@ def test_every_format_gives_the_same_bits(tmp_path, monkeypatch):
     frame.to_csv(tmp_path / "comma.csv", sep=";", decimal=",")
     frame.to_parquet(tmp_path / "t.PARQUET")
     tables = [read_table(tmp_path / name, id="who") for name in ("t.csv", "comma.csv")]
-    for table in [*tables, as_table(tmp_path / "t.PARQUET"), as_table(frame)]:
+    for table in [*tables, as_cohort(tmp_path / "t.PARQUET"), as_cohort(frame)]:
         assert table.values.tobytes() == values.tobytes()
         assert table.ids.tolist() == list(range(1, 1501))
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from jostle.errors import InputError
-from jostle.storage.tables.reading import as_table, read_table
+from jostle.storage.tables.reading import as_cohort, read_table
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -22,7 +22,7 @@ def load(request, tmp_path):
     def through(**columns):
         frame, path = pd.DataFrame(columns), tmp_path / f"t.{request.param}"
         if request.param == "frame":
-            return as_table(frame)
+            return as_cohort(frame)
         getattr(frame, f"to_{request.param}")(path, index=False)
         return read_table(path)
 
@@ -88,16 +88,16 @@ def test_a_stray_word_is_an_error_until_the_column_has_a_role(load, cells):
     with pytest.raises(InputError, match="Column 'y'") as caught:
         _ = table.features
     assert repr(cells[2]) in str(caught.value)
-    reserved = table._reserve({"Y": "strata"})
+    reserved = as_cohort(table).reserve({"Y": "strata"})
     assert (reserved.features, reserved.left_out) == (("x",), {"y": "strata"})
 
 
 def test_missing_and_infinite_values_are_counted_and_placed():
     frame = pd.DataFrame({"a": [1, np.nan, np.nan], "b": [np.inf, None, 2]}, index=list("pqr"))
     with pytest.raises(InputError, match=r"'a' has 2, 'b' has 1\), in rows 1 \(id q\), 2 \(id r\)"):
-        _ = as_table(frame).values
+        _ = as_cohort(frame).values
     with pytest.raises(InputError, match=r"Infinite .*'b' has 1\), in row 0 \(id p\)"):
-        _ = as_table(frame.fillna(0)).values
+        _ = as_cohort(frame.fillna(0)).values
 
 
 def test_no_numeric_column(load):
@@ -108,11 +108,11 @@ def test_no_numeric_column(load):
 
 def test_named_features_overrule_the_guesses_and_the_roles(tmp_path):
     (tmp_path / "t.csv").write_text("n,ok,x,y\n1,true,0.5,1\n2,false,1.5,1\n3,true,2.5,2\n")
-    table = read_table(tmp_path / "t.csv", features=["OK", "n"])._reserve({"n": "a", "y": "groups"})
+    table = as_cohort(tmp_path / "t.csv", features=["OK", "n"]).reserve({"n": "a", "y": "groups"})
     assert table.values.tolist() == [[1, 1], [0, 2], [1, 3]]
     assert table.left_out == {"x": "not asked for", "y": "groups"}
     with pytest.raises(InputError, match="nearest name is 'ok'"):
-        table._reserve({"okk": "strata"})
+        as_cohort(table).reserve({"okk": "strata"})
 
 
 def test_pandas_types():
@@ -130,7 +130,7 @@ def test_pandas_types():
             "bins": pd.cut([1, 9], [0, 5, 10]),
         }
     )
-    table, tenth = as_table(frame), float(np.float32(0.1))
+    table, tenth = as_cohort(frame), float(np.float32(0.1))
     assert table.values.tolist() == [[4, tenth, tenth, 1.5, 0.1], [1, 2, 2, 2, 2]]
     reasons = ["categories", "dates or times", "text", "text", "categories"]
     assert list(table.left_out.values()) == reasons
@@ -148,28 +148,28 @@ def test_the_index_gives_the_ids():
         (frame.set_index("who", drop=False), "who", ["p", "q"]),
         (frame.set_index(["who", "visit"]), "index", ["p/1", "q/1"]),
     ]:
-        table = as_table(data)
+        table = as_cohort(data)
         assert (table.id_column, table.ids.tolist(), table.origin) == (column, ids, "frame")
     with pytest.raises(InputError, match="reset_index"):
-        as_table(pd.concat([frame, frame]))
+        as_cohort(pd.concat([frame, frame]))
     with pytest.raises(InputError, match="rounded to floats"):
-        as_table(frame.set_axis([6.9e18, 6.8e18]))
+        as_cohort(frame.set_axis([6.9e18, 6.8e18]))
 
 
 def test_every_column_of_an_array_is_a_feature():
-    table = as_table([[1, 5], [2, 3], [3, 9]])
+    table = as_cohort([[1, 5], [2, 3], [3, 9]])
     assert (table.features, table.origin, len(table)) == (("x0", "x1"), "array", 3)
     assert table.values.tolist() == [[1, 5], [2, 3], [3, 9]]
-    assert as_table(table) is table
-    assert as_table(np.eye(2, dtype=bool)).values.tolist() == [[1, 0], [0, 1]]
+    assert as_cohort(table) is table
+    assert as_cohort(np.eye(2, dtype=bool)).values.tolist() == [[1, 0], [0, 1]]
     with pytest.raises(InputError, match="'x1' has 1"):
-        _ = as_table(np.ma.masked_equal([[1, -999], [2, 3]], -999)).values
+        _ = as_cohort(np.ma.masked_equal([[1, -999], [2, 3]], -999)).values
 
 
 def test_other_tables_keep_their_names():
     frame = pd.DataFrame({"id": COUNTS, "x": X})
     for data in (pa.table(frame), frame.to_records(index=False)):
-        assert as_table(data).features == ("x",)
+        assert as_cohort(data).features == ("x",)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_other_tables_keep_their_names():
 )
 def test_what_is_no_table(data, message):
     with pytest.raises(InputError, match=message):
-        as_table(data)
+        as_cohort(data)
 
 
 TRAINING = pd.DataFrame({"a": [0.5, 1.5], "b": [7.0, 2.5]}, index=pd.Index([8, 4], name="who"))
@@ -196,7 +196,7 @@ TRAINING = pd.DataFrame({"a": [0.5, 1.5], "b": [7.0, 2.5]}, index=pd.Index([8, 4
 
 def test_alignment_is_by_name(load):
     other = load(extra=["1.5", "oops", "2"], B=[1, 2, 3], who=["p", "q", "r"], a=[0.1, 0.2, 0.3])
-    aligned = other._align(as_table(TRAINING))
+    aligned = as_cohort(other).align(as_cohort(TRAINING))
     assert (aligned.features, aligned.ids.tolist()) == (("a", "b"), ["p", "q", "r"])
     assert aligned.values.tolist() == [[0.1, 1], [0.2, 2], [0.3, 3]]
     assert aligned.left_out == {"extra": "not asked for"}
@@ -204,20 +204,20 @@ def test_alignment_is_by_name(load):
 
 def test_alignment_names_what_is_missing():
     with pytest.raises(InputError, match=r"lacks 1 feature .* 'b';.*nearest name is 'bb'"):
-        as_table(TRAINING.rename(columns={"b": "bb"}))._align(as_table(TRAINING))
+        as_cohort(TRAINING.rename(columns={"b": "bb"})).align(as_cohort(TRAINING))
     both = pd.DataFrame({"e": [0.1], "E": [-5.5]})
     with pytest.raises(InputError, match=r"lacks 1 feature .* 'E'"):
-        as_table(both[["e"]])._align(as_table(both))
+        as_cohort(both[["e"]]).align(as_cohort(both))
 
 
 def test_arrays_align_by_position():
-    named, bare = as_table(TRAINING), as_table(np.eye(2))
-    assert bare._align(named).features == ("a", "b")
-    aligned = as_table(TRAINING.assign(note="text"))._align(bare)
+    named, bare = as_cohort(TRAINING), as_cohort(np.eye(2))
+    assert bare.align(named).features == ("a", "b")
+    aligned = as_cohort(TRAINING.assign(note="text")).align(bare)
     assert (aligned.features, aligned.values.tolist()) == (("x0", "x1"), named.values.tolist())
     for training in (named, bare):
         with pytest.raises(InputError, match="has 3 features and the training data have 2"):
-            as_table(np.eye(3))._align(training)
+            as_cohort(np.eye(3)).align(training)
 
 
 def test_ids_that_repeat_are_settled_by_the_columns_that_the_message_names():
@@ -227,4 +227,4 @@ def test_ids_that_repeat_are_settled_by_the_columns_that_the_message_names():
     table = read_table(frame, id=["season", "bird"])
     assert (table.ids.tolist(), table.features) == (["a/7", "a/9", "b/7", "b/9"], ("x",))
     assert table.column("bird").tolist() == [7, 9, 7, 9]
-    assert as_table(frame[2:])._align(table).ids.tolist() == ["b/7", "b/9"]
+    assert as_cohort(frame[2:]).align(as_cohort(table)).ids.tolist() == ["b/7", "b/9"]

@@ -4,7 +4,8 @@ from helpers import close
 from scipy import stats
 
 import jostle
-from jostle.tasks.sampling.null import gaussian_like, p_value
+from jostle.pipeline.stages.trials import p_value
+from jostle.tasks.sampling.null import gaussian_like
 from jostle.tasks.sampling.resampling import Frame
 from jostle.tasks.seeds import Purpose, generator, random_state
 

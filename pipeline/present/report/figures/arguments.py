@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from jostle.errors import InputError
-from jostle.pipeline.api.compare import Comparison
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.cases import MOST_PROFILES
-from jostle.pipeline.present.report.projection import Cases, Map
+from jostle.pipeline.present.report.projection import Map, ShownCases
+from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Ints
@@ -34,18 +34,18 @@ def _new_axes(width: float, height: float) -> Axes:
     return ax
 
 
-def checked(comparison: object) -> Comparison:
-    if not isinstance(comparison, Comparison):
+def checked(comparison: object) -> Changes:
+    if not isinstance(comparison, Changes):
         raise InputError(f"Give what jostle.compare returns, not a {type(comparison).__name__}.")
     return comparison
 
 
-def map_of(cases: Cases, coordinates: ArrayLike | None) -> Map:
+def map_of(cases: ShownCases, coordinates: ArrayLike | None) -> Map:
     if coordinates is None:
         if cases.map is None:
             raise InputError("This run holds no features that vary; give coordinates= for a map.")
         return cases.map
-    shape = len(cases.found["reference"]), 2
+    shape = len(cases.stored["reference"]), 2
     try:
         points = np.asarray(coordinates, dtype=np.float64)
     except (ValueError, TypeError):
@@ -56,11 +56,11 @@ def map_of(cases: Cases, coordinates: ArrayLike | None) -> Map:
     return Map(cases.rows, points[cases.rows], (first, second))
 
 
-def places_of(found: EvaluationSet, clusters: Iterable[Any] | None) -> Ints:
-    every = style.shown(found)
+def places_of(stored: EvaluationSet, clusters: Iterable[Any] | None) -> Ints:
+    every = style.shown(stored)
     if clusters is None:
-        return every[style.largest(found["size"][every], MOST_PROFILES)]
-    places = {str(name): place for place, name in enumerate(found.clusters)}
+        return every[style.largest(stored["size"][every], MOST_PROFILES)]
+    places = {str(name): place for place, name in enumerate(stored.clusters)}
     several = np.iterable(clusters) and not isinstance(clusters, str)
     wanted = list(map(str, clusters if several else [clusters]))
     if not wanted or not places.keys() >= set(wanted):

@@ -11,8 +11,8 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import PLAIN, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.palette import COLOURS, NOISE_COLOUR, colour
-from jostle.pipeline.present.report.projection import Cases, Map
+from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour
+from jostle.pipeline.present.report.projection import Map, ShownCases
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.tasks.arrays import Floats, Ints, known_mean
 
@@ -22,15 +22,15 @@ MOST_PROFILES = len(COLOURS)
 _SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 
 
-def by_cluster(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
-    ax, labels = _map_axes(canvas, found, where), found["reference"][where.rows]
-    places = found.places(labels)
-    colours = to_rgba_array([*map(colour, range(len(found.clusters))), NOISE_COLOUR])[places]
+def by_cluster(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
+    ax, labels = _map_axes(canvas, stored, where), stored["reference"][where.rows]
+    places = stored.places(labels)
+    colours = to_rgba_array([*map(colour, range(len(stored.clusters))), NOISE_COLOUR])[places]
     order = np.argsort(places >= 0, kind="stable")
     _dots(ax, where.points[order], c=colours[order])
-    named = [place for place in style.largest(found["size"]) if (places == place).any()]
+    named = [place for place in style.largest(stored["size"]) if (places == place).any()]
     centres = np.reshape([_middle(where.points[places == place]) for place in named], (-1, 2))
-    names = style.labels(found.clusters[named])
+    names = style.labels(stored.clusters[named])
     name_points(ax, centres, names, list(map(colour, named)), cover=True)
     return ax
 
@@ -41,11 +41,11 @@ def _middle(points: Floats) -> Floats:
     return np.asarray(points[distances.sum(axis=1).argmin()])
 
 
-def by_support(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
-    support = found["own_support"][where.rows]
+def by_support(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
+    support = stored["own_support"][where.rows]
     if np.isnan(support).all():
         raise Unavailable("No case has own support, since none that was drawn is in a cluster.")
-    ax, scale = _map_axes(canvas, found, where), ScalarMappable(Normalize(0, 1), _SUPPORT)
+    ax, scale = _map_axes(canvas, stored, where), ScalarMappable(Normalize(0, 1), _SUPPORT)
     # The least certain cases come last, so that the others cannot hide them.
     order = np.argsort(-np.nan_to_num(support, nan=2), kind="stable")
     colours = scale.to_rgba(support[order])
@@ -55,8 +55,8 @@ def by_support(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
     return ax
 
 
-def _map_axes(canvas: Canvas, found: EvaluationSet, where: Map) -> Axes:
-    crowded = len(found.clusters) > style.CROWDED
+def _map_axes(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
+    crowded = len(stored.clusters) > style.CROWDED
     ax = canvas(style.WIDE - 0.5, 5) if crowded else canvas(WIDTH - 0.3, 3.0)
     ax.set_xlabel(style.short(where.titles[0], 36), **PLAIN)
     ax.set_ylabel(style.short(where.titles[1], 36), **PLAIN)
@@ -71,16 +71,16 @@ def _dots(ax: Axes, points: Floats, **options: Any) -> None:
     ax.scatter(points[:, 0], points[:, 1], size, linewidths=0, rasterized=many, **options)
 
 
-def features(canvas: Canvas, cases: Cases, places: Ints) -> Axes:
+def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
     """The profiles of the clusters at these places."""
-    found = cases.found
-    if "feature_mean" not in found:
+    stored = cases.stored
+    if "feature_mean" not in stored:
         raise Unavailable("This run has no feature means; from_labels does not see the features.")
     centre, deviation = cases.scale or (0.0, 1.0)
-    means = (found["feature_mean"] - centre) / deviation
-    if not len(kept := _telling(means, found["size"])):
+    means = (stored["feature_mean"] - centre) / deviation
+    if not len(kept := _telling(means, stored["size"])):
         raise Unavailable("No feature varies, so there are no profiles to draw.")
-    bands = (np.moveaxis(found["feature_band"], 2, 0) - centre) / deviation
+    bands = (np.moveaxis(stored["feature_band"], 2, 0) - centre) / deviation
     ax = canvas(WIDTH - 0.3, max(1.0, len(kept) * (0.2 + 0.025 * len(places))))
     rows, handles = np.arange(len(kept)), []
     for turn, place in enumerate(places):
@@ -92,9 +92,9 @@ def features(canvas: Canvas, cases: Cases, places: Ints) -> Axes:
     style.few_ticks(ax.xaxis, 7)
     total = means.shape[1]
     title = f"{len(kept)} of {total:,} features" if len(kept) < total else ""
-    style.name_rows(ax, style.labels(found["feature"][kept]), title)
+    style.name_rows(ax, style.labels(stored["feature"][kept]), title)
     ax.set_xlabel("Mean, in sd from the mean of all cases" if cases.scale else "Mean")
-    _name_profiles(ax, handles, style.labels(found.clusters[places]))
+    _name_profiles(ax, handles, style.labels(stored.clusters[places]))
     return ax
 
 

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
-from jostle.pipeline.api.compare import Comparison
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.clusters import recurrence_axis
 from jostle.pipeline.present.report.figures.style import GREY, PLAIN, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.palette import NOISE_COLOUR, colour
+from jostle.pipeline.present.report.layout import NOISE_COLOUR, colour
+from jostle.pipeline.results.comparison import Changes
 from jostle.tasks.arrays import Floats, Ints, ratio
 
 GAP = 0.15
@@ -23,16 +23,15 @@ BAR = 0.04
 
 
 @dataclass(frozen=True)
-class Column:
+class Bars:
     """One run's bars: its largest clusters, then its other clusters, noise, and absent cases."""
 
     names: list[str]
     colours: list[str]
-    bar_of: Ints
-    """The bar of each cluster, then of noise and of absent cases."""
+    bar_of: Ints  # The bar of each cluster, then of noise and of absent cases.
 
     @classmethod
-    def of(cls, clusters: pd.DataFrame, colours: list[str], absent: str) -> "Column":
+    def of(cls, clusters: pd.DataFrame, colours: list[str], absent: str) -> "Bars":
         places = style.largest(clusters["size"].to_numpy())
         bar_of = np.r_[np.full(len(clusters), len(places)), len(places) + 1, len(places) + 2]
         bar_of[places] = np.arange(len(places))
@@ -43,13 +42,13 @@ class Column:
         )
 
 
-def _counts(found: Comparison) -> Ints:
+def _counts(comparison: Changes) -> Ints:
     """The overlap table, with one more row of added cases and one more column of removed ones."""
-    table = np.pad(found.overlap.to_numpy(), ((0, 1), (0, 1)))
-    table[:-2, -1] = found.clusters["size"].to_numpy() - table[:-2].sum(axis=1)
-    table[-2, -1] = len(found.removed) - table[:, -1].sum()
-    table[-1, :-2] = found.new_clusters["added"].to_numpy()
-    table[-1, -2] = len(found.added) - table[-1].sum()
+    table = np.pad(comparison.overlap.to_numpy(), ((0, 1), (0, 1)))
+    table[:-2, -1] = comparison.clusters["size"].to_numpy() - table[:-2].sum(axis=1)
+    table[-2, -1] = len(comparison.removed) - table[:, -1].sum()
+    table[-1, :-2] = comparison.new_clusters["added"].to_numpy()
+    table[-1, -2] = len(comparison.added) - table[-1].sum()
     return table
 
 
@@ -61,12 +60,12 @@ def _inherited_colours(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
     return [colour(kept[name] if name in kept else next(fresh)) for name in new.index]
 
 
-def flow(canvas: Canvas, found: Comparison) -> Axes:
-    before, after = found.clusters, found.new_clusters
-    old = Column.of(before, list(map(colour, range(len(before)))), "added")
-    new = Column.of(after, _inherited_colours(before, after), "removed")
+def flow(canvas: Canvas, comparison: Changes) -> Axes:
+    before, after = comparison.clusters, comparison.new_clusters
+    old = Bars.of(before, list(map(colour, range(len(before)))), "added")
+    new = Bars.of(after, _inherited_colours(before, after), "removed")
     table = np.zeros((len(old.names), len(new.names)))
-    np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(found))
+    np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(comparison))
     left, right = _orders(table)
     table, bars = table[np.ix_(left, right)], max(len(left), len(right))
     height = max(2.8, 0.22 * bars)
@@ -124,8 +123,8 @@ def _ribbons(ax: Axes, widths: Floats, tops: list[Floats], colours: list[str]) -
     ax.add_collection(ribbons, autolim=False)
 
 
-def recurrence_change(canvas: Canvas, found: Comparison) -> Axes:
-    if (every := found.clusters).empty:
+def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
+    if (every := comparison.clusters).empty:
         raise Unavailable("The old run has no cluster to draw: every case is noise.")
     places = style.largest(every["size"].to_numpy())
     table, rows, colours = every.iloc[places], np.arange(len(places)), list(map(colour, places))

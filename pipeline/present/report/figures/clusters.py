@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.palette import colour
+from jostle.pipeline.present.report.layout import colour
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.tasks.arrays import Floats, Ints, known_mean
 from jostle.tasks.statistics.marks import DISSOLVED, WORDS
@@ -16,15 +16,15 @@ MARKS = {DISSOLVED: "dissolved", max(WORDS): WORDS[max(WORDS)]}
 
 
 def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    if len(places := style.shown(found)) < len(found.clusters):
-        return _ranked_recurrence(canvas, found)
-    ax, rows = _cluster_rows(canvas, found, places), np.arange(len(places))
+    stored = run.evaluation(name)
+    if len(places := style.shown(stored)) < len(stored.clusters):
+        return _ranked_recurrence(canvas, stored)
+    ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
     colours, thick = list(map(colour, places)), len(places) <= style.CROWDED
-    low, high = found["recurrence_band"].T
+    low, high = stored["recurrence_band"].T
     ax.hlines(rows, low, high, colours, lw=7 if thick else 4, alpha=0.45)
-    ax.scatter(found["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
-    for row, size in enumerate(found["size"]):
+    ax.scatter(stored["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
+    for row, size in enumerate(stored["size"]):
         ax.text(
             1.04,
             row,
@@ -37,13 +37,13 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
     return ax
 
 
-def _ranked_recurrence(canvas: Canvas, found: EvaluationSet) -> Axes:
+def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet) -> Axes:
     """Too many clusters to name, so all of them in order."""
-    ax, order = canvas(WIDTH, 3), np.argsort(-found["recurrence"], kind="stable")
+    ax, order = canvas(WIDTH, 3), np.argsort(-stored["recurrence"], kind="stable")
     ranks = np.arange(1, len(order) + 1)
-    low, high = found["recurrence_band"][order].T
+    low, high = stored["recurrence_band"][order].T
     ax.hlines(ranks, low, high, style.FAINT, lw=1, rasterized=True)
-    ax.scatter(found["recurrence"][order], ranks, 4, INK, zorder=3, rasterized=True)
+    ax.scatter(stored["recurrence"][order], ranks, 4, INK, zorder=3, rasterized=True)
     ax.set(ylim=(len(order) * 1.02, -0.02 * len(order)))
     ax.set_ylabel(f"All {len(order):,} clusters, by recurrence")
     recurrence_axis(ax)
@@ -67,19 +67,19 @@ def recurrence_axis(ax: Axes) -> None:
         )
 
 
-def _cluster_rows(canvas: Canvas, found: EvaluationSet, places: Ints) -> Axes:
+def _cluster_rows(canvas: Canvas, stored: EvaluationSet, places: Ints) -> Axes:
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
-    title = style.cluster_title(len(places), len(found.clusters))
-    style.name_rows(ax, style.labels(found.clusters[places]), title)
+    title = style.cluster_title(len(places), len(stored.clusters))
+    style.name_rows(ax, style.labels(stored.clusters[places]), title)
     ax.hlines(range(len(places)), 0, 1, "#eeeeee", lw=0.6, zorder=0)
     return ax
 
 
 def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    places = style.shown(found)
-    ax, rows = _cluster_rows(canvas, found, places), np.arange(len(places))
-    values: Floats = found["matched_jaccard"][run.fits["headline"]][:, places]
+    stored = run.evaluation(name)
+    places = style.shown(stored)
+    ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
+    values: Floats = stored["matched_jaccard"][run.fits["headline"]][:, places]
     heights = rows + 0.28 * style.spread(len(values))[:, None]
     for row, place in enumerate(places):
         ax.plot(
@@ -98,8 +98,10 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
 
 
 def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    values = found["scores"][list(found["score"]).index("matched_agreement")][run.fits["headline"]]
+    stored = run.evaluation(name)
+    values = stored["scores"][list(stored["score"]).index("matched_agreement")][
+        run.fits["headline"]
+    ]
     values = values[~np.isnan(values)]
     ax = canvas(WIDTH, 1.7)
     ax.hist(
@@ -118,18 +120,18 @@ def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
 
 
 def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    places = style.shown(found)
-    if "purity" not in found:
+    stored = run.evaluation(name)
+    places = style.shown(stored)
+    if "purity" not in stored:
         raise Unavailable("This set has no known labels; run it with purity= (--purity).")
     ax = canvas(WIDTH, 2.8) if len(places) <= style.CROWDED else canvas(style.WIDE, 5)
-    points = np.c_[found["recurrence"], found["purity"]]
+    points = np.c_[stored["recurrence"], stored["purity"]]
     colours = list(map(colour, range(len(points))))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
     recurrence_axis(ax)
     ax.set_ylim(0, 1.05)
-    ax.set_ylabel(f"Purity ({style.short(run.root['questions']['purity'])})", **style.PLAIN)
+    ax.set_ylabel(f"Purity ({style.short(str(run.root.questions.purity))})", **style.PLAIN)
     places = places[np.isfinite(points[places]).all(axis=1)]
-    names = style.labels(found.clusters[places])
+    names = style.labels(stored.clusters[places])
     name_points(ax, points[places], names, list(map(colour, places)), cover=False)
     return ax

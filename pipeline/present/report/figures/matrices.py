@@ -17,26 +17,26 @@ MOST_WRITTEN = 12
 
 
 def support(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    ax = _square(canvas, found, found["cluster_support"], 1, _share)
+    stored = run.evaluation(name)
+    ax = _square(canvas, stored, stored["cluster_support"], 1, _share)
     ax.set_xlabel("Support from cluster")
     return ax
 
 
 def coassociation(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    ax = _square(canvas, found, found["coassociation"], 1, _share)
+    stored = run.evaluation(name)
+    ax = _square(canvas, stored, stored["coassociation"], 1, _share)
     ax.set_xlabel("Co-association with cluster")
     return ax
 
 
 def cluster_variance(canvas: Canvas, run: Stored, name: str, source: str) -> Axes:
-    found = run.evaluation(name)
+    stored = run.evaluation(name)
     if source not in (*SOURCES, "total"):
         raise InputError(f"source must be sampling, algorithmic or total, not {source!r}.")
     whole = source == "total"
     # The two sources share a scale, so that their maps can be compared.
-    both = found["cluster_total"][..., None] if whole else found["cluster_variance"]
+    both = stored["cluster_total"][..., None] if whole else stored["cluster_variance"]
     values = both[..., 0 if whole else SOURCES.index(source)]
     if np.isnan(values).all():
         raise Unavailable(
@@ -45,18 +45,18 @@ def cluster_variance(canvas: Canvas, run: Stored, name: str, source: str) -> Axe
         )
     top = float(np.nanmax(np.abs(both))) or 0.01
     factor = 10 ** int(max(0, np.floor(np.log10(500 / top))))
-    ax = _square(canvas, found, values * factor, top * factor, lambda value: str(round(value)))
+    ax = _square(canvas, stored, values * factor, top * factor, lambda value: str(round(value)))
     ax.set_xlabel(f"{source.capitalize()} variance \N{MULTIPLICATION SIGN} {factor:,}")
     return ax
 
 
 def fates(canvas: Canvas, run: Stored, name: str) -> Axes:
-    found = run.evaluation(name)
-    places = style.shown(found)
+    stored = run.evaluation(name)
+    places = style.shown(stored)
     ax = canvas(WIDTH + 0.1, style.rows_height(len(places)))
-    _shade(ax, found["fate_share"][places], 1, lambda share: f"{share:.0%}")
-    title = style.cluster_title(len(places), len(found.clusters))
-    style.name_rows(ax, style.labels(found.clusters[places]), title)
+    _shade(ax, stored["fate_share"][places], 1, lambda share: f"{share:.0%}")
+    title = style.cluster_title(len(places), len(stored.clusters))
+    style.name_rows(ax, style.labels(stored.clusters[places]), title)
     style.name_columns(ax, FATES, WIDTH + 0.2)
     ax.set_xlabel("Share of fits with each fate")
     return ax
@@ -67,14 +67,14 @@ def _share(value: float) -> str:
 
 
 def _square(
-    canvas: Canvas, found: EvaluationSet, values: Floats, top: float, write: Callable[[float], str]
+    canvas: Canvas, stored: EvaluationSet, values: Floats, top: float, write: Callable[[float], str]
 ) -> Axes:
-    places = style.shown(found)
+    places = style.shown(stored)
     count = len(places)
     side = float(np.clip(0.6 * count, 1.2, 3.3)) if count <= style.CROWDED else style.WIDE
-    ax, names = canvas(side, side), style.labels(found.clusters[places])
+    ax, names = canvas(side, side), style.labels(stored.clusters[places])
     _shade(ax, values[np.ix_(places, places)], top, write)
-    style.name_rows(ax, names, style.cluster_title(count, len(found.clusters)))
+    style.name_rows(ax, names, style.cluster_title(count, len(stored.clusters)))
     style.name_columns(ax, names, side)
     if count > MOST_WRITTEN:
         ax.tick_params(axis="y", labelsize="x-small")

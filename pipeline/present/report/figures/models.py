@@ -6,59 +6,57 @@ from matplotlib.axes import Axes
 
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
-from jostle.pipeline.present.report.figures.style import (
-    GREY,
-    HEIGHT,
-    INK,
-    WIDTH,
-    Canvas,
-    Unavailable,
-)
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 
 MOST_SETTINGS_NAMED = 25
 
 
-def selection(canvas: Canvas, run: Stored) -> Axes:
-    if "criterion" not in (found := run.reference):
-        raise Unavailable("The reference selected no model; that needs a MixtureSearch (-k 2-8).")
-    ax, choice = canvas(WIDTH, HEIGHT + 0.4), run.root["reference"]["choice"]
-    order = np.argsort(found["k"])
-    sizes, values, degenerate = (found[key][order] for key in ("k", "criterion", "degenerate"))
+def selection(canvas: style.Canvas, run: Stored) -> Axes:
+    if not (choice := run.root.choice):
+        raise style.Unavailable(
+            "The reference selected no model; that needs a MixtureSearch (-k 2-8)."
+        )
+    ax, criteria = canvas(style.WIDTH, style.HEIGHT + 0.4), run.reference
+    order = np.argsort(criteria["k"])
+    sizes, values, degenerate = (criteria[key][order] for key in ("k", "criterion", "degenerate"))
     # A collapsed covariance can make its criterion so low that the others would look flat.
     sound = values if degenerate.all() else np.where(degenerate, np.nan, values)
     ends, names = [], []
-    for family, curve in zip(found["family"], sound.T, strict=True):
-        ax.plot(sizes, curve, "o-", ms=3, lw=1, c=INK if family == choice["family"] else "#aaaaaa")
+    for family, curve in zip(criteria["family"], sound.T, strict=True):
+        ax.plot(
+            sizes, curve, "o-", ms=3, lw=1, c=style.INK if family == choice.family else "#aaaaaa"
+        )
         if len(known := np.flatnonzero(np.isfinite(curve))):
             ends.append((sizes[known[-1]], curve[known[-1]]))
             names.append(family)
-    best = values[sizes == choice["k"], found["family"] == choice["family"]]
-    ax.plot(choice["k"], best[0], "o", ms=11, mfc="none", c=INK, label="chosen")
+    best = values[sizes == choice.k, criteria["family"] == choice.family]
+    ax.plot(choice.k, best[0], "o", ms=11, mfc="none", c=style.INK, label="chosen")
     ax.set_xlim(sizes[0] - 0.3, sizes[-1] + 0.3 + 0.25 * np.ptp(sizes))
     ax.set_xticks(sizes[:: 1 + len(sizes) // 13])
     style.few_ticks(ax.yaxis, 6)
     ax.ticklabel_format(axis="y", style="plain", useOffset=False)
-    ax.set(xlabel="K", ylabel=f"{run.root['design']['criterion'].upper()} (lower is better)")
-    name_points(ax, np.reshape(ends, (-1, 2)), names, [GREY] * len(names), cover=False)
+    ax.set(xlabel="K", ylabel=f"{run.criterion} (lower is better)")
+    name_points(ax, np.reshape(ends, (-1, 2)), names, [style.GREY] * len(names), cover=False)
     style.legend_above(ax)
     return ax
 
 
-def sweep(canvas: Canvas, run: Stored) -> Axes:
-    if (table := tables.sweep(run)) is None:
-        raise Unavailable("This run has no sweep and no null; run it with sweep= or null=.")
-    if not (parameter := run.root["sweep"]["parameter"]):
+def sweep(canvas: style.Canvas, run: Stored) -> Axes:
+    if (table := tables.sweep(run)) is None or not run.trials:
+        raise style.Unavailable("This run has no sweep and no null; run it with sweep= or null=.")
+    if not (parameter := run.trials.parameter):
         return _null_alone(canvas, run)
-    ax, at = canvas(WIDTH, HEIGHT), np.arange(len(table))
+    ax, at = canvas(style.WIDTH, style.HEIGHT), np.arange(len(table))
     margin = 1.96 * table["recurrence_error"]
-    ax.vlines(at, table["recurrence"] - margin, table["recurrence"] + margin, INK, lw=1)
-    ax.plot(at, table["recurrence"], "o-", color=INK, ms=4, label="mean")
-    ax.plot(at, table["lowest_recurrence"], "v:", color=GREY, ms=4, label="weakest cluster")
+    ax.vlines(at, table["recurrence"] - margin, table["recurrence"] + margin, style.INK, lw=1)
+    ax.plot(at, table["recurrence"], "o-", color=style.INK, ms=4, label="mean")
+    ax.plot(at, table["lowest_recurrence"], "v:", color=style.GREY, ms=4, label="weakest cluster")
     if "p_value" in table:
         ax.fill_between(at, table["null_low"], table["null_high"], color=style.FAINT, zorder=0)
-        ax.plot(at, table["null_recurrence"], "s--", color=GREY, mfc="white", ms=4, label="null")
+        ax.plot(
+            at, table["null_recurrence"], "s--", color=style.GREY, mfc="white", ms=4, label="null"
+        )
     _name_settings(ax, table["setting"])
     ax.set_xlabel(style.short(parameter, 36), **style.PLAIN)
     ax.set(ylim=(0, 1.04), ylabel="Recurrence")
@@ -69,15 +67,15 @@ def sweep(canvas: Canvas, run: Stored) -> Axes:
 def _name_settings(ax: Axes, settings: "pd.Series[str]") -> None:
     step = 1 + (len(settings) - 1) // MOST_SETTINGS_NAMED
     names = [name * (place % step == 0) for place, name in enumerate(style.labels(settings))]
-    style.name_columns(ax, names, WIDTH * step)
+    style.name_columns(ax, names, style.WIDTH * step)
 
 
-def _null_alone(canvas: Canvas, run: Stored) -> Axes:
-    ax, (observed, *null) = canvas(WIDTH, 1.0), run.sweep["recurrence"][0]
+def _null_alone(canvas: style.Canvas, run: Stored) -> Axes:
+    ax, (observed, *null) = canvas(style.WIDTH, 1.0), run.sweep["recurrence"][0]
     many = len(null) > style.MOST_VECTORS
     heights = 1 + 0.25 * style.spread(len(null))
-    ax.plot(observed, 0, "o", color=INK, label="mean")
-    ax.plot(null, heights, "s", color=GREY, mfc="white", ms=4, label="null", rasterized=many)
+    ax.plot(observed, 0, "o", color=style.INK, label="mean")
+    ax.plot(null, heights, "s", color=style.GREY, mfc="white", ms=4, label="null", rasterized=many)
     style.name_rows(ax, ["your table", "null"])
     ax.set(xlim=(0, 1.02), xlabel="Mean recurrence, weighted by size")
     return ax

@@ -38,12 +38,12 @@ def _offsets(ax: Axes, points: Floats, halves: Floats, cover: bool) -> list[Floa
     """Where boxes of these half sizes go, in points from the positions that they name."""
     to_points = 72 / ax.figure.dpi
     anchors, frame = ax.transData.transform(points) * to_points, ax.bbox.get_points() * to_points
-    taken, found = [] if cover else [np.r_[anchor, 8, 8] for anchor in anchors], []
+    taken, chosen = [] if cover else [np.r_[anchor, 8, 8] for anchor in anchors], []
     for anchor, half in zip(anchors, halves, strict=True):
         best = _nearest_free(anchor + _OFFSETS, half, np.reshape(taken, (-1, 4)), frame)
         taken.append(np.r_[anchor + _OFFSETS[best], half])
-        found.append(_OFFSETS[best])
-    return found
+        chosen.append(_OFFSETS[best])
+    return chosen
 
 
 def _nearest_free(centres: Floats, half: Floats, taken: Floats, frame: Floats) -> int:

@@ -7,14 +7,6 @@ from matplotlib.axes import Axes
 
 from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
-from jostle.pipeline.present.report.figures.style import (
-    GREY,
-    HEIGHT,
-    INK,
-    WIDTH,
-    Canvas,
-    Unavailable,
-)
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import EvaluationSet, Stored
@@ -33,17 +25,17 @@ SCORE_NAMES = {
 _SHAPES = {"sampling": "s", "algorithmic": "^", "total": "o"}
 
 
-def _place_of(found: EvaluationSet, score: str) -> int:
-    if score not in (known := list(found["score"])):
+def _place_of(stored: EvaluationSet, score: str) -> int:
+    if score not in (known := list(stored["score"])):
         raise InputError(f"There is no score {score!r}; choose among {', '.join(known)}.")
     return known.index(score)
 
 
-def scores(canvas: Canvas, run: Stored, name: str, score: str) -> Axes:
-    found = run.evaluation(name)
-    values = found["scores"][_place_of(found, score)]
+def scores(canvas: style.Canvas, run: Stored, name: str, score: str) -> Axes:
+    stored = run.evaluation(name)
+    values = stored["scores"][_place_of(stored, score)]
     values = np.where(np.isfinite(values), values, np.nan)
-    ax, samples = canvas(WIDTH, 1.7), np.arange(len(values))
+    ax, samples = canvas(style.WIDTH, 1.7), np.arange(len(values))
     dots: dict[str, Any] = {"ls": "", "rasterized": values.size > style.MOST_VECTORS}
     at = samples.repeat(values.shape[1])
     ax.plot(at, values.ravel(), "o", ms=3, mew=0, color="#888888", alpha=0.7, label="start", **dots)
@@ -51,7 +43,7 @@ def scores(canvas: Canvas, run: Stored, name: str, score: str) -> Axes:
         ranges = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         ax.vlines(samples, *ranges, style.FAINT, lw=0.6, zorder=1, rasterized=dots["rasterized"])
         means = known_mean(values, 1)
-        ax.plot(samples, means, "_", ms=4, mew=1.3, c=INK, label="sample mean", **dots)
+        ax.plot(samples, means, "_", ms=4, mew=1.3, c=style.INK, label="sample mean", **dots)
     style.few_ticks(ax.xaxis, 6, whole=True)
     style.few_ticks(ax.yaxis, 5, whole=score == "n_clusters")
     ax.ticklabel_format(useOffset=False)
@@ -61,36 +53,40 @@ def scores(canvas: Canvas, run: Stored, name: str, score: str) -> Axes:
     return ax
 
 
-def components(canvas: Canvas, run: Stored, name: str, score: str | None) -> Axes:
+def components(canvas: style.Canvas, run: Stored, name: str, score: str | None) -> Axes:
     if score is None:
         row, title = tables.overall(run, name).iloc[0], "together-or-not, over all pairs"
     else:
         row = tables.scores(run, name).iloc[_place_of(run.evaluation(name), score)]
         title = style.short(score, 30)
     if np.isnan(row["total"]) and np.isnan(row["algorithmic"]):
-        raise Unavailable("With one usable fit there are no components; run more samples.")
-    ax = canvas(WIDTH - 0.4, 1.5)
+        raise style.Unavailable("With one usable fit there are no components; run more samples.")
+    ax = canvas(style.WIDTH - 0.4, 1.5)
     for place, (source, shape) in enumerate(_SHAPES.items()):
         if np.isnan(row[source]):
             why = "not probed" if source == "algorithmic" and not is_probed(run) else "no estimate"
-            ax.text(0.1, place, why, transform=ax.get_yaxis_transform(), va="center", color=GREY)
+            ax.text(
+                0.1, place, why, transform=ax.get_yaxis_transform(), va="center", color=style.GREY
+            )
         else:
-            ax.plot([row[f"{source}_low"], row[f"{source}_high"]], [place, place], c=GREY, lw=2)
-            ax.plot(row[source], place, shape, color=INK, label=source)
-    ax.axvline(0, color=GREY, lw=0.8, ls="--")
+            ax.plot(
+                [row[f"{source}_low"], row[f"{source}_high"]], [place, place], c=style.GREY, lw=2
+            )
+            ax.plot(row[source], place, shape, color=style.INK, label=source)
+    ax.axvline(0, color=style.GREY, lw=0.8, ls="--")
     style.few_ticks(ax.xaxis, 4)
     style.name_rows(ax, list(_SHAPES))
     ax.set_xlabel(f"Variance of {title}", **style.PLAIN)
     return ax
 
 
-def starts(canvas: Canvas, run: Stored, name: str) -> Axes:
+def starts(canvas: style.Canvas, run: Stored, name: str) -> Axes:
     table = tables.starts(run, name)
     if table is None or len(table) < 2 or table["total"].isna().all():
-        raise Unavailable(
+        raise style.Unavailable(
             "The best-of-m curve needs two or more samples and starts, and fits with an objective."
         )
-    ax = canvas(WIDTH, HEIGHT - 0.6)
+    ax = canvas(style.WIDTH, style.HEIGHT - 0.6)
     for source, line in zip(("total", *SOURCES), ("-", "--", ":"), strict=True):
         ax.plot(
             table["starts"],
@@ -99,7 +95,7 @@ def starts(canvas: Canvas, run: Stored, name: str) -> Axes:
             ms=4,
             markevery=max(1, len(table) // 20),
             ls=line,
-            color=INK if source == "total" else GREY,
+            color=style.INK if source == "total" else style.GREY,
             label=source,
         )
     ax.axhline(0, color=style.FAINT, lw=0.8, zorder=0)

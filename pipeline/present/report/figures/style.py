@@ -66,11 +66,11 @@ def largest(sizes: Ints, most: int = MOST_CLUSTERS) -> Ints:
     return np.sort(np.argsort(-sizes, kind="stable")[:most])
 
 
-def shown(found: EvaluationSet) -> Ints:
+def shown(stored: EvaluationSet) -> Ints:
     """The places of the clusters that a figure has room for."""
-    if not len(found.clusters):
+    if not len(stored.clusters):
         raise Unavailable("The reference has no cluster to draw: every case is noise.")
-    return largest(found["size"])
+    return largest(stored["size"])
 
 
 def cluster_title(drawn: int, total: int) -> str:

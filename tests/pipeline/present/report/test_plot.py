@@ -12,7 +12,7 @@ from scipy.stats import zscore
 from sklearn.decomposition import PCA
 
 import jostle
-from jostle.pipeline.present.report.palette import COLOURS
+from jostle.pipeline.present.report.layout import COLOURS
 
 
 @pytest.fixture

@@ -1,0 +1,49 @@
+"""`write_report`: the HTML page of a run or a comparison."""
+
+import os
+
+from jostle.pipeline.api.compare import Comparison
+from jostle.pipeline.api.result import Result, finished_run
+from jostle.pipeline.present.report import comparison_page, run_page
+from jostle.pipeline.present.report.saving import check_target, save
+
+
+def write_report(
+    result: Result | Comparison | str | os.PathLike[str], path: str | os.PathLike[str]
+) -> None:
+    """Write one HTML page that works offline and prints well.
+
+    A run's page has the verdict, the figures, the least certain cases and a methods paragraph.
+    A comparison's has the flow of cases between clusters. Nothing is fitted.
+
+    Parameters
+    ----------
+    result : Result, Comparison, path or URL
+        A finished run or its store, or what `compare` returned.
+    path : path
+        The file to write. It appears whole or not at all. An earlier jostle report there is
+        replaced, and no other file is.
+
+    Raises
+    ------
+    InputError
+        If the run is unfinished, or `path` cannot be written or holds something else.
+
+    See Also
+    --------
+    jostle.plot : Each figure on matplotlib axes.
+
+    Examples
+    --------
+    >>> import jostle, pathlib, tempfile
+    >>> result = jostle.from_labels([[[0, 0, 1, 1]], [[1, 1, 0, 0]]], ["a", "a", "b", "b"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     jostle.write_report(result, page := pathlib.Path(folder, "report.html"))
+    ...     "Both clusters hold." in page.read_text(encoding="utf-8")
+    True
+    """
+    check_target(path)
+    if isinstance(result, Comparison):
+        save(comparison_page(result), path)
+    else:
+        save(run_page(finished_run(result)), path)

@@ -1,0 +1,67 @@
+"""How an option is declared, and how the text of its flag becomes a study file's value."""
+
+import ast
+import csv
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Keys(BaseModel):
+    """One table of a study file."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class About:
+    """What an option's field says besides its type and default."""
+
+    help: str
+    takes: str | None = None  # What the flag's value is called, unless it is a switch or a choice.
+    flag: str | None = None  # By default the key with dashes, after "no" if it turns that off.
+    parse: Callable[[Any], Any] | None = None  # It raises ValueError for text of another form.
+    repeats: bool = False
+    example: str = "..."  # In TOML, for an option without a default.
+    first_release: bool = True  # A later option must not change the fingerprint of an old file.
+
+
+class Idle(Exception):
+    """A key, and what it has no meaning with."""
+
+
+def cells(text: str) -> list[str]:
+    """A list with commas, in which quotes protect a name that has one."""
+    return [cell.strip() for row in csv.reader([text], skipinitialspace=True) for cell in row]
+
+
+def literal(text: str) -> Any:
+    """A number, True, False or None if the text spells one, and otherwise the text."""
+    try:
+        return ast.literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+def values(text: str) -> list[Any]:
+    """Values with commas between them, where 2-5 stands for 2,3,4,5."""
+    listed: list[Any] = []
+    for cell in cells(text):
+        ends = re.fullmatch(r"(\d{1,4})-(\d{1,4})", cell)
+        listed += range(int(ends[1]), int(ends[2]) + 1) if ends else [literal(cell)]
+    return listed
+
+
+def by_name(parse: Callable[[str], Any]) -> Callable[[list[str]], dict[str, Any]]:
+    """A parser of NAME=VALUE, given once for each name."""
+
+    def parse_all(texts: list[str]) -> dict[str, Any]:
+        named = {name: value for name, _, value in (text.partition("=") for text in texts)}
+        if not all(named) or not all(named.values()) or len(named) < len(texts):
+            raise ValueError(", each name once")
+        return {name: parse(value) for name, value in named.items()}
+
+    return parse_all

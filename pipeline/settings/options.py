@@ -1,0 +1,182 @@
+"""`Settings`: every option. Flags, study-file keys, `init` and the manual all come from here."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, values
+from jostle.pipeline.settings.methods import MethodKeys
+from jostle.pipeline.settings.schemes import ResamplingKeys
+from jostle.pipeline.study.study import SCHEDULER, Assignment, Study, Vary
+
+Text = str | None
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _pairs(texts: list[str]) -> list[list[str]]:
+    if any(len(cells(text)) != 2 for text in texts):
+        raise ValueError(": two ids with a comma between them")
+    return list(map(cells, texts))
+
+
+# fmt: off
+class DataKeys(Keys, title="The table"):
+    path: str
+    id: Annotated[str | list[str] | None, About(
+        "The column that names the cases, or several. Releases are compared by it.", "COL",
+        parse=cells,
+    )] = None
+    features: Annotated[list[str] | None, About(
+        "The columns to cluster on. Default: the numeric ones.", "A,B",
+        parse=cells, example='["a", "b"]',
+    )] = None
+    reference: Annotated[Text, About("Your labels, in place of the reference fit.", "COL")] = None
+    missing: Annotated[Literal["drop", "impute"] | None, About(
+        "Drop cases that lack a feature, or fill the gaps in each sample.", example='"drop"',
+    )] = None
+    sheet: Annotated[Text, About("The sheet of a workbook.", "NAME")] = None
+    matrix: Annotated[Text, About("AnnData's features: X, or an obsm entry.", "NAME")] = None
+    delimiter: Annotated[Text, About("The character between cells, or tab.", "CHAR")] = None
+    decimal: Annotated[Literal[".", ","] | None, About("The decimal mark.", example='","')] = None
+    encoding: Annotated[Text, About("The text encoding.", "NAME")] = None
+    header_row: Annotated[int | None, About("The line with the names, from 1.", "LINE")] = None
+
+
+class Step(Keys):
+    name: str = Field(alias="class")
+    parameters: dict[str, Any] = {}
+
+
+class DesignKeys(Keys, title="The design"):
+    """The arguments of `Study`."""
+
+    resamples: Annotated[int, About("The number of samples.", "B")] = Study.resamples
+    starts: Annotated[int, About("Starts on each sample.", "R")] = Study.starts
+    seed: Annotated[int, About("Decides every sample and start.", "S")] = Study.seed
+    reference_starts: Annotated[int, About("The reference's starts.", "N")] = Study.reference_starts
+    vary: Annotated[Vary, About("Which steps get a new seed in each start.")] = Study.vary
+    assignment: Annotated[Assignment, About("How unseen cases are labelled.")] = Study.assignment
+    neighbours: Annotated[int, About("Voters under the rule knn.", "N")] = Study.neighbours
+    reselect: Annotated[bool, About("Repeat the selection in every sample.")] = Study.reselect
+
+
+class QuestionKeys(Keys, title="More questions"):
+    purity: Annotated[Text, About("Known labels to check the clusters against.", "COL")] = None
+    batch: Annotated[Text, About("Break the results down by this. Default: strata.", "COL")] = None
+    pairs: Annotated[list[list[str | int]], About(
+        "Two cases whose being together is decomposed.", "ID,ID",
+        flag="--pair", parse=_pairs, repeats=True, example='[["a", "b"]]',
+    )] = []
+    scores: Annotated[list[str], About(
+        "A function of two label arrays to decompose.", "MODULE:FUNCTION",
+        flag="--score", repeats=True, example='["sklearn.metrics:rand_score"]',
+    )] = []
+    consensus: Annotated[bool, About("Build the case x case matrix, up to 20,000 cases.")] = False
+    consensus_cases: Annotated[Text, About("Build it for the cases marked true.", "COL")] = None
+    sweep: Annotated[dict[str, list[Any]] | None, About(
+        "Repeat the study for each value of one parameter, such as k.", "NAME=A,B-C",
+        parse=lambda text: by_name(values)([text]), example="{ k = [2, 3, 4] }",
+    )] = None
+    null: Annotated[int, About(
+        "Repeat it on this many data sets from one Gaussian; 19 can reach p = 0.05.", "N",
+    )] = 0
+
+
+class RunKeys(Keys, title="Running it"):
+    scheduler: Annotated[str, About(
+        "threads, processes, sync, or a Dask scheduler's address or file.", "WHERE",
+    )] = SCHEDULER
+    workers: Annotated[int | None, About("Threads or processes. Default: one a core.", "N")] = None
+    time_limit: Annotated[float | None, About("Record a longer fit as failed.", "SECONDS")] = None
+
+
+class OutputKeys(Keys, title="What is written"):
+    store: Annotated[Text, About(
+        "A folder or URL for the results. The same study continues in it.", "STORE", flag="--out",
+    )] = None
+    releases: Annotated[Text, About("A folder or URL for the history of releases.", "DIR")] = None
+    posteriors: Annotated[bool, About("Store posteriors, which take most of the disk.")] = True
+    report: Annotated[bool, About("Write the HTML report beside the store.")] = True
+
+
+class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
+    max_drop: Annotated[Share, About(
+        "Alarm if a cluster is not kept, or its recurrence falls by more.", "X",
+    )] = 0.1
+    max_removed: Annotated[Share, About(
+        "Refuse a release that has lost a larger share of the cases.", "X",
+    )] = 0.2
+    settle_seconds: Annotated[float, Field(ge=0, le=86_400), About(
+        "A file that changes within this time waits for the next refresh.", "SECONDS",
+    )] = 10
+
+
+class Settings(Keys, title="More cases, or steps of your own"):
+    data: DataKeys
+    evaluate: Annotated[dict[str, str], About(
+        "More cases for every fit to label; FILE#SHEET works.", "NAME=FILE",
+        parse=by_name(str), repeats=True,
+    )] = {}
+    method: MethodKeys = MethodKeys.model_construct()
+    steps: Annotated[list[Step], Field(min_length=1), About(
+        "Any scikit-learn steps in place of a named method. The last one clusters.", "CLASS",
+        flag="--step", parse=lambda names: [{"class": name} for name in names], repeats=True,
+    )] = []
+    resampling: ResamplingKeys = ResamplingKeys.model_construct()
+    design: DesignKeys = DesignKeys.model_construct()
+    questions: QuestionKeys = QuestionKeys.model_construct()
+    run: RunKeys = RunKeys.model_construct()
+    output: OutputKeys = OutputKeys.model_construct()
+    thresholds: ThresholdKeys = ThresholdKeys.model_construct()
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Option:
+    table: str  # Empty for an option that is a table of its own.
+    key: str
+    title: str
+    field: FieldInfo
+    about: About
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{self.key}".lstrip(".")
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        return self.field.annotation, *get_args(self.field.annotation)
+
+    @property
+    def choices(self) -> list[str]:
+        return [c for kind in self.kinds if get_origin(kind) is Literal for c in get_args(kind)]
+
+    @property
+    def turns_off(self) -> bool:
+        return bool in self.kinds and self.field.default is not False
+
+    @property
+    def flag(self) -> str:
+        words = self.key.replace("_", "-")
+        return self.about.flag or (f"--no-{words}" if self.turns_off else f"--{words}")
+
+
+@cache
+def options() -> dict[str, Option]:
+    """By name, as in "design.starts"."""
+
+    def declared(table: str, keys: Any) -> Any:
+        for key, field in keys.model_fields.items():
+            if is_table(field.annotation):
+                yield from declared(key, field.annotation)
+            for about in (each for each in field.metadata if isinstance(each, About)):
+                yield Option(table, key, keys.model_config["title"], field, about)
+
+    return {option.name: option for option in declared("", Settings)}
+
+
+def is_table(kind: Any) -> bool:
+    return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Keys)

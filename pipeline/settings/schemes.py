@@ -1,0 +1,67 @@
+"""The resampling schemes by name, and their options: the arguments of their classes."""
+
+import inspect
+from typing import Annotated, Any, Literal, TypeAlias
+
+import jostle
+from jostle.errors import InputError
+from jostle.pipeline.settings.declaring import About, Idle, Keys, by_name, literal
+
+# Each one's public class, and the argument that `fraction` stands for.
+SCHEMES = {
+    "bootstrap": ("Bootstrap", "fraction"),
+    "subsample": ("Subsample", "fraction"),
+    "errors": ("MeasurementError", "fraction"),
+    "jitter": ("Jitter", "quantile"),
+    "noise": ("Noise", "share"),
+}
+Name: TypeAlias = Literal[tuple(SCHEMES)]  # type: ignore[valid-type]
+
+
+def _column_or(*numbers: type) -> Any:
+    return lambda text: float(text) if type(literal(text)) in numbers else text
+
+
+# fmt: off
+class ResamplingKeys(Keys, title="The samples"):
+    scheme: Annotated[Name | None, About(
+        "Default: bootstrap, or subsample for hdbscan and UMAP.",
+        flag="--resampling", example='"subsample"',
+    )] = None
+    strata: Annotated[str | None, About("Resample within these strata.", "COL")] = None
+    groups: Annotated[str | None, About("Resample whole groups, such as subjects.", "COL")] = None
+    common: Annotated[str | float | None, About(
+        "Cases to keep in every sample: a true-or-false column, or a share.",
+        "COL|X", parse=_column_or(float),
+    )] = None
+    repeats: Annotated[bool | None, About(
+        "Keep the repeats of a case in a bootstrap. clusterboot drops them.",
+    )] = None
+    fraction: Annotated[float | None, About(
+        "The share of cases in a subsample. It also serves as quantile or share.", "X",
+    )] = None
+    scale_counts: Annotated[bool | None, About(
+        "Scale parameters that count cases to the subsample.",
+    )] = None
+    errors: Annotated[dict[str, str | float] | None, About(
+        "Redraw a feature from its standard errors: a column, or a number.",
+        "FEATURE=COL", parse=by_name(_column_or(int, float)), repeats=True, example='{ a = "b" }',
+    )] = None
+    quantile: Annotated[float | None, About("The gaps' quantile that sizes jitter.", "X")] = None
+    share: Annotated[float | None, About("The share of cases that noise replaces.", "X")] = None
+    spread: Annotated[float | None, About("Standard deviations that noise reaches.", "X")] = None
+    # fmt: on
+
+    def build(self, default: object) -> Any:
+        names = {getattr(jostle, public): name for name, (public, _) in SCHEMES.items()}
+        name = self.scheme or ("errors" if self.errors is not None else names[type(default)])
+        kind, fraction = getattr(jostle, SCHEMES[name][0]), SCHEMES[name][1]
+        given, takes = self.model_dump(exclude_none=True), inspect.signature(kind).parameters
+        given.pop("scheme", None)
+        if "fraction" in given and fraction not in given:
+            given[fraction] = given.pop("fraction")
+        for key in (each for each in given if each not in takes):
+            raise Idle(key, f"--resampling {name}")
+        for key in (k for k in takes.keys() - given.keys() if takes[k].default is takes[k].empty):
+            raise InputError(f"The scheme {name} needs --{key} (resampling.{key} in a study file).")
+        return kind(**given)

@@ -1,0 +1,147 @@
+"""The one translator: from `Settings`, whether typed as flags or kept in a file, to a request."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sklearn.pipeline import make_pipeline
+
+from jostle.errors import InputError
+from jostle.pipeline.api.run import prepare
+from jostle.pipeline.settings import user_code
+from jostle.pipeline.settings.declaring import Idle
+from jostle.pipeline.settings.faults import check_settings
+from jostle.pipeline.settings.options import options
+from jostle.pipeline.study.design import scheme_of
+from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.study import Study
+from jostle.storage.locations import is_url
+from jostle.storage.store import fingerprint
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.reading import OPTIONS, as_cohort, read_added
+from jostle.tasks.fitting.estimators import locate_parameter
+
+
+class Setup:
+    def __init__(self, flags: Mapping[str, Any], file: str | None = None) -> None:
+        """`flags` are values by option, which take the place of those in the study `file`."""
+        self.flags, self.file = flags, Path(file).expanduser().absolute() if file else None
+        self.folder = self.file.parent if self.file else Path.cwd()
+        try:
+            tables = tomllib.loads(self.file.read_text(encoding="utf-8-sig")) if self.file else {}
+        except OSError as error:
+            raise InputError(f"Cannot read {file} ({error.strerror}); check its name.") from None
+        except ValueError as error:
+            raise InputError(f"{file} is not TOML in UTF-8: {error}.") from None
+        for name, value in flags.items():
+            table, _, key = name.rpartition(".")
+            if isinstance(holder := tables.setdefault(table, {}) if table else tables, dict):
+                holder[key] = value
+        self.settings = check_settings(tables, self.file.name if self.file else "", self.spell)
+
+    def spell(self, key: str) -> str:
+        """An option as the user wrote it, to begin a message."""
+        if self.file and key not in self.flags:
+            return f"In {self.file.name}, {key}"
+        return options()[key.partition("[")[0]].flag
+
+    def locate(self, key: str, location: str) -> str:
+        """A path in a study file is relative to the file."""
+        as_it_is = key in self.flags or is_url(location)
+        return location if as_it_is else str(self.folder / Path(location).expanduser())
+
+    @property
+    def store(self) -> str | None:
+        named = self.settings.output.store or (self.file and f"{self.file.stem}.zarr")
+        return self.locate("output.store", named) if named else None
+
+    @property
+    def releases(self) -> str:
+        named = self.settings.output.releases or f"{self.file and self.file.stem}-releases"
+        return self.locate("output.releases", named)
+
+    @property
+    def scheduler(self) -> str:
+        named = self.settings.run.scheduler
+        return self.locate("run.scheduler", named) if named.endswith(".json") else named
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Histories hold it, so a file keeps the one that the first release gave it."""
+        tables = self.settings.model_dump()
+        for option in options().values():
+            if (
+                option.table
+                and option.key not in getattr(self.settings, option.table).model_fields_set
+            ):
+                if option.table == "method" or not option.about.first_release:
+                    del tables[option.table][option.key]
+                elif option.table == "design":
+                    tables["design"][option.key] = None
+        return fingerprint({k: v for k, v in tables.items() if k != "run" and (v or k != "method")})
+
+    @cached_property
+    def study(self) -> Study:
+        table = "method"
+        try:
+            study = Study(self._pipeline(), **self.settings.design.model_dump())
+            table = "resampling"
+            return replace(study, resampling=self.settings.resampling.build(scheme_of(study)))
+        except Idle as idle:
+            key, beside = self.spell(f"{table}.{idle.args[0]}"), idle.args[1]
+            raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
+
+    def _pipeline(self) -> Any:
+        method = self.settings.method
+        for key in sorted(method.model_fields_set - {"set"}) if self.settings.steps else ():
+            raise Idle(key, "steps of your own")
+        steps = [
+            user_code.build(step.name, step.parameters, self.spell(f"steps[{at}]"), self.folder)
+            for at, step in enumerate(self.settings.steps, 1)
+        ]
+        pipeline = make_pipeline(*(steps or method.steps()))
+        for title, value in method.set.items():
+            place, name = locate_parameter(title, pipeline, list(pipeline))
+            value = user_code.value_of(value, self.spell("method.set"), self.folder)
+            pipeline[place].set_params(**{name: value})
+        return pipeline
+
+    def read_data(self, location: str | None = None) -> Cohort:
+        """The table at `location`, or else the one that the settings name."""
+        data = self.settings.data
+        reading = data.model_dump(include={"id", "features", *OPTIONS})
+        return as_cohort(location or self.locate("data.path", data.path), **reading)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments of `prepare` that are the same for every table."""
+        settings = self.settings
+        reading = settings.data.model_dump(include=set(OPTIONS))
+        return {
+            "study": self.study,
+            "evaluate": {
+                name: read_added(self.locate("evaluate", path), reading)
+                for name, path in settings.evaluate.items()
+            },
+            **settings.data.model_dump(include={"reference", "missing"}),
+            **settings.questions.model_dump(exclude={"consensus_cases"}),
+            "scores": user_code.load_scores(settings.questions.scores, self.folder),
+            "time_limit": settings.run.time_limit,
+            "posteriors": settings.output.posteriors,
+        }
+
+    def request(self, table: Cohort) -> Request:
+        if (name := self.settings.questions.consensus_cases) is None:
+            return prepare(data=table, **self.arguments)
+        column = table.column(name).dropna()
+        if not column.isin([True, False, 0, 1]).all():
+            raise InputError(
+                f"The consensus cases need a column of true or false, unlike {name!r}."
+            )
+        marked = column.astype(bool).reindex(range(len(table)), fill_value=False).to_numpy()
+        table = table.reserve({name: "consensus cases"})
+        arguments: dict[str, Any] = self.arguments | {"consensus": marked}
+        return prepare(data=table, **arguments)

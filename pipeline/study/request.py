@@ -1,0 +1,92 @@
+"""What one call asks for, and how much of it a store already holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from jostle.pipeline.study.design import Design
+from jostle.pipeline.study.inputs import Inputs
+from jostle.pipeline.study.plan import Needs, make_layout
+from jostle.pipeline.study.questions import Questions
+from jostle.pipeline.study.sweep import Sweep
+from jostle.storage.store import ORIGINAL, Layout, fingerprint
+from jostle.storage.store.root import Choice, Fingerprints, Root
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that one call asks for, checked."""
+
+    design: Design
+    inputs: Inputs
+    questions: Questions
+    sweep: Sweep | None
+    time_limit: float | None
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        identity = self.design.identity
+        study = fingerprint([identity.json, identity.code] if identity.code else identity.json)
+        return Fingerprints(study=study, data=self.inputs.fingerprints())
+
+    @property
+    def size(self) -> dict[str, Any]:
+        return {"resamples": self.design.study.resamples, "starts": self.design.starts}
+
+    def refit_design(self, choice: Choice | None) -> Design:
+        return self.design if self.design.study.reselect else self.design.holding(choice)
+
+    def layout(self, workers: int, choice: Choice | None = None) -> Layout:
+        study, recipe = self.design.study, self.refit_design(choice).recipe
+        cases = {name: len(ids) for name, (ids, _) in self.inputs.sets().items()}
+        size = study.resamples, self.design.starts
+        return make_layout(
+            *size, cases, recipe.components, study.reselect, workers, recipe.traits.compiled
+        )
+
+    def needs(self, layout: Layout, clusters: int | None = None) -> Needs:
+        """Before the reference is known, a method that finds its own K is taken to find ten."""
+        traits, features = self.design.recipe.traits, len(self.inputs.table.features)
+        clusters = max(traits.sizes, default=10) if clusters is None else clusters
+        chosen = 0 if self.questions.consensus is None else len(self.questions.consensus)
+        values = self.inputs.values[ORIGINAL]
+        # A sparse cell takes 12 bytes with its index, where a dense one takes 8.
+        filled = 1.5 * values.nnz / (values.shape[0] * features) if self.inputs.is_sparse else 1.0
+        return Needs(layout, features, clusters, traits.pairwise_bytes, chosen, filled)
+
+    def continuing(self, root: Root) -> "Request":
+        """A new default does not apply to a study that was recorded without it."""
+        study = self.design.study._continuing(root.study.as_json() if root.study else {})
+        if study._later_options() == self.design.study._later_options():
+            return self
+        return replace(self, design=replace(self.design, study=study))
+
+    def root(self) -> Root:
+        """The root of a new store."""
+        identity = self.design.identity
+        return Root(
+            study=identity.json,
+            non_default=identity.non_default,
+            code=identity.code,
+            **self.size,
+            sets=list(self.inputs.sets()),
+            fingerprints=self.fingerprints,
+            design=self.design.account(self.inputs),
+        )
+
+    def is_summarised(self, root: Root) -> bool:
+        """Whether a store of this study already has this size and answers these questions."""
+        same_size = all(getattr(root, name) == size for name, size in self.size.items())
+        # There is no telling whether the user's score functions are the same as last time.
+        answered = root.questions == self.questions.record() and not self.questions.scores
+        return bool(root.complete and same_size and answered and not self.has_more_time(root))
+
+    def has_more_time(self, root: Root) -> bool:
+        """Whether fits that ran out of time get another go."""
+        return bool(self.time_limit and root.time_limit and self.time_limit > root.time_limit)
+
+    def is_done(self, root: Root) -> bool:
+        if not self.is_summarised(root):
+            return False
+        held = self.design.holding(root.choice)
+        return self.sweep is None or root.sweep == self.sweep.record(held, finished=True)

@@ -1,0 +1,169 @@
+"""The root of a store: what ran, and how far it has come.
+
+A field that a release adds has the default that describes the stores made before it.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from jostle.storage.store.provenance import software
+
+FORMAT = 1
+
+
+class State(IntEnum):
+    """The stage that a store is waiting for."""
+
+    REFERENCE = 1
+    CUBE = 2
+    FITS = 3  # Refits, or the summaries and trials that follow them.
+    COMPLETE = 4
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class StudyRecord(Record, extra="allow"):
+    """What must be the same for a store to go on. Later fields of `Study` are extra keys."""
+
+    steps: Any
+    resampling: dict[str, Any]
+    seed: int
+    reference_starts: int
+    vary: str
+    assignment: str
+    neighbours: int | None
+    reselect: bool
+    posteriors: bool
+
+
+class Fingerprints(Record):
+    study: str | None
+    data: dict[str, str]
+
+
+class Account(Record):
+    """The facts from which "What ran" and the methods are written."""
+
+    source: str | None = None
+    id: str | None = None
+    features: list[str] = []
+    left_out: dict[str, str] = {}
+    missing: dict[str, Any] | None = None
+    sparse: bool = False
+    steps: list[str] = []
+    resampling: str = ""
+    groups: int = 0
+    random: bool = True
+    random_preprocessing: bool = False
+    scaled: list[str] = []
+    criterion: str | None = None
+    warnings: list[str] = []
+    cautions: list[str] = []
+    rescales: bool = False
+    family: str | None = None
+    libraries: list[str] = []
+    resampling_note: str = ""
+
+
+class Choice(Record):
+    k: int
+    family: str
+
+
+class ReferenceRecord(Record):
+    given: bool
+    carried_by: str | None = None
+    starts: int = 0
+    best: int = 0
+    status: str = "ok"
+    message: str = ""
+    choice: Choice | None = None
+
+
+class QuestionsRecord(Record):
+    batch: str | None = None
+    purity: str | None = None
+    scores: list[str] = []
+    fingerprint: str = ""
+
+
+class SweepRecord(Record):
+    parameter: str
+    means: tuple[int, str]
+    settings: list[str]
+    own: str
+    nulls: int
+    finished: bool
+
+
+def _about(meaning: str, default: Any = ...) -> Any:
+    return Field(default, description=meaning, validate_default=True)
+
+
+class Root(Record):
+    jostle_format: int = _about("jostle opens every earlier format, and refuses newer ones", FORMAT)
+    study: StudyRecord | None = _about(
+        "The steps with their parameters, the resampling, seed and rules; null from `from_labels`"
+    )
+    non_default: list[str] = _about("The study's parameters that are not at their defaults", [])
+    code: dict[str, str] | None = _about("SHA-256 of your own code, and of what it reads", None)
+    resamples: int = _about("The cube's samples")
+    starts: int = _about("The cube's starts")
+    sets: list[str] = _about("The names of the evaluation sets")
+    fingerprints: Fingerprints = _about("SHA-256 of the study, and of each part of the data")
+    design: Account = _about('What the verdict says under "What ran"')
+    reference: ReferenceRecord | None = _about("How it came about; null until it is stored", None)
+    block: tuple[int, int] | None = _about(
+        "Samples and starts in one task's chunks; null until the cube exists", None
+    )
+    questions: QuestionsRecord = _about("What else was asked of the cube", {})
+    sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
+    versions: dict[str, str] = Field(
+        default_factory=software, description="The libraries that made it"
+    )
+    processors: list[str] = _about("The processors of its workers", [])
+    time_limit: float | None = _about("The latest limit on a fit, in seconds", None)
+    complete: bool = _about("Whether the summaries are there", False)
+
+    @property
+    def state(self) -> State:
+        if self.reference is None:
+            return State.REFERENCE
+        if self.block is None:
+            return State.CUBE
+        return State.COMPLETE if self.complete else State.FITS
+
+    @property
+    def choice(self) -> Choice | None:
+        """The model that the reference selected."""
+        return self.reference.choice if self.reference else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, root: Any) -> Any:
+        """The first release recorded no traits, so they are told from what it did record."""
+        root = root | {"questions": root.get("questions") or {}}
+        study, design = root.get("study"), root.get("design")
+        if not (study and isinstance(design, dict)) or "rescales" in design:
+            return root
+        steps, model = " ".join(design["steps"]), study["steps"][-1]
+        notes = {
+            "jostle.MeasurementError": "Each case was labelled at its redrawn values.",
+            "jostle.Jitter": "Each case was labelled at its jittered values.",
+            "jostle.Noise": "A replaced case counted as not drawn.",
+        }
+        mixture = model["class"] == "jostle.GaussianMixture"
+        traits = {
+            "rescales": "Scaler(" in steps,
+            "family": model["covariance_type"] if mixture else None,
+            "libraries": ["umap-learn"] if "UMAP" in steps else [],
+            "resampling_note": notes.get(study["resampling"]["class"], ""),
+        }
+        return root | {"design": design | traits}

@@ -1,0 +1,250 @@
+"""The table of cases: its ids, its features, and the columns that were left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jostle.errors import InputError
+from jostle.storage.tables.columns import Column, matches
+from jostle.storage.tables.content import Content, Origin
+from jostle.storage.tables.ids import Ids, places
+from jostle.storage.tables.matrix import cells_where, is_sparse
+from jostle.storage.wording import FEATURES, count, repeated, some
+
+_MISSING = (
+    "leave those cases out with --missing drop, fill the cells in each sample with --missing "
+    'impute (missing="drop" or "impute" in jostle.run)'
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """What is behind a `jostle.Table`, which documents the members that they share."""
+
+    content: Content
+    naming: Ids
+    asked: Mapping[str, str] | None = None  # feature -> column; None to choose automatically
+    roles: Mapping[str, str] = field(default_factory=dict)
+    kept: NDArray[np.intp] | None = None  # the content's rows that are cases; None for all
+
+    def __len__(self) -> int:
+        return self.content.cases if self.kept is None else len(self.kept)
+
+    @property
+    def source(self) -> str:
+        return self.content.source
+
+    @property
+    def origin(self) -> Origin:
+        return self.content.origin
+
+    @property
+    def id_column(self) -> str | None:
+        return "/".join(self.naming.columns) or None
+
+    @cached_property
+    def ids(self) -> NDArray[Any]:
+        return self.naming.values if self.kept is None else self.naming.values[self.kept]
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        if not self.chosen:
+            reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6)
+            text = self.content.row_word == "line"
+            raise InputError(
+                f"Found no column of measurements in {self.source} ({reasons or 'only the id'}); "
+                f"name the columns to cluster on with {FEATURES}"
+                f"{', or check --delimiter (delimiter=)' if text else ''}."
+            )
+        self._refuse_words()
+        return tuple(self.chosen)
+
+    @cached_property
+    def values(self) -> Any:
+        self.refuse_missing()
+        self.refuse_infinite()
+        return self.numbers
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        used = {*self.naming.columns, *self.chosen.values()}
+        return {name: self._reason(name) for name in self.content.names if name not in used}
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        name = self.content.require(name)
+        if name == self.id_column:
+            return pd.Series(pd.array(self.ids), name=name)  # where "NA" is a name
+        self.content[name].refuse_rounded(self.source)
+        whole = self.content[name].series()
+        return whole if self.kept is None else whole.iloc[self.kept].reset_index(drop=True)
+
+    @cached_property
+    def numbers(self) -> Any:
+        """The features unchecked, with NaN for a missing cell."""
+        content, names = self.content, [self.chosen[name] for name in self.features]
+        if content.matrix is not None and content.loose.keys().isdisjoint(names):
+            values = content.matrix.take(names)
+        else:
+            values = np.empty((content.cases, len(names)))
+            for position, name in enumerate(names):
+                values[:, position] = content[name].numbers
+        cells = values.data if is_sparse(values) else values
+        cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
+        return values if self.kept is None else values[self.kept]
+
+    @cached_property
+    def missing(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The case and the feature of each missing cell."""
+        return cells_where(self.numbers, np.isnan)
+
+    def complete_cases(self) -> "Cohort":
+        """Without the cases that lack a feature. The others keep their ids, positions too."""
+        if not len(lacking := self.missing[0]):
+            return self
+        return replace(self, kept=np.delete(np.arange(len(self)), lacking))
+
+    @cached_property
+    def chosen(self) -> Mapping[str, str]:
+        """Feature -> column, before any check of the cells."""
+        if self.asked is not None:
+            return self.asked
+        taken = {*self.naming.columns, *self.roles}
+        free = (name for name in self.content.names if name not in taken)
+        return {name: name for name in free if not self.content.objection(name)}
+
+    def _reason(self, name: str) -> str:
+        if name in self.roles:
+            return self.roles[name]
+        return (self.asked is None and self.content.objection(name)) or "not asked for"
+
+    def reserve(self, roles: Mapping[str, str]) -> "Cohort":
+        """Give columns another role, so that they are features only if asked for by name."""
+        reserved = {self.content.require(name): role for name, role in roles.items()}
+        return replace(self, roles={**self.roles, **reserved}) if reserved else self
+
+    def align(self, training: "Cohort") -> "Cohort":
+        """This table as an evaluation set: the training features, in the training order."""
+        table, theirs = self, training.naming
+        if (theirs.asked or training.id_column not in (None, "index")) and not self.naming.asked:
+            names = [self._twin(name, training) for name in theirs.columns]
+            if None not in names and tuple(names) != self.naming.columns:
+                table = replace(
+                    self, naming=Ids.of(self.content, list(map(str, names)), asked=True)
+                )
+        matched = [table._twin(name, training) for name in training.features]
+        # Two arrays of one width share their names, even if a column of them has another role.
+        twins = self.content.names == training.content.names
+        if (self.content.positional or training.content.positional) and not twins:
+            matched = list(table._by_position(training))
+        absent = [name for name, col in zip(training.features, matched, strict=True) if col is None]
+        if absent:
+            raise InputError(
+                f"The evaluation set ({self.source}) lacks {count(len(absent), 'feature')} of the "
+                f"training data, {some(absent, 8, repr)}; add or rename columns to match"
+                f"{self.content.nearest(absent[0], exclude=matched)}."
+            )
+        return table._with_features(dict(zip(training.features, map(str, matched), strict=True)))
+
+    def _twin(self, name: str, training: "Cohort") -> str | None:
+        """This table's column for a training one; never "e" for "E" if training has both."""
+        own = self.content.find(name)
+        return own if own == name or own not in training.content else None
+
+    def _by_position(self, training: "Cohort") -> list[str]:
+        """The columns that stand for the training features where one side has no names."""
+        noted = {column.name for column in self.content.columns if column.note}
+        every = [n for n in self.content.names if n not in self.naming.columns and n not in noted]
+        for names in (list(self.chosen.values()), every if self.asked is None else []):
+            if len(names) == len(training.features):
+                return names
+        raise InputError(
+            f"The evaluation set ({self.source}) has {count(len(self.chosen), 'feature')} and "
+            f"the training data have {len(training.features)}; an array is matched by position, "
+            "so give both the same columns in the same order."
+        )
+
+    def _with_features(self, asked: Mapping[str, str]) -> "Cohort":
+        """Use exactly these columns, none of which may hold text."""
+        table = replace(self, asked=asked)
+        table._refuse_words()
+        return table
+
+    def _refuse_words(self) -> None:
+        for name in self.chosen.values():
+            if (column := self.content.loose.get(name)) is None or not len(column.words):
+                continue
+            first, more = column.words[:1], len(column.words) - 1
+            others = f" and text in {count(more, 'more cell')}" if more else ""
+            raise InputError(
+                f"Column {name!r} of {self.source} has {column.cells[first[0]].as_py()[:60]!r}, "
+                f"which is not a plain number, in {places(self.content, first, self.naming)}"
+                f"{others}; {self._word_remedy(column)}, or choose other columns with {FEATURES}."
+            )
+
+    def _word_remedy(self, column: Column) -> str:
+        cell, in_grid = column.cells.take(column.words[:1]), self.content.lines is not None
+        if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
+            return "code the column as numbers"
+        if in_grid and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
+            return "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
+        if in_grid and column.words[0] == 0:
+            return (
+                f"correct the cell (delete that {self.content.row_word} if it holds units; "
+                "give --header-row if it holds names)"
+            )
+        return "correct the cell" if len(column.words) == 1 else "correct those cells"
+
+    def refuse_missing(self, remedy: str = _MISSING) -> None:
+        self._refuse_cells(*self.missing, "Missing", remedy)
+
+    def refuse_infinite(self) -> None:
+        cells = cells_where(self.numbers, np.isinf)
+        self._refuse_cells(*cells, "Infinite", "correct them, remove those rows")
+
+    def _refuse_cells(
+        self, cases: NDArray[np.intp], features: NDArray[np.intp], kind: str, remedy: str
+    ) -> None:
+        """Raise if there are any such cells."""
+        if not len(cases):
+            return
+        rows, counts = np.unique(cases), np.bincount(features)
+        by_column = some(
+            np.flatnonzero(counts), 10, lambda at: f"{self.features[at]!r} has {counts[at]:,}"
+        )
+        where = places(self.content, rows if self.kept is None else self.kept[rows], self.naming)
+        raise InputError(
+            f"{kind} values in {len(rows):,} of the {len(self):,} cases of {self.source} "
+            f"({by_column}), in {where}; {remedy}, or choose other columns with {FEATURES}."
+        )
+
+
+def make_cohort(
+    content: Content, id: str | Sequence[str] | None, features: Sequence[str] | None
+) -> Cohort:
+    """Check the user's choice of ids and features against what a reader found."""
+    if id is None:
+        ids = Ids.of(content, [] if content.index is None else [content.index], asked=False)
+    else:
+        ids = Ids.of(content, _named(content, id, "--id (id= in Python)"), asked=True)
+    if features is None:
+        return Cohort(content, ids)
+    names = _named(content, features, FEATURES)
+    if ids.asked and (both := [name for name in ids.columns if name in names]):
+        raise InputError(f"{both[0]!r} is the id; take it out of {FEATURES}.")
+    return Cohort(content, ids)._with_features({name: name for name in names})
+
+
+def _named(content: Content, given: str | Sequence[str], option: str) -> list[str]:
+    """The user's list of columns, in the table's own spelling."""
+    listed = [given] if isinstance(given, str) or not np.iterable(given) else given
+    names = [content.require(str(name)) for name in listed]
+    if not names:
+        raise InputError(f"No column is named in {option}; name one, or omit it.")
+    if twice := repeated(names):
+        raise InputError(f"{twice} appears twice in {option}; list each column once.")
+    return names

@@ -1,0 +1,120 @@
+"""What a pipeline can do, told without fitting it. Nothing else goes by an estimator's class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from sklearn import mixture
+from sklearn.cluster import OPTICS, AffinityPropagation, AgglomerativeClustering, SpectralClustering
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import KNNImputer
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.selection import MixtureSearch
+from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters, size_parameter
+
+# Each parameter that counts cases, with the least value that its estimators take.
+_CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
+_KEEP_UNITS = ("sklearn.impute", "sklearn.decomposition", "umap")
+_MIXTURES = GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussianMixture
+
+
+@dataclass(frozen=True)
+class Traits:
+    # Of the last step, which clusters
+    compiled: bool  # All starts can go to jostle's engine at once. A subclass may fit its own way.
+    takes_weights: bool
+    takes_missing: bool
+    takes_sparse: bool
+    random: bool  # Another random state can change its result.
+    sizes: list[int]  # The numbers of clusters that it may be asked for; none if it finds its own.
+    keeps_size: bool  # A sound fit has as many clusters as were asked for.
+    criterion: str | None  # What selects among its models, if it selects.
+    family: str | None  # The covariance family of jostle's own mixture.
+    covariance_matrices: bool
+    bare_covariances: bool  # It does not say itself when one has collapsed.
+    predicts_likeliest: bool
+    pairwise_bytes: int  # Held for each ordered pair of cases.
+    # Of the steps before it
+    random_preprocessing: bool
+    keeps_width: bool
+    keeps_units: bool
+    only_standardises: bool
+    # Of all steps
+    rescales: bool
+    standardises: bool
+    picks_by_name: bool
+    misled_by_repeats: bool  # Repeated rows pass for dense spots, or for each other's exemplars.
+    uses_umap: bool
+
+
+def traits(steps: Sequence[Estimator]) -> Traits:
+    *before, model = steps
+    parts, selects = list(parts_of(steps)), isinstance(model, MixtureSearch)
+    size = getattr(model, size_parameter(model) or "", None)
+    sizes = [int(size)] if isinstance(size, Integral) else []
+    families = [model.covariance_type] if isinstance(model, _MIXTURES) else []
+    if selects:
+        sizes, families = model._candidates()
+    tags = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else None
+    return Traits(
+        compiled=type(model) in (GaussianMixture, KMeans),
+        takes_weights=has_fit_parameter(model, "sample_weight"),
+        takes_missing=bool(tags and tags.allow_nan),
+        takes_sparse=bool(tags and tags.sparse),
+        random=bool(seed_parameters(model)) and not _has_given_start(model),
+        sizes=sizes,
+        keeps_size=not isinstance(model, mixture.BayesianGaussianMixture),
+        criterion=model.criterion if selects else None,
+        family=families[0] if type(model) is GaussianMixture else None,
+        # The last letter of an mclust code is I where the covariances are diagonal.
+        covariance_matrices=any(
+            each not in ("diag", "spherical") and not str(each).endswith("I") for each in families
+        ),
+        bare_covariances=isinstance(model, mixture.GaussianMixture),
+        predicts_likeliest=type(model) in (mixture.GaussianMixture, MixtureSearch),
+        pairwise_bytes=_pairwise_bytes(model),
+        random_preprocessing=any(map(seed_parameters, before)),
+        keeps_width=all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in before),
+        keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
+        only_standardises=[type(step) for step in before] == [StandardScaler]
+        and bool(before[0].with_mean and before[0].with_std),
+        rescales=any(type(part).__name__.endswith("Scaler") for part in parts),
+        standardises=any(type(step) is StandardScaler for step in steps),
+        picks_by_name=any(isinstance(part, ColumnTransformer) for part in parts),
+        misled_by_repeats=any(
+            case_counts(part) or isinstance(part, AffinityPropagation) for part in parts
+        ),
+        uses_umap=any(type(part).__module__.startswith("umap.") for part in parts),
+    )
+
+
+def case_counts(step: Estimator) -> dict[str, int]:
+    """The step's parameters that count cases, each with the least value that it takes."""
+    # Spectral methods ignore n_neighbors under any other affinity.
+    idle = getattr(step, "affinity", "nearest_neighbors") != "nearest_neighbors"
+    own = {} if idle or isinstance(step, KNNImputer) else step.get_params(deep=False)
+    return {
+        name: 2 if isinstance(step, OPTICS) else least
+        for name, least in _CASE_COUNTS.items()
+        if isinstance(own.get(name), Integral)
+    }
+
+
+def _has_given_start(model: Estimator) -> bool:
+    given = [getattr(model, f"{part}_init", None) for part in ("weights", "means", "precisions")]
+    from_array = np.ndim(getattr(model, "init", "")) > 0 and hasattr(model, "predict")
+    return from_array or all(value is not None for value in given)
+
+
+def _pairwise_bytes(model: Estimator) -> int:
+    if isinstance(model, AgglomerativeClustering):
+        return 8 if model.connectivity is None and model.linkage != "single" else 0
+    if isinstance(model, SpectralClustering):
+        return 0 if model.affinity == "nearest_neighbors" else 24
+    return 32 if isinstance(model, AffinityPropagation) else 0

@@ -1,0 +1,39 @@
+"""Each reference cluster against its one-to-one match, and each case's membership."""
+
+import numpy as np
+
+from jostle.tasks.arrays import Array, ratio
+from jostle.tasks.statistics import marks, matching
+from jostle.tasks.statistics.overlap import add_rows
+from jostle.tasks.statistics.tally import Compared, Tally, Totals
+
+
+def block(fits: Compared, tally: Tally) -> None:
+    pairing = fits.whole, fits.matches
+    tally.keep("matched_jaccard", matching.matched_jaccard(*pairing), fits.usable)
+    tally.keep("matched_size", matching.matched_sizes(*pairing), fits.usable)
+    tally.keep("unmatched", matching.unmatched_clusters(*pairing), fits.usable)
+    chosen = np.flatnonzero(fits.headline & fits.usable)
+    membership = tally.running("membership", fits.codes.shape[1], fits.matches.shape[1])
+    if fits.posteriors is None:
+        hits = matching.label_membership(fits.matches[chosen], fits.whole.shape[2])
+        add_rows(membership, hits, codes := fits.codes[chosen], np.ones(codes.shape, dtype=bool))
+        return
+    for fit in chosen.tolist():
+        matching.add_posteriors(
+            membership, fits.posteriors(fit), fits.behind[fit, fits.matches[fit]]
+        )
+
+
+def finish(cube: Totals) -> dict[str, Array]:
+    return cube.components("matched_jaccard", "jaccard") | {
+        "other": cube.subject.clusters,
+        "source": np.array(marks.SOURCES),
+        "quantile": np.array(marks.BAND),
+        "bound": np.array(["low", "high"]),
+        "statistic": np.array(["mean", "sd", "min", "max"]),
+        "size": cube.subject.sizes,
+        "jaccard_summary": matching.describe(cube.rows["matched_jaccard"], cube.chosen),
+        "size_summary": matching.describe(cube.rows["matched_size"], cube.chosen),
+        "membership": ratio(cube.sums["membership"], cube.chosen.sum()),
+    }
