@@ -206,7 +206,9 @@ def test_children_that_have_gone_idle_and_left_are_not_taken_for_crashes():
 
 @pytest.mark.services
 def test_fits_in_a_child_process_give_the_same_bits(sound):
-    assert_same_run(jostle.run(STUDY, FRAME, time_limit=600, workers=1), jostle.open_result(sound))
+    assert_same_run(
+        jostle.run(STUDY, FRAME, time_limit=600, workers=1, **ASKED), jostle.open_result(sound)
+    )
 
 
 @pytest.fixture
