@@ -11,6 +11,7 @@ from jostle.errors import InputError
 from jostle.pipeline.settings.options import Option, options
 
 Function = TypeVar("Function", bound=Callable[..., None])
+_BLANK = ("sweep", "criterion", "covariance")  # Given as "", they count as not given.
 
 
 def taking(*names: str, but: tuple[str, ...] = ()) -> Callable[[Function], Function]:
@@ -57,7 +58,12 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     values = {}
     for name, value in flags.items():
         option = options()[name.replace("__", ".")]
-        if value is None or value is False or value in ([], ()):
+        if (
+            value is None
+            or value is False
+            or value in ([], ())
+            or (value == "" and option.key in _BLANK)
+        ):
             continue
         try:
             parsed = option.about.parse(value) if option.about.parse else value

@@ -1,11 +1,13 @@
 """Whether a store is a request's own. It must never be taken for another study's."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from jostle.errors import InputError
 from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.study.request import Request
-from jostle.storage.store import ORIGINAL, STATUS, Root, Store, set_group
+from jostle.storage.store import STATUS, Root, Store, fingerprint, set_group
 from jostle.storage.store.backend import StoreError
 from jostle.storage.store.description import Description, changed_parts, differences
 from jostle.storage.store.provenance import same_libraries
@@ -54,37 +56,43 @@ def _differences(request: Request, root: Root) -> list[str]:
 def _other_code(request: Request, root: Root, store: Store) -> list[str]:
     """What changed in the user's own code, or in the values that it reads.
 
-    The first release recorded too little to tell, and another Python or library gives the same
-    code another fingerprint. There, the evidence is whether stored fits come out again.
+    Where fingerprints cannot tell, the evidence is whether stored fits come out again.
     """
-    code, steps = request.design.identity.code, request.design.recipe.steps
-    if not (changed := changed_parts(root.code or {}, code)):
+    ours, steps = request.design.identity, request.design.recipe.steps
+    if not (changed := changed_parts(root.code or {}, ours.code)):
         return []
-    before, repeats = Description(steps).code, _fits_repeat(request, root, store)
-    if root.code is not None and same_libraries(root.versions):
-        # What fitting itself changes, such as a cache, is no setting.
-        state = changed_parts(before, Description(steps).code)
-        if edited := [f"{name} changed" for name in changed if name not in state]:
-            return edited
-    return [] if repeats else ["your own code now gives other fits than the stored ones"]
+    before, replayed = Description(steps).code, _replay(request, root, store)
+    if root.code is None and root.study:  # The first release recorded less, and the docstrings.
+        edits = list(differences(root.study.steps, Description(steps, spelt_out=True).json, ()))
+        if certain := [each for each in edits if not each.startswith("code was")]:
+            return certain
+        if not edits and replayed.now != _replay(request, root, store).now:
+            return []  # It is random without a seed.
+    elif same_libraries(root.versions):  # Others give the same code another fingerprint.
+        # What fitting itself changes, such as a count of calls, is no setting.
+        unsure = {*ours.holders, *changed_parts(before, Description(steps).code)}
+        if not (unsure.issuperset(changed) and replayed.same):
+            return [f"{name} changed" for name in changed]
+    return [] if replayed.same else ["your own code now gives other fits than the stored ones"]
 
 
-def _fits_repeat(request: Request, root: Root, store: Store) -> bool:
-    if root.block is None:
-        return True
+class Replay(NamedTuple):
+    same: bool
+    now: list[Any]
+
+
+def _replay(request: Request, root: Root, store: Store) -> Replay:
     inputs, design = request.inputs, request.refit_design(root.choice)
-    values, objectives = inputs.values[ORIGINAL], store.peek("fits", "objective")
-    sampler = design.scheme._sampler(values, inputs.frame)
-    for number, start in np.argwhere(~np.isin(store.peek(*STATUS), ["", FAILED]))[
-        :REPLAYED
-    ].tolist():
-        sample = sampler(generator(design.study.seed, Purpose.DRAW, number))
+    sets, same, now = list(inputs.values.values()), True, list[Any]()
+    sampler = design.scheme._sampler(sets[0], inputs.frame)
+    done = ~np.isin(store.peek(*STATUS), ["", FAILED]) if root.block else np.zeros((0, 0))
+    for at in map(tuple, np.argwhere(done)[:REPLAYED].tolist()):
+        sample = sampler(generator(design.study.seed, Purpose.DRAW, at[0]))
         with one_thread():
-            (fit,) = fit_sample(design.refit_recipe, sample, [values], number, [start])
-        stored = store.read(set_group(ORIGINAL), "labels", (number, start))
-        alike = np.isclose(fit.objective, objectives[number, start], 1e-6, 0, equal_nan=True)
-        if not (alike and fit.labels):
-            return False
-        if (number_by_size(fit.labels)[0] != number_by_size([stored])[0]).any():
-            return False
-    return True
+            (fit,) = fit_sample(design.refit_recipe, sample, sets, at[0], at[1:])
+        then = number_by_size([store.read(set_group(name), "labels", at) for name in inputs.values])
+        labels = np.concatenate(number_by_size(fit.labels)) if fit.labels else np.zeros(0)
+        same &= np.array_equal(labels, np.concatenate(then))
+        same &= np.allclose(fit.objective, store.read("fits", "objective", at), 1e-9, 0, True)
+        now.append((str(fit.objective), fingerprint(labels)))
+    return Replay(same, now)

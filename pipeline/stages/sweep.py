@@ -85,7 +85,7 @@ def _table(store: Store, record: SweepRecord) -> dict[str, Array]:
     sizes = {"setting": len(names), "dataset": datasets, "status": len(STATUSES)}
     table = {name: SWEEP[name].blank(sizes) for name in _PER_TRIAL}
     before = store.root().sweep
-    if before is not None and before.means == record.means:
+    if before and (before.means, before.code) == (record.means, record.code):
         for name in _PER_TRIAL:
             for setting, row in zip(
                 before.settings, store.peek("sweep", name, strict=True), strict=True

@@ -76,6 +76,7 @@ class Sweep:
             own=self.own(design),
             nulls=self.nulls,
             finished=finished,
+            code=Description(self.values).code,
         )
 
     def own(self, design: Design) -> str:
@@ -98,4 +99,4 @@ def _parse(sweep: Any) -> tuple[str, tuple[Any, ...]]:
 
 
 def _name(value: Any) -> str:
-    return str(Description(value).json)
+    return str(Description(value, spelt_out=True).json)

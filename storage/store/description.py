@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral, Real
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -20,12 +22,14 @@ _LONGEST_LIST = 64
 class Description:
     """Settings as `json`, with bulky parts as fingerprints. What is no setting goes in `code`."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, spelt_out: bool = False) -> None:
+        """`spelt_out` puts in `json` what the first release recorded of functions and objects."""
+        self._spelt_out, self._open = spelt_out, list[int]()
         self.non_default: list[str] = []
         """The paths of the parameters that are not at their defaults."""
         self._code = OwnCode()
         self.json = self._describe(value, "")
-        self.code = self._code.digests()
+        self.code, self.holders = self._code.digests(), self._code.holders
 
     def _describe(self, value: Any, path: str) -> Any:
         if isinstance(value, bool | np.bool_):
@@ -63,7 +67,11 @@ class Description:
             given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         else:
             self._code.note(short_name(value), value)
-            return {}
+            if not self._spelt_out or id(value) in self._open:
+                return {}
+            self._open.append(id(value))
+            parts, _ = self._describe(_parts(value), path), self._open.pop()
+            return parts
         self._code.digest(type(value))
         # An estimator that is given as a parameter may be fitted already.
         if fitted := {k: v for k, v in getattr(value, "__dict__", {}).items() if k.endswith("_")}:
@@ -73,6 +81,27 @@ class Description:
             if name in given and described[name] != Description(parameter.default).json:
                 self.non_default.append(f"{path}.{name}")
         return described
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    if not isinstance(value, FunctionType):
+        public = {k: v for k, v in getattr(value, "__dict__", {}).items() if k[0] != "_"}
+        return public or {"text": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))}
+    held = [c.cell_contents for c in value.__closure__ or () if c.cell_contents is not value]
+    used = {name: value.__globals__.get(name) for name in value.__code__.co_names}
+    plain = {k: v for k, v in used.items() if isinstance(v, Real | str | list | tuple | np.ndarray)}
+    return {
+        "code": _code(value.__code__),
+        "defaults": value.__defaults__,
+        "closure": [*held, plain],
+    }
+
+
+def _code(code: CodeType) -> str:
+    inner = [
+        _code(c) if isinstance(c, CodeType) else Description(c, True).json for c in code.co_consts
+    ]
+    return fingerprint([code.co_code.hex(), code.co_names, inner])
 
 
 def differences(

@@ -7,6 +7,7 @@ import sysconfig
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from itertools import pairwise
 from numbers import Number
 from types import CodeType, FunctionType
@@ -40,12 +41,13 @@ class OwnCode:
 
     def __init__(self) -> None:
         self._noted: dict[str, list[str]] = defaultdict(list)
-        self._state: set[str] = set()
+        self._counters: set[str] = set()
+        self.holders: set[str] = set()  # Dicts and objects, of which the code may read only a part.
         self._seen: dict[int, tuple[Any, str]] = {}
 
     def digests(self) -> dict[str, str]:
-        """A function's name ends in (). What the code counts or collects as it runs is left out."""
-        kept = (name for name in self._noted if name.rpartition(".")[2] not in self._state)
+        """A function's name ends in (). What a class counts or collects as it runs is left out."""
+        kept = (name for name in self._noted if name.partition(".")[2] not in self._counters)
         return {name: fingerprint(self._noted[name]) for name in kept}
 
     def note(self, name: str, value: Any) -> None:
@@ -71,18 +73,18 @@ class OwnCode:
             return self._class(value)
         if inspect.ismodule(value):
             return value.__name__
-        if isinstance(value, set | frozenset):
-            return sorted(map(self.digest, value))
-        if isinstance(value, list | tuple | Mapping):
-            return list(map(self.digest, value.items() if isinstance(value, Mapping) else value))
+        if isinstance(value, set | frozenset | Mapping):
+            return sorted(map(self.digest, value.items() if isinstance(value, Mapping) else value))
+        if isinstance(value, list | tuple):
+            return list(map(self.digest, value))
         if hasattr(value, "__array__"):
-            return fingerprint(np.asarray(value)), self.digest(getattr(value, "axes", [])[1:])
+            return fingerprint(np.asarray(value)), self.digest(getattr(value, "axes", []))
         if inspect.ismethod(value):
             return self.digest((value.__func__, value.__self__))
         if isinstance(value, property):
             return self.digest(value.fget)
-        if wrapped := getattr(value, "__wrapped__", None):  # A cache, a compiler, a staticmethod.
-            return self.digest(wrapped)
+        if hasattr(value, "__wrapped__") and _is_library(type(value)):  # A cache, or a compiler.
+            return self.digest(value.__wrapped__)
         with suppress(Exception):  # A lock or an open file has no state that can be told.
             state = value.__reduce_ex__(2)
             return self.digest(state if isinstance(state, str) else state[:3])
@@ -92,10 +94,12 @@ class OwnCode:
         """Constants by value and not by place, which leaves out the docstring."""
         for before, each in pairwise(dis.get_instructions(code)):
             counts = (before.opname, each.opname) == ("SWAP", "STORE_ATTR")  # As in a.calls += 1.
-            if counts or each.opname == "STORE_GLOBAL":
-                self._state.add(each.argval)
-            elif each.argval == "append" and before.opname in ("LOAD_GLOBAL", "LOAD_ATTR"):
-                self._state.add(before.argval)
+            if counts or (before.opname, each.argval) == ("LOAD_ATTR", "append"):
+                self._counters.add(each.argval if counts else before.argval)
+            elif each.opname == "IMPORT_NAME":
+                with suppress(Exception):  # The fits will tell.
+                    if not _is_library(module := import_module(each.argval)):
+                        self._note_names(vars(module), _names_in(code), {id(module)})
         steps = [
             (each.opname, self.digest(code.co_consts[each.arg or 0]))
             if each.opcode in dis.hasconst
@@ -111,13 +115,15 @@ class OwnCode:
                 self.note(f"{variable} in {name}", cell.cell_contents)
         if not _is_library(function):
             self._note_names(function.__globals__, _names_in(code), set())
-        return self.digest((code, function.__defaults__, function.__kwdefaults__))
+        return self.digest((code, function.__defaults__, function.__kwdefaults__, vars(function)))
 
     def _note_names(self, scope: Mapping[str, Any], names: Names, entered: set[int]) -> None:
         """A module of the user's is searched for each attribute that the code reads anywhere."""
         for name in sorted(names[bool(entered)] & scope.keys() - {"__doc__", "__file__"}):
             value = scope[name]
             library = isinstance(value, FunctionType) and _is_library(value)
+            if isinstance(value, Mapping) or (hasattr(value, "__dict__") and not callable(value)):
+                self.holders.add(name)
             self.note(name, short_name(value) if library else value)
             if inspect.ismodule(value) and not _is_library(value) and id(value) not in entered:
                 self._note_names(vars(value), names, entered | {id(value)})

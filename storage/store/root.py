@@ -101,6 +101,7 @@ class SweepRecord(Record):
     own: str
     nulls: int
     finished: bool
+    code: dict[str, str] = {}
 
 
 def _about(meaning: str, default: Any = ...) -> Any:

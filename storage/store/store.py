@@ -159,11 +159,7 @@ class Store:
         sync(self._zarr.delete_dir(f"{group}/{name}".rstrip("/")))
 
     def allocate(
-        self,
-        group: str,
-        name: str,
-        sizes: Mapping[str, int],
-        chunks: Mapping[str, int],
+        self, group: str, name: str, sizes: Mapping[str, int], chunks: Mapping[str, int]
     ) -> None:
         """Create a variable, or replace it, with nothing written."""
         self.refresh()

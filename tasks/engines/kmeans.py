@@ -5,12 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin as NamesOut
 
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats, Labels
@@ -19,10 +15,8 @@ from jostle.tasks.engines.plans import KMeansPlan
 from jostle.tasks.engines.vectors.distances import assign_to_centres
 from jostle.tasks.engines.vectors.tiles import frozen
 
-__all__ = ["KMeans"]
 
-
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class KMeans(NamesOut, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """K-means with case weights, by greedy k-means++ and Lloyd's algorithm.
 
     The parameters mean what they mean in scikit-learn, but a seed picks other centres than it

@@ -3,16 +3,8 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from jostle.tasks.arrays import (
-    Array,
-    Floats,
-    Ints,
-    Labels,
-    Mask,
-    known_mean,
-    known_quantiles,
-    known_sd,
-)
+from jostle.tasks import arrays
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
 from jostle.tasks.statistics.overlap import jaccard
 
 
@@ -82,4 +74,6 @@ def add_posteriors(total: Floats, posteriors: Array, components: Ints) -> None:
 def describe(values: Floats, chosen: Mask) -> Floats:
     """(sample, start, item) -> (item, statistic): mean, sd, minimum and maximum of `chosen`."""
     picked = values[chosen]
-    return np.column_stack([known_mean(picked), known_sd(picked), known_quantiles(picked, (0, 1))])
+    return np.column_stack(
+        [arrays.known_mean(picked), arrays.known_sd(picked), arrays.known_quantiles(picked, (0, 1))]
+    )

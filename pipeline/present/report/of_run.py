@@ -174,10 +174,7 @@ def _other_sets(run: Stored) -> list[Panel]:
 
 
 def _methods(run: Stored) -> list[Panel]:
-    return [
-        Panel("", [methods(run)], "methods"),
-        Panel("What stability does not show", [LIMITS]),
-    ]
+    return [Panel("", [methods(run)], "methods"), Panel("What stability does not show", [LIMITS])]
 
 
 _FATES = (

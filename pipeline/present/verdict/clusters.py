@@ -4,16 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from jostle.pipeline.present.verdict.page import (
-    MOST_ROWS,
-    Grid,
-    Section,
-    number,
-    numbers,
-    percent,
-    span,
-    spans,
-)
+from jostle.pipeline.present.verdict import page
+from jostle.pipeline.present.verdict.page import MOST_ROWS, Grid, Section, number, numbers, percent
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import COMMON, ORIGINAL
@@ -64,7 +56,7 @@ def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
     items.append(
         f"On average {best} ({fits}) put {agreement['mean']:.1%} of the cases where the reference "
         f"does (sd {number(agreement['sd'], '.1%')}, range "
-        f"{span(agreement['min'], agreement['max'], '.1%')}). "
+        f"{page.span(agreement['min'], agreement['max'], '.1%')}). "
         f"Clusters found: {counts}."
     )
     return Section(f"Clusters{in_set(name)}", items)
@@ -75,7 +67,7 @@ def _grid(run: Stored, table: pd.DataFrame) -> Grid:
         "cluster": list(map(str, table["cluster"])),
         "size": numbers(table["size"], ","),
         "recurrence": list(map(_recurrence, table["recurrence"])),
-        "band (5-95%)": spans(table["band_low"], table["band_high"]),
+        "band (5-95%)": page.spans(table["band_low"], table["band_high"]),
         "matched Jaccard": numbers(table["matched_jaccard"]),
         "verdict": list(table["verdict"]),
     }

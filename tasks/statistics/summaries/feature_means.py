@@ -3,16 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from jostle.tasks.arrays import (
-    Array,
-    Floats,
-    Labels,
-    Values,
-    is_dense,
-    known_mean,
-    known_quantiles,
-    ratio,
-)
+from jostle.tasks import arrays
+from jostle.tasks.arrays import Array, Floats, Labels, Values, is_dense, ratio
 from jostle.tasks.compiled import kernel
 from jostle.tasks.statistics.marks import BAND
 from jostle.tasks.statistics.tally import Compared, Tally, Totals
@@ -77,6 +69,6 @@ def finish(cube: Totals) -> dict[str, Array]:
     refits = cube.rows["feature_means"][cube.chosen]
     return cube.components("feature_means", "feature") | {
         "feature_reference": own[0, 1:],
-        "feature_mean": known_mean(refits),
-        "feature_band": known_quantiles(refits, BAND),
+        "feature_mean": arrays.known_mean(refits),
+        "feature_band": arrays.known_quantiles(refits, BAND),
     }

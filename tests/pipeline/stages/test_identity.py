@@ -65,6 +65,15 @@ step = Step()
         ("import functools\n@functools.cache\ndef p(): return {}\nf = lambda x: x ** p()", "p "),
         ("class F:\n def __call__(s, x): return x**s._p\nf = F(); f._p = {}", "mine.F"),
         ("class F:\n def go(s, x): return x**s.p\no = F(); o.p = {}; f = o.go", "mine.F.go"),
+        ("P = {}\ndef f(x):\n global P\n P = float(P)\n return x**P", "P changed"),
+        ("def f(x): return x**f.p\nf.p = {}", "mine.f()"),
+        ("import pandas\nS = pandas.Series(1, [{}])\ndef f(x): return x ** S.index[0]", "S "),
+        (
+            "import functools, numpy\nclass F:\n def __call__(s, x): return x**s.p\n"
+            "f = functools.update_wrapper(F(), numpy.exp); f.p = {}",
+            "changed",
+        ),
+        ("import mine; Q = {}\ndef f(x):\n from mine import Q\n return x**Q", "Q changed"),
         (STEP.format("{}", 1), "Step.POWER"),
         (STEP.format(1, "{}"), "Step.transform()"),
     ],
@@ -90,10 +99,12 @@ def test_an_edit_of_the_users_code_or_of_what_it_reads_is_refused(script, store,
             'def f(x):\n "A."\n return x if x is not None else 0',
         ],
         [STEP.format(1, 1), STEP.format(1, 1).replace("    POWER", '    "Words."\n    POWER')],
+        [f"A = SimpleNamespace(p=2, resamples={n})\nf = lambda x: x**A.p" for n in (2, 3)],
+        [f"D = dict({each})\nf = lambda x: x ** D['a']" for each in ("a=1, b=2", "b=2, a=1")],
         ["import logging\nL = logging.getLogger('a')\ndef f(x):\n L.debug('')\n return x"] * 2,
     ],
 )
-def test_docstrings_comments_and_loggers_are_no_part_of_a_study(script, store, edits):
+def test_docstrings_and_what_the_code_does_not_read_are_no_part_of_a_study(script, store, edits):
     for resamples, text in enumerate(edits, 2):
         result = jostle.run(study(script(text), resamples=resamples), VALUES, store=store)
     assert result.fits.sizes["sample"] == 3
@@ -133,6 +144,35 @@ def test_a_store_that_recorded_too_little_of_a_function_is_judged_by_its_fits(
     monkeypatch.setitem(released.power.__kwdefaults__, "p", 4)
     with pytest.raises(jostle.InputError, match="other fits than the stored ones"):
         jostle.run(released.own_function(), iris_frame(), store=tmp_path / "function.zarr")
+
+
+def first_release(root):
+    """The record as it was then, for a function of the script."""
+    root.pop("code")
+    steps = study(FunctionTransformer(sys.modules["mine"].f)).estimator
+    root["study"]["steps"] = Description(list(steps), spelt_out=True).json
+
+
+def test_it_still_refuses_what_it_did_record_and_takes_a_function_that_is_random(script, store):
+    text = "import numpy\nR = numpy.random.default_rng(0)\nTOP = {}\n"
+    text += "def f(x): return numpy.minimum(x, TOP) + R.normal(size=x.shape)"
+    jostle.run(study(script(text.format(100))), VALUES, store=store)
+    edit_root(store, first_release)
+    assert jostle.run(study(script(text.format(100)), resamples=3), VALUES, store=store).complete
+    with pytest.raises(jostle.InputError, match="TOP was 100 and is now 50"):
+        jostle.run(study(script(text.format(50)), resamples=3), VALUES, store=store)
+
+
+def test_swept_functions_are_told_apart_and_redone_after_an_edit(script, store):
+    def swept(power, **where):
+        text = f"C = dict(p={power})\nf = lambda x: x\ng = lambda x: x**2\nh = lambda x: x**C['p']"
+        step, module = script(text), sys.modules["mine"]
+        sweep = {"func": [module.g, module.h]}
+        return jostle.run(study(step), VALUES, sweep=sweep, **where).table("sweep").recurrence
+
+    first = swept(3, store=store)
+    assert len(first) == 3
+    assert first.tolist() != swept(9, store=store).tolist() == swept(9).tolist()
 
 
 def edit_root(store, change):
