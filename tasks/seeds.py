@@ -15,11 +15,12 @@ class Purpose(IntEnum):
     REFERENCE_MODEL = 4
     NULL_DATA = 5
     COMMON_SET = 6
+    SEARCH = 7
 
 
-def generator(seed: int, purpose: Purpose, sample: int = 0) -> np.random.Generator:
+def generator(seed: int, purpose: Purpose, sample: int = 0, start: int = 0) -> np.random.Generator:
     """The stream for one purpose in one sample."""
-    return np.random.default_rng(_sequence(seed, purpose, sample, 0))
+    return np.random.default_rng(_sequence(seed, purpose, sample, start))
 
 
 def random_state(seed: int, purpose: Purpose, sample: int, start: int) -> int:

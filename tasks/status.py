@@ -10,6 +10,8 @@ DEGENERATE = "degenerate"
 FAILED = "failed"
 STATUSES = (OK, UNCONVERGED, DEGENERATE, FAILED)
 COLLAPSED = "a covariance collapsed"
+SUSPECT = "a component became tiny or nearly flat"
+SAME_SOLUTION = 0.98  # Fits whose matched agreement is at least this are one solution.
 
 
 def has_objective(objective: Floats) -> bool:
@@ -28,3 +30,27 @@ def headline_fits(status: Array, objective: Floats, ranked: bool) -> Mask:
     if not ranked:
         return np.ones(status.shape, dtype=bool)
     return np.asarray(np.arange(status.shape[1]) == ranking(status, objective)[:, :1])
+
+
+def best_known_fits(status: Array, objective: Floats, starts: int, margin: float) -> Mask:
+    """(sample, start then challenger): the best start, until a challenger clearly beats it."""
+    samples, best = np.arange(len(status)), ranking(status[:, :starts], objective[:, :starts])[:, 0]
+    sound = np.isin(status, (OK, UNCONVERGED))
+    for rival in range(starts, status.shape[1]):
+        gains = objective[:, rival] > objective[samples, best] + margin
+        best = np.where(sound[:, rival] & (gains | ~sound[samples, best]), rival, best)
+    return np.asarray(np.arange(status.shape[1]) == best[:, None])
+
+
+def agreement(first: Array, second: Array) -> float:
+    """The share of cases that agree once the groups are paired. Noise is paired like a group."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and `show` never needs it.
+
+    rows, columns = (each.astype(np.int64) - each.min() for each in (first, second))
+    if max(rows.max(), columns.max()) > 255:
+        rows, columns = (np.unique(each, return_inverse=True)[1] for each in (rows, columns))
+    width = int(columns.max()) + 1
+    table = np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(
+        -1, width
+    )
+    return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(first))

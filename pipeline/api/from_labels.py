@@ -12,7 +12,7 @@ from jostle.pipeline.api.result import Result
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.stages.reductions import reduce_cube
-from jostle.pipeline.stages.reference import save_reference
+from jostle.pipeline.stages.reference import save_labels
 from jostle.pipeline.study.columns import Cases, given_reference
 from jostle.pipeline.study.plan import make_layout
 from jostle.pipeline.study.questions import Questions, try_scores
@@ -91,7 +91,7 @@ def from_labels(
     target.create(Root(study=None, fingerprints=prints, design=account, **size))
     for group in ("fits", _GROUP):
         target.save_variables(group, {"case": cases.ids})
-    save_reference(target, {ORIGINAL: given.labels}, given.names)
+    save_labels(target, {ORIGINAL: given.labels}, given.names)
     cube.allocate(target, layout)
     target.update(reference=ReferenceRecord(given=True))
     whole: dict[cube.Key, Array] = {
@@ -103,7 +103,7 @@ def from_labels(
     }
     cube.save_block(target, cube.Block(range(samples), range(starts)), whole, counts)
     with open_scheduler("threads", None, Progress(None)) as scheduler:
-        reduce_cube(target, layout, questions, scheduler)
+        reduce_cube(target, [layout], questions, scheduler)
     target.finish(questions=questions.record())
     return Result(target)
 

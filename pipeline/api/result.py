@@ -107,9 +107,10 @@ class Result:
         ----------
         kind : str
             "clusters", "cases", "fits", "overall", "scores", "cluster_pairs", "features",
-            "starts", "pairs", "batches", "models", "sweep" or "consensus".
+            "starts", "pairs", "batches", "challengers", "refit_solutions", "models", "sweep",
+            "consensus" or "solutions".
         name : str, default "original"
-            The evaluation set. The last three kinds belong to the whole run.
+            The evaluation set. The last four kinds belong to the whole run.
 
         Raises
         ------
@@ -148,6 +149,9 @@ _NEEDS = {
     "models": "a MixtureSearch",
     "sweep": "sweep= or null=",
     "consensus": "consensus=",
+    "solutions": "a search",
+    "challengers": "a search that found a sound solution",
+    "refit_solutions": "refits that fall into distinct solutions",
 }
 
 

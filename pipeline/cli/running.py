@@ -25,6 +25,7 @@ from jostle.storage.store import Store
 from jostle.storage.store.cube import finished_fits
 from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import count
+from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 
 _BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
 
@@ -92,6 +93,8 @@ def _dry_run(request: Request, setup: Setup) -> None:
         work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"
         if request.inputs.given is None:
             work += f", and up to {design.reference_starts} for the reference"
+        if design.search != "off":
+            work += f"; a search, and up to {MOST_CHALLENGERS * layout.samples:,} challengers"
         if request.sweep is not None:
             work += f"; {request.sweep.trials(design) * fits:,} more for the sweep and null data"
         disk = f"up to {size_in_words(needs.disk)}"

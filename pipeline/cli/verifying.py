@@ -23,7 +23,7 @@ def verify(store: Store, repair: bool) -> bool:
             "object": [fault.key for fault in inspection.faults],
             "problem": [fault.problem for fault in inspection.faults],
         }
-        redo = count(int(inspection.spoiled().sum()), "fit")
+        redo = count(inspection.spoiled(), "fit")
         if repair:
             inspection.repair()
             advice = f"Marked. Run the same study again to redo {redo} and the summaries."

@@ -25,9 +25,9 @@ _CRASHES = "crashes"
 
 
 @contextmanager
-def attempt(job: Job, name: str) -> Iterator[Fitter]:
-    """Yields what the task of that name should use in place of `fit_sample`."""
-    store = job.store
+def attempt(job: Job, name: str, fitter: Fitter | None = None) -> Iterator[Fitter]:
+    """Yields what the task of that name should use in place of `fitter`, or of `fit_sample`."""
+    store, plain = job.store, fitter or fit_sample
     marks = () if store.location is None else store.entries(SCRATCH)
     isolated = job.time_limit is not None or name in marks or _CRASHES in marks
 
@@ -37,8 +37,10 @@ def attempt(job: Job, name: str) -> Iterator[Fitter]:
         if job.abandoned:
             raise CancelledError
         if isolated:
-            return [_fit_apart(job, recipe, sample, sets, number, [start]) for start in starts]
-        return fit_sample(recipe, sample, sets, number, starts)
+            return [
+                _fit_apart(job, plain, recipe, sample, sets, number, [start]) for start in starts
+            ]
+        return plain(recipe, sample, sets, number, starts)
 
     if isolated or store.location is None:
         yield fit
@@ -50,10 +52,10 @@ def attempt(job: Job, name: str) -> Iterator[Fitter]:
         store.delete_file(f"{SCRATCH}/{name}")
 
 
-def _fit_apart(job: Job, *arguments: object) -> Fit:
+def _fit_apart(job: Job, fitter: Fitter, *arguments: object) -> Fit:
     for again in (False, True):  # One death may be no fault of the fit.
         try:
-            fit: Fit = call_isolated(fit_sample, *arguments, limit=job.time_limit, fresh=again)[0]
+            fit: Fit = call_isolated(fitter, *arguments, limit=job.time_limit, fresh=again)[0]
         except TimeoutError:
             return Fit(FAILED, message=f"{TIMED_OUT} of {job.time_limit:g} s")
         except CrashedError as crash:

@@ -17,7 +17,7 @@ LARGEST_MATRIX = 2_000
 """A consensus matrix of more cases is better read from the store than from a table."""
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
-_TOO_LONG_FOR_JSON = ("cases", "fits", "consensus")
+_TOO_LONG_FOR_JSON = ("cases", "fits", "challengers", "consensus")
 
 
 def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -86,7 +86,9 @@ def as_json(run: Stored) -> dict[str, Any]:
     """What ran, and every table but those with a row for each case or fit."""
     kept = ("complete", "resamples", "starts", "sets", "study", "design", "reference", "versions")
     root = run.root.as_json()
-    summary = {key: root[key] for key in kept} | {"fits": run.counts}
+    summary = (
+        {key: root[key] for key in kept} | {"search": root.get("search")} | {"fits": run.counts}
+    )
     if run.root.complete:
         for kind, table in all_tables(run, _TOO_LONG_FOR_JSON):
             summary[kind] = records(table)

@@ -151,10 +151,12 @@ class Changes:
     def refit_disagreement(self) -> Floats:
         """The same between the old reference and each of its successful headline fits."""
         old = self._old
-        fits, shares = old.run.fits["headline"] & (old.run.fits["status"] != FAILED), []
-        for samples in cut(range(len(fits)), old.run.store.array(*STATUS).chunks[0]):
+        words = np.hstack([each["status"] for each in old.run.cubes()])
+        fits, shares, store = old.run.headline & (words != FAILED), [], old.run.store
+        groups = [each.path for each in old.run.cubes(ORIGINAL)]
+        for samples in cut(range(len(fits)), store.array(*STATUS).chunks[0]):
             rows = slice(samples.start, samples.stop)
-            labels = old.run.store.read(old.run.evaluation(ORIGINAL).path, "labels", rows)
+            labels = np.hstack([store.read(group, "labels", rows) for group in groups])
             shares.append(
                 disagreement(old.codes, len(old.names), labels[fits[rows]][:, old.shared])
             )
@@ -191,6 +193,10 @@ class Changes:
                     f"{row['new_recurrence']:.2f}."
                 )
         return said
+
+    @property
+    def _runs(self) -> dict[str, Stored]:
+        return {"old": self._old.run, "new": self._new.run}
 
     def _call(self, old: list[str], new: list[str]) -> None:
         """Use lasting names for the clusters from now on."""
@@ -233,6 +239,9 @@ def _differences(old: Stored, new: Stored) -> list[str]:
 
 def _settings(run: Stored) -> dict[str, Any]:
     return run.study.model_dump(exclude={"posteriors"}) | {
+        "search": "adopt"
+        if run.root.search_mode == "adopt"
+        else "off",  # A check changes no cluster.
         "resamples": run.root.resamples,
         "starts": run.root.starts,
         "features": sorted(run.root.design.features),

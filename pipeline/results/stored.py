@@ -10,7 +10,8 @@ from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import STATUS, Store, set_group
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
-from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
+from jostle.storage.store.variables import CHALLENGERS
+from jostle.tasks.arrays import Array, Floats, Ints, Mask, Values, is_dense
 from jostle.tasks.status import FAILED, STATUSES
 
 
@@ -82,6 +83,10 @@ class Stored:
         return Group(self.store, "reference")
 
     @cached_property
+    def search(self) -> Group:
+        return Group(self.store, "search")
+
+    @cached_property
     def consensus(self) -> Group:
         return Group(self.store, "consensus")
 
@@ -128,6 +133,25 @@ class Stored:
         if name not in self._sets:
             self._sets[name] = EvaluationSet(self.store, set_group(name))
         return self._sets[name]
+
+    def cubes(self, name: str | None = None) -> list[Group]:
+        """A set's group, or else that of the fits: for the starts, and for any challengers."""
+        own = self.fits if name is None else self.evaluation(name)
+        return [own, Group(self.store, CHALLENGERS + own.path)] if self.root.challenged else [own]
+
+    @cached_property
+    def headline(self) -> Mask:
+        """(sample, start then challenger): the fits that stand for their samples."""
+        starts, *theirs = (each["headline"] for each in self.cubes())
+        return (
+            np.hstack([starts & ~theirs[0].any(axis=1, keepdims=True), *theirs])
+            if theirs
+            else starts
+        )
+
+    def of_headline_fits(self, variable: str, name: str | None = None) -> Array:
+        """A variable that begins with (sample, start), as (headline fit, ...)."""
+        return np.concatenate([each[variable] for each in self.cubes(name)], axis=1)[self.headline]
 
     def rename(self, names: list[str]) -> None:
         """Call the clusters by these names in tables and words. The store is not changed."""

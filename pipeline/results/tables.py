@@ -10,7 +10,9 @@ from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.variables import STATISTICS
 from jostle.tasks.arrays import Array, known_mean, known_quantiles, ratio
-from jostle.tasks.statistics.marks import BAND, SOURCES, word_for
+from jostle.tasks.statistics.marks import BAND, SOURCES, cause_for, word_for
+
+_OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
 
 
 def _grid(**axes: Array) -> dict[str, Array]:
@@ -103,9 +105,8 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
 
 def fits(run: Stored, name: str) -> pd.DataFrame:
     stored = run.evaluation(name)
-    kept = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
     columns = _grid(sample=run.fits["sample"], start=run.fits["start"])
-    columns |= {key: run.fits[key].ravel() for key in kept if key in run.fits}
+    columns |= {key: run.fits[key].ravel() for key in _OF_FITS if key in run.fits}
     columns |= {
         "unmatched": stored["unmatched"].ravel(),
         "outlying_sample": stored["outlying_sample"].repeat(run.root.starts),
@@ -121,12 +122,13 @@ def fits(run: Stored, name: str) -> pd.DataFrame:
 
 def overall(run: Stored, name: str) -> pd.DataFrame:
     stored = run.evaluation(name)
-    successful = run.fits["headline"] & ~np.isnan(stored["unmatched"])
+    unmatched = run.of_headline_fits("unmatched", name)
+    successful = ~np.isnan(unmatched)
     row: dict[str, Any] = {
         "cases": len(stored["reference"]),
         "noise": (stored["reference"] < 0).sum(),
         "successful_headline_fits": successful.sum(),
-        "mean_unmatched": stored["unmatched"][successful].mean(),
+        "mean_unmatched": unmatched[successful].mean(),
         **_spread("count_", ("low", "high"), stored["count_interval"]),
         **{
             key: stored[key].item()
@@ -137,7 +139,61 @@ def overall(run: Stored, name: str) -> pd.DataFrame:
     row |= _declared(stored, "overall")
     if name == ORIGINAL and "ambiguous" in run.consensus:
         row["ambiguous_pairs"] = run.consensus["ambiguous"].item()
-    return pd.DataFrame(row)
+    return pd.DataFrame(row | _cause(run, stored))
+
+
+def _cause(run: Stored, stored: EvaluationSet) -> dict[str, Any]:
+    """What a better optimiser would leave of the disagreement between single starts."""
+    single, challenged = 2 * stored["pair_total"].item(), "missed_sample" in stored
+    known = np.nan
+    if challenged:
+        known = stored["disagreement_best_known"].item()
+    elif "best_of" in stored:
+        known = 2 * stored["best_of_total"][-1]
+    # Without an objective, a better optimiser is one whose starts agree.
+    left = 2 * stored["pair_variance"][0] if np.isnan(known) else known
+    return {
+        "missed": stored["missed_sample"].mean() if challenged else np.nan,
+        "disagreement_best_known": known,
+        "cause": cause_for(float(ratio(left, single)), challenged),
+        "disagreement_all_cases": np.nan
+        if run.origin.disagreement is None
+        else run.origin.disagreement,
+    }
+
+
+def challengers(run: Stored, name: str) -> pd.DataFrame | None:
+    if not run.root.challenged:
+        return None
+    own, stored, names = run.cubes()[1], run.cubes(name)[1], run.evaluation(name)
+    columns = _grid(sample=own["sample"], solution=np.flatnonzero(run.search["challenger"]))
+    columns |= {key: own[key].ravel() for key in _OF_FITS if key in own}
+    columns |= _spread("best_jaccard_", names.clusters, stored["best_jaccard"])
+    return pd.DataFrame(columns | {"pair_disagreement": stored["scores"][0].ravel()})
+
+
+def refit_solutions(run: Stored, name: str) -> pd.DataFrame | None:
+    if "mode_share" not in (stored := run.evaluation(name)):
+        return None
+    columns = {key: stored[f"mode_{key}"] for key in ("share", "disagreement", "clusters")}
+    return pd.DataFrame(columns).assign(fits=stored["mode_fits"].item())
+
+
+def solutions(run: Stored) -> pd.DataFrame | None:
+    if not run.root.search:
+        return None
+    search, cases = run.search, len(run.search["plain_labels"])
+    columns = {key: search[key] for key in ("solution", "k", "family", "objective")}
+    columns["log_likelihood"] = np.where(
+        search["family"] != "", cases * search["objective"], np.nan
+    )
+    if run.criterion:
+        columns["criterion"] = -search["merit"]
+    columns |= {k: search[k] for k in ("reached", "disagreement", "suspect", "plain", "challenger")}
+    columns |= _spread("size_", range(search["size"].shape[1]), search["size"])
+    return pd.DataFrame(
+        columns | _spread("fate_", run.evaluation(ORIGINAL).clusters, search["fate"])
+    )
 
 
 def scores(run: Stored, name: str) -> pd.DataFrame:
@@ -208,12 +264,16 @@ def models(run: Stored) -> pd.DataFrame | None:
     if "criterion" in (reference := run.reference):
         columns = _grid(k=reference["k"], family=reference["family"])
         columns |= {key: reference[key].ravel() for key in ("criterion", "degenerate")}
-        parts.append(pd.DataFrame(columns).set_index(["k", "family"]))
+        criteria = pd.DataFrame(columns).set_index(["k", "family"])
+        if run.root.search and run.root.search_mode == "adopt":
+            criteria["plain_criterion"] = criteria["criterion"]
+            searched = run.search["searched"].ravel()
+            criteria["criterion"] = np.where(np.isnan(searched), criteria["criterion"], searched)
+            criteria["degenerate"] &= np.isnan(searched)
+        parts.append(criteria)
     if "chosen_k" in run.fits:
-        won = run.fits["headline"] & (run.fits["chosen_k"] > 0)
-        winners = pd.DataFrame(
-            {"k": run.fits["chosen_k"][won], "family": run.fits["chosen_family"][won]}
-        )
+        winners = pd.DataFrame({k: run.of_headline_fits(f"chosen_{k}") for k in ("k", "family")})
+        winners = winners[winners["k"] > 0]
         parts.append(winners.value_counts().to_frame("wins"))
     if not parts:
         return None
@@ -252,5 +312,7 @@ def consensus(run: Stored) -> pd.DataFrame | None:
 
 
 _OF_SET = clusters, cases, fits, overall, scores, cluster_pairs, features, starts, pairs, batches
-OF_SET: dict[str, Callable[[Stored, str], pd.DataFrame | None]] = {f.__name__: f for f in _OF_SET}
-OF_RUN = {each.__name__: each for each in (models, sweep, consensus)}
+OF_SET: dict[str, Callable[[Stored, str], pd.DataFrame | None]] = {
+    f.__name__: f for f in (*_OF_SET, challengers, refit_solutions)
+}
+OF_RUN = {each.__name__: each for each in (models, sweep, consensus, solutions)}

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, values
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
-from jostle.pipeline.study.study import SCHEDULER, Assignment, Study, Vary
+from jostle.pipeline.study.study import SCHEDULER, Assignment, Search, Study, Vary
 
 Text = str | None
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -61,6 +61,10 @@ class DesignKeys(Keys, title="The design"):
     assignment: Annotated[Assignment, About("How unseen cases are labelled.")] = Study.assignment
     neighbours: Annotated[int, About("Voters under the rule knn.", "N")] = Study.neighbours
     reselect: Annotated[bool, About("Repeat the selection in every sample.")] = Study.reselect
+    search: Annotated[Search, About(
+        "Look for optima that the starts miss, and adopt the best or only report it.",
+        first_release=False,
+    )] = Study.search
 
 
 class QuestionKeys(Keys, title="More questions"):

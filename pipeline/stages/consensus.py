@@ -15,7 +15,9 @@ BLOCK_CELLS = 2**23
 _GROUP = set_group(ORIGINAL)
 
 
-def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen: Ints) -> None:
+def add_consensus(
+    graph: Graph, store: Store, layouts: list[Layout], fits: Mask, chosen: Ints
+) -> None:
     """The matrix of the `chosen` cases over the (sample, start) `fits`, and what follows."""
     ids = store.read(_GROUP, "case")[chosen]
     height = min(len(chosen), ceil(BLOCK_CELLS / len(chosen)))
@@ -25,20 +27,22 @@ def add_consensus(graph: Graph, store: Store, layout: Layout, fits: Mask, chosen
     reference = store.read(_GROUP, "reference")[chosen]
     clusters = len(np.unique(reference[reference != NOISE]))
     shared = graph.share(store)
-    labels = graph.add(chosen_labels, shared, layout, fits, chosen)
+    labels = graph.add(chosen_labels, shared, layouts, fits, chosen)
     blocks = cut(range(len(chosen)), height)
     tallies = [graph.add(consensus_rows, shared, labels, rows, work=1) for rows in blocks]
     save = partial(store.save_variables, "consensus")
     graph.add(finish_consensus, shared, labels, blocks, clusters, *tallies, work=1, then=save)
 
 
-def chosen_labels(store: Store, layout: Layout, fits: Mask, chosen: Ints) -> Labels:
+def chosen_labels(store: Store, layouts: list[Layout], fits: Mask, chosen: Ints) -> Labels:
     """Task: (fit, chosen case), without a label where the case was not drawn."""
     pieces = []
-    for samples in cut(range(layout.samples), layout.block_samples):
+    for samples in cut(range(layouts[0].samples), layouts[0].block_samples):
         rows = slice(samples.start, samples.stop)
         drawn = store.read("fits", "draws", rows)[:, None, chosen] > 0
-        labels = store.read(_GROUP, "labels", rows)[..., chosen]
+        labels = np.hstack(
+            [store.read(each.prefix + _GROUP, "labels", rows)[..., chosen] for each in layouts]
+        )
         pieces.append(np.where(drawn, labels, NO_LABEL)[fits[rows]])
     return np.concatenate(pieces)
 

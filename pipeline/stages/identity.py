@@ -42,9 +42,9 @@ def _differences(request: Request, root: Root) -> list[str]:
     if root.study is None:
         return ["it was made from labels"]
     ours, data = request.design.identity, (root.fingerprints.data, request.fingerprints.data)
-    differing = list(
-        differences(root.study.as_json(), ours.json, root.non_default + ours.non_default)
-    )
+    # The starts are the same under any search, so a store can take another.
+    old, new = ({**each, "search": None} for each in (root.study.as_json(), ours.json))
+    differing = list(differences(old, new, root.non_default + ours.non_default))
     differing += [f"{part} changed" for part in changed_parts(*data)]
     return differing or [
         f"it has {getattr(root, name)} {name}, and a store can only grow, so ask for at least that"

@@ -1,6 +1,8 @@
-"""The first stage: fit the reference, or take the user's, and store it."""
+"""The first stage: fit the reference or take the user's, search for a better one, and store it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,45 +11,85 @@ from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.stages.search import Searched, run_search, save_search
 from jostle.pipeline.study.columns import Given, check_cluster_count
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
 from jostle.storage.store import COMMON, Store, cut, set_group
-from jostle.storage.store.root import Choice, ReferenceRecord
+from jostle.storage.store.root import Choice, ReferenceRecord, SearchRecord
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
+from jostle.tasks.fitting import reference as choosing
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
-from jostle.tasks.fitting.reference import (
-    best_start,
-    extend_labels,
-    needs_more_starts,
-    number_by_size,
-    rule_for_labels,
-)
 from jostle.tasks.fitting.refit import Fit, fit_failure
 from jostle.tasks.sampling.resampling import Sample
+from jostle.tasks.statistics.succession import mutual_disagreement
+
+COMPARED_CASES = 20_000
+"""The starts on all cases are compared with each other on at most this many."""
 
 
-def make_reference(
-    job: Job, design: Design, inputs: Inputs, scheduler: Scheduler
-) -> ReferenceRecord:
-    """Store the reference labels of every set, and return the record of how they came about."""
+@dataclass(frozen=True)
+class Reference:
+    """The labels of each set, and how they came about."""
+
+    labels: list[Labels]
+    record: ReferenceRecord
+    variables: dict[str, Any] = field(default_factory=dict)  # Of the group "reference".
+    searched: Searched | None = None
+
+    @property
+    def choice(self) -> Choice | None:
+        adopted = self.searched is not None and self.searched.adopted and self.record.choice
+        return self.searched.choice if self.searched and adopted else self.record.choice
+
+
+def plain_reference(job: Job, design: Design, inputs: Inputs, scheduler: Scheduler) -> Reference:
     recipe = replace(design.recipe, components=0)
     if inputs.given is None:
-        fits = _fit_all_starts(job, recipe, design.reference_starts, scheduler)
-        labels, record = _choose(job.store, recipe, fits)
-    else:
-        labels = _extend(job, recipe, inputs.given, scheduler)
-        rule = rule_for_labels(recipe) if len(labels) > 1 else None
-        record = ReferenceRecord(given=True, carried_by=rule)
+        return _choose(recipe, *_fit_all_starts(job, recipe, design.reference_starts, scheduler))
+    labels = _extend(job, recipe, inputs.given, scheduler)
+    rule = choosing.rule_for_labels(recipe) if len(labels) > 1 else None
+    return Reference(labels, ReferenceRecord(given=True, carried_by=rule))
+
+
+def stored_reference(job: Job, record: ReferenceRecord) -> Reference:
+    """A plain reference as the store has it, so that no fit is repeated."""
+    store = job.store
+    variables = {name: store.read("reference", name) for name in store.names("reference")}
+    return Reference([store.read(set_group(n), "reference") for n in job.sets], record, variables)
+
+
+def with_search(job: Job, design: Design, plain: Reference, scheduler: Scheduler) -> Reference:
+    if design.search == "off":
+        return plain
+    record, fit = plain.record, None
+    if not record.given:
+        fit = Fit(record.status, plain.variables["objective"][record.best], labels=plain.labels)
+    known = plain.labels[0], record.choice, plain.variables.get("criterion")
+    return replace(plain, searched=run_search(job, design, scheduler, fit, *known))
+
+
+def save_reference(
+    job: Job, inputs: Inputs, made: Reference
+) -> tuple[ReferenceRecord, SearchRecord | None]:
+    store, labels, record, searched = job.store, made.labels, made.record, made.searched
+    if searched is not None and (fit := searched.adopted) is not None:
+        labels = choosing.number_by_size(fit.labels)
+        changes = {"status": fit.status, "message": fit.message}
+        record = record.model_copy(
+            update=changes | ({"choice": made.choice} if made.choice else {})
+        )
     sets = dict(zip(job.sets, labels, strict=True))
     if inputs.frame.common is not None:
         sets[COMMON] = labels[0][inputs.frame.common]
-    save_reference(job.store, sets, inputs.given.names if inputs.given else None)
-    return record
+    save_labels(store, sets, inputs.given.names if inputs.given else None)
+    if made.variables:
+        store.save_variables("reference", made.variables)
+    return record, save_search(store, searched, made.labels[0], labels[0]) if searched else None
 
 
-def save_reference(store: Store, sets: dict[str, Labels], names: list[str] | None) -> None:
+def save_labels(store: Store, sets: dict[str, Labels], names: list[str] | None) -> None:
     """Every set gets the same clusters, even if it has no case in some."""
     clusters = np.unique(np.concatenate([labels[labels >= 0] for labels in sets.values()]))
     check_cluster_count(len(clusters), "The reference")
@@ -56,58 +98,64 @@ def save_reference(store: Store, sets: dict[str, Labels], names: list[str] | Non
         store.save_variables(set_group(name), {"reference": labels, "cluster": clusters, **named})
 
 
-def fit_reference(job: Job, recipe: Recipe, starts: range) -> list[Fit]:
-    """Task: some starts on all cases. Only the best keeps its labels."""
+def fit_reference(job: Job, recipe: Recipe, starts: range) -> tuple[list[Fit], list[Labels]]:
+    """Task: some starts on all cases. Only the best keeps all its labels."""
     sets = job.data().sets
     with attempt(job, f"reference-{starts.start}") as fit_sample:
         fits = fit_sample(recipe, Sample.whole(sets[0]), sets, REFERENCE, starts)
-    best = best_start(fits)
-    return [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)]
+    best, cases = choosing.best_start(fits), sets[0].shape[0]
+    compared = np.random.default_rng(0).permutation(cases)[:COMPARED_CASES]
+    some = [fit.labels[0][compared] for fit in fits if fit.labels]
+    return [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)], some
 
 
 def assign_reference(job: Job, recipe: Recipe, labels: Labels) -> list[Labels]:
     """Task: the user's labels, carried to the added sets."""
     try:
-        return extend_labels(recipe, labels, job.data().sets)
+        return choosing.extend_labels(recipe, labels, job.data().sets)
     except Exception as error:
         raise FitError(f"Preprocessing all cases failed with {error!r}; mend that step.") from error
 
 
-def _fit_all_starts(job: Job, recipe: Recipe, starts: int, scheduler: Scheduler) -> list[Fit]:
-    by_first: dict[int, list[Fit]] = {}
+def _fit_all_starts(
+    job: Job, recipe: Recipe, starts: int, scheduler: Scheduler
+) -> tuple[list[Fit], list[Labels]]:
+    by_first: dict[int, tuple[list[Fit], list[Labels]]] = {}
 
     def fit(parts: list[range]) -> None:
         graph = Graph()
         shared = graph.share(job), graph.share(recipe)
         for part in parts:
-            keep = lambda fits, first=part.start: by_first.update({first: fits})  # noqa: E731
+            keep = partial(by_first.__setitem__, part.start)
             graph.add(fit_reference, *shared, part, work=len(part), then=keep)
         scheduler.run(graph, "Reference")
 
     fit([range(1)])
-    if starts > 1 and needs_more_starts(by_first[0][0]):
+    if starts > 1 and choosing.needs_more_starts(by_first[0][0][0]):
         fit(cut(range(1, starts), max(1, (starts - 1) // (4 * scheduler.workers))))
-    return [each for first in sorted(by_first) for each in by_first[first]]
+    parts = [by_first[first] for first in sorted(by_first)]
+    return [fit for fits, _ in parts for fit in fits], [each for _, some in parts for each in some]
 
 
-def _choose(store: Store, recipe: Recipe, fits: list[Fit]) -> tuple[list[Labels], ReferenceRecord]:
-    start = best_start(fits)
+def _choose(recipe: Recipe, fits: list[Fit], some: list[Labels]) -> Reference:
+    start = choosing.best_start(fits)
     best = fits[start]
     if best.status == status.FAILED:
         raise fit_failure("The reference fit failed with", best.message, best.refused)
-    table = {
+    variables: dict[str, Any] = {
         name: [getattr(fit, name) for fit in fits] for name in ("status", "objective", "message")
     }
-    store.save_variables("reference", {"start": np.arange(len(fits)), **table})
-    record = ReferenceRecord(
-        given=False, starts=len(fits), best=start, status=best.status, message=best.message
-    )
+    variables["start"] = np.arange(len(fits))
+    facts: dict[str, Any] = {"status": best.status, "message": best.message}
+    if len(some) > 1:
+        apart = mutual_disagreement(np.stack(some[:100]))
+        facts["disagreement"] = float(apart.sum() / len(apart) / (len(apart) - 1))
     if best.selection is not None:
-        choice = Choice(k=best.selection.k, family=best.selection.family)
-        record = record.model_copy(update={"choice": choice})
+        facts["choice"] = Choice(k=best.selection.k, family=best.selection.family)
         sizes, families = recipe.model._candidates()
-        store.save_variables("reference", {"k": sizes, "family": families, **_best_criteria(fits)})
-    return number_by_size(best.labels), record
+        variables |= {"k": sizes, "family": families, **_best_criteria(fits)}
+    record = ReferenceRecord(given=False, starts=len(fits), best=start, **facts)
+    return Reference(choosing.number_by_size(best.labels), record, variables)
 
 
 def _best_criteria(fits: list[Fit]) -> dict[str, Array]:

@@ -18,7 +18,12 @@ from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
 from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.reductions import reduce_cube
-from jostle.pipeline.stages.reference import make_reference
+from jostle.pipeline.stages.reference import (
+    plain_reference,
+    save_reference,
+    stored_reference,
+    with_search,
+)
 from jostle.pipeline.stages.refits import run_refits
 from jostle.pipeline.stages.sweep import run_sweep
 from jostle.pipeline.study.plan import Needs
@@ -26,7 +31,8 @@ from jostle.pipeline.study.request import Request
 from jostle.storage.store import SCRATCH, Layout, Store, cube
 from jostle.storage.store.lease import Lease
 from jostle.storage.store.provenance import other_versions
-from jostle.storage.store.root import Root, State
+from jostle.storage.store.root import Choice, Root, State
+from jostle.storage.store.variables import CHALLENGERS
 
 # Asking how much memory there is costs a slow import, and any machine has this much.
 _SURELY_AVAILABLE = 1e9
@@ -83,12 +89,15 @@ class _Stages:
             # Only a stored fit can show that the user's code is what made the reference.
             unproven = request.design.identity.code and not cube.finished_fits(store)
             if root.state is State.REFERENCE or unproven:
-                self._make_reference()
+                self._make_reference(root)
+            elif root.search_mode != request.design.search:
+                self._make_reference(root, kept=not (root.search and root.search.adopted))
         if not request.is_summarised(root := store.root()):
-            layout = self._prepare_cube(root)
+            layouts = self._prepare_cube(root)
             recipe = request.refit_design(root.choice).refit_recipe
-            run_refits(self.job, recipe, layout, self.scheduler)
-            reduce_cube(store, layout, request.questions, self.scheduler)
+            for layout in layouts:
+                run_refits(self.job, recipe, layout, self.scheduler)
+            reduce_cube(store, layouts, request.questions, self.scheduler)
         if request.sweep is not None:
             run_sweep(self.job, request.design.holding(root.choice), request.sweep, self.scheduler)
         account = request.design.account(request.inputs)
@@ -102,10 +111,10 @@ class _Stages:
         store.create(request.root())
         try:
             self._check_workers()
-            self._make_reference()
+            self._make_reference(store.root())
         except InputError:
             # Left behind, it would refuse the mended study as another one. It holds no fit.
-            for group in ("fits", "inputs", "reference", "sets", SCRATCH):
+            for group in ("fits", "inputs", "reference", "search", "sets", SCRATCH):
                 store.drop(group)
             store.delete_file("zarr.json")
             raise
@@ -116,15 +125,43 @@ class _Stages:
         if new := self.scheduler.check_workers(self.store) - set(known):
             self.store.update(processors=[*known, *sorted(new)])
 
-    def _make_reference(self) -> None:
-        request = self.request
-        request.inputs.save(self.store)
-        self.store.update(
-            reference=make_reference(self.job, request.design, request.inputs, self.scheduler)
-        )
+    def _make_reference(self, root: Root, kept: bool = False) -> None:
+        """With `kept`, the store's plain reference stands and only the search is new."""
+        request, store, design = self.request, self.store, self.request.design
+        if kept and root.reference is not None:
+            plain = stored_reference(self.job, root.reference)
+        else:
+            request.inputs.save(store)
+            plain = plain_reference(self.job, design, request.inputs, self.scheduler)
+        made = with_search(self.job, design, plain, self.scheduler)
+        if root.block and root.choice and made.choice and made.choice != root.choice:
+            self._refuse_another_model(root.choice, made.choice)
+        changes: dict[str, Any] = {"complete": False, "challenged": False}
+        if (root.search_mode == "adopt") != (design.search == "adopt") and root.sweep:
+            changes["sweep"] = None
+            if request.sweep is None:
+                message = "The stored sweep or null was for another search; ask for it again."
+                warnings.warn(message, JostleWarning, stacklevel=2)
+        store.update(reference=None, search=None, **changes)
+        for group in ("search", CHALLENGERS):
+            store.drop(group)
+        record, searched = save_reference(self.job, request.inputs, made)
+        if root.study and root.search_mode != design.search:
+            study = {k: v for k, v in root.study.as_json().items() if k != "search"}
+            study |= {} if design.search == "off" else {"search": design.search}
+            store.update(study=study, fingerprints=request.fingerprints)
+        store.update(reference=record, search=searched)
 
-    def _prepare_cube(self, root: Root) -> Layout:
-        """Leave a cube of the size asked for, with its finished fits and no summaries."""
+    def _refuse_another_model(self, old: Choice, new: Choice) -> None:
+        if not self.request.design.study.reselect:
+            raise InputError(
+                f"With that search the selection is K = {new.k} with {new.family} covariances, and "
+                f"the fits in {self.store} have K = {old.k} with {old.family}; choose another "
+                "folder."
+            )
+
+    def _prepare_cube(self, root: Root) -> list[Layout]:
+        """Leave cubes of the size asked for, with their finished fits and no summaries."""
         request, store = self.request, self.store
         layout = request.layout(self.scheduler.workers, root.choice)
         if root.block is not None:
@@ -145,18 +182,23 @@ class _Stages:
             )
             warnings.warn(message, JostleWarning, stacklevel=2)
         store.update(complete=False, sweep=sweep, **request.size)
-        cube.drop_summaries(store, layout)
         if sweep is None:
             store.drop("sweep")
-        if root.block is None:
-            cube.allocate(store, layout)
-        else:
-            cube.grow(store, layout)
-        if request.has_more_time(root):
-            cube.reopen(store, TIMED_OUT)
+        cubes = {False: layout}
+        if root.search and root.search.challengers:
+            cubes[True] = layout.of_challengers(root.search.challengers)
+            if root.challenged:
+                width = store.array(*cubes[True].status).chunks[1]
+                cubes[True] = replace(cubes[True], block_starts=width)
+        for second, each in cubes.items():
+            cube.drop_summaries(store, each)
+            exists = root.block is not None and (root.challenged or not second)
+            (cube.grow if exists else cube.allocate)(store, each)
+            if request.has_more_time(root):
+                cube.reopen(store, each, TIMED_OUT)
         if request.time_limit is not None:
             store.update(time_limit=request.time_limit)
-        return layout
+        return list(cubes.values())
 
 
 def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:

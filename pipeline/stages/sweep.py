@@ -5,6 +5,7 @@ A *trial* is one setting on one data set. Every trial uses the study's own sampl
 
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -24,8 +25,9 @@ from jostle.storage.store import Store, cut
 from jostle.storage.store.root import SweepRecord
 from jostle.storage.store.variables import SWEEP
 from jostle.tasks.arrays import Array
+from jostle.tasks.fitting.challenge import challenge
 from jostle.tasks.fitting.recipe import Recipe
-from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.fitting.search import Ground
 from jostle.tasks.sampling.null import gaussian_like
 from jostle.tasks.seeds import Purpose, generator
 from jostle.tasks.status import STATUSES
@@ -69,13 +71,16 @@ def _graph(
     ]
     for trial in todo:
         whole, refit = recipes[trial[0]]
-        reference = graph.add(trial_reference, shared, trial, whole, design.reference_starts)
+        adopts = design.search == "adopt"
+        reference = graph.add(
+            trial_reference, shared, trial, whole, refit, design.reference_starts, adopts
+        )
         about, starts = (shared, trial, refit, reference), design.starts
         blocks = [
             graph.add(trial_refits, *about, part, starts, work=len(part) * starts)
             for part in cut(range(design.study.resamples), size)
         ]
-        graph.add(trials.finish_trial, reference, *blocks, then=partial(save, trial))
+        graph.add(trials.finish_trial, reference, starts, *blocks, then=partial(save, trial))
     return graph
 
 
@@ -115,22 +120,36 @@ def _data(job: Job, dataset: int) -> WorkerData:
     return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
 
 
-def trial_reference(job: Job, trial: tuple[int, int], recipe: Recipe, starts: int) -> Fit:
+def trial_reference(
+    job: Job, trial: tuple[int, int], recipe: Recipe, refit: Recipe, starts: int, adopts: bool
+) -> trials.TrialReference:
     """Task: the own reference of a (setting, data set)."""
+    data = _data(job, trial[1])
     with attempt(job, f"trial-{trial[0]}-{trial[1]}") as fit_sample:
-        return trials.fit_reference(fit_sample, recipe, _data(job, trial[1]).sets[0], starts)
+        ground = Ground(fit_sample, recipe, refit, data.sets[0], data.sample)
+        return trials.reference_of(ground, starts, adopts)
 
 
 def trial_refits(
-    job: Job, trial: tuple[int, int], recipe: Recipe, reference: Fit, samples: range, starts: int
+    job: Job,
+    trial: tuple[int, int],
+    recipe: Recipe,
+    own: trials.TrialReference,
+    samples: range,
+    starts: int,
 ) -> list[trials.Refits]:
     """Task: the trial's refits on some samples."""
-    if not reference.labels:
+    if not own.reference.labels:
         return []
-    data, scored = _data(job, trial[1]), []
-    with attempt(job, f"trial-{trial[0]}-{trial[1]}-{samples.start}") as fit_sample:
+    data, scored, name = _data(job, trial[1]), [], f"trial-{trial[0]}-{trial[1]}-{samples.start}"
+    rivals = attempt(job, f"challenge-{name}", partial(challenge, own.challengers))
+    with (
+        attempt(job, name) as fit_sample,
+        rivals if own.challengers else nullcontext() as fit_rivals,
+    ):
         for number in samples:
-            sample = data.sample(number)
-            fits = fit_sample(recipe, sample, data.sets, number, range(starts))
-            scored.append(trials.score_refits(fits, sample, reference.labels[0]))
+            where = recipe, (sample := data.sample(number)), data.sets, number
+            fits = fit_sample(*where, range(starts))
+            fits += fit_rivals(*where, range(len(own.challengers))) if fit_rivals else []
+            scored.append(trials.score_refits(fits, sample, own.reference.labels[0]))
     return scored

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Values, known_mean, ratio
-from jostle.tasks.fitting.recipe import REFERENCE, Recipe
-from jostle.tasks.fitting.reference import best_start, needs_more_starts, number_by_size
-from jostle.tasks.fitting.refit import Fit, Fitter
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, known_mean, ratio
+from jostle.tasks.fitting.challenge import Challenger, challenge
+from jostle.tasks.fitting.findings import conclude
+from jostle.tasks.fitting.recipe import REFERENCE
+from jostle.tasks.fitting.reference import fit_reference, number_by_size
+from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.fitting.search import Ground, search
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.overlap import encode, overlap
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard, monte_carlo_error
@@ -23,14 +26,32 @@ class Refits(NamedTuple):
     best_jaccard: Floats
 
 
-def fit_reference(fit_sample: Fitter, recipe: Recipe, values: Values, starts: int) -> Fit:
-    """The best start on all cases, with its clusters numbered by size."""
-    whole = Sample.whole(values)
-    fits = fit_sample(recipe, whole, [values], REFERENCE, [0])
-    if starts > 1 and needs_more_starts(fits[0]):
-        fits += fit_sample(recipe, whole, [values], REFERENCE, range(1, starts))
-    best = fits[best_start(fits)]
-    return replace(best, labels=number_by_size(best.labels)) if best.labels else best
+class TrialReference(NamedTuple):
+    reference: Fit
+    challengers: list[Challenger]
+    margin: float = 0.0
+
+
+def reference_of(ground: Ground, starts: int, adopts: bool) -> TrialReference:
+    """A trial finds its reference as the study does, or it could not be set beside it."""
+    plain, models = (
+        fit_reference(ground.fit, ground.recipe, ground.values, starts),
+        ground.recipe.traits.models,
+    )
+    if not (adopts and plain.labels):
+        return TrialReference(plain, [])
+    candidates = search(
+        lambda steps: [step(ground) for step in steps], models, starts, plain.labels[0]
+    )
+    if (findings := conclude(candidates, models[0], plain, selects=False, adopt=True)) is None:
+        return TrialReference(plain, [])
+    if findings.better:
+        whole, best = Sample.whole(ground.values), [findings.challenger(0, exact=True)]
+        (fit,) = challenge(best, ground.recipe, whole, [ground.values], REFERENCE, [0])
+        plain = replace(fit, labels=number_by_size(fit.labels)) if fit.labels else plain
+    return TrialReference(
+        plain, list(map(findings.challenger, findings.challengers)), findings.margin
+    )
 
 
 def score_refits(fits: list[Fit], sample: Sample, reference: Labels) -> Refits:
@@ -42,20 +63,22 @@ def score_refits(fits: list[Fit], sample: Sample, reference: Labels) -> Refits:
     return Refits(np.array(words), np.array(objective), best_jaccard(tables))
 
 
-def finish_trial(reference: Fit, *blocks: list[Refits]) -> dict[str, Any]:
+def finish_trial(own: TrialReference, starts: int, *blocks: list[Refits]) -> dict[str, Any]:
     """The trial's entry in each variable of the sweep."""
     outcome: dict[str, Any] = dict.fromkeys(
         ["recurrence", "recurrence_error", "lowest_recurrence"], np.nan
     )
-    if not reference.labels:
+    if not (reference := own.reference).labels:
         return outcome | {"n_clusters": 0, "fit_counts": 0, "message": reference.message}
     samples = [each for block in blocks for each in block]
     words, objective, best = (np.stack(part) for part in zip(*samples, strict=True))
-    counts = [(words == word).sum() for word in status.STATUSES]
+    counts = [(words[:, :starts] == word).sum() for word in status.STATUSES]
     outcome |= {"n_clusters": best.shape[2], "fit_counts": counts, "message": ""}
     if not best.shape[2]:
         return outcome | {"recurrence": 0.0}
     headline = status.headline_fits(words, objective, status.has_objective(objective))
+    if own.challengers:
+        headline = status.best_known_fits(words, objective, starts, own.margin)
     sizes = np.bincount(reference.labels[0] + 1)[1:]
 
     def weighted(values: Floats) -> Floats:

@@ -19,7 +19,6 @@ from jostle.storage.store.description import Description
 from jostle.storage.store.root import Account, Choice
 from jostle.tasks.arrays import Values
 from jostle.tasks.engines.batch import check_parameters
-from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits import traits
@@ -45,6 +44,7 @@ class Design:
     recipe: Recipe
     random: bool  # Whether anything changes between starts.
     share: float  # What parameters that count cases are multiplied by.
+    usual_search: str  # What "auto" comes to.
 
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
@@ -74,7 +74,23 @@ class Design:
                 "With your own reference labels there is no reference fit to select a model; "
                 "give one K with -k, or select in every sample with --reselect (reselect=True)."
             )
-        return cls(study, scheme, recipe, vary or able.random, scheme._share(inputs.frame))
+        obstacle, given = _search_obstacle(recipe, inputs), inputs.given is not None
+        if obstacle and study.search in ("adopt", "check"):
+            raise InputError(f"There can be no search, since {obstacle}; omit --search (search=).")
+        if given and study.search == "adopt":
+            raise InputError(
+                "With --search adopt the best solution takes the place of your own labels; omit "
+                "--reference, or use --search check."
+            )
+        ours = (able.compiled or able.criterion) and not (given or able.own_start)
+        usual = "off" if obstacle else "adopt" if ours else "check"
+        return cls(study, scheme, recipe, vary or able.random, scheme._share(inputs.frame), usual)
+
+    @property
+    def search(self) -> str:
+        """A study that a history hands on may name a search that its method cannot have."""
+        usual = self.study.search == "auto" or self.usual_search == "off"
+        return self.usual_search if usual else self.study.search
 
     @property
     def starts(self) -> int:
@@ -90,14 +106,10 @@ class Design:
 
     def holding(self, choice: Choice | None) -> "Design":
         """The design with a model search replaced by what it chose."""
-        search = self.recipe.model
         if choice is None:
             return self
-        shared = {key: getattr(search, key) for key in ("tol", "reg_covar", "max_iter", "n_init")}
-        model = GaussianMixture(choice.k, covariance_type=choice.family, **shared)
         components = choice.k if self.recipe.components else 0
-        steps = [*self.recipe.steps[:-1], model]
-        return replace(self, recipe=replace(self.recipe, steps=steps, components=components))
+        return replace(self, recipe=replace(self.recipe.holding(choice), components=components))
 
     @cached_property
     def identity(self) -> Description:
@@ -113,7 +125,7 @@ class Design:
                 "neighbours": self.study.neighbours if self.recipe.rule == "knn" else None,
                 "reselect": bool(self.study.reselect),
                 "posteriors": self.recipe.components > 0,
-                **self.study._later_options(),
+                **self.study._later_options(search=self.search),
             }
         )
 
@@ -138,6 +150,7 @@ class Design:
             rescales=able.rescales,
             family=able.family,
             libraries=["umap-learn"] if able.uses_umap else [],
+            searchable=self.usual_search != "off",
             resampling_note=self.scheme._note,
         )
 
@@ -170,6 +183,18 @@ class Design:
                     f"are the same in every sample, which hides their wobble: {alone:,}."
                 )
         return said
+
+
+def _search_obstacle(recipe: Recipe, inputs: Inputs) -> str | None:
+    if not recipe.traits.models:
+        return "only Gaussian mixtures and k-means can be started from a solution"
+    if recipe.vary_preprocessing:
+        return "each start has other preprocessing, so their objectives cannot be compared"
+    if inputs.is_sparse and not (recipe.traits.compiled or recipe.traits.criterion):
+        return "it needs dense values; jostle's own estimators get them"
+    if inputs.given is not None and recipe.traits.criterion:
+        return "your own labels select no model to search"
+    return None
 
 
 def _imputing(study: Study, by_name: bool) -> Study:

@@ -11,6 +11,7 @@ from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.sweep import Sweep
 from jostle.storage.store import ORIGINAL, Layout, fingerprint
 from jostle.storage.store.root import Choice, Fingerprints, Root
+from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,19 @@ class Request:
         values = self.inputs.values[ORIGINAL]
         # A sparse cell takes 12 bytes with its index, where a dense one takes 8.
         filled = 1.5 * values.nnz / (values.shape[0] * features) if self.inputs.is_sparse else 1.0
+        challengers = 0 if self.design.search == "off" else MOST_CHALLENGERS
+        layout = replace(layout, starts=layout.starts + challengers)
         return Needs(layout, features, clusters, traits.pairwise_bytes, chosen, filled)
 
     def continuing(self, root: Root) -> "Request":
         """A new default does not apply to a study that was recorded without it."""
         study = self.design.study._continuing(root.study.as_json() if root.study else {})
-        if study._later_options() == self.design.study._later_options():
+        design = replace(self.design, study=study)
+        if study._later_options(search=design.search) == self.design.study._later_options(
+            search=self.design.search
+        ):
             return self
-        return replace(self, design=replace(self.design, study=study))
+        return replace(self, design=design)
 
     def root(self) -> Root:
         """The root of a new store."""
@@ -76,6 +82,8 @@ class Request:
 
     def is_summarised(self, root: Root) -> bool:
         """Whether a store of this study already has this size and answers these questions."""
+        if root.search_mode != self.design.search:
+            return False
         same_size = all(getattr(root, name) == size for name, size in self.size.items())
         # There is no telling whether the user's score functions are the same as last time.
         answered = root.questions == self.questions.record() and not self.questions.scores

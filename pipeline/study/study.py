@@ -1,7 +1,7 @@
 """The study: everything that changes the numbers, and nothing else."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from jostle.errors import InputError, one_of, whole_number
@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # `jostle --help` takes its defaults from here, and must not 
     from jostle.tasks.sampling.resampling import Resampling
 
 Vary = Literal["model", "pipeline"]
+Search = Literal["auto", "adopt", "check", "off"]
 Assignment = Literal["auto", "predict", "nearest", "knn", "centroid"]
 
 SCHEDULER = "threads"
@@ -49,6 +50,11 @@ class Study:
     reselect : bool, default False
         For a `MixtureSearch`: repeat the selection in every sample, instead of holding the
         reference's choice fixed.
+    search : {"auto", "adopt", "check", "off"}, default "auto"
+        Whether to look for optima that the starts miss, which works for Gaussian mixtures and
+        k-means. "adopt" studies the best solution, and lets each sample's best-known fit stand
+        for it. "check" only reports them. "auto" adopts for jostle's estimators, checks for
+        scikit-learn's and for your own labels or start, and continues a store as it was.
 
     Raises
     ------
@@ -74,6 +80,7 @@ class Study:
     assignment: Assignment = "auto"
     neighbours: int = 5
     reselect: bool = False
+    search: Search = field(default="auto", metadata={"before": "off"})
 
     def __post_init__(self) -> None:
         ranges = {
@@ -88,15 +95,17 @@ class Study:
         check_fits(self.resamples * self.starts, "fewer resamples or starts")
         one_of("vary", self.vary, get_args(Vary))
         one_of("assignment", self.assignment, get_args(Assignment))
+        one_of("search", self.search, get_args(Search))
         self._check_parts()
 
-    def _later_options(self) -> dict[str, Any]:
+    def _later_options(self, **settled: Any) -> dict[str, Any]:
         """The fields that came after the first release, where they change what it would do.
 
         Each has `metadata={"before": value}`: the value that gives the behaviour of that release.
         """
-        later = {f.name: f.metadata["before"] for f in fields(self) if "before" in f.metadata}
-        return {k: getattr(self, k) for k, before in later.items() if getattr(self, k) != before}
+        before = {f.name: f.metadata["before"] for f in fields(self) if f.metadata}
+        now = {name: getattr(self, name) for name in before} | settled
+        return {name: value for name, value in now.items() if value != before[name]}
 
     def _continuing(self, record: Mapping[str, Any]) -> Self:
         """A later field that is left at its default takes its value in the recorded study."""

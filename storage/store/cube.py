@@ -1,7 +1,7 @@
 """The cube: the variables with a row for every fit, written a block at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from jostle.storage.store.backend import damage
 from jostle.storage.store.store import Store
-from jostle.storage.store.variables import variables_of
+from jostle.storage.store.variables import CHALLENGERS, variables_of
 
 ORIGINAL = "original"
 COMMON = "common"
 
 Key = tuple[str, str]
 STATUS: Key = ("fits", "status")
+DRAWS: Key = ("fits", "draws")
 
 # Summaries read only the headline fit's posteriors, so large ones get a chunk to themselves.
 _POSTERIORS_APART = 2**18
@@ -50,6 +51,18 @@ class Layout:
     cases: Mapping[str, int]  # The size of each evaluation set.
     components: int
     choices: bool  # Whether each fit records the model that it selected.
+    prefix: str = ""  # Which of the store's cubes it is.
+
+    @property
+    def status(self) -> Key:
+        return self.prefix + STATUS[0], STATUS[1]
+
+    def of_challengers(self, number: int) -> "Layout":
+        width = min(number, self.block_starts) if self.block_starts < self.starts else number
+        return replace(self, starts=number, block_starts=width, prefix=CHALLENGERS)
+
+    def groups(self) -> list[str]:
+        return [self.prefix + group for group in ("fits", *map(set_group, self.cases))]
 
     def blocks(self) -> Iterator[Block]:
         for samples in cut(range(self.samples), self.block_samples):
@@ -57,9 +70,13 @@ class Layout:
                 yield Block(samples, starts)
 
     def variables(self) -> list[Key]:
-        return fit_variables(self.cases, self.components > 0, self.choices)
+        return fit_variables(self.cases, self.components > 0, self.choices, self.prefix)
+
+    def with_draws(self) -> list[Key]:
+        return self.variables() if self.prefix else [DRAWS, *self.variables()]
 
     def sizes(self, group: str) -> dict[str, int]:
+        group = group.removeprefix(self.prefix)
         cases = self.cases[group.removeprefix("sets/") if group != "fits" else ORIGINAL]
         return {
             "sample": self.samples,
@@ -69,14 +86,15 @@ class Layout:
         }
 
 
-def fit_variables(sets: Iterable[str], posteriors: bool | None, choices: bool | None) -> list[Key]:
+def fit_variables(sets: Iterable[str], posteriors: bool, choices: bool, prefix: str) -> list[Key]:
     """The variables over (sample, start, ...), with the done mark last."""
     of_sets = ["labels"] + (["posteriors"] if posteriors else [])
     of_fits = ["objective", "n_iter", "message"] + (
         ["chosen_k", "chosen_family"] if choices else []
     )
     keys = [(set_group(name), variable) for name in sets for variable in of_sets]
-    return [*keys, *(("fits", variable) for variable in of_fits), STATUS]
+    keys += [*(("fits", variable) for variable in of_fits), STATUS]
+    return [(prefix + group, variable) for group, variable in keys]
 
 
 def cut(whole: range, size: int) -> list[range]:
@@ -86,25 +104,28 @@ def cut(whole: range, size: int) -> list[range]:
 
 def allocate(store: Store, layout: Layout) -> None:
     """Create the empty cube."""
-    for group, name in [("fits", "draws"), *layout.variables()]:
+    for group, name in layout.with_draws():
         sizes = layout.sizes(group)
         chunks = {"sample": layout.block_samples, "start": layout.block_starts}
         if name == "posteriors" and sizes["case"] * layout.components > _POSTERIORS_APART:
             chunks["start"] = 1
         store.allocate(group, name, sizes, chunks)
     _number(store, layout)
-    store.update(block=[layout.block_samples, layout.block_starts])
+    if layout.prefix:
+        store.update(challenged=True)
+    else:
+        store.update(block=[layout.block_samples, layout.block_starts])
 
 
 def grow(store: Store, layout: Layout) -> None:
     """Make room for more samples or starts. What is written stays where it is."""
-    for group, name in [("fits", "draws"), *layout.variables()]:
+    for group, name in layout.with_draws():
         store.resize(group, name, layout.sizes(group))
     _number(store, layout)
 
 
 def _number(store: Store, layout: Layout) -> None:
-    for group in ["fits", *map(set_group, layout.cases)]:
+    for group in layout.groups():
         store.save_variables(
             group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)}
         )
@@ -114,21 +135,21 @@ def finished_fits(store: Store) -> int:
     return int((store.peek(*STATUS) != "").sum()) if store.root().block else 0
 
 
-def reopen(store: Store, message: str) -> None:
+def reopen(store: Store, layout: Layout, message: str) -> None:
     """Mark the fits whose message starts so as not done."""
-    again = np.strings.startswith(store.peek("fits", "message"), message)
-    store.write_region(*STATUS, ..., np.where(again, "", store.peek(*STATUS)))
+    again = np.strings.startswith(store.peek(layout.status[0], "message"), message)
+    store.write_region(*layout.status, ..., np.where(again, "", store.peek(*layout.status)))
 
 
 def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
     """Each block that has fits left to do, and how many."""
-    missing = store.peek(*STATUS) == ""
+    missing = store.peek(*layout.status) == ""
     return {block: left for block in layout.blocks() if (left := int(missing[block.index].sum()))}
 
 
 def load_block(store: Store, layout: Layout, block: Block) -> dict[Key, NDArray[Any]]:
     """The block's arrays, holding its finished fits and room for the others."""
-    done = store.peek(*STATUS, block.index) != ""
+    done = store.peek(*layout.status, block.index) != ""
     if done.any():
         return {key: _finished_part(store, key, block, done) for key in layout.variables()}
     own = {"sample": len(block.samples), "start": len(block.starts)}
@@ -151,16 +172,16 @@ def save_block(
     store: Store, block: Block, arrays: Mapping[Key, NDArray[Any]], draws: NDArray[Any]
 ) -> None:
     """Write the data, then the done mark. A sample's draws belong to its first start's block."""
-    if block.starts.start == 0:
+    if block.starts.start == 0 and STATUS in arrays:
         store.write_region("fits", "draws", block.index[0], draws)
-    for key in sorted(arrays, key=lambda key: key == STATUS):
+    for key in sorted(arrays, key=lambda key: key[1] == STATUS[1]):
         store.write_region(*key, block.index, arrays[key])
 
 
 def drop_summaries(store: Store, layout: Layout) -> None:
     """Leave only the inputs and the cube."""
     store.drop("consensus")
-    for group in ["fits", *map(set_group, layout.cases)]:
+    for group in layout.groups():
         for name in store.names(group):
             if variables_of(group)[name].role == "summary":
                 store.drop(group, name)

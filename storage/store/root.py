@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from jostle.storage.store.provenance import software
 
-FORMAT = 1
+FORMAT = 2
 
 
 class State(IntEnum):
@@ -70,6 +70,7 @@ class Account(Record):
     family: str | None = None
     libraries: list[str] = []
     resampling_note: str = ""
+    searchable: bool = False
 
 
 class Choice(Record):
@@ -85,6 +86,17 @@ class ReferenceRecord(Record):
     status: str = "ok"
     message: str = ""
     choice: Choice | None = None
+    disagreement: float | None = None  # The mean between two starts on all cases.
+
+
+class SearchRecord(Record):
+    searches: int
+    better: bool  # Whether the best solution clearly beats the plain reference.
+    distinct: bool  # Whether it is another solution, and not the same one climbed further.
+    adopted: bool
+    lead: float
+    margin: float  # A smaller gain in a sample's objective is a tie.
+    challengers: int
 
 
 class QuestionsRecord(Record):
@@ -104,6 +116,12 @@ class SweepRecord(Record):
     code: dict[str, str] = {}
 
 
+_SEARCHABLE = (
+    *("jostle.GaussianMixture", "jostle.MixtureSearch", "jostle.KMeans"),
+    *("sklearn.GaussianMixture", "sklearn.KMeans"),
+)
+
+
 def _about(meaning: str, default: Any = ...) -> Any:
     return Field(default, description=meaning, validate_default=True)
 
@@ -121,6 +139,8 @@ class Root(Record):
     fingerprints: Fingerprints = _about("SHA-256 of the study, and of each part of the data")
     design: Account = _about('What the verdict says under "What ran"')
     reference: ReferenceRecord | None = _about("How it came about; null until it is stored", None)
+    search: SearchRecord | None = _about("What the search for better solutions came to", None)
+    challenged: bool = _about("Whether the cube of challengers exists", False)
     block: tuple[int, int] | None = _about(
         "Samples and starts in one task's chunks; null until the cube exists", None
     )
@@ -140,6 +160,10 @@ class Root(Record):
         if self.block is None:
             return State.CUBE
         return State.COMPLETE if self.complete else State.FITS
+
+    @property
+    def search_mode(self) -> str:
+        return str(((self.study and self.study.model_extra) or {}).get("search", "off"))
 
     @property
     def choice(self) -> Choice | None:
@@ -163,6 +187,7 @@ class Root(Record):
         mixture = model["class"] == "jostle.GaussianMixture"
         traits = {
             "rescales": "Scaler(" in steps,
+            "searchable": model["class"] in _SEARCHABLE and study["vary"] == "model",
             "family": model["covariance_type"] if mixture else None,
             "libraries": ["umap-learn"] if "UMAP" in steps else [],
             "resampling_note": notes.get(study["resampling"]["class"], ""),

@@ -115,6 +115,7 @@ class Store:
     def update(self, **fields: Any) -> None:
         """Set fields of the root. This also drops the consolidated metadata."""
         assert fields.keys() <= Root.model_fields.keys()
+        fields["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
         self._group("r+").update_attributes({k: _as_json(value) for k, value in fields.items()})
 
     def finish(self, **attributes: Any) -> None:

@@ -7,6 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+CHALLENGERS = "challengers/"
+"""A second cube, with the groups of the first, in which `start` counts the challengers."""
+
 Role = Literal["input", "cube", "summary"]
 
 
@@ -83,7 +86,7 @@ FITS = _table("input", _CASE) | _table(
     ("chosen_family", "sample start", "str", "With reselection, the covariance family that won"),
 ) | _table(
     "summary",
-    ("headline", "sample start", "bool", "Whether the fit stands for its sample"),
+    ("headline", "sample start", "bool", "Whether it stands for its sample; challengers overrule"),
 )
 
 INPUTS = _table(
@@ -219,7 +222,39 @@ STATISTICS["batches"] = Statistic(
     ("batch_variance", "batch source", F, "Mean of case_variance over the batch"),
     ("batch_total", "batch", F, "Mean of case_total over the batch"),
 )
+STATISTICS["best_known"] = Statistic(
+    ("missed_sample", "sample", "bool", "Whether a challenger found a better, other solution"),
+    ("disagreement_best_known", "", F, "Mean pair disagreement between samples' best-known fits"),
+    ("plain_recurrence", "plain_cluster", F, "Of the plain reference, in the best starts"),
+    ("best_recurrence", "best_cluster", F, "Of the best solution, in the best-known fits"),
+)
+STATISTICS["modes"] = Statistic(
+    ("mode_share", "mode", F, "If headline fits fall into distinct solutions, each one's share"),
+    ("mode_disagreement", "mode", F, "Pair disagreement of its central fit with the reference"),
+    ("mode_clusters", "mode", "int64", "The clusters of that fit"),
+    ("mode_fits", "", "int64", "How many headline fits were examined"),
+)
 SET |= {name: variable for each in STATISTICS.values() for name, variable in each.variables.items()}
+
+SEARCH = _table(
+    "input",
+    ("solution", "solution", "int64", "From 0, the best; suspects come last"),
+    ("k", "solution", INT, "Its number of components"),
+    ("family", "solution", "str", "Its covariance family; empty for k-means"),
+    ("objective", "solution", F, "Mean log-likelihood, or minus the inertia"),
+    ("merit", "solution", F, "The objective again, or with selection minus the criterion"),
+    ("reached", "solution", INT, "The searches that ended at it, with the plain starts as one"),
+    ("suspect", "solution", "bool", "Whether it may owe its objective to a few cases"),
+    ("weak", "solution", INT, "Its tiny or nearly flat components"),
+    ("plain", "solution", "bool", "Whether the plain starts, or the user's labels, lead to it"),
+    ("challenger", "solution", "bool", "Whether every sample is fitted from it, in this order"),
+    ("labels", "solution case", INT, "Its labels, by falling size", _LOST),
+    ("size", "solution component", "int64", "The cases with each label"),
+    ("disagreement", "solution", F, "Its pair disagreement with the reference"),
+    ("fate", "solution cluster", "str", "What becomes of each reference cluster in it"),
+    ("searched", "tried_k tried_family", F, "With selection, each model's criterion if searched"),
+    ("plain_labels", "case", INT, "The reference as it is without a search", _LOST),
+)
 
 CONSENSUS = _table(
     "summary", _CASE,
@@ -248,6 +283,7 @@ GROUPS = {
     "fits": FITS,
     "sets/<name>": SET,
     "reference": REFERENCE,
+    "search": SEARCH,
     "inputs": INPUTS,
     "consensus": CONSENSUS,
     "sweep": SWEEP,
@@ -255,4 +291,5 @@ GROUPS = {
 
 
 def variables_of(group: str) -> dict[str, Variable]:
+    group = group.removeprefix(CHALLENGERS)
     return GROUPS["sets/<name>" if group.startswith("sets/") else group]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.errors import InputError
-from jostle.storage.store.cube import STATUS, Key, fit_variables, set_group
+from jostle.storage.store.cube import DRAWS, STATUS, Key, fit_variables, set_group
 from jostle.storage.store.store import Store
-from jostle.storage.store.variables import variables_of
-
-_DRAWS = ("fits", "draws")
+from jostle.storage.store.variables import CHALLENGERS, variables_of
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,20 @@ class Inspection:
         self.store, self.root = store, store.root()
         study = self.root.study
         kept = (study.posteriors, study.reselect) if study else (False, False)
-        self.cube = [_DRAWS, *fit_variables(self.root.sets, *kept)]
+        widths = {"": self.root.starts}
+        if self.root.challenged and self.root.search:
+            widths[CHALLENGERS] = self.root.search.challengers
+        self.cube = {DRAWS: ""} | {
+            k: p for p in widths for k in fit_variables(self.root.sets, *kept, p)
+        }
         self.block = self.root.block or (1, 1)
         self.faults: list[Fault] = []
-        self.done = np.zeros((self.root.resamples, self.root.starts), dtype=bool)
+        self.done = {p: np.zeros((self.root.resamples, n), dtype=bool) for p, n in widths.items()}
         # The done marks come first, since they say which other chunks must exist.
         variables = self._variables()
-        for key in sorted(variables, key=lambda key: (key != STATUS, key)):
+        for key in sorted(variables, key=lambda key: (key[1] != STATUS[1], key)):
             self.faults += self._faults(*key)
-        groups = {part for path, _ in variables for part in (path, path.split("/")[0])}
+        groups = {path.rsplit("/", up)[0] for path, _ in variables for up in range(3)}
         for group in sorted(groups):
             if not store.is_group(group):
                 self.faults.append(Fault(group, "", None, "missing or unreadable"))
@@ -54,7 +58,12 @@ class Inspection:
     def _variables(self) -> set[Key]:
         """What the store should hold at the stage that it has reached."""
         root = self.root
-        holds: dict[str, Any] = {"consensus": root.complete, "sweep": root.sweep}
+        holds: dict[str, Any] = {
+            "consensus": root.complete,
+            "sweep": root.sweep,
+            "search": root.search,
+        }
+        holds |= dict.fromkeys((g for g, _ in self.cube if self.cube[g, _]), root.block)
         holds |= dict.fromkeys(
             ["fits", "inputs", "reference", *map(set_group, root.sets)], root.reference
         )
@@ -69,7 +78,7 @@ class Inspection:
                 keys.add((group, name))
         if not root.complete:  # The next run drops these anyway.
             keys = {(g, name) for g, name in keys if variables_of(g)[name].role != "summary"}
-        return keys | set(self.cube) if root.block else keys - set(self.cube)
+        return keys | set(self.cube) if root.block else keys - self.cube.keys()
 
     def _faults(self, group: str, name: str) -> Iterator[Fault]:
         try:
@@ -85,8 +94,10 @@ class Inspection:
             except InputError as error:
                 yield Fault(group, name, chunk, "corrupt" if error.__cause__ else "missing")
                 continue
-            if (group, name) == STATUS:
-                self.done[index][tuple(map(slice, values.shape))] = values != ""
+            if (group, name) in self.cube and name == STATUS[1]:
+                self.done[self.cube[group, name]][index][tuple(map(slice, values.shape))] = (
+                    values != ""
+                )
             due = None if due is None else due[tuple(map(slice, values.shape[: due.ndim]))]
             if variables_of(group)[name].lacks(values if due is None else values[due]):
                 yield Fault(group, name, chunk, "partly unwritten")
@@ -97,21 +108,34 @@ class Inspection:
             return np.zeros(self.store.array(*key).shape, dtype=bool)
         if key not in self.cube or self.root.complete:
             return None
-        return self.done[index[0], 0] if key == _DRAWS else self.done[index[:2]]
+        done = self.done[self.cube[key]]
+        return done[index[0], 0] if key == DRAWS else done[index[:2]]
 
-    def spoiled(self) -> NDArray[np.bool_]:
-        """(sample, start): the fits of every block that has a fault."""
-        spoiled = np.zeros(self.done.shape, dtype=bool)
+    def spoiled(self) -> int:
+        """How many starts and challengers are in a block that has a fault."""
+        return sum(int(self._spoiled(prefix).sum()) for prefix in self.done)
+
+    def _spoiled(self, prefix: str) -> NDArray[np.bool_]:
+        spoiled, width = np.zeros(self.done[prefix].shape, dtype=bool), self._width(prefix)
         for fault in self.faults:
-            if (key := (fault.group, fault.name)) not in self.cube:
+            if self.cube.get(key := (fault.group, fault.name)) != prefix:
                 continue
             if fault.chunk is None:
                 return ~np.zeros_like(spoiled)
             rows, columns, *_ = _index(fault.chunk, self.store.array(*key).chunks)
-            width = self.block[1]
-            first = 0 if key == _DRAWS else columns.start // width * width
+            first = 0 if key == DRAWS else columns.start // width * width
             spoiled[rows, first : first + width] = True
         return spoiled
+
+    def _width(self, prefix: str) -> int:
+        """The starts in a block."""
+        with suppress(InputError):
+            return (
+                int(self.store.array(prefix + STATUS[0], STATUS[1]).chunks[1])
+                if prefix
+                else self.block[1]
+            )
+        return self.done[prefix].shape[1]
 
     def repair(self) -> None:
         """Mark what is damaged as not done, so that the same study computes it again."""
@@ -126,15 +150,18 @@ class Inspection:
             if fault.group == "sweep":
                 changes["sweep"] = None
             elif variables_of(fault.group)[fault.name].role == "input":
-                changes["reference"] = None
+                changes |= {"reference": None, "search": None, "challenged": False}
             elif fault.chunk is None and (fault.group, fault.name) in self.cube:
-                changes["block"] = None
-        spoiled = self.spoiled()
+                changes |= (
+                    {"challenged": False}
+                    if self.cube[fault.group, fault.name]
+                    else {"block": None, "challenged": False}
+                )
+        spoiled = {prefix: self._spoiled(prefix) for prefix in self.done}
         store.update(**changes)
-        if spoiled.any():
-            height, width = self.block
-            for row, column in np.argwhere(spoiled[::height, ::width]):
-                store.delete_file(Fault(*STATUS, (row, column), "").key)
+        for prefix, fits in spoiled.items():
+            for row, column in np.argwhere(fits[:: self.block[0], :: self._width(prefix)]):
+                store.delete_file(Fault(prefix + STATUS[0], STATUS[1], (row, column), "").key)
         for fault in self.faults:
             if not fault.name:
                 store.write_file(fault.key, b'{"zarr_format": 3, "node_type": "group"}')

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from sklearn.base import clone
 
+from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters
 from jostle.tasks.fitting.traits import Traits, case_counts, traits
 from jostle.tasks.seeds import Purpose, random_state
@@ -40,6 +42,18 @@ class Recipe:
     def takes_missing(self) -> bool:
         """Whether NaN may reach the model. The other rules need distances between whole cases."""
         return self.rule == "predict" and self.traits.takes_missing
+
+    def with_model(self, model: Estimator) -> "Recipe":
+        return replace(self, steps=[*self.steps[:-1], model])
+
+    def holding(self, choice: Any) -> "Recipe":
+        """With any selection replaced by one model, which has a `k` and a `family`."""
+        if not self.traits.criterion:
+            return self
+        shared = {
+            key: getattr(self.model, key) for key in ("tol", "reg_covar", "max_iter", "n_init")
+        }
+        return self.with_model(GaussianMixture(choice.k, covariance_type=choice.family, **shared))
 
     def for_share(self, share: float) -> tuple["Recipe", list[str]]:
         """With the parameters that count cases scaled to a share of them, and each change."""

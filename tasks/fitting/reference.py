@@ -1,6 +1,7 @@
 """Choose the reference among its starts, and number its clusters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from jostle.tasks.arrays import NOISE, Labels, Values
 from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
-from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.fitting.refit import Fit, Fitter
 from jostle.tasks.sampling.resampling import Sample
 
 
@@ -24,6 +25,16 @@ def best_start(fits: Sequence[Fit]) -> int:
     if not status.has_objective(objective):
         return 0
     return int(status.ranking(np.array([fit.status for fit in fits]), objective)[0])
+
+
+def fit_reference(fit_sample: Fitter, recipe: Recipe, values: Values, starts: int) -> Fit:
+    """The best start on all cases, with its clusters numbered by size."""
+    whole = Sample.whole(values)
+    fits = fit_sample(recipe, whole, [values], REFERENCE, [0])
+    if starts > 1 and needs_more_starts(fits[0]):
+        fits += fit_sample(recipe, whole, [values], REFERENCE, range(1, starts))
+    best = fits[best_start(fits)]
+    return replace(best, labels=number_by_size(best.labels)) if best.labels else best
 
 
 def number_by_size(sets: Sequence[Labels]) -> list[Labels]:

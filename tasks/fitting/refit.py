@@ -62,11 +62,11 @@ def fit_sample(
             )
             fits += _fit_models(recipe, space, [recipe.model_seed(number, r) for r in batch])
         except Exception as error:
-            fits += [_failure(error)] * len(batch)
+            fits += [failure(error)] * len(batch)
     return fits
 
 
-def _failure(error: Exception) -> Fit:
+def failure(error: Exception) -> Fit:
     message = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
     refused = isinstance(error, InvalidParameterError | InputError)
     return Fit(status.FAILED, message=message.encode(errors="replace").decode(), refused=refused)
@@ -77,28 +77,32 @@ def fit_failure(what: str, message: str, refused: bool) -> InputError:
     return (InputError if refused else FitError)(f"{what} {message.rstrip('.')}.")
 
 
+def assigner(recipe: Recipe, space: Space) -> Assigner | None:
+    if recipe.rule == "predict":
+        return None
+    return Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
+
+
 def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:
-    assign = None
-    if recipe.rule != "predict":
-        assign = Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
+    assign = assigner(recipe, space)
     if recipe.traits.compiled:
-        return _fit_batch(recipe, space, seeds, assign)
+        return fit_batch(recipe.model, recipe, space, seeds, assign)
     fits = []
     for seed in seeds:
         try:
-            fits.append(_fit_one(recipe.fresh_model(seed), recipe, space, assign))
+            fits.append(fit_one(recipe.fresh_model(seed), recipe, space, assign))
         except Exception as error:
-            fits.append(_failure(error))
+            fits.append(failure(error))
     return fits
 
 
-def _fit_batch(
-    recipe: Recipe, space: Space, seeds: Sequence[int], assign: Assigner | None
+def fit_batch(
+    model: Estimator, recipe: Recipe, space: Space, seeds: Sequence[int], assign: Assigner | None
 ) -> list[Fit]:
     """All starts in one call to the compiled engine."""
     weights, asked = space.weights.astype(np.float64), recipe.traits.sizes[0]
     sets = space.sets if space.sets[0] is space.training else [*space.sets, space.training]
-    starts = fit_starts(recipe.model, space.training, weights, seeds, sets, recipe.components > 0)
+    starts = fit_starts(model, space.training, weights, seeds, sets, recipe.components > 0)
     seen = starts.labels[0 if sets is space.sets else -1].compress(space.weights > 0, axis=1)
     fits = []
     for r, message in enumerate(starts.messages):
@@ -114,7 +118,7 @@ def _fit_batch(
     return fits
 
 
-def _fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
+def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
     """One start of any estimator, through scikit-learn's protocol."""
     rows, options = np.flatnonzero(space.weights), {}
     if space.weights.max() > 1:

@@ -1,11 +1,12 @@
 """What a pipeline can do, told without fitting it. Nothing else goes by an estimator's class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
-from sklearn import mixture
+from sklearn import cluster, mixture
 from sklearn.cluster import OPTICS, AffinityPropagation, AgglomerativeClustering, SpectralClustering
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import KNNImputer
@@ -15,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.optima import Model
 from jostle.tasks.engines.selection import MixtureSearch
 from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters, size_parameter
 
@@ -39,6 +41,8 @@ class Traits:
     covariance_matrices: bool
     bare_covariances: bool  # It does not say itself when one has collapsed.
     predicts_likeliest: bool
+    own_start: bool  # The user says where it begins.
+    models: list[Model]  # What jostle can search in its place; none unless it can be warm-started.
     pairwise_bytes: int  # Held for each ordered pair of cases.
     # Of the steps before it
     random_preprocessing: bool
@@ -67,7 +71,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         takes_weights=has_fit_parameter(model, "sample_weight"),
         takes_missing=bool(tags and tags.allow_nan),
         takes_sparse=bool(tags and tags.sparse),
-        random=bool(seed_parameters(model)) and not _has_given_start(model),
+        random=bool(seed_parameters(model)) and not _has_given_start(model, all),
         sizes=sizes,
         keeps_size=not isinstance(model, mixture.BayesianGaussianMixture),
         criterion=model.criterion if selects else None,
@@ -77,7 +81,9 @@ def traits(steps: Sequence[Estimator]) -> Traits:
             each not in ("diag", "spherical") and not str(each).endswith("I") for each in families
         ),
         bare_covariances=isinstance(model, mixture.GaussianMixture),
-        predicts_likeliest=type(model) in (mixture.GaussianMixture, MixtureSearch),
+        predicts_likeliest=type(model) in (GaussianMixture, mixture.GaussianMixture, MixtureSearch),
+        own_start=_has_given_start(model, any),
+        models=_searchable(model, sizes, families),
         pairwise_bytes=_pairwise_bytes(model),
         random_preprocessing=any(map(seed_parameters, before)),
         keeps_width=all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in before),
@@ -106,10 +112,18 @@ def case_counts(step: Estimator) -> dict[str, int]:
     }
 
 
-def _has_given_start(model: Estimator) -> bool:
+def _has_given_start(model: Estimator, wholly: Callable[[Any], bool]) -> bool:
     given = [getattr(model, f"{part}_init", None) for part in ("weights", "means", "precisions")]
     from_array = np.ndim(getattr(model, "init", "")) > 0 and hasattr(model, "predict")
-    return from_array or all(value is not None for value in given)
+    return from_array or wholly(value is not None for value in given)
+
+
+def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list[Model]:
+    if type(model) in (KMeans, cluster.KMeans):
+        return [Model(k, None) for k in sizes]
+    if type(model) in (GaussianMixture, MixtureSearch, mixture.GaussianMixture):
+        return [Model(k, family, model.reg_covar) for k in sizes for family in families]
+    return []
 
 
 def _pairwise_bytes(model: Estimator) -> int:

@@ -36,3 +36,18 @@ def word_for(recurrence: float) -> str:
     if np.isnan(recurrence):
         return "not measured"
     return next((word for mark, word in WORDS.items() if reaches(recurrence, mark)), "unstable")
+
+
+def cause_for(remaining: float, challenged: bool) -> str:
+    """The cause of the wobble, from the share of it that the best-known fits leave.
+
+    Without challengers a better optimiser might leave less still, so the data cannot be blamed.
+
+    >>> [cause_for(share, True) for share in (0.2, 0.5, 0.8)], cause_for(0.8, False)
+    (['optimiser', 'both', 'data'], 'unknown')
+    """
+    if remaining < 0.4:
+        return "optimiser"
+    if not challenged or np.isnan(remaining):
+        return "unknown"
+    return "data" if remaining > 0.6 else "both"

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from jostle.tasks.arrays import Floats, Ints, Labels, Mask, ratio
+from jostle.tasks.arrays import Floats, Ints, Labels, Mask, pairs_among, ratio
 from jostle.tasks.statistics.marks import FATES
 from jostle.tasks.statistics.matching import by_first_case, match, matched_jaccard
 from jostle.tasks.statistics.overlap import encode, jaccard, overlap
 from jostle.tasks.statistics.summaries.fates import NO_FATE, fates
 from jostle.tasks.statistics.summaries.scores import standard_scores
+from jostle.tasks.statistics.variance.disagreement import Profiles
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ def disagreement(reference: Labels, clusters: int, labels: Labels) -> Floats:
     codes, behind = encode(labels)
     tables = overlap(reference, codes, (clusters + 1, behind.shape[1]), np.ones(codes.shape, bool))
     return standard_scores(tables, np.zeros((len(codes), clusters), dtype=int))[:, 0]
+
+
+def mutual_disagreement(labels: Labels) -> Floats:
+    """(fit, case) -> (fit, fit): the share of pairs of cases on which two fits disagree."""
+    profiles = Profiles.of(encode(labels)[0], np.zeros(labels.shape[1], dtype=np.int32))
+    pairs, apart = np.triu_indices(len(labels), 1), np.zeros((len(labels),) * 2)
+    apart[pairs] = profiles.disagreements(np.column_stack(pairs), 0)[0]
+    return ratio(apart + apart.T, pairs_among(labels.shape[1]), otherwise=0)
 
 
 def standard_errors(estimates: Floats, bounds: Floats, samples: int) -> Floats:

@@ -45,6 +45,8 @@ class Subject:
     clusters: Ints
     values: Values | None
     asked: Asked
+    rivals: tuple[Labels, ...] | None = None
+    """With challengers: for the input table, the plain reference and the best solution."""
 
     @cached_property
     def codes(self) -> Labels:
@@ -61,21 +63,25 @@ class Subject:
 
 @dataclass(frozen=True)
 class Slab:
-    """Some fits, flattened to one axis."""
+    """The starts and then the challengers of some samples, flattened to one axis."""
 
     labels: Labels
     drawn: Mask
     usable: Mask
     headline: Mask
+    best_start: Mask
+    best_known: Mask
+    examined: Mask  # A bounded choice of the headline fits.
     posteriors: Callable[[int], Array] | None
     """Fetches one fit's (case, component). Only those of headline fits are needed."""
 
 
 @dataclass
 class Tally:
-    """`rows` are pieces with a row for each fit, in order. `sums` add up over fits."""
+    """`rows` are pieces with a row for each fit, in order, and `lists` other pieces in order."""
 
     rows: dict[str, list[Array]] = field(default_factory=lambda: defaultdict(list))
+    lists: dict[str, list[Array]] = field(default_factory=lambda: defaultdict(list))
     sums: dict[str, Array] = field(default_factory=dict)
 
     def running(self, name: str, *shape: int) -> Array:
@@ -97,7 +103,10 @@ class Tally:
 def merge(first: Tally, second: Tally) -> Tally:
     """Both tallies as one. Neither is changed, since a scheduler may use it again."""
     rows = {name: first.rows[name] + pieces for name, pieces in second.rows.items()}
-    return Tally(rows, {name: first.sums[name] + values for name, values in second.sums.items()})
+    lists = {name: first.lists[name] + pieces for name, pieces in second.lists.items()}
+    return Tally(
+        rows, lists, {name: first.sums[name] + values for name, values in second.sums.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -137,8 +146,12 @@ def compare(subject: Subject, slab: Slab) -> Iterator[Compared]:
 class Totals:
     """What a statistic's `finish` is given: the tallies of the whole cube."""
 
-    def __init__(self, subject: Subject, headline: Mask, usable: Mask, ring: Ring, *tallies: Tally):
-        self.subject, self.headline, self.usable, self.ring = subject, headline, usable, ring
+    def __init__(
+        self, subject: Subject, headline: Mask, usable: Mask, rings: list[Ring], *tallies: Tally
+    ) -> None:
+        self.subject, self.headline, self.usable = subject, headline, usable
+        self.ring, self.known_ring = rings[0], rings[-1]
+        self.lists = {k: np.concatenate(v) for tally in tallies for k, v in tally.lists.items()}
         self.chosen = headline & usable
         self.sums = {name: sums for tally in tallies for name, sums in tally.sums.items()}
         self.rows = {
@@ -148,13 +161,17 @@ class Totals:
         }
         self.done: dict[str, Array] = {}  # The variables of the statistics before it.
 
+    def of_starts(self, name: str) -> Array:
+        """Challengers are no draws of the user's procedure, so no component counts them."""
+        return self.rows[name][:, : self.ring.ranking.shape[1]]
+
     def components(self, name: str, prefix: str) -> dict[str, Array]:
         """The variance components of some rows."""
-        whole, bounds = decompose(self.rows[name])
+        whole, bounds = decompose(values := self.of_starts(name))
         return {
             f"{prefix}_variance": whole.by_source(),
             f"{prefix}_variance_interval": bounds[..., :2, :],
             f"{prefix}_total": whole.total,
             f"{prefix}_total_interval": bounds[..., 2, :],
-            f"{prefix}_reml": reml(self.rows[name])[..., :2],
+            f"{prefix}_reml": reml(values)[..., :2],
         }

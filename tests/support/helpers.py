@@ -69,6 +69,18 @@ def assert_same_run(first, second, but=()):
             xr.testing.assert_equal(group, second[path])
 
 
+def of_headline_fits(result, variable, name="original"):
+    """A variable over (sample, start, ...) for the fit that stands for each sample."""
+    groups = groups_of(result)
+    values = groups[f"/sets/{name}"][variable].transpose("sample", "start", ...).values
+    rows = list(values[result.fits.headline.values])
+    if "/challengers/fits" in groups:
+        theirs = groups[f"/challengers/sets/{name}"][variable].transpose("sample", "start", ...)
+        for sample, challenger in np.argwhere(groups["/challengers/fits"].headline.values):
+            rows[sample] = theirs.values[sample, challenger]
+    return np.array(rows)
+
+
 def said(result_or_text):
     """The text on one line, so that a test does not depend on where it wraps."""
     return " ".join(str(result_or_text).split())

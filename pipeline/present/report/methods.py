@@ -33,7 +33,16 @@ def methods(run: Stored) -> str:
     if run.root.study is None:
         design = [_made_elsewhere]
     else:
-        design = [_method, _missing, _reference, _samples, _starts, _held_fixed, _assignment]
+        design = [
+            _method,
+            _missing,
+            _reference,
+            _search,
+            _samples,
+            _starts,
+            _held_fixed,
+            _assignment,
+        ]
     parts = [*design, _recurrence, _components, _trials, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
@@ -83,6 +92,8 @@ def _reference(run: Stored) -> Iterator[str]:
         return
     starts = record.starts
     how = f"the best of {starts} starts" if starts > 1 else "a single fit"
+    if run.root.search and run.root.search.adopted:
+        how = "the best solution that a search found"
     trouble = "" if record.status == OK else f"; this fit was {record.status}"
     yield f"The reference partition was {how} on all cases{trouble}."
     if choice := record.choice:
@@ -90,6 +101,23 @@ def _reference(run: Stored) -> Iterator[str]:
         yield (
             f"In it, {run.criterion} chose K = {choice.k} with "
             f"{choice.family} covariances (candidates: K = {sizes}; {families})."
+        )
+
+
+def _search(run: Stored) -> Iterator[str]:
+    if not (search := run.root.search):
+        return
+    yield (
+        f"We searched for better optima with {search.searches - 1} searches on all cases, each "
+        "making split-and-merge moves from its own start, and set aside solutions that could owe "
+        "their objective to a few cases."
+    )
+    if search.better and search.distinct and not search.adopted:
+        yield "A better solution than the reference was found, and was not adopted."
+    if search.challengers:
+        yield (
+            f"Each sample was also fitted from the best {count(search.challengers, 'solution')}; "
+            "these fits did not enter the variance components."
         )
 
 
@@ -159,12 +187,14 @@ def _assignment(run: Stored) -> Iterator[str]:
 def _recurrence(run: Stored) -> Iterator[str]:
     ranked = run.root.starts > 1 and not np.isnan(run.fits["objective"]).all()
     fits = "each sample's best start by its training objective" if ranked else "all fits"
+    if run.root.search_mode == "adopt" and run.root.challenged:
+        fits = "each sample's best fit, from a start or a solution, by its training objective"
     yield (
         "A cluster's recurrence is its largest Jaccard index with any cluster of a fit, among the "
         f"cases that the sample drew (Hennig 2007), averaged over {fits}; its band runs from the "
         "5th to the 95th percentile."
     )
-    if (run.evaluation(ORIGINAL)["fits_counted"] < run.fits["headline"].sum()).any():
+    if (run.evaluation(ORIGINAL)["fits_counted"] < run.headline.sum()).any():
         yield "A sample that drew no case of a cluster was left out for that cluster."
 
 

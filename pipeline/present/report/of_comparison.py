@@ -6,7 +6,7 @@ from jostle.pipeline.present.report.figures import changes as change_figures
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.methods import LIMITS
 from jostle.pipeline.present.report.pictures import captioned
-from jostle.pipeline.present.verdict.changes import changes
+from jostle.pipeline.present.verdict.changes import changes, doubts
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.results.comparison import Changes
@@ -57,6 +57,7 @@ def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:
         f"cases, which is {'beyond' if comparison.beyond_refits else 'within'} the old run's own "
         "wobble.",
     )
+    yield from (("Caution", each) for each in doubts(comparison))
     if comparison.differences:
         yield "Caution", "The studies differ too, so the data may not be the cause."
 

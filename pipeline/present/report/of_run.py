@@ -13,7 +13,15 @@ from jostle.pipeline.present.report.methods import LIMITS, methods
 from jostle.pipeline.present.report.of_cases import cases_part
 from jostle.pipeline.present.report.pictures import captioned, picture
 from jostle.pipeline.present.report.summary import summary
-from jostle.pipeline.present.verdict import cautions, clusters, design, details, models, sources
+from jostle.pipeline.present.verdict import (
+    cautions,
+    clusters,
+    design,
+    details,
+    models,
+    solutions,
+    sources,
+)
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, fingerprint
@@ -28,6 +36,7 @@ def page(run: Stored, title: str | None) -> Page:
     parts = [
         Part("verdict", "Verdict", [summary(run, table), _what_ran(run)]),
         Part("clusters", "Clusters", _clusters(run, table)),
+        Part("solutions", "Solutions", _solutions(run)),
         Part("sources", "Sources", _sources(run)),
         cases_part(run),
         Part("models", "Models", _models(run, table)),
@@ -48,14 +57,33 @@ def page(run: Stored, title: str | None) -> Page:
 def _what_ran(run: Stored) -> Panel:
     standing = (
         "Every start counts as a headline fit."
-        if run.fits["headline"].all()
-        else "Each sample's best start is its headline fit, which stands for it in recurrence."
+        if run.headline.all()
+        else f"Each {_one_fit(run)} is its headline fit, which stands for it in recurrence."
     )
     words = (
         "A case is a row of the table, a sample is one resample of the cases, and a start is one "
         f"fit on a sample. The reference is the partition under study. {standing}"
     )
     return Panel.of(design.what_ran(run), ("Terms", words))
+
+
+def _one_fit(run: Stored) -> str:
+    """What a headline fit is, in words that need no definition."""
+    if run.root.search_mode == "adopt" and run.root.challenged:
+        return "sample's best-known fit"
+    return "fit" if run.fits["headline"].all() else "sample's best start"
+
+
+def _solutions(run: Stored) -> list[Panel]:
+    section, table = solutions.solutions(run, full=False), tables.solutions(run)
+    if table is None:
+        return [Panel.of(section)]
+    words = (
+        "A solution is a distinct optimum on all cases. A challenger is a fit on a sample that "
+        "starts from one. A sample's best-known fit is the best of its starts and challengers."
+    )
+    every = Panel("Every solution", [words, solutions.grid(run, table)], "folded")
+    return [Panel("" if section.title == "Solutions" else section.title, section.items), every]
 
 
 def _recurrence(run: Stored, name: str) -> list[Picture]:
@@ -67,7 +95,7 @@ def _recurrence(run: Stored, name: str) -> list[Picture]:
 
 
 def _clusters(run: Stored, table: pd.DataFrame) -> list[Panel]:
-    fit = "fit" if run.fits["headline"].all() else "sample's best start"
+    fit = _one_fit(run)
     first = _recurrence(run, ORIGINAL)
     first += captioned("Matched Jaccard", of_clusters.matched_jaccard, run, ORIGINAL, fit=fit)
     second = captioned("Matched agreement", of_clusters.matched_agreement, run, ORIGINAL, fit=fit)
@@ -86,8 +114,8 @@ def _clusters(run: Stored, table: pd.DataFrame) -> list[Panel]:
 def _sources(run: Stored) -> list[Panel]:
     meaning = (
         "Take any two cases and ask whether a fit puts them together. The variance of that "
-        "answer, averaged over all pairs, has a sampling component (the data) and an algorithmic "
-        "one (the optimiser)."
+        "answer, averaged over all pairs, has a sampling component (between samples) and an "
+        "algorithmic one (between starts). An optimum that every start misses counts as sampling."
     )
     wobble, stored = sources.wobble(run), run.evaluation(ORIGINAL)
     moves = stored["pair_total"] > 0 or stored["pair_variance"][1] > 0
@@ -116,8 +144,8 @@ def _variance_maps(run: Stored) -> list[Picture]:
         "A dark cell on the diagonal is a cluster that splits; one off it is two clusters that "
         "trade cases."
     )
-    both = draw("sampling", f"Where the data move the fits. {reading}") + draw(
-        "algorithmic", "Where the optimiser moves them, on the same scale."
+    both = draw("sampling", f"Where fits differ between samples. {reading}") + draw(
+        "algorithmic", "Where they differ between starts, on the same scale."
     )
     return both or draw("total", f"Where the fits move. {reading}")
 
@@ -130,7 +158,7 @@ def _raw_scores(run: Stored) -> list[Item]:
     if len(drawn) and run.root.starts > 1:
         items.append(
             "Spread among the starts on one sample comes from the optimiser. Where sample means "
-            "differ by more than that explains, the data are the cause."
+            "differ by more than that explains, the samples lead the starts to different fits."
         )
     for score in drawn:
         title = source_figures.SCORE_NAMES.get(score, score)

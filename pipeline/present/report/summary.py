@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from jostle.pipeline.present.report.layout import Panel
-from jostle.pipeline.present.verdict import clusters, models, sources
+from jostle.pipeline.present.verdict import clusters, models, solutions, sources
 from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -28,8 +28,10 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
     """`table` is the input's table "clusters"."""
     overall = tables.overall(run, ORIGINAL).iloc[0]
     parts = {
+        "First": list(solutions.headline(run)) if solutions.is_overlooked(run) else [],
         "What holds": [*_holding(run, table), *models.on_null(run)],
-        "The cause": _cause(run, overall),
+        "The solution": _solution(run),
+        "The cause": sources.cause(run, overall),
         "What to do": list(_next_steps(run, table, overall)),
         "Fits": list(_fits(run)),
         "Caution": run.root.design.warnings,
@@ -37,11 +39,9 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
     return Panel("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
 
 
-def _cause(run: Stored, overall: Any) -> list[str]:
-    said = sources.cause(run, overall)
-    return said + (
-        ["So the optimiser is the only clear cause."] if sources.NO_EVIDENCE in said[-1] else []
-    )
+def _solution(run: Stored) -> list[str]:
+    searched = [] if solutions.is_overlooked(run) else solutions.headline(run)
+    return [*searched, *solutions.refit_solutions(run)]
 
 
 def _named(names: "pd.Series[Any]", many: str = "{} clusters") -> str:
@@ -102,7 +102,7 @@ def _fits(run: Stored) -> Iterator[str]:
     if counts[FAILED]:
         yield f"{counts[FAILED]:,} of {count(total, 'fit')} failed; the rest: {some(others)}."
         yield "The variance components leave failed fits out."
-        if lost := int((run.fits["headline"] & (run.fits["status"] == FAILED)).sum()):
+        if lost := int((run.of_headline_fits("status") == FAILED).sum()):
             yield f"In recurrence, {count(lost, 'failed fit')} scored 0."
     else:
         yield f"No fit failed: {some(others)}."

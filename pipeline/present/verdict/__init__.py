@@ -1,6 +1,14 @@
 """A stored run in words and small tables, in the order in which a reader asks."""
 
-from jostle.pipeline.present.verdict import cautions, clusters, design, details, models, sources
+from jostle.pipeline.present.verdict import (
+    cautions,
+    clusters,
+    design,
+    details,
+    models,
+    solutions,
+    sources,
+)
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -12,7 +20,9 @@ def verdict(run: Stored, full: bool) -> list[Section]:
     sections = [design.what_ran(run)]
     if not run.root.complete:
         return [*sections, design.unfinished(run)]
+    searched = solutions.solutions(run, full)
     sections.append(models.selection(run))
+    sections.insert(0 if solutions.is_overlooked(run) else len(sections), searched)
     for name in run.root.sets:
         table = tables.clusters(run, name)
         sections.append(clusters.cluster_table(run, name, table))

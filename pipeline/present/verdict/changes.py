@@ -1,5 +1,6 @@
 """A comparison of two runs, in words and as JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ import pandas as pd
 
 from jostle.pipeline.present.export import records
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
+from jostle.pipeline.present.verdict.solutions import is_overlooked
+from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 
 MOST_MOVED = 10
@@ -47,7 +51,19 @@ def _cases(comparison: Changes) -> Section:
         items.append((word, f"{len(ids):,}" + (f" ({some(ids, 4)})" if len(ids) else "")))
     if comparison.differences:
         items.append(("Caution", f"The studies differ too: {'; '.join(comparison.differences)}."))
-    return Section("Cases", items)
+    return Section("Cases", items + [("Caution", each) for each in doubts(comparison)])
+
+
+def doubts(comparison: Changes) -> Iterator[str]:
+    """Where the optimiser, and not the data, may be what changed the clusters."""
+    for which, run in comparison._runs.items():
+        if is_overlooked(run):
+            yield (
+                f"The {which} run's reference is not the best solution that is known, so a "
+                "change may be the optimiser's."
+            )
+        elif run.root.search and run.search["reached"][0] == 1:
+            yield f"Only one search reached the {which} run's best solution; a better may exist."
 
 
 def _fates(comparison: Changes) -> Section:
@@ -120,13 +136,19 @@ def _moved(comparison: Changes) -> Section:
     return Section("Who moved", [words, Grid(columns, words=("case", "from", "to"))])
 
 
+def _causes(comparison: Changes) -> dict[str, str]:
+    return {k: tables.overall(run, ORIGINAL)["cause"].item() for k, run in comparison._runs.items()}
+
+
 def _components(comparison: Changes) -> Section:
     table = comparison.components
     columns = {
         "source": list(table.index),
         **{run: numbers(table[run], ".3g") for run in ("old", "new")},
     }
-    note = "Errors are Monte Carlo standard errors. A change under twice its error may be chance."
+    causes = [f"{which}, {cause}" for which, cause in _causes(comparison).items()]
+    note = f"Its cause: {'; '.join(causes)}. "
+    note += "Errors are Monte Carlo standard errors. A change under twice its error may be chance."
     return Section(
         "The wobble",
         [Grid(columns | {"change (error)": _change(table, ".2g")}, words=("source",)), note],
@@ -154,5 +176,7 @@ def changes_as_json(comparison: Changes, max_drop: float | None) -> dict[str, An
         },
         "disagreement": comparison.disagreement,
         "refit_disagreement_95": float(np.quantile(comparison.refit_disagreement, 0.95)),
+        "causes": _causes(comparison),
+        "cautions": list(doubts(comparison)),
         "beyond_refits": comparison.beyond_refits,
     }

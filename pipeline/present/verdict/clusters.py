@@ -50,6 +50,8 @@ def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
         if "best_of" in run.evaluation(name) and run.root.starts > 1
         else "the refits"
     )
+    if run.root.search_mode == "adopt" and run.root.challenged:
+        best = "the best-known fits of the samples"
     counts = f"{overall.count_low:.0f}" + (
         f" to {overall.count_high:.0f}" if overall.count_high > overall.count_low else ""
     )
@@ -71,7 +73,7 @@ def _grid(run: Stored, table: pd.DataFrame) -> Grid:
         "matched Jaccard": numbers(table["matched_jaccard"]),
         "verdict": list(table["verdict"]),
     }
-    if run.counts[FAILED] and (run.fits["headline"] & (run.fits["status"] == FAILED)).any():
+    if run.counts[FAILED] and FAILED in run.of_headline_fits("status"):
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
     purity = f"purity ({run.root.questions.purity})"
     if "purity" in table:
@@ -149,8 +151,8 @@ def _advice(run: Stored, row: Any) -> list[str]:
             said.append("Its Jaccard index varies between starts, and not clearly between samples.")
         elif row.jaccard_share_sampling > 0:
             said.append(
-                f"{percent(row.jaccard_share_sampling)} of the variance of its Jaccard index is "
-                "the data's."
+                f"{percent(row.jaccard_share_sampling)} of the variance of its Jaccard index lies "
+                "between samples, and the rest between starts."
             )
     if marks := spanned_marks(row):
         said.append(

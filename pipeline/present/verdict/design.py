@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from jostle.pipeline.present.verdict.page import Section
+from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import Account, Root, StudyRecord
@@ -56,7 +57,16 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     items.append(("Method", ", then ".join(design.steps)))
     groups = f"; {design.groups:,} groups" if design.groups else ""
     items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
-    return [*items, ("Refits", _refits(study, design))]
+    return [*items, ("Refits", _refits(study, design)), ("Search", _search(root))]
+
+
+def _search(root: Root) -> str:
+    if root.search_mode == "off":
+        hint = " (--search check does, and repeats no fit)" if root.design.searchable else ""
+        return f"nothing was searched for better solutions{hint}"
+    rivals = count(root.search.challengers, "challenger") if root.search else "challengers"
+    use = "adopted" if root.search_mode == "adopt" else "only reported"
+    return f"on all cases, and by {rivals} on each sample; what is better is {use}"
 
 
 def left_out(reasons: dict[str, str]) -> str:
@@ -99,7 +109,9 @@ def _reference(run: Stored) -> str:
         return "your own labels" + (
             f"; added sets get theirs from {_rule(carried, run.study)}" if carried else ""
         )
-    words = f"the best of {record.starts} starts" if record.starts > 1 else "one fit"
+    words = plain_starts(run)
+    if run.root.search and run.root.search.adopted:
+        words = f"the best solution of {run.root.search.searches} searches"
     trouble = "" if record.status == OK else f"; it is {record.status} ({record.message})"
     return f"{words} on all cases{trouble}"
 

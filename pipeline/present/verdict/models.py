@@ -20,10 +20,11 @@ def selection(run: Stored) -> Section:
     items: list[str | Grid] = []
     if choice := run.origin.choice:
         held = "" if "wins" in table else "; the refits hold that fixed"
+        searched = ", after a search of the leading ones" if "plain_criterion" in table else ""
         items.append(
             f"On all cases, {criterion} chose K = {choice.k} with {choice.family} "
             "covariances "
-            f"among {count(int(table['criterion'].notna().sum()), 'model')}{held}."
+            f"among {count(int(table['criterion'].notna().sum()), 'model')}{searched}{held}."
         )
         low, high = table["k"].min(), table["k"].max()
         if low < high and choice.k > 1 and choice.k in (low, high):

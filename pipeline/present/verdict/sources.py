@@ -11,6 +11,16 @@ from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
 
 NO_EVIDENCE = "no clear evidence of a sampling component"
+_CAUSES = {
+    "data": "most of the wobble comes from the data",
+    "optimiser": "most of the wobble comes from the optimiser",
+    "both": "the data and the optimiser both matter",
+    "unknown": "its cause is not known",
+}
+_NO_OBJECTIVE = (
+    "These fits have no objective to keep the best start by. The remedy is to pool them, as "
+    "--consensus (consensus=True) does."
+)
 
 
 def wobble(
@@ -39,14 +49,51 @@ def cause(run: Stored, overall: Any) -> list[str]:
     """How much the fits disagree and why, from a row of the table "overall"."""
     if np.isnan(overall.total) and np.isnan(overall.algorithmic):
         return ["With one usable fit there is nothing to compare."]
-    return [_disagreement(run, overall), _reading(run, overall)]
+    known = not np.isnan(overall.missed) and overall.total > 0
+    return [_disagreement(run, overall), (_with_challengers if known else _reading)(run, overall)]
+
+
+def _with_challengers(run: Stored, overall: Any) -> str:
+    single, known = 2 * overall.total, overall.disagreement_best_known
+    said = f"The best-known fits of two samples disagree on {percent(known)}"
+    said += f", so {_CAUSES[overall.cause]}."
+    if overall.missed > 0:
+        said += f" In {percent(overall.missed)} of the samples every start missed a better solution"
+        booked = overall.share_sampling > 0.5 and known < single * 2 / 3
+        said += (
+            ", which the sampling component cannot tell from the data's doing." if booked else "."
+        )
+    return said
 
 
 def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
-    """Whether more starts would help, where that can be told."""
-    if "starts_worth_running" in overall and run.root.starts > 1 and overall.total > 0:
-        return [_starts(run, name, int(overall.starts_worth_running))]
-    return []
+    """What to do about the optimiser, where that can be told. It follows from the cause."""
+    if run.root.starts < 2 or not overall.total > 0:
+        return []
+    if "starts_worth_running" not in overall:
+        return [_NO_OBJECTIVE] if overall.cause == "optimiser" else []
+    total, worth = 2 * run.evaluation(name)["best_of_total"], int(overall.starts_worth_running)
+    every = (
+        f"keeping the best of {len(total)} takes the disagreement between samples from "
+        f"{percent(total[0])} to {percent(total[-1])}"
+    )
+    curable = total[0] - overall.disagreement_best_known
+    if overall.cause in ("optimiser", "both") and total[0] - total[-1] < 2 / 3 * curable:
+        remedy = (
+            "The search is the remedy, and the clusters here rest on it."
+            if run.root.search_mode == "adopt"
+            else 'The remedy is --search adopt (search="adopt").'
+        )
+        return [f"More starts are not enough: {every}. {remedy}"]
+    if worth > 1:
+        more = f"; it is still falling, so try more than {worth}" if worth == len(total) else ""
+        return [
+            f"It pays to keep the best of {count(worth, 'start')}: that takes the disagreement "
+            f"between samples from {percent(total[0])} to {percent(total[worth - 1])}{more}."
+        ]
+    if overall.cause in ("optimiser", "both"):
+        return [f"Run several starts: {every}, though it takes more samples to be sure."]
+    return [f"More starts would not clearly help: {every}."]
 
 
 def _disagreement(run: Stored, overall: Any) -> str:
@@ -58,6 +105,8 @@ def _disagreement(run: Stored, overall: Any) -> str:
         f"Two starts on one sample disagree on {percent(2 * overall.algorithmic)} of the pairs "
         "of cases"
     )
+    if not np.isnan(overall.disagreement_all_cases):
+        starts += f" (on all cases, {percent(overall.disagreement_all_cases)})"
     if np.isnan(overall.total):
         return f"{starts}."
     return f"{starts}; fits on two samples disagree on {percent(2 * overall.total)}."
@@ -70,8 +119,8 @@ def is_probed(run: Stored) -> bool:
 
 def _grid(run: Stored, overall: Any) -> Grid:
     names = {
-        "sampling": "sampling (the data)",
-        "algorithmic": "algorithmic (the optimiser)",
+        "sampling": "sampling (between samples)",
+        "algorithmic": "algorithmic (between starts)",
         "total": "total",
     }
     variances = [number(overall[key], ".3g") for key in names]
@@ -110,27 +159,17 @@ def _reading(run: Stored, overall: Any) -> str:
         return "With one sample, there is no sampling component to estimate."
     if overall.total == 0:
         return "Every fit gave the same partition."
-    if overall.algorithmic == 0:
-        return "Starts on one sample always agreed, so all of it comes from the data."
-    if overall.sampling <= 0 or overall.sampling_low <= 0:
-        return f"There is {NO_EVIDENCE}."
-    if overall.share_sampling > 2 / 3:
-        return "Most of it comes from the data."
-    if overall.share_algorithmic > 2 / 3:
-        return "Most of it comes from the optimiser."
-    return "The data and the optimiser both matter."
-
-
-def _starts(run: Stored, name: str, worth: int) -> str:
-    total = run.evaluation(name)["best_of_total"]
-    change = f"from {percent(2 * total[0])} to {percent(2 * total[worth - 1 if worth > 1 else -1])}"
-    if worth == 1:
+    if overall.cause == "optimiser":
+        doubt = f" There is {NO_EVIDENCE}." if not overall.sampling_low > 0 else ""
+        return f"Most of it comes from the optimiser.{doubt}"
+    test = "; --search check can tell" if run.root.design.searchable and not run.root.search else ""
+    if overall.algorithmic == 0 or overall.share_sampling > 2 / 3:
+        how = "always" if overall.algorithmic == 0 else "mostly"
         return (
-            f"More starts would not clearly help: keeping the best of {len(total)} takes the "
-            f"disagreement between samples {change}."
+            f"Starts on one sample {how} agreed. They may agree on a poor optimum, so that does "
+            f"not show the data to be the cause{test}."
         )
-    more = f"; it is still falling, so try more than {worth}" if worth == len(total) else ""
+    doubt = f" There is {NO_EVIDENCE}." if not overall.sampling_low > 0 else ""
     return (
-        f"It pays to keep the best of {count(worth, 'start')}: that takes the disagreement between "
-        f"samples {change}{more}."
+        f"The optimiser has a part in it. Whether the rest is the data's is not known{test}.{doubt}"
     )

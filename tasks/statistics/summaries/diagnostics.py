@@ -12,7 +12,7 @@ SMALLEST_GAP = 0.01
 
 
 def finish(cube: Totals) -> dict[str, Array]:
-    scores = cube.rows["scores"]
+    scores = cube.of_starts("scores")
     disagreement = scores[..., 0]
     means = known_mean(disagreement, axis=1)
     medians = known_quantiles(disagreement.T, (0.5,))

@@ -8,5 +8,5 @@ from jostle.tasks.statistics.variance.all_pairs import summarise_pairs
 
 
 def finish(cube: Totals) -> dict[str, Array]:
-    kept = {"best_of": np.arange(cube.headline.shape[1]) + 1} if cube.ring.ranked else {}
+    kept = {"best_of": np.arange(cube.ring.ranking.shape[1]) + 1} if cube.ring.ranked else {}
     return kept | summarise_pairs(cube.ring, cube.sums, cube.subject.sizes)

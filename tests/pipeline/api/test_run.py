@@ -58,7 +58,7 @@ def test_the_cube_is_that_of_a_plain_loop(model):
 
 @pytest.fixture(scope="module")
 def mixture_run():
-    study = jostle.Study(jostle.GaussianMixture(4), resamples=6, starts=3)
+    study = jostle.Study(jostle.GaussianMixture(4), resamples=6, starts=3, search="check")
     return jostle.run(study, X, evaluate={"holdout": HOLDOUT})
 
 
@@ -163,7 +163,7 @@ def test_ward_has_one_start_and_is_not_probed():
     assert np.isnan(result["original"].pair_variance).all()
     assert result["original"].pair_total > 0
     close(result.table("cases").variance_total.mean(), result["original"].pair_total)
-    assert "algorithmic (the optimiser) not probed" in said(result)
+    assert "algorithmic (between starts) not probed" in said(result)
     assert "the nearest drawn case" in said(result)
 
 
@@ -207,7 +207,9 @@ class Recorder(TransformerMixin, BaseEstimator):
 @pytest.mark.parametrize(("vary", "each"), [("model", 1), ("pipeline", 3)])
 def test_preprocessing_is_fitted_on_the_drawn_cases(vary, each, monkeypatch):
     monkeypatch.setattr(Recorder, "seen", [])
-    study = jostle.Study(make_pipeline(Recorder(), jostle.KMeans(3)), vary=vary, **SMALL)
+    study = jostle.Study(
+        make_pipeline(Recorder(), jostle.KMeans(3)), vary=vary, search="off", **SMALL
+    )
     result = jostle.run(study, X, reference=np.arange(150) // 50)
     seen = dict(Recorder.seen)
     assert len(Recorder.seen) == len(seen) == 4 * each

@@ -63,7 +63,7 @@ def test_run_show_and_export_agree(cli):
 
     result = jostle.open_result("run.zarr")
     code, listed, _ = cli("export run.zarr tables")
-    assert (code, len(listed.split())) == (0, 15)
+    assert (code, len(listed.split())) == (0, 17)
     assert "bootstrap of cases" in pd.read_csv("tables/design.csv", index_col=0).account["Design"]
     clusters = pd.read_csv("tables/clusters.csv").query("set == 'original'")
     shown = json.loads(cli("show run.zarr --json")[1])
@@ -192,7 +192,14 @@ def test_warnings_go_to_standard_error(cli):
 def test_dry_run_plans_and_writes_nothing(cli, tmp_path):
     code, out, _ = cli("run iris.csv -k 3 --out run.zarr --dry-run --workers 2 --null 2")
     assert code == 0
-    for words in ("Fits 800,", "2,400 more", "Tasks 25 ", "per worker", "posteriors take 1.4 MB"):
+    for words in (
+        "Fits 800,",
+        "2,400 more",
+        "Tasks 25 ",
+        "per worker",
+        "300 challengers",
+        "posteriors take 2.0 MB",
+    ):
         assert words in said(out)
     assert [path.name for path in tmp_path.iterdir()] == ["iris.csv"]
 

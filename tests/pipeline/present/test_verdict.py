@@ -36,7 +36,7 @@ def test_a_weak_cluster_gets_its_reasons():
         "cases with cluster 1 (support 0.42). With 6 cases, single cases move its score." in text
     )
     assert "spans the mark at 0.6; more samples" in text
-    assert "all of it comes from the data." in text
+    assert "always agreed. They may agree on a poor optimum, so that does not show the data" in text
     assert "These scores took at most 5 values" in text
 
 

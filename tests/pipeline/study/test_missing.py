@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 import jostle
 from jostle.pipeline.api.run import prepare
-from jostle.pipeline.stages.trials import fit_reference
 from jostle.storage.store.verify import Inspection
+from jostle.tasks.fitting.reference import fit_reference
 from jostle.tasks.fitting.refit import fit_sample
 from jostle.tasks.sampling.null import gaussian_like
 

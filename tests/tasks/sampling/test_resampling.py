@@ -28,7 +28,7 @@ def test_streams_are_the_documented_seed_sequences():
     assert random_state(7, Purpose.MODEL, 3, 4) == expected
     assert (
         len({random_state(0, p, b, r) for p in Purpose for b in range(9) for r in range(9)})
-        == 7 * 81
+        == 8 * 81
     )
 
 

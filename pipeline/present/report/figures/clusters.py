@@ -79,7 +79,7 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     places = style.shown(stored)
     ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
-    values: Floats = stored["matched_jaccard"][run.fits["headline"]][:, places]
+    values: Floats = run.of_headline_fits("matched_jaccard", name)[:, places]
     heights = rows + 0.28 * style.spread(len(values))[:, None]
     for row, place in enumerate(places):
         ax.plot(
@@ -98,10 +98,8 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
 
 
 def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
-    stored = run.evaluation(name)
-    values = stored["scores"][list(stored["score"]).index("matched_agreement")][
-        run.fits["headline"]
-    ]
+    score = list(run.evaluation(name)["score"]).index("matched_agreement")
+    values = np.hstack([each["scores"][score] for each in run.cubes(name)])[run.headline]
     values = values[~np.isnan(values)]
     ax = canvas(WIDTH, 1.7)
     ax.hist(

@@ -35,7 +35,16 @@ def assert_inert(page):
 
 def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
     page = Page(rich_page)
-    assert page.sections == ["verdict", "clusters", "sources", "cases", "models", "sets", "methods"]
+    assert page.sections == [
+        "verdict",
+        "clusters",
+        "solutions",
+        "sources",
+        "cases",
+        "models",
+        "sets",
+        "methods",
+    ]
     assert set(page.figures) >= {
         *("Recurrence", "Matched Jaccard", "Matched agreement", "Recurrence against purity"),
         *("Variance components", "The best of m starts", "Pair disagreement"),

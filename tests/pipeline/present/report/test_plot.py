@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from helpers import close, iris_frame, made_up
+from helpers import close, iris_frame, made_up, of_headline_fits
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from scipy.stats import zscore
@@ -40,16 +40,15 @@ def test_recurrence_has_dots_bands_and_marks(rich, draw):
 
 
 def test_distributions_are_of_the_headline_fits(rich, draw):
-    found, headline = rich["original"], rich.fits.headline.values
     close(
         [each.get_xdata() for each in draw("matched_jaccard").lines],
-        found.matched_jaccard.values[headline].T,
+        of_headline_fits(rich, "matched_jaccard").T,
     )
     ax = draw("matched_agreement")
     assert sum(bar.get_height() for bar in ax.patches) == 6
     close(
         ax.lines[0].get_xdata()[0],
-        found.scores.sel(score="matched_agreement").values[headline].mean(),
+        of_headline_fits(rich, "scores")[:, 1].mean(),
     )
 
 
