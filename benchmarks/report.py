@@ -17,7 +17,7 @@ CASES = 1_000_000
 
 def main():
     table = pd.DataFrame(data.groups(CASES, 10), index=[f"case-{at}" for at in range(CASES)])
-    study = jostle.Study(jostle.KMeans(8), resamples=30, starts=4)
+    study = jostle.Study(jostle.KMeans(8), resamples=30, starts=4, search="off")
     with tempfile.TemporaryDirectory() as folder:
         store, page = Path(folder, "run.zarr"), Path(folder, "run.html")
         began = time.perf_counter()

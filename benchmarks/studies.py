@@ -61,11 +61,13 @@ def contests(apogee):
     yield replace(same, title="APOGEE, scikit-learn's mixture, processes", processes=True)
 
 
-def run_ours(model, table, samples, starts, keep=("draws", "objective", "n_iter"), **where):
+def run_ours(
+    model, table, samples, starts, keep=("draws", "objective", "n_iter"), search="off", **where
+):
     """The seconds that a warm study takes, its verdict included, and its fits."""
 
     def once(rows, **size):
-        study = jostle.Study(make_pipeline(StandardScaler(), model), **size)
+        study = jostle.Study(make_pipeline(StandardScaler(), model), **size, search=search)
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
             result = jostle.run(study, rows, store=folder, **{"workers": WORKERS} | where)

@@ -16,7 +16,9 @@ from jostle.tasks.engines.vectors.tiles import drawn_cases
 
 MARGIN = 1e-4
 """A smaller gain in a case's mean log-likelihood, or in the share of inertia, is a tie."""
-CHANCE_PER_PARAMETER = 1.5
+CHANCE = (1.5, 3.0, 7.0)
+"""Log-likelihood that a search gains on data without such structure, over the root of a
+component's parameters: with only a mean of its own, with its own spread, and with its own axes."""
 FEWEST_CASES = 5
 FLAT = 1e-6
 _ROUGH_TOL = 3e-4
@@ -42,7 +44,8 @@ class Model:
 
     def chance(self, cases: int, d: int) -> float:
         """What a case's log-likelihood can gain by chance from placing one component elsewhere."""
-        return CHANCE_PER_PARAMETER * (self.own_parameters(d) + 1) / cases
+        own = [rule == families.VARIABLE for rule in families.family_rules(self.family or "EII")]
+        return float(CHANCE[2 if own[2] else any(own)] * np.sqrt(self.own_parameters(d)) / cases)
 
     def weak_components(self, X: Floats, labels: Labels) -> int:
         """How many groups of distinct cases are tiny, or nearly flat where the family lets them."""

@@ -57,6 +57,8 @@ def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> F
     estimator, labels = copy(held.model), challenger.labels.astype(np.int32)
     if challenger.fits is not None:
         start = as_start(model, challenger.fits) | ({"init": None} if held.traits.family else {})
+        # With a ridge EM can drift downhill, and must stay where the search stopped.
+        start["tol"] = max(held.model.tol, 1e-3) if model.family else 0
     elif model.family is None:
         start = {"init": centres(points, labels[rows], model.k, weights), "n_init": 1}
     elif held.traits.compiled:

@@ -62,7 +62,7 @@ def plain():
 
 def test_the_optimum_that_the_starts_miss_is_adopted_and_the_optimiser_is_named(adopted, plain):
     assert (ari(plain) < 0.5, ari(adopted)) == (True, 1)
-    assert adopted.summary().recurrence.min() > 0.95 > 0.8 > plain.summary().recurrence.min()
+    assert adopted.summary().recurrence.min() > 0.95 > 0.9 > plain.summary().recurrence.min()
     overall = adopted.table("overall").iloc[0]
     assert (overall.cause, overall.missed > 0.5) == ("optimiser", True)
     close(adopted["some"].reference, adopted["original"].reference[::9])
