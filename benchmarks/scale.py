@@ -27,8 +27,8 @@ def measured(cases, samples, workers=2, search="off"):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         seconds, peak, iterations = pool.submit(study, cases, samples, workers, search).result()
     print(
-        f"| {cases:,} | {samples:,} x 4 | {search} | {workers} | {seconds:.1f} | {peak / 1e9:.2f} | "
-        f"{iterations:.0f} |",
+        f"| {cases:,} | {samples:,} x 4 | {search} | {workers} | {seconds:.1f} | "
+        f"{peak / 1e9:.2f} | {iterations:.0f} |",
         flush=True,
     )
     return seconds, peak
@@ -42,7 +42,7 @@ def searched():
 
 def report():
     print(
-        "| Cases (10 features, K = 8) | B x R | Search | Workers | Seconds | Peak GB | Iterations |\n"
+        "| Cases (10 features, K = 8) | B x R | Search | Workers | Seconds | Peak GB | Passes |\n"
         + "|---" * 7
         + "|"
     )
