@@ -60,6 +60,7 @@ def test_the_readme_quotes_the_demo(capsys):
     assert_quoted("README.md", capsys.readouterr().out)
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_prints_what_it_quotes(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for language, code in blocks("docs/tutorial.md", "(python|sh)"):

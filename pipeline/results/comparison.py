@@ -238,10 +238,9 @@ def _differences(old: Stored, new: Stored) -> list[str]:
 
 
 def _settings(run: Stored) -> dict[str, Any]:
-    return run.study.model_dump(exclude={"posteriors"}) | {
-        "search": "adopt"
-        if run.root.search_mode == "adopt"
-        else "off",  # A check changes no cluster.
+    return run.study.model_dump(exclude={"posteriors", "search"}) | {
+        "adopting the best solution": run.root.search_mode
+        == "adopt",  # A check changes no cluster.
         "resamples": run.root.resamples,
         "starts": run.root.starts,
         "features": sorted(run.root.design.features),

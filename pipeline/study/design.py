@@ -191,7 +191,9 @@ def _search_obstacle(recipe: Recipe, inputs: Inputs) -> str | None:
     if recipe.vary_preprocessing:
         return "each start has other preprocessing, so their objectives cannot be compared"
     if inputs.is_sparse and not (recipe.traits.compiled or recipe.traits.criterion):
-        return "it needs dense values; jostle's own estimators get them"
+        return (
+            "it needs dense values, which jostle's estimators get from a step such as TruncatedSVD"
+        )
     if inputs.given is not None and recipe.traits.criterion:
         return "your own labels select no model to search"
     return None

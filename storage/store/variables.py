@@ -226,6 +226,7 @@ STATISTICS["best_known"] = Statistic(
     ("missed_sample", "sample", "bool", "Whether a challenger found a better, other solution"),
     ("disagreement_best_known", "", F, "Mean pair disagreement between samples' best-known fits"),
     ("plain_recurrence", "plain_cluster", F, "Of the plain reference, in the best starts"),
+    ("known_recurrence", "known_cluster", F, "Of the reference, in the best-known fits"),
     ("best_recurrence", "best_cluster", F, "Of the best solution, in the best-known fits"),
 )
 STATISTICS["modes"] = Statistic(

@@ -85,12 +85,18 @@ def _with_reference(
     every: list[Solution], led_to: Solution, plain: Fit, margin: float
 ) -> list[Solution]:
     """The reference stands for its solution, unless it stopped well short of that optimum."""
-    own = next(each for each in every if each.plain)
-    if own.merit <= plain.objective + margin:
-        return [as_fitted(each, plain) if each is own else each for each in every]
-    if status.agreement(own.labels, plain.labels[0]) >= status.SAME_SOLUTION:
-        return every
-    return [*(replace(each, plain=False) for each in every), as_fitted(led_to, plain)]
+
+    def is_twin(each: Solution) -> bool:
+        same = status.agreement(each.labels, plain.labels[0]) >= status.SAME_SOLUTION
+        return same and each.model == led_to.model
+
+    twins = [each for each in every if is_twin(each)]
+    own = max(twins, key=lambda each: (not each.suspect, each.merit), default=led_to)
+    reached = sum(each.reached for each in twins) + (0 if any(e.plain for e in twins) else 1)
+    if not twins or own.suspect or own.merit <= plain.objective + margin:
+        own = as_fitted(led_to, plain)
+    others = [replace(each, plain=False) for each in every if not is_twin(each)]
+    return [*others, replace(own, plain=True, reached=reached)]
 
 
 def as_fitted(solution: Solution, fit: Fit) -> Solution:

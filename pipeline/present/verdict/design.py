@@ -65,6 +65,8 @@ def _search(root: Root) -> str:
         hint = " (--search check does, and repeats no fit)" if root.design.searchable else ""
         return f"nothing was searched for better solutions{hint}"
     rivals = count(root.search.challengers, "challenger") if root.search else "challengers"
+    if root.search and not root.search.challengers:
+        return "on all cases, without a solution to start challengers from"
     use = "adopted" if root.search_mode == "adopt" else "only reported"
     return f"on all cases, and by {rivals} on each sample; what is better is {use}"
 

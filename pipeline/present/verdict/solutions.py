@@ -13,6 +13,7 @@ from jostle.storage.store.root import SearchRecord
 from jostle.storage.wording import count, some
 
 MOST_SHOWN = 4
+UNDERSTATED = 0.1
 _VERBS = {"merged": "merges", "split": "splits", "dissolved": "loses", "shifted": "shifts"}
 
 
@@ -41,15 +42,34 @@ def headline(run: Stored) -> Iterator[str]:
         yield "The plain starts end in a degenerate solution, and the search found none better."
         return
     reached = f"{best.reached} of {search.searches} searches reached it"
-    reached += "." if best.reached > 1 else ", so it is not known to be the best."
+    reached += "." if best.reached > 1 or best.k == 1 else ", so it is not known to be the best."
     if search.better and search.distinct:
         yield from _better(run, search, best, reached)
     elif run.origin.given:
         apart = f"disagrees with your labels on {percent(best.disagreement)} of the pairs of cases"
         yield f"The method's best solution {apart}. {reached}"
-    elif best.k > 1:
+    else:
         further = " It was climbed further than the starts took it." if search.adopted else ""
         yield f"The reference is the best sound solution that the search found. {reached}{further}"
+
+    yield from _understated(run)
+
+
+def _understated(run: Stored) -> Iterator[str]:
+    """A check scores the clusters by the best starts, and those may be what fails."""
+    stored = run.evaluation(ORIGINAL)
+    if (
+        run.root.search_mode != "check"
+        or "known_recurrence" not in stored
+        or not len(stored.clusters)
+    ):
+        return
+    known = stored["known_recurrence"]
+    if len(known) == len(stored.clusters) and (known > stored["recurrence"] + UNDERSTATED).any():
+        yield (
+            "The recurrence below counts the optimiser's misses against the clusters. In the "
+            f"best-known fits they recur at {span(np.nanmin(known), np.nanmax(known))}."
+        )
 
 
 def _better(run: Stored, search: SearchRecord, best: Any, reached: str) -> Iterator[str]:
@@ -120,8 +140,9 @@ def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | G
         row = rivals.iloc[0]
         gap = _gap(run, abs(merit[0] - merit[row.solution]), table.iloc[0])
         model = f", {_model(row)}," if run.criterion else ""
+        place = f"is behind by {gap}" if merit[row.solution] < merit[0] else "is level with it"
         yield (
-            f"The nearest rival{model} is behind by {gap}. It disagrees with the reference on "
+            f"The nearest sound rival{model} {place}. It disagrees with the reference on "
             f"{percent(row.disagreement)} of the pairs ({_differs(run, row)})."
         )
     if higher := int((table["suspect"] & (merit > merit[0])).sum()):
@@ -140,7 +161,7 @@ def grid(run: Stored, table: Any) -> Grid:
     if run.criterion:
         columns["model"] = [f"{row.k} {row.family}" for row in rows]
     columns |= {
-        f"behind in {unit}": numbers(behind, ",.1f"),
+        f"behind in {unit}": numbers(np.round(behind, 1) + 0.0, ",.1f"),
         "reached": numbers(table["reached"], "d"),
         "disagreement": [percent(share) for share in table["disagreement"]],
         "beside the reference": [_differs(run, row) for row in rows],

@@ -57,6 +57,8 @@ def _with_challengers(run: Stored, overall: Any) -> str:
     single, known = 2 * overall.total, overall.disagreement_best_known
     said = f"The best-known fits of two samples disagree on {percent(known)}"
     said += f", so {_CAUSES[overall.cause]}."
+    if overall.cause == "data" and overall.share_algorithmic > 2 / 3:
+        said += " Starts differ too, but the best optimum itself changes with the sample."
     if overall.missed > 0:
         said += f" In {percent(overall.missed)} of the samples every start missed a better solution"
         booked = overall.share_sampling > 0.5 and known < single * 2 / 3
@@ -84,6 +86,10 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
             if run.root.search_mode == "adopt"
             else 'The remedy is --search adopt (search="adopt").'
         )
+        if run.origin.given:
+            remedy = (
+                "The remedy is to omit your labels, and adopt the best solution (--search adopt)."
+            )
         return [f"More starts are not enough: {every}. {remedy}"]
     if worth > 1:
         more = f"; it is still falling, so try more than {worth}" if worth == len(total) else ""

@@ -8,6 +8,8 @@ from jostle.tasks.statistics.summaries.recurrence import best_jaccard
 from jostle.tasks.statistics.tally import Slab, Subject, Tally, Totals
 from jostle.tasks.status import SAME_SOLUTION, agreement
 
+_RECURRENCES = ("plain_recurrence", "best_recurrence", "known_recurrence")
+
 
 def samples(subject: Subject, slab: Slab, tally: Tally) -> None:
     if subject.rivals is None:
@@ -21,6 +23,8 @@ def samples(subject: Subject, slab: Slab, tally: Tally) -> None:
         ("plain", "best"), subject.rivals, (starts, known), strict=False
     ):
         tally.lists[f"{name}_recurrence"].append(best_jaccard(_tables(partition, fits, drawn)))
+    if subject.rivals:
+        tally.lists["known_recurrence"].append(best_jaccard(_tables(subject.labels, known, drawn)))
 
 
 def _tables(partition: Labels, labels: Labels, counted: Mask) -> Floats:
@@ -33,7 +37,7 @@ def _tables(partition: Labels, labels: Labels, counted: Mask) -> Floats:
 def finish(cube: Totals) -> dict[str, Array]:
     if "missed_sample" not in cube.lists:
         return {}
-    names = [name for name in ("plain_recurrence", "best_recurrence") if name in cube.lists]
+    names = [name for name in _RECURRENCES if name in cube.lists]
     between = cube.sums["known_between_samples"].sum(), cube.known_ring.compared.sum()
     return {name: known_mean(cube.lists[name]) for name in names} | {
         "missed_sample": cube.lists["missed_sample"],

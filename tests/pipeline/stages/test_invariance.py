@@ -84,6 +84,7 @@ def test_block_size_changes_nothing(seed, samples, starts, lanes):
 
 @given(seeds, st.integers(2, 5), st.sampled_from([None, KMeans(5)]))
 @settings(max_examples=4)
+@pytest.mark.slow
 def test_worker_count_changes_nothing(seed, workers, model):
     assert_same_run(run(seed, model, scheduler="sync"), run(seed, model, workers=workers))
 

@@ -66,7 +66,8 @@ def test_the_optimum_that_the_starts_miss_is_adopted_and_the_optimiser_is_named(
     overall = adopted.table("overall").iloc[0]
     assert (overall.cause, overall.missed > 0.5) == ("optimiser", True)
     close(adopted["some"].reference, adopted["original"].reference[::9])
-    assert adjusted_rand_score(GROUP, adopted.consensus.partition) == 1
+    drawn = adopted["original"].times_drawn.values > 0
+    assert adjusted_rand_score(GROUP[drawn], adopted.consensus.partition[drawn]) == 1
     text, sizes = said(adopted), " / ".join(map(str, plain.summary()["size"]))
     low, high = plain.summary().recurrence.agg(["min", "max"])
     assert f"given clusters of {sizes} cases, with recurrence {low:.2f} to {high:.2f}." in text
@@ -354,3 +355,19 @@ def test_a_released_history_goes_on_without_a_search(tmp_path, monkeypatch):
 def test_a_search_that_cannot_be_made_is_refused(other, asked, words):
     with pytest.raises(jostle.InputError, match=words):
         jostle.run(other, TABLE, **asked)
+
+
+def test_true_labels_are_not_condemned_for_the_optimisers_misses():
+    result = jostle.run(study(), TABLE, reference=GROUP)
+    assert result.summary().recurrence.max() < 0.5
+    assert "In the best-known fits they recur at 1.00 to 1.00." in said(result)
+    assert "The remedy is to omit your labels" in said(result)
+
+
+def test_no_solution_is_listed_twice():
+    for seed in range(4):
+        one_feature = np.random.default_rng(seed).gamma(4, size=(150, 1)).round(1)
+        result = jostle.run(study(resamples=1, reference_starts=8), one_feature)
+        table = result.table("solutions")
+        assert (table.plain.sum(), (table.disagreement == 0).sum()) == (1, 1)
+        assert "-0.0" not in said(result)

@@ -29,17 +29,20 @@ def folder(request, tmp_path, monkeypatch):
     return tmp_path
 
 
+TABLES = {1: 15, 2: 17}
+
+
 def succeeds(line):
     with pytest.raises(SystemExit) as exit:
         main(shlex.split(line))
     return exit.value.code == 0
 
 
-def test_it_opens_whole(folder):
+def test_it_opens_whole(folder, request):
     for line in ("verify run.zarr", "show run.zarr --full", "export run.zarr now --format parquet"):
         assert succeeds(line)
     tables = list((folder / "tables").iterdir())
-    assert len(tables) == 15
+    assert len(tables) == TABLES[request.node.callspec.params["folder"]]
     for path in (each for each in tables if each.stem != "design"):  # Its wording may change.
         then = pd.read_parquet(path)
         pd.testing.assert_frame_equal(
