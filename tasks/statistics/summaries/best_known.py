@@ -3,7 +3,7 @@
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Labels, Mask, known_mean, ratio
-from jostle.tasks.statistics.overlap import encode, overlap
+from jostle.tasks.statistics.overlap import encode, overlap, reference_codes
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
 from jostle.tasks.statistics.tally import Slab, Subject, Tally, Totals
 from jostle.tasks.status import SAME_SOLUTION, agreement
@@ -29,7 +29,7 @@ def samples(subject: Subject, slab: Slab, tally: Tally) -> None:
 
 def _tables(partition: Labels, labels: Labels, counted: Mask) -> Floats:
     clusters = np.unique(partition[partition >= 0])
-    codes = np.where(partition < 0, 0, np.searchsorted(clusters, partition) + 1).astype(np.int32)
+    codes = reference_codes(partition, clusters)
     fits, behind = encode(labels)
     return overlap(codes, fits, (len(clusters) + 1, behind.shape[1]), counted)
 

@@ -1,5 +1,6 @@
 """Whether the headline fits fall into distinct solutions, as against one cloud or a continuum."""
 
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -20,12 +21,13 @@ APART = 1.75
 LEVEL = 1e-5
 
 
-def _some_cases(subject: Subject) -> Ints:
-    return np.random.default_rng(0).permutation(len(subject.labels))[:MOST_CASES]
+@lru_cache(maxsize=8)
+def _some_cases(cases: int) -> Ints:
+    return np.random.default_rng(0).permutation(cases)[:MOST_CASES].copy()
 
 
 def samples(subject: Subject, slab: Slab, tally: Tally) -> None:
-    tally.lists["examined"].append(slab.labels[slab.examined][:, _some_cases(subject)])
+    tally.lists["examined"].append(slab.labels[slab.examined][:, _some_cases(len(subject.labels))])
 
 
 def finish(cube: Totals) -> dict[str, Array]:
@@ -33,7 +35,9 @@ def finish(cube: Totals) -> dict[str, Array]:
     if not (groups := modes(labels)):
         return {}
     typical = labels[[members[0] for members in groups]]
-    apart = disagreement(subject.codes[_some_cases(subject)], len(subject.clusters), typical)
+    apart = disagreement(
+        subject.codes[_some_cases(len(subject.labels))], len(subject.clusters), typical
+    )
     return {
         "mode_share": np.array([len(members) / len(labels) for members in groups]),
         "mode_disagreement": apart,

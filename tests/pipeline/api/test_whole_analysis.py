@@ -33,7 +33,10 @@ def test_selection_is_made_once_and_held_fixed():
     table = result.table("models").set_index(["k", "family"])
     assert table.criterion.idxmin() == (3, "EII")
     close(table.criterion[1, "VVV"], jostle.GaussianMixture(1).fit(DATA).bic(DATA), atol=1e-6)
-    assert "BIC chose K = 3 with EII covariances among 10 models, after a search" in said(result)
+    assert (
+        "BIC chose K = 3 with EII covariances among 10 models, after a search of the leading ones; "
+        "the refits hold that"
+    ) in said(result)
 
 
 def test_reselection_records_each_winner_and_ranks_starts_by_the_criterion():
