@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from jostle.errors import InputError
+from jostle.errors import InputError, one_of
 from jostle.pipeline.api.result import Result
 from jostle.pipeline.stages.runner import carry_out
 from jostle.pipeline.study.admission import check_missing, needs_dense
@@ -14,7 +14,7 @@ from jostle.pipeline.study.design import Design, scheme_of
 from jostle.pipeline.study.inputs import gather_inputs
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.request import Request
-from jostle.pipeline.study.study import SCHEDULER, Study, check_fits
+from jostle.pipeline.study.study import NULL_MODEL, SCHEDULER, NullModel, Study, check_fits
 from jostle.pipeline.study.sweep import Sweep
 from jostle.storage.store import Store
 
@@ -41,6 +41,7 @@ def run(
     consensus: Any = False,
     sweep: Mapping[str, Iterable[Any]] | None = None,
     null: int = 0,
+    null_model: NullModel | None = None,
 ) -> Result:
     """Refit a clustering on many samples, from several starts, and summarise what recurs.
 
@@ -94,8 +95,12 @@ def run(
         A parameter and its values, such as ``{"k": range(2, 9)}`` or
         ``{"pca__n_components": [2, 4]}``. The study is repeated for each, on the same samples.
     null : int, default 0
-        Repeat the study, and any sweep, on this many data sets from one Gaussian. With 19, the
+        Repeat the study, and any sweep, on this many data sets without clusters. With 19, the
         smallest p-value is 0.05.
+    null_model : {"unimodal", "gaussian"}, optional
+        "unimodal" keeps each feature's skew and tails. "gaussian" keeps only the mean and
+        covariance, so skewed data can beat it without clusters. By default "unimodal", or the
+        one that the store has used so far.
 
     Raises
     ------
@@ -128,6 +133,7 @@ def prepare(
     posteriors: bool = True,
     sweep: Any = None,
     null: int = 0,
+    null_model: str | None = None,
     **asked: Any,
 ) -> Request:
     """Check everything that can be checked before fitting."""
@@ -137,6 +143,8 @@ def prepare(
         raise InputError(
             f"The time limit must be a positive number of seconds, not {time_limit!r}."
         )
+    drawn = NULL_MODEL if null_model is None else null_model
+    one_of("null_model", drawn, get_args(NullModel))
     scheme = scheme_of(study)
     roles = {role: asked.get(role) for role in ("purity", "batch")}
     inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles, missing)
@@ -147,7 +155,7 @@ def prepare(
     check_width(design.recipe.traits, len(inputs.table), len(inputs.table.features))
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
-    if (trials := Sweep.of(sweep, null, design, inputs)) is not None:
+    if (trials := Sweep.of(sweep, null, drawn, design, inputs)) is not None:
         fits = (1 + trials.trials(design)) * study.resamples * design.starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
-    return Request(design, inputs, questions, trials, time_limit)
+    return Request(design, inputs, questions, trials, time_limit, drawn, null_model is not None)

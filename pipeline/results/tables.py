@@ -11,6 +11,7 @@ from jostle.storage.store import ORIGINAL
 from jostle.storage.store.variables import STATISTICS
 from jostle.tasks.arrays import Array, known_mean, known_quantiles, ratio
 from jostle.tasks.statistics.marks import BAND, SOURCES, cause_for, word_for
+from jostle.tasks.statistics.significance import p_adjusted
 
 _OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
 
@@ -291,7 +292,7 @@ def sweep(run: Stored) -> pd.DataFrame | None:
     if (null := trials["recurrence"][:, 1:].T).size:
         columns |= {"null_sets": (~np.isnan(null)).sum(axis=0), "null_recurrence": known_mean(null)}
         columns |= _spread("null_", ("low", "high"), known_quantiles(null, BAND))
-        columns["p_value"] = trials["p_value"]
+        columns |= {"p_value": trials["p_value"], "p_adjusted": p_adjusted(trials["recurrence"])}
     return pd.DataFrame(columns)
 
 

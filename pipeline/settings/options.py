@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, values
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
-from jostle.pipeline.study.study import SCHEDULER, Assignment, Search, Study, Vary
+from jostle.pipeline.study.study import SCHEDULER, Assignment, NullModel, Search, Study, Vary
 
 Text = str | None
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -85,8 +85,12 @@ class QuestionKeys(Keys, title="More questions"):
         parse=lambda text: by_name(values)([text]), example="{ k = [2, 3, 4] }",
     )] = None
     null: Annotated[int, About(
-        "Repeat it on this many data sets from one Gaussian; 19 can reach p = 0.05.", "N",
+        "Repeat it on this many data sets without clusters; 19 can reach p = 0.05.", "N",
     )] = 0
+    null_model: Annotated[NullModel | None, About(
+        "Whether those keep each feature's skew and tails. Default: unimodal, or as the store has.",
+        example='"unimodal"', first_release=False,
+    )] = None
 
 
 class RunKeys(Keys, title="Running it"):

@@ -6,7 +6,7 @@ A *trial* is one setting on one data set. Every trial uses the study's own sampl
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from typing import Any
@@ -28,11 +28,23 @@ from jostle.tasks.arrays import Array
 from jostle.tasks.fitting.challenge import challenge
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.search import Ground
-from jostle.tasks.sampling.null import gaussian_like
+from jostle.tasks.sampling.null import NULLS
 from jostle.tasks.seeds import Purpose, generator
+from jostle.tasks.statistics.significance import p_value
 from jostle.tasks.status import STATUSES
 
 _PER_TRIAL = [name for name, variable in SWEEP.items() if len(variable.dims) > 1]
+
+
+@dataclass(frozen=True)
+class Trial:
+    setting: int
+    dataset: int  # 0 is the table itself.
+    null_model: str
+
+    @property
+    def name(self) -> str:
+        return f"trial-{self.setting}-{self.dataset}"
 
 
 def run_sweep(job: Job, design: Design, sweep: Sweep, scheduler: Scheduler) -> None:
@@ -40,25 +52,24 @@ def run_sweep(job: Job, design: Design, sweep: Sweep, scheduler: Scheduler) -> N
     store, record = job.store, sweep.record(design, finished=False)
     table = _table(store, record)
 
-    def save(trial: tuple[int, int], outcome: dict[str, Any]) -> None:
+    def save(trial: Trial, outcome: dict[str, Any]) -> None:
         for name in _PER_TRIAL:
-            table[name][trial] = outcome[name]
+            table[name][trial.setting, trial.dataset] = outcome[name]
             store.write_region("sweep", name, ..., table[name])
 
     if todo := [(int(s), int(d)) for s, d in np.argwhere(table["n_clusters"] < 0)]:
         size = ceil(design.study.resamples * len(todo) / (8 * scheduler.workers))
-        graph = _graph(job, list(sweep.settings(design).values()), todo, size, save)
+        designs = list(sweep.settings(design).values())
+        graph = _graph(job, designs, [Trial(*at, sweep.null_model) for at in todo], size, save)
         scheduler.run(graph, "Sweep" if sweep.values else "Null data")
-    store.save_variables(
-        "sweep", {"p_value": trials.p_value(table["recurrence"][:, 0], table["recurrence"][:, 1:])}
-    )
+    store.save_variables("sweep", {"p_value": p_value(table["recurrence"])})
     store.update(sweep=sweep.record(design, finished=True))
 
 
 def _graph(
     job: Job,
     designs: list[Design],
-    todo: list[tuple[int, int]],
+    todo: list[Trial],
     size: int,
     save: Callable[..., None],
 ) -> Graph:
@@ -70,7 +81,7 @@ def _graph(
         for each in designs
     ]
     for trial in todo:
-        whole, refit = recipes[trial[0]]
+        whole, refit = recipes[trial.setting]
         adopts = design.search == "adopt"
         reference = graph.add(
             trial_reference, shared, trial, whole, refit, design.reference_starts, adopts
@@ -90,16 +101,17 @@ def _table(store: Store, record: SweepRecord) -> dict[str, Array]:
     sizes = {"setting": len(names), "dataset": datasets, "status": len(STATUSES)}
     table = {name: SWEEP[name].blank(sizes) for name in _PER_TRIAL}
     before = store.root().sweep
+    usable = datasets if before and before.null_model == record.null_model else 1
     if before and (before.means, before.code) == (record.means, record.code):
         for name in _PER_TRIAL:
             for setting, row in zip(
                 before.settings, store.peek("sweep", name, strict=True), strict=True
             ):
                 if setting in names:
-                    table[name][names.index(setting), : len(row)] = row[:datasets]
+                    table[name][names.index(setting), : min(len(row), usable)] = row[:usable]
     if before is not None:
         kept = before.means == record.means and set(before.settings) <= set(names)
-        if not kept or before.nulls > record.nulls:
+        if not kept or before.nulls >= usable:
             message = "Stored trials that this sweep or null does not ask for are dropped."
             warnings.warn(message, JostleWarning, stacklevel=2)
     store.update(complete=False, sweep=None)
@@ -107,32 +119,33 @@ def _table(store: Store, record: SweepRecord) -> dict[str, Array]:
     store.save_variables(
         "sweep", {"setting": names, "dataset": np.arange(datasets), "status": STATUSES, **table}
     )
-    store.update(sweep=record)
+    store.update(sweep=record, null_model=record.null_model)
     return table
 
 
-def _data(job: Job, dataset: int) -> WorkerData:
+def _data(job: Job, trial: Trial) -> WorkerData:
     """The table alone, or one null data set in its place."""
     data = job.data()
-    if dataset == 0:
+    if trial.dataset == 0:
         return replace(data, sets=data.sets[:1])
-    values = gaussian_like(data.sets[0], generator(job.seed, Purpose.NULL_DATA, dataset))
+    rng = generator(job.seed, Purpose.NULL_DATA, trial.dataset)
+    values = NULLS[trial.null_model](data.sets[0], rng)
     return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
 
 
 def trial_reference(
-    job: Job, trial: tuple[int, int], recipe: Recipe, refit: Recipe, starts: int, adopts: bool
+    job: Job, trial: Trial, recipe: Recipe, refit: Recipe, starts: int, adopts: bool
 ) -> trials.TrialReference:
     """Task: the own reference of a (setting, data set)."""
-    data = _data(job, trial[1])
-    with attempt(job, f"trial-{trial[0]}-{trial[1]}") as fit_sample:
+    data = _data(job, trial)
+    with attempt(job, trial.name) as fit_sample:
         ground = Ground(fit_sample, recipe, refit, data.sets[0], data.sample)
         return trials.reference_of(ground, starts, adopts)
 
 
 def trial_refits(
     job: Job,
-    trial: tuple[int, int],
+    trial: Trial,
     recipe: Recipe,
     own: trials.TrialReference,
     samples: range,
@@ -141,7 +154,7 @@ def trial_refits(
     """Task: the trial's refits on some samples."""
     if not own.reference.labels:
         return []
-    data, scored, name = _data(job, trial[1]), [], f"trial-{trial[0]}-{trial[1]}-{samples.start}"
+    data, scored, name = _data(job, trial), [], f"{trial.name}-{samples.start}"
     rivals = attempt(job, f"challenge-{name}", partial(challenge, own.challengers))
     with (
         attempt(job, name) as fit_sample,

@@ -90,10 +90,3 @@ def finish_trial(own: TrialReference, starts: int, *blocks: list[Refits]) -> dic
         "recurrence_error": monte_carlo_error(weighted(best)[..., None], headline)[0],
         "lowest_recurrence": np.fmin.reduce(recurrence),
     }
-
-
-def p_value(observed: Floats, null: Floats) -> Floats:
-    """(setting,), (setting, data set) -> (1 + nulls at least as high) / (1 + nulls)."""
-    counted = (~np.isnan(null)).sum(axis=1)
-    p = (1 + (null >= observed[:, None]).sum(axis=1)) / (1 + counted)
-    return np.where(np.isnan(observed) | (counted == 0), np.nan, p)

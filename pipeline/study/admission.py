@@ -44,7 +44,7 @@ def needs_dense(design: Design, inputs: Inputs, null: Any) -> bool:
 def _sparse_obstacle(design: Design, inputs: Inputs, null: Any) -> tuple[str, str] | None:
     """What cannot take sparse input, and a way round it."""
     if null:
-        return "Gaussian null data would not be", "omit the null"
+        return "null data would not be", "omit the null"
     if not design.scheme._takes_sparse:
         return "this scheme would change every cell", "use a bootstrap or a subsample"
     recipe = design.recipe

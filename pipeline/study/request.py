@@ -23,6 +23,8 @@ class Request:
     questions: Questions
     sweep: Sweep | None
     time_limit: float | None
+    null_model: str
+    null_named: bool
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -61,11 +63,18 @@ class Request:
         """A new default does not apply to a study that was recorded without it."""
         study = self.design.study._continuing(root.study.as_json() if root.study else {})
         design = replace(self.design, study=study)
+        request = self if self.null_named else self._with_null(root.null_model)
         if study._later_options(search=design.search) == self.design.study._later_options(
             search=self.design.search
         ):
+            return request
+        return replace(request, design=design)
+
+    def _with_null(self, null_model: str) -> "Request":
+        if null_model == self.null_model:
             return self
-        return replace(self, design=design)
+        sweep = self.sweep and replace(self.sweep, null_model=null_model)
+        return replace(self, null_model=null_model, sweep=sweep)
 
     def root(self) -> Root:
         """The root of a new store."""
@@ -78,6 +87,7 @@ class Request:
             sets=list(self.inputs.sets()),
             fingerprints=self.fingerprints,
             design=self.design.account(self.inputs),
+            null_model=self.null_model,
         )
 
     def is_summarised(self, root: Root) -> bool:

@@ -11,8 +11,10 @@ if TYPE_CHECKING:  # `jostle --help` takes its defaults from here, and must not 
 
 Vary = Literal["model", "pipeline"]
 Search = Literal["auto", "adopt", "check", "off"]
+NullModel = Literal["unimodal", "gaussian"]
 Assignment = Literal["auto", "predict", "nearest", "knn", "centroid"]
 
+NULL_MODEL = "unimodal"
 SCHEDULER = "threads"
 MAX_RESAMPLES = 1_000_000
 MAX_STARTS = 1_000

@@ -25,9 +25,12 @@ class Sweep:
     parameter: str
     values: tuple[Any, ...]
     nulls: int
+    null_model: str
 
     @classmethod
-    def of(cls, sweep: Any, null: Any, design: Design, inputs: Inputs) -> "Sweep | None":
+    def of(
+        cls, sweep: Any, null: Any, null_model: str, design: Design, inputs: Inputs
+    ) -> "Sweep | None":
         """Check the user's arguments."""
         nulls = whole_number("null", null, 0, 10_000)
         if sweep is None and not nulls:
@@ -40,10 +43,10 @@ class Sweep:
                 )
             design = design.holding(Choice(k=1, family="full"))
         if sweep is None:
-            return cls("", -1, "", (), nulls)
+            return cls("", -1, "", (), nulls, null_model)
         title, values = _parse(sweep)
         step, parameter = locate_parameter(title, design.study.estimator, design.recipe.steps)
-        asked = cls(title, step, parameter, values, nulls)
+        asked = cls(title, step, parameter, values, nulls, null_model)
         for each in asked.settings(design).values():
             check_model(each.recipe.model, inputs.values[ORIGINAL])
         return asked
@@ -75,6 +78,7 @@ class Sweep:
             settings=list(self.settings(design)),
             own=self.own(design),
             nulls=self.nulls,
+            null_model=self.null_model,
             finished=finished,
             code=Description(self.values).code,
         )

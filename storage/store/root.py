@@ -112,6 +112,7 @@ class SweepRecord(Record):
     settings: list[str]
     own: str
     nulls: int
+    null_model: str = "gaussian"
     finished: bool
     code: dict[str, str] = {}
 
@@ -146,6 +147,7 @@ class Root(Record):
     )
     questions: QuestionsRecord = _about("What else was asked of the cube", {})
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
+    null_model: str = _about("The null data to draw unless another is named", "gaussian")
     versions: dict[str, str] = Field(
         default_factory=software, description="The libraries that made it"
     )

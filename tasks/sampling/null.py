@@ -1,15 +1,27 @@
-"""The null reference: data with the table's mean and covariance, and no clusters."""
+"""Null data: a table that is like the user's in all but having clusters."""
 
 import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import gammaln, ndtri, stdtr, stdtrit
 
-from jostle.tasks.arrays import Floats, known_mean, ratio
+from jostle.tasks.arrays import Floats, Mask, known_mean, ratio
 from jostle.tasks.sampling.perturbation import principal_axes
+from jostle.tasks.ties import discrete_features, unrounded
+
+FREEDOMS = (3, 4, 5, 7, 10, 15, 30, 1_000)
+"""The degrees of freedom that the copula may have. The last is as good as Gaussian."""
+MODES_TRIED = 21
+MOST_CORRECTED = 1_000
 
 
 def gaussian_like(values: Floats, rng: np.random.Generator) -> Floats:
     """(case, feature) -> as many cases from one Gaussian, whose covariance may be singular."""
     if np.isnan(values).any():
-        return _with_same_gaps(values, rng)
+        centre = known_mean(values)
+        unit = np.sqrt(known_mean((values - centre) ** 2))
+        correlations = _pairwise(ratio(values - centre, unit, otherwise=0), ~np.isnan(values))
+        drawn = centre + unit * _correlated(correlations, len(values), rng)
+        return np.where(np.isnan(values), np.nan, drawn)
     # Standard units keep a feature with small numbers from drowning in the others' rounding.
     centre, unit = values.mean(axis=0), values.std(axis=0)
     deviation, axes = principal_axes(ratio(values - centre, unit, otherwise=0))
@@ -17,17 +29,100 @@ def gaussian_like(values: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(centre + unit * standard)
 
 
-def _with_same_gaps(values: Floats, rng: np.random.Generator) -> Floats:
-    """Each correlation comes from the cases that have both features, and the same cells are NaN.
+def unimodal_like(values: Floats, rng: np.random.Generator) -> Floats:
+    """Each feature keeps its skew and tails but has one mode, and a t copula joins them.
+
+    A discrete feature keeps its own values, and the same cells are NaN.
+    """
+    discrete, known = discrete_features(values), ~np.isnan(values)
+    scores = np.column_stack([_normal_scores(column) for column in values.T])
+    variance = known_mean(scores**2)
+    if not known.all() or (discrete.any() and len(discrete) <= MOST_CORRECTED):
+        # Coarse values correlate less than what lies behind them, by the roots of these variances.
+        standard = ratio(scores, np.where(discrete, variance, np.sqrt(variance)), otherwise=0)
+        correlations = _pairwise(standard, known).clip(-1, 1)
+        np.fill_diagonal(correlations, 1)
+        normal = _correlated(correlations, len(values), rng)
+    else:
+        normal = gaussian_like(ratio(scores, np.sqrt(variance), otherwise=0), rng)
+    freedom = _freedom(values[:, ~discrete & (variance > 1e-9)])
+    shares = stdtr(freedom, normal / np.sqrt(rng.chisquare(freedom, (len(values), 1)) / freedom))
+    drawn = np.full(values.shape, np.nan)
+    for at, rows in enumerate(known.T):
+        own, wanted = values[rows, at], shares[rows, at]
+        if discrete[at] or not np.ptp(own):
+            drawn[rows, at] = np.quantile(own, wanted, method="inverted_cdf")
+        else:
+            smooth = with_one_mode(np.sort(unrounded(own, rng))).clip(own.min(), own.max())
+            drawn[rows, at] = np.interp(wanted, np.linspace(0, 1, len(own)), smooth)
+    return drawn
+
+
+NULLS = {"unimodal": unimodal_like, "gaussian": gaussian_like}
+
+
+def with_one_mode(ordered: Floats) -> Floats:
+    """The likeliest sorted values over the same range whose gaps only narrow, and then widen."""
+    gaps = np.diff(ordered)
+
+    def around(mode: int) -> Floats:
+        sides = (gaps[:mode], False), (gaps[mode:], True)
+        return np.concatenate(
+            [isotonic_regression(g, increasing=up).x for g, up in sides if len(g)]
+        )
+
+    fits = map(around, np.linspace(0, len(gaps), MODES_TRIED).astype(int))
+    best = min(fits, key=lambda fit: np.log(fit + 1e-9 * gaps.mean()).sum())
+    return np.asarray(ordered[0] + np.append(0, np.cumsum(best)))
+
+
+def _normal_scores(column: Floats) -> Floats:
+    """For each value, the mean of a standard Gaussian over the share of cases that it spans."""
+    known, scores = ~np.isnan(column), np.full(len(column), np.nan)
+    _, place, times = np.unique(column[known], return_inverse=True, return_counts=True)
+    density = np.exp(-(ndtri(np.append(0, np.cumsum(times)) / known.sum()) ** 2) / 2)
+    scores[known] = (-np.diff(density) / np.sqrt(2 * np.pi) * known.sum() / times)[place]
+    return scores
+
+
+def _freedom(values: Floats) -> int:
+    """Of the likeliest t copula: few, if a case that is far out in one feature is so in others."""
+    some = values[:: 1 + len(values) // 5_000, : min(20, len(values) // 10)]
+    cases, features = (some := some[~np.isnan(some).any(axis=1)]).shape
+    if features < 2 or cases < 5 * features:
+        return FREEDOMS[-1]
+    # Ties are broken at random, or their order in the table would pass for dependence.
+    chance = np.random.default_rng(0).random(some.shape)
+    ranks = np.lexsort((chance, some), axis=0).argsort(axis=0)
+    shares = np.arange(1, cases + 1) / (cases + 1)
+    inverse = np.linalg.pinv(np.corrcoef(ndtri(shares)[ranks].T), hermitian=True)
+
+    def likelihood(freedom: int) -> float:
+        def log_density(squares: Floats, size: int) -> float:
+            scale = (
+                gammaln((freedom + size) / 2) - gammaln(freedom / 2) - size / 2 * np.log(freedom)
+            )
+            return float((scale - (freedom + size) / 2 * np.log1p(squares / freedom)).sum())
+
+        t = stdtrit(freedom, shares)[ranks]
+        return log_density((t @ inverse * t).sum(axis=1), features) - log_density(t**2, 1)
+
+    return max(FREEDOMS, key=likelihood)
+
+
+def _pairwise(standard: Floats, known: Mask) -> Floats:
+    """Each correlation from the cases that have both features.
 
     Filling the gaps first would weaken the correlations, and a rounder null is easier to beat.
     """
-    known, centre = ~np.isnan(values), known_mean(values)
-    unit = np.sqrt(known_mean((values - centre) ** 2))
-    standard = np.where(known, ratio(values - centre, unit, otherwise=0), 0)
-    both = known.T.astype(np.float64) @ known
-    variances, axes = np.linalg.eigh(ratio(standard.T @ standard, both, otherwise=0))
+    standard, both = np.where(known, standard, 0), known.T.astype(np.float64) @ known
+    return ratio(standard.T @ standard, both, otherwise=0)
+
+
+def _correlated(correlations: Floats, cases: int, rng: np.random.Generator) -> Floats:
+    """Standard Gaussian features, as near to those correlations as any can be."""
+    variances, axes = np.linalg.eigh(correlations)
     # The symmetric root does not depend on the signs that LAPACK gives the axes.
     root = (axes * np.sqrt(variances.clip(0))) @ axes.T
     root = ratio(root, np.linalg.norm(root, axis=0), otherwise=0)
-    return np.where(known, centre + unit * (rng.standard_normal(values.shape) @ root), np.nan)
+    return np.asarray(rng.standard_normal((cases, len(root))) @ root)
