@@ -83,7 +83,8 @@ def studied(title, number, tables, resamples):
 
 
 def best_jaccard(inside, labels):
-    return max((inside & (labels == k)).sum() / (inside | (labels == k)).sum() for k in set(labels))
+    others = (labels == k for k in set(labels) - {-1})
+    return max(((inside & each).sum() / (inside | each).sum() for each in others), default=0)
 
 
 def bias(outcomes):

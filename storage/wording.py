@@ -22,6 +22,14 @@ def some(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = str) 
     return ", ".join(map(show, every[:most])) + more
 
 
+def listed(items: Iterable[Any], most: int = 12) -> str:
+    """As `some`, with "and" before the last."""
+    every = list(map(str, items))
+    if not 1 < len(every) <= most:
+        return some(every, most)
+    return f"{', '.join(every[:-1])} and {every[-1]}"
+
+
 def repeated(names: Iterable[str]) -> str:
     """The first few names that occur more than once; empty if none does."""
     return some([name for name, times in Counter(names).items() if times > 1], 3, repr)

@@ -45,6 +45,8 @@ def test_all_that_was_offered_still_is(tmp_path):
     with chdir(tmp_path):
         released.make_runs()
         now = released.offered()
+    for facts in now.values():  # An argument that was required may since have a default.
+        facts += [fact.partition("=")[0] + ")" for fact in facts if "=" in fact]
     for path in STORES.glob("offered-*.json"):
         for kind, facts in json.loads(path.read_text()).items():
             assert sorted(set(facts) - set(now[kind])) == []
@@ -77,7 +79,11 @@ def test_it_grows_under_its_old_command(stored, name):
     stored(store := f"{name}.zarr")
     before = jostle.open_result(store)["original"].load()
     assert command(f"{COMMANDS[name]} --out {store} --no-report")[0] == 0
-    xr.testing.assert_identical(jostle.open_result(store)["original"], before)
+    again = jostle.open_result(store)["original"]
+    if "--score" in COMMANDS[name]:  # It is summarised anew, with today's intervals.
+        before = before.drop_vars([key for key in before if key.endswith("_interval")])
+        again = again[list(before)].assign_coords(before.coords)
+    xr.testing.assert_identical(again, before)
 
     Path("study.toml").write_text(released.STUDY.replace("resamples = 3", "resamples = 4"))
     larger = COMMANDS[name].replace("--resamples 3", "--resamples 4")

@@ -20,9 +20,13 @@ from jostle.pipeline.study.study import MAX_STARTS
 from jostle.storage.store import ORIGINAL, STATUS, Store, cube, fingerprint, set_group
 from jostle.storage.store.root import Account, Fingerprints, ReferenceRecord, Root
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Mask
+from jostle.tasks.arrays import NO_LABEL, NOISE, Array, Floats, Labels, Mask
 
 _GROUP = set_group(ORIGINAL)
+_R_MISSING = -(2**31)  # How R's integer NA reaches Python.
+_UNLABELLED = (
+    "Undrawn cases have no labels, so each figure rests on drawn cases, which flatters a fit."
+)
 
 
 def from_labels(
@@ -44,16 +48,16 @@ def from_labels(
     Parameters
     ----------
     labels : array of shape (sample, start, case)
-        Whole numbers, with -1 for noise. Recurrence, support and co-association look only at
-        drawn cases; the other statistics need every case labelled.
+        Whole numbers, with -1 for noise. A case that a sample did not draw may have no label:
+        NaN, -2, or -1 if every undrawn case has that. Statistics then use the labelled cases.
     reference : array of shape (case,)
         The partition under study. Labels may be text; -1 and missing entries are noise.
     draws : array of shape (sample, case), optional
-        How many times each sample drew each case. By default, once.
+        How many times each sample drew each case. By default, once if it has a label.
     objective : array of shape (sample, start), optional
         Higher is better. With it, each sample's best start is its headline fit.
     failed : boolean array of shape (sample, start), optional
-        Fits whose labels are to be ignored. So are those with nothing but -2, "no label".
+        Fits whose labels are to be ignored. So are those with no label at all.
     store : path, optional
         A new folder for the store. Without it the result is held in memory.
     purity, batch, pairs, scores, consensus
@@ -73,7 +77,8 @@ def from_labels(
     """
     fitted, lost = _labels(labels, failed)
     samples, starts, count = fitted.shape
-    counts = _draws(draws, (samples, count))
+    counts = _draws(draws, fitted, lost)
+    unlabelled = _unlabel_undrawn(fitted, lost, counts)
     ranks = _objective(objective, lost)
     cases = Cases(np.arange(count))
     given = given_reference(cases, reference)
@@ -86,7 +91,8 @@ def from_labels(
 
     layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
     prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
-    account = Account(warnings=[given.warning] if given.missing else [])
+    warned = [given.warning] if given.missing else []
+    account = Account(warnings=warned, cautions=[_UNLABELLED] if unlabelled else [])
     size: dict[str, Any] = {"resamples": samples, "starts": starts, "sets": [ORIGINAL]}
     target.create(Root(study=None, fingerprints=prints, design=account, **size))
     for group in ("fits", _GROUP):
@@ -103,14 +109,15 @@ def from_labels(
     }
     cube.save_block(target, cube.Block(range(samples), range(starts)), whole, counts)
     with open_scheduler("threads", None, Progress(None)) as scheduler:
-        reduce_cube(target, [layout], questions, scheduler)
+        reduce_cube(target, [layout], questions, scheduler, partial_labels=unlabelled)
     target.finish(questions=questions.record())
     return Result(target)
 
 
 def _array(name: str, given: ArrayLike, shape: tuple[int, ...] | None, dims: str) -> Array:
     try:
-        values = np.asarray(given)
+        masked = np.ma.isMaskedArray(given)
+        values = np.ma.filled(np.ma.asarray(given, float), np.nan) if masked else np.asarray(given)
         values = values if values.dtype.kind in "biuf" else values.astype(np.float64)
     except (ValueError, TypeError):
         raise InputError(f"{name} must be an array of numbers over ({dims}).") from None
@@ -140,20 +147,39 @@ def _labels(labels: ArrayLike, failed: ArrayLike | None) -> tuple[Labels, Mask]:
         raise InputError(
             f"labels has over {MAX_STARTS:,} starts; its axes are (sample, start, case)."
         )
+    values = np.where(np.isnan(values) | (values == _R_MISSING), np.int8(NO_LABEL), values)
     lost = np.asarray((values == NO_LABEL).all(axis=2))
     if failed is not None:
         lost |= _array("failed", failed, lost.shape, "sample, start").astype(bool)
     if lost.all():
         raise InputError("Every fit is marked as failed, so there is nothing to summarise.")
-    fitted = _whole("labels", np.where(lost[..., None], 0, values), -1)
+    fitted = _whole("labels", np.where(lost[..., None], 0, values), NO_LABEL)
     fitted[lost] = NO_LABEL
     return fitted, lost
 
 
-def _draws(draws: ArrayLike | None, shape: tuple[int, int]) -> Labels:
+def _draws(draws: ArrayLike | None, fitted: Labels, lost: Mask) -> Labels:
+    labelled = fitted != NO_LABEL
     if draws is None:
-        return np.ones(shape, dtype=np.int32)
-    return _whole("draws", _array("draws", draws, shape, "sample, case"), 0)
+        counts: Labels = (
+            (labelled | lost.all(axis=1).reshape(-1, 1, 1)).max(axis=1).astype(np.int32)
+        )
+    else:
+        counts = _whole("draws", _array("draws", draws, fitted.shape[::2], "sample, case"), 0)
+    if len(odd := np.argwhere((counts[:, None] > 0) & ~labelled & ~lost[..., None])):
+        raise InputError(
+            f"labels has none at {tuple(odd[0].tolist())}, though that sample drew the case; "
+            "give -1 if it is noise, or mark the fit as failed."
+        )
+    return counts
+
+
+def _unlabel_undrawn(fitted: Labels, lost: Mask, counts: Labels) -> bool:
+    """Take -1 for "not drawn" if no undrawn case has a cluster. Whether any now has no label."""
+    undrawn = (counts[:, None] == 0) & ~lost[..., None]
+    if (fitted[undrawn] <= NOISE).all():
+        fitted[undrawn] = NO_LABEL
+    return bool((fitted[undrawn] == NO_LABEL).any())
 
 
 def _objective(objective: ArrayLike | None, lost: Mask) -> Floats:

@@ -30,8 +30,8 @@ def variance_components(
     xarray.Dataset
         ``mean``, the mean squares ``ms_sampling`` and ``ms_algorithmic``, and the components
         ``sampling``, ``algorithmic`` and ``total``. With "anova", each component also has a 95%
-        jackknife interval, such as ``sampling_interval``. What the design cannot estimate is
-        NaN: with one start there is only the total.
+        interval, such as ``sampling_interval``, from a jackknife that allows for skew. What the
+        design cannot estimate is NaN: with one start there is only the total.
 
     Raises
     ------

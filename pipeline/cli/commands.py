@@ -17,7 +17,7 @@ command = app.command(cls=Command)
 StorePath = Annotated[str, typer.Argument(metavar="STORE", help="The place that --out named.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
 Full = Annotated[
-    bool, typer.Option("--full", help="Add scores, fates, pairs, cases and feature means.")
+    bool, typer.Option("--full", help="Add components, scores, fates, pairs, cases and means.")
 ]
 _DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
 _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "output")
@@ -26,6 +26,9 @@ _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed aga
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
 _QUIET = typer.Option("--quiet", help="Print only alarms and bad releases.")
 _K = typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
+_WOBBLE = typer.Option(
+    "--beyond-wobble", help="Exit with 3 if a cluster changed more than in its own refits."
+)
 _DROP = typer.Option(metavar="X", help="Exit with 3 if a cluster is not kept, or falls by more.")
 
 
@@ -152,13 +155,14 @@ def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The store of the earlier release.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The store of the later one.")],
     as_json: Json = False,
+    beyond_wobble: Annotated[bool, _WOBBLE] = False,
     max_drop: Annotated[float | None, _DROP] = None,
     page: Annotated[str | None, _file("Write an HTML page too.")] = None,
 ) -> None:
     """Tell what became of one run's clusters in another."""
     from jostle.pipeline.cli.releases import compare_stores
 
-    raise typer.Exit(compare_stores(old, new, as_json, max_drop, page))
+    raise typer.Exit(compare_stores(old, new, as_json, max_drop, beyond_wobble, page))
 
 
 @command

@@ -27,10 +27,6 @@ def print_verdict(store: Store, full: bool) -> None:
     sections = verdict(run, full)
     if store.location is not None and run.root.complete and not full:
         where = shlex.quote(store.given)
-        commands = [
-            ("Details", f"jostle show {where} --full"),
-            ("Report", f"jostle report {where} -o FILE"),
-            ("Tables", f"jostle export {where} DIR"),
-        ]
-        sections.append(Section("More", commands))
+        commands = f"jostle show {where} --full; jostle export {where} DIR"
+        sections.append(Section("More", [commands]))
     print_sections(sections)

@@ -12,8 +12,8 @@ from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.present.report import comparison_page
 from jostle.pipeline.present.report.saving import check_target, save
-from jostle.pipeline.present.verdict.changes import changes, changes_as_json
-from jostle.pipeline.present.verdict.page import Section
+from jostle.pipeline.present.verdict.changes import AlarmRule, changes, changes_as_json
+from jostle.pipeline.present.verdict.page import Section, named
 from jostle.pipeline.releases.refresh import Refresh, now
 from jostle.pipeline.settings.setup import Setup
 from jostle.storage.releases.history import History, Release
@@ -25,18 +25,19 @@ BAD_INPUT, ALARM = 2, 3
 
 
 def compare_stores(
-    old: str, new: str, as_json: bool, max_drop: float | None, page: str | None
+    old: str, new: str, as_json: bool, max_drop: float | None, beyond_wobble: bool, page: str | None
 ) -> int:
+    rule = AlarmRule(max_drop) if beyond_wobble or max_drop is not None else None
     if page is not None:
         check_target(page)
     comparison = compare(old, new)
     if page is not None:
-        save(comparison_page(comparison, max_drop), page)
+        save(comparison_page(comparison, rule), page)
     if as_json:
-        print(json.dumps(changes_as_json(comparison, max_drop), indent=2, allow_nan=False))
+        print(json.dumps(changes_as_json(comparison, rule), indent=2, allow_nan=False))
     else:
-        print_sections(changes(comparison, max_drop))
-    return ALARM if max_drop is not None and comparison.alarms(max_drop) else 0
+        print_sections(changes(comparison, rule))
+    return ALARM if rule and comparison.alarms(max_drop) else 0
 
 
 def refresh(name: str, flags: dict[str, Any], quiet: bool) -> int:
@@ -103,12 +104,22 @@ def _news(work: Refresh, release: Release) -> Section:
     if release.error is not None:
         return Section(f"{release.name}: refused", [release.error])
     fresh = [c["name"] for c in release.clusters if c["origin"] == "new"]
-    said = release.alarms or [
-        "Every cluster is kept." if release.previous else "The first release."
-    ]
+    said = release.alarms or [_calm(work, release)]
     if fresh and release.previous:
         said = [*said, f"New: {plural(len(fresh), 'cluster')} {', '.join(fresh)}."]
     title = release.name + (": alarm" if release.alarms else "")
     page = "/comparison.html" if release.previous else "/report.html"
     where = f"{work.place}/{release.folder}{page * work.setup.settings.output.report}"
     return Section(title, [*said, f"See {where}"])
+
+
+def _calm(work: Refresh, release: Release) -> str:
+    if release.previous is None:
+        return "The first release."
+    before = next(each for each in work.history.sound if each.folder == release.previous)
+    kept = {cluster["name"] for cluster in release.clusters}
+    if gone := [cluster["name"] for cluster in before.clusters if cluster["name"] not in kept]:
+        return (
+            f"{named(gone, capital=True)} changed, but no more than in the refits of {before.name}."
+        )
+    return "Every cluster is kept."

@@ -71,6 +71,8 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
         "data.features": None if whole else table.features,
         "output.store": f"{target.stem}.zarr",
         "output.releases": f"{target.stem}-releases",
+        "thresholds.beyond_wobble": True,
+        "thresholds.max_drop": None,
     }
     try:
         with target.open("x", encoding="utf-8") as file:
@@ -90,7 +92,7 @@ def _lines(chosen: dict[str, Any]) -> Iterator[str]:
     for table, group in groupby(listed, lambda each: each.table):
         yield "" if table == "data" else f"\n[{table}]\n"
         for option in group:
-            value = chosen.get(option.name) or option.field.default
+            value = (chosen[option.name] or None) if option.name in chosen else option.field.default
             line = f"{option.key} = {_toml(value)}"
             if value in (None, []):
                 line = f"# {option.key} = {_example(option)}"

@@ -11,7 +11,7 @@ from jostle.errors import FitError, InputError
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.present.export import as_bytes, records
 from jostle.pipeline.present.report import comparison_page, run_page
-from jostle.pipeline.present.verdict.changes import changes_as_json
+from jostle.pipeline.present.verdict.changes import AlarmRule, changes_as_json
 from jostle.pipeline.present.verdict.page import Grid, Section, number
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
@@ -32,6 +32,8 @@ class Refresh:
     def __init__(self, setup: Setup, place: Store, progress: bool) -> None:
         self.setup, self.place, self.progress = setup, place, progress
         self.thresholds = setup.settings.thresholds
+        strict = "max_drop" in self.thresholds.model_fields_set or not self.thresholds.beyond_wobble
+        self.rule = AlarmRule(self.thresholds.max_drop if strict else None)
         self.history = History(place)
         self.waiting: str | None = None
 
@@ -131,10 +133,10 @@ class Refresh:
         if comparison is not None:
             comparison._call(old_names, names)
             table["origin"] = comparison.new_clusters["origin"].to_numpy()
-            release.alarms = comparison.alarms(self.thresholds.max_drop)
+            release.alarms = comparison.alarms(self.rule.max_drop)
             self.write_json(
                 f"{release.folder}/comparison.json",
-                changes_as_json(comparison, self.thresholds.max_drop),
+                changes_as_json(comparison, self.rule),
             )
         release.clusters = records(table)
         if self.setup.settings.output.report:
@@ -142,7 +144,7 @@ class Refresh:
             pages = {"report": run_page(run, release.name)}
             if comparison is not None and previous is not None:
                 title = f"{previous.name} and {release.name}"
-                pages["comparison"] = comparison_page(comparison, self.thresholds.max_drop, title)
+                pages["comparison"] = comparison_page(comparison, self.rule, title)
             for name, page in pages.items():
                 self.place.write_file(f"{release.folder}/{name}.html", page.encode())
 

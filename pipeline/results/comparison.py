@@ -12,8 +12,9 @@ from jostle.errors import InputError
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, STATUS, cut
 from jostle.storage.store.description import changed_parts, differences
-from jostle.tasks.arrays import Array, Floats, Ints, Labels
-from jostle.tasks.statistics.marks import SOURCES
+from jostle.storage.wording import listed, plural
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles
+from jostle.tasks.statistics.marks import BAND, SOURCES
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement, standard_errors
 from jostle.tasks.status import FAILED
@@ -40,8 +41,15 @@ class Side:
         """Names for codes, and missing for noise or none."""
         return pd.Series(self.names).convert_dtypes().reindex(codes - 1).reset_index(drop=True)
 
+    def usual_jaccard(self) -> Floats:
+        """What each cluster's Jaccard index with its match reaches in 95% of the run's refits."""
+        matched = self.run.of_headline_fits("matched_jaccard", ORIGINAL)
+        return self.run.marks.widen(known_quantiles(matched, BAND)[:, 0])
+
     def components(self) -> tuple[Floats, Floats]:
         estimates = np.append(self["pair_variance"], self["pair_total"])
+        if "pair_total_error" in self.run.evaluation(ORIGINAL):
+            return estimates, np.append(self["pair_variance_error"], self["pair_total_error"])
         bounds = np.vstack([self["pair_variance_interval"], self["pair_total_interval"]])
         return estimates, standard_errors(estimates, bounds, self.run.usable_samples)
 
@@ -68,7 +76,10 @@ class Changes:
 
     @property
     def clusters(self) -> pd.DataFrame:
-        """A row for each old cluster: its fate, its match, and both recurrences."""
+        """A row for each old cluster: its fate, its match, and both recurrences.
+
+        ``usual_jaccard`` is what ``jaccard`` would reach in 95% of the old run's own refits.
+        """
         old, new, succession = self._old, self._new, self._succession
 
         def of_match(variable: str) -> Floats:
@@ -84,6 +95,7 @@ class Changes:
             "new_recurrence": of_match("recurrence"),
             "change": of_match("recurrence") - old["recurrence"],
             "change_error": np.hypot(of_match("recurrence_error"), old["recurrence_error"]),
+            "usual_jaccard": old.usual_jaccard(),
         }
         return pd.DataFrame(columns).set_index(pd.Index(old.names, name="cluster"))
 
@@ -167,32 +179,58 @@ class Changes:
         """Whether the references disagree more than 95% of the old run's own refits do."""
         return bool(self.disagreement > np.quantile(self.refit_disagreement, 0.95))
 
-    def alarms(self, max_drop: float) -> list[str]:
-        """A sentence for each old cluster that is not kept, or whose recurrence fell too far.
+    def alarms(self, max_drop: float | None = None) -> list[str]:
+        """A sentence for each old cluster that has changed.
 
         Parameters
         ----------
-        max_drop : float
-            The largest fall in recurrence that raises no alarm, from 0 to 1.
+        max_drop : float, optional
+            By default, a change counts only if it goes beyond the cluster's own wobble in the
+            old run. With a number from 0 to 1, every cluster that is not kept counts, as does
+            any whose recurrence fell by more.
         """
-        if not isinstance(max_drop, Real) or not 0 <= max_drop <= 1:
+        if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop <= 1):
             raise InputError(f"The largest drop must be from 0 to 1, not {max_drop!r}.")
+        table = self.clusters
+        changed, fell = table["fate"] != "kept", -table["change"] > (max_drop or 0) + 1e-12
+        if max_drop is None:
+            changed &= table["jaccard"] < table["usual_jaccard"]
+            fell &= self._no_longer_stable(table)
         said = []
-        for place, (name, row) in enumerate(self.clusters.iterrows()):
-            heirs = " and ".join(map(str, self._new.names[self._succession.heirs(place)]))
-            if row["fate"] != "kept":
-                how = (
-                    "has dissolved"
-                    if not heirs
-                    else f"has {row['fate']} into {heirs} of the new run"
-                )
-                said.append(f"Cluster {name} {how}.")
-            elif -row["change"] > max_drop + 1e-12:
+        for place, (name, row) in enumerate(table.iterrows()):
+            if changed.iloc[place]:
+                said.append(f"Cluster {name} {self._change(place)}.")
+            elif fell.iloc[place] and row["fate"] == "kept":
                 said.append(
                     f"The recurrence of cluster {name} fell from {row['recurrence']:.2f} to "
                     f"{row['new_recurrence']:.2f}."
                 )
         return said
+
+    def _no_longer_stable(self, table: pd.DataFrame) -> "pd.Series[bool]":
+        """It was highly stable, and now recurs less than the low end of its old band."""
+        old, new = self._old.run.marks, self._new.run.marks
+        lowest = np.minimum(old.widen(self._old["recurrence_band"][:, 0]), new.stable)
+        return (table["recurrence"] >= old.highly_stable) & (table["new_recurrence"] < lowest)
+
+    def _change(self, place: int) -> str:
+        succession, names = self._succession, self._new.names
+        heirs, fate, row = succession.heirs(place), succession.fates[place], place + 1
+        if fate == "dissolved":
+            return "has dissolved: no cluster of the new run is much like it"
+        if fate == "split":
+            return f"has split into the new run's clusters {listed(names[heirs])}"
+        cells, heir = succession.table[:, heirs[0] + 1], f"the new run's cluster {names[heirs[0]]}"
+        if fate == "merged":
+            joined = 2 * cells > succession.table.sum(axis=1)
+            joined[row] = False
+            others = self._old.names[joined[1:]]
+            return f"has merged with {plural(len(others), 'cluster')} {listed(others)}, as {heir}"
+        return (
+            f"has shifted: {heir} holds {cells[row]:,.0f} of its "
+            f"{succession.table[row].sum():,.0f} shared cases, and "
+            f"{cells.sum() - cells[row]:,.0f} that were elsewhere"
+        )
 
     @property
     def _runs(self) -> dict[str, Stored]:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store import STATUS, Store, set_group
+from jostle.storage.store import ORIGINAL, STATUS, Store, set_group
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.variables import CHALLENGERS
 from jostle.tasks.arrays import Array, Floats, Ints, Mask, Values, is_dense
+from jostle.tasks.statistics.marks import Marks
 from jostle.tasks.status import FAILED, STATUSES
 
 
@@ -25,6 +26,10 @@ class Group:
 
     def __contains__(self, name: str) -> bool:
         return name in self._present
+
+    def get(self, name: str, otherwise: Any) -> Any:
+        """For variables that older stores lack."""
+        return self[name] if name in self._present else otherwise
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._read:
@@ -152,6 +157,27 @@ class Stored:
     def of_headline_fits(self, variable: str, name: str | None = None) -> Array:
         """A variable that begins with (sample, start), as (headline fit, ...)."""
         return np.concatenate([each[variable] for each in self.cubes(name)], axis=1)[self.headline]
+
+    @cached_property
+    def _first_draws(self) -> Ints:
+        return self.store.read("fits", "draws", slice(0, 10))
+
+    @property
+    def share_drawn(self) -> float:
+        """Of the cases, by a sample. 1 for a scheme that only changes their values."""
+        return 1.0 if self.root.design.resampling_note else float((self._first_draws > 0).mean())
+
+    @cached_property
+    def marks(self) -> Marks:
+        """Told from the draws, so that they hold for fits that were made elsewhere too."""
+        return Marks() if self._first_draws.max() > 1 else Marks.of_subsample(self.share_drawn)
+
+    @property
+    def seed_matters(self) -> bool:
+        """Whether the preprocessing is random. A step may take a seed and never use it."""
+        return bool(
+            self.evaluation(ORIGINAL).get("seed_matters", self.root.design.random_preprocessing)
+        )
 
     def rename(self, names: list[str]) -> None:
         """Call the clusters by these names in tables and words. The store is not changed."""

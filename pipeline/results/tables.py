@@ -7,10 +7,19 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.results.stored import EvaluationSet, Stored
-from jostle.storage.store import ORIGINAL
+from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.store.variables import STATISTICS
 from jostle.tasks.arrays import Array, known_mean, known_quantiles, ratio
-from jostle.tasks.statistics.marks import BAND, SOURCES, cause_for, word_for
+from jostle.tasks.statistics.marks import (
+    BAND,
+    FEWEST_CASES,
+    GAP_LEVEL,
+    NOT_MEASURED,
+    ONLY_LABELLED,
+    SOURCES,
+    TOO_SMALL,
+    cause_for,
+)
 from jostle.tasks.statistics.significance import p_adjusted
 
 _OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
@@ -70,7 +79,7 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         "size": stored["size"],
         "recurrence": stored["recurrence"],
         **_spread("band_", ("low", "high"), stored["recurrence_band"]),
-        "verdict": [word_for(value) for value in stored["recurrence"]],
+        "verdict": _verdicts(run, name),
         "matched_jaccard": stored["jaccard_summary"][:, 0],
         **_spread("matched_jaccard_", ("sd", "min", "max"), stored["jaccard_summary"][:, 1:]),
         **_spread("matched_size_", ("mean", "sd", "min", "max"), stored["size_summary"]),
@@ -86,7 +95,47 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         **_spread("fate_", stored["outcome"], stored["fate_share"]),
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
-    return pd.DataFrame(columns | _declared(stored, "clusters"))
+    columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
+    return pd.DataFrame(columns | _declared(stored, "clusters") | _separation(stored))
+
+
+def judged_by(run: Stored, name: str = ORIGINAL) -> str:
+    """The variable that decides the words.
+
+    What is noise depends on the very cases that a sample drew, which flatters their recurrence.
+    """
+    stored = run.evaluation(name)
+    scored = not np.isnan(stored.get("out_of_bag", np.nan)).all() and run.share_drawn < 1
+    return "out_of_bag" if scored and (stored["reference"] < 0).any() else "recurrence"
+
+
+def _verdicts(run: Stored, name: str) -> list[str]:
+    stored = run.evaluation(name)
+    # A store from before out-of-bag recurrence exports the words that it always did for added sets.
+    if name not in (ORIGINAL, COMMON) and "out_of_bag" in stored:
+        return [ONLY_LABELLED if size else NOT_MEASURED for size in stored["size"]]
+    # Where every case is scored, two are enough to come apart.
+    fewest = FEWEST_CASES if name == ORIGINAL and run.share_drawn < 1 else 2
+    scores = np.fmin(stored["recurrence"], stored[judged_by(run, name)])
+    return [
+        TOO_SMALL if 0 < size < fewest else run.marks.word(score)
+        for size, score in zip(stored["size"], scores, strict=True)
+    ]
+
+
+def _gaps(stored: EvaluationSet) -> Array:
+    return np.asarray(stored.get("gap_p", np.full(stored["coassociation"].shape, np.nan)))
+
+
+def _separation(stored: EvaluationSet) -> dict[str, Any]:
+    """One pair without a gap settles it; otherwise every pair must be known."""
+    p = _gaps(stored)
+    joined, known = (p > GAP_LEVEL).any(axis=1), (~np.isnan(p)).sum(axis=1) == max(1, len(p) - 1)
+    nearest = np.nan_to_num(p).argmax(axis=1) if len(p) else np.zeros(0, dtype=int)
+    return {
+        "separated": pd.Series(~joined, dtype="boolean").where(joined | known),
+        "no_gap_to": pd.Series(stored.clusters[nearest]).convert_dtypes().where(pd.Series(joined)),
+    }
 
 
 def cases(run: Stored, name: str) -> pd.DataFrame:
@@ -215,7 +264,10 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
         "support": stored["cluster_support"].ravel(),
         "coassociation": stored["coassociation"].ravel(),
     }
-    return pd.DataFrame(columns | variances(stored, "cluster") | _declared(stored, "cluster_pairs"))
+    gaps = {"gap_p": _gaps(stored).ravel()}
+    return pd.DataFrame(
+        columns | variances(stored, "cluster") | gaps | _declared(stored, "cluster_pairs")
+    )
 
 
 def features(run: Stored, name: str) -> pd.DataFrame | None:

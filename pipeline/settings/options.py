@@ -111,8 +111,12 @@ class OutputKeys(Keys, title="What is written"):
 
 
 class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
+    beyond_wobble: Annotated[bool, About(
+        "Unless max_drop is set, alarm only if a cluster changes more than in its own refits.",
+        first_release=False,
+    )] = False
     max_drop: Annotated[Share, About(
-        "Alarm if a cluster is not kept, or its recurrence falls by more.", "X",
+        "Alarm if a cluster is not kept, or its recurrence falls by more.", "X", example="0.1",
     )] = 0.1
     max_removed: Annotated[Share, About(
         "Refuse a release that has lost a larger share of the cases.", "X",

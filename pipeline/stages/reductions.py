@@ -15,15 +15,18 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from jostle.pipeline.execution.graph import Graph
+from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.consensus import add_consensus
+from jostle.pipeline.stages.evidence import add_evidence
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, Layout, Root, Store, cut, set_group
 from jostle.storage.store.cube import DRAWS
 from jostle.storage.store.variables import CHALLENGERS, SET, STATISTICS
 from jostle.tasks import status
-from jostle.tasks.arrays import Array, Labels, Mask
+from jostle.tasks.arrays import NO_LABEL, Array, Labels, Mask
+from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics.overlap import encode
 from jostle.tasks.statistics.summaries import feature_means
 from jostle.tasks.statistics.tally import Asked, Slab, Subject, Tally, Totals, compare, merge
@@ -58,6 +61,7 @@ class SetReader:
     roles: Roles
     rings: list[Ring]  # Of the starts, and with challengers of the best-known fits.
     asked: Asked
+    partial_labels: bool
 
     @property
     def layout(self) -> Layout:
@@ -122,9 +126,17 @@ class SetReader:
 
 
 def reduce_cube(
-    store: Store, layouts: list[Layout], questions: Questions, scheduler: Scheduler
+    store: Store,
+    layouts: list[Layout],
+    questions: Questions,
+    scheduler: Scheduler,
+    fitted: tuple[Job, Recipe] | None = None,
+    partial_labels: bool = False,
 ) -> None:
-    """Compute and store every summary of every evaluation set."""
+    """Compute and store every summary of every evaluation set.
+
+    Fits made elsewhere come without `fitted`, and may have left undrawn cases without labels.
+    """
     starts, graph = layouts[0].starts, Graph()
     words, objective = (
         np.hstack([store.read(each.status[0], name) for each in layouts])
@@ -143,7 +155,9 @@ def reduce_cube(
                 Ring.of(usable, roles.best_known.argmax(axis=1)[:, None], False, cases * starts**2)
             )
         asked = questions.asked(name == ORIGINAL)
-        _add_set(graph, SetReader(store, name, layouts, roles, rings, asked))
+        _add_set(graph, SetReader(store, name, layouts, roles, rings, asked, partial_labels))
+    if fitted is not None:
+        add_evidence(graph, *fitted, layouts, roles.headline & roles.usable)
     if questions.consensus is not None:
         add_consensus(graph, store, layouts, roles.headline & roles.usable, questions.consensus)
     scheduler.run(graph, "Summaries")
@@ -220,7 +234,8 @@ def tally_pairs(source: SetReader, places: range, which: int) -> Tally:
     @lru_cache(maxsize=(step + ring.reach) // height + 2)
     def block(number: int) -> Labels:
         labels = source.labels(np.s_[number * height : (number + 1) * height], cubes=1 + which)
-        return encode(labels.reshape(-1, labels.shape[2]))[0].reshape(labels.shape)
+        codes = encode(labels.reshape(-1, labels.shape[2]))[0].reshape(labels.shape)
+        return np.where(labels == NO_LABEL, -1, codes) if source.partial_labels else codes
 
     def codes_of(place: int) -> Labels:
         number, row = divmod(int(ring.samples[place]), height)

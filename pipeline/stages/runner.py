@@ -97,7 +97,7 @@ class _Stages:
             recipe = request.refit_design(root.choice).refit_recipe
             for layout in layouts:
                 run_refits(self.job, recipe, layout, self.scheduler)
-            reduce_cube(store, layouts, request.questions, self.scheduler)
+            reduce_cube(store, layouts, request.questions, self.scheduler, (self.job, recipe))
         if request.sweep is not None:
             run_sweep(self.job, request.design.holding(root.choice), request.sweep, self.scheduler)
         account = request.design.account(request.inputs)

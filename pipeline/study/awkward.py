@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, Values, is_dense, known_sd
 from jostle.tasks.fitting.traits import Traits
 from jostle.tasks.statistics.summaries import feature_means
+from jostle.tasks.ties import discrete_features
 
 UNEQUAL_UNITS = 100
 MAX_COVARIANCE_FEATURES = 2_000
@@ -46,6 +48,12 @@ def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
         with np.errstate(over="ignore", invalid="ignore"):
             said += _columns(traits, values, names)
     return said
+
+
+def discrete_names(inputs: Inputs) -> list[str]:
+    if inputs.is_sparse:
+        return []
+    return list(compress(inputs.table.features, discrete_features(inputs.values[ORIGINAL])))
 
 
 def _counters(inputs: Inputs) -> Iterator[str]:

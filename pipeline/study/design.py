@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from jostle.errors import InputError
-from jostle.pipeline.study.awkward import data_cautions, distinct_cases
+from jostle.pipeline.study.awkward import data_cautions, discrete_names, distinct_cases
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.study import Study
@@ -151,6 +151,8 @@ class Design:
             family=able.family,
             libraries=["umap-learn"] if able.uses_umap else [],
             searchable=self.usual_search != "off",
+            finds_curves=able.finds_curves,
+            discrete=discrete_names(inputs),
             resampling_note=self.scheme._note,
         )
 

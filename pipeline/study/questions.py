@@ -80,7 +80,7 @@ def _scores(scores: Any) -> dict[str, Any]:
 def try_scores(questions: Questions, cases: int) -> None:
     """Call the user's scores once, so that a wrong signature shows before the fitting."""
     halves = (np.arange(cases) % 2).astype(np.int32)
-    user_scores(questions.scores, halves, halves[None] + 1)
+    user_scores(questions.scores, halves, halves[None] + 1, halves[None] >= 0)
 
 
 def _pairs(cases: Cases, pairs: Any) -> Ints | None:

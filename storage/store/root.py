@@ -71,6 +71,8 @@ class Account(Record):
     libraries: list[str] = []
     resampling_note: str = ""
     searchable: bool = False
+    finds_curves: bool = False
+    discrete: list[str] = []
 
 
 class Choice(Record):

@@ -58,9 +58,9 @@ class Statistic:
 def _components(prefix: str, dims: str, of: str) -> list[tuple[str, ...]]:
     rows = [
         ("variance", "source", f"Variance components of {of}; negative estimates are kept"),
-        ("variance_interval", "source bound", "Their 95% jackknife intervals"),
+        ("variance_interval", "source bound", "Their 95% intervals; NaN where there is none"),
         ("total", "", "Their sum, or with one start the variance between samples"),
-        ("total_interval", "bound", "Its 95% jackknife interval"),
+        ("total_interval", "bound", "Its 95% interval"),
         ("reml", "source", "The components by REML, never negative"),
     ]
     return [(f"{prefix}_{name}", f"{dims} {more}", F, text) for name, more, text in rows]
@@ -150,6 +150,7 @@ STATISTICS["recurrence"] = Statistic(
     ("fits_counted", "cluster", "int64", "Headline fits that drew a member"),
     ("dissolved", "cluster", F, "Share of them at or under 0.5"),
     ("recovered", "cluster", F, "Share of them over 0.75"),
+    ("out_of_bag", "cluster", F, "Recurrence among the cases that the samples did not draw"),
 )
 STATISTICS["fates"] = Statistic(
     ("outcome", "outcome", "str", "The fates: kept, merged, split, dissolved and shifted"),
@@ -199,6 +200,8 @@ STATISTICS["pair_variance"] = Statistic(
     ("cluster_variance", "cluster other source", F, "pair_variance over pairs from two clusters"),
     ("case_total", "case", F, "pair_total over the partners of one case"),
     ("cluster_total", "cluster other", F, "pair_total over pairs from two clusters"),
+    ("pair_variance_error", "source", F, "Jackknife standard errors of pair_variance"),
+    ("pair_total_error", "", F, "That of pair_total"),
     ("partners", "", "int64", "How many other samples each sample was compared with"),
     ("best_of", "best_of", "int64", "m, the number of starts of which the best is kept"),
     ("best_of_total", "best_of", F, "pair_total for the best of m starts"),
@@ -236,6 +239,15 @@ STATISTICS["modes"] = Statistic(
     ("mode_fits", "", "int64", "How many headline fits were examined"),
 )
 SET |= {name: variable for each in STATISTICS.values() for name, variable in each.variables.items()}
+
+EVIDENCE = _table(
+    "summary",
+    ("gap_p", "cluster other", F, "Median p-value of the dip between the two; NaN if unknown"),
+    ("tied_value", "cluster feature", F, "The value that 95% of the members share; NaN if none"),
+    ("defining", "cluster feature", "bool", "Whether it is one of a few that pick the cluster out"),
+    ("seed_matters", "", "bool", "Whether another seed changes the preprocessing"),
+)
+SET |= EVIDENCE
 
 SEARCH = _table(
     "input",

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, rows_of, stored_cells
 from jostle.tasks.fitting.estimators import Estimator
-from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.scaling import centre_and_scale, standardised
 from jostle.tasks.sampling.resampling import Sample
 
@@ -49,6 +49,22 @@ def preprocess(
             original = _with_rows(original, undrawn, own)
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
     return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+
+
+def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:
+    """All cases before any step that warps the space, and whether a seed changes any step."""
+    straight = recipe.traits.straight_steps
+
+    def space(start: int) -> Values:
+        steps = recipe.fresh_preprocessing(REFERENCE, start)[:straight]
+        return _through(recipe, steps, "fit_transform", values.copy())
+
+    first = space(0)
+    if not recipe.traits.random_preprocessing or straight < len(recipe.steps) - 1:
+        return first, recipe.traits.random_preprocessing
+    one, other = stored_cells(first), stored_cells(space(1))
+    same = one.shape == other.shape and np.allclose(one, other, 0, 1e-6 * np.nanstd(one), True)
+    return first, not same
 
 
 def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:

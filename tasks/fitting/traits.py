@@ -23,6 +23,10 @@ from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters
 # Each parameter that counts cases, with the least value that its estimators take.
 _CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
 _KEEP_UNITS = ("sklearn.impute", "sklearn.decomposition", "umap")
+_WARPING = (
+    *("umap", "openTSNE", "pacmap", "phate", "trimap", "sklearn.manifold"),
+    *("sklearn.kernel_approximation", "sklearn.decomposition._kernel_pca"),
+)
 _MIXTURES = GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussianMixture
 
 
@@ -49,12 +53,14 @@ class Traits:
     keeps_width: bool
     keeps_units: bool
     only_standardises: bool
+    straight_steps: int  # How many come before the first that can make gaps of its own.
     # Of all steps
     rescales: bool
     standardises: bool
     picks_by_name: bool
     misled_by_repeats: bool  # Repeated rows pass for dense spots, or for each other's exemplars.
     uses_umap: bool
+    finds_curves: bool  # Its clusters may wind round each other.
 
 
 def traits(steps: Sequence[Estimator]) -> Traits:
@@ -66,6 +72,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     if selects:
         sizes, families = model._candidates()
     tags = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else None
+    warps = [any(type(p).__module__.startswith(_WARPING) for p in parts_of([s])) for s in before]
     return Traits(
         compiled=type(model) in (GaussianMixture, KMeans),
         takes_weights=has_fit_parameter(model, "sample_weight"),
@@ -90,6 +97,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
         only_standardises=[type(step) for step in before] == [StandardScaler]
         and bool(before[0].with_mean and before[0].with_std),
+        straight_steps=[*warps, True].index(True),
         rescales=any(type(part).__name__.endswith("Scaler") for part in parts),
         standardises=any(type(step) is StandardScaler for step in steps),
         picks_by_name=any(isinstance(part, ColumnTransformer) for part in parts),
@@ -97,7 +105,14 @@ def traits(steps: Sequence[Estimator]) -> Traits:
             case_counts(part) or isinstance(part, AffinityPropagation) for part in parts
         ),
         uses_umap=any(type(part).__module__.startswith("umap.") for part in parts),
+        finds_curves=any(warps) or _follows_neighbours(model),
     )
+
+
+def _follows_neighbours(model: Estimator) -> bool:
+    if isinstance(model, AgglomerativeClustering):
+        return model.linkage == "single" or model.connectivity is not None
+    return isinstance(model, SpectralClustering | cluster.HDBSCAN) or bool(case_counts(model))
 
 
 def case_counts(step: Estimator) -> dict[str, int]:

@@ -49,6 +49,7 @@ class Resampling:
 
     _note = ""  # What the methods paragraph must add.
     _repeats = False  # Whether a sample holds some rows more than once.
+    _leaves_out = False  # Whether it draws cases, and so says something of other cases.
     _takes_sparse = False
     _takes_missing = False
 
@@ -95,7 +96,7 @@ def _lay_out(frame: Frame, cases: int) -> tuple[Ints, Ints, Ints, Ints]:
 class CaseResampling(Resampling):
     """Draws units, which are cases or whole groups, within strata."""
 
-    _takes_sparse = _takes_missing = True
+    _leaves_out = _takes_sparse = _takes_missing = True
 
     strata: Column | None = None
     groups: Column | None = None

@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jostle.tasks.arrays import Floats, Ints, Mask, known_quantiles
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, known_quantiles
 from jostle.tasks.statistics.dip import dip_p
+from jostle.tasks.statistics.matching import by_first_case, match
+from jostle.tasks.statistics.overlap import encode, overlap
 
 TESTS = 7
 TESTED_SHARE = 0.7
@@ -33,6 +35,20 @@ class Parted(NamedTuple):
 
     places: Ints  # The reference cluster that a drawn case's cluster matches, and else -1.
     undrawn: Mask
+
+    @classmethod
+    def of(
+        cls, labels: Labels, drawn: Mask, reference: Labels, clusters: int, groups: Ints | None
+    ) -> "Parted":
+        """The cases of a group are not independent, so only its first is tested."""
+        codes, behind = encode(labels[None])
+        table = overlap(reference, codes, (clusters + 1, behind.shape[1]), drawn[None])
+        place = np.full(behind.shape[1], -1)
+        place[match(table, by_first_case(reference))[0]], place[0] = np.arange(clusters), -1
+        independent = np.full(len(drawn), groups is None)
+        if groups is not None:
+            independent[np.unique(groups, return_index=True)[1]] = True
+        return cls(np.where(drawn, place[codes[0]], -1), ~drawn & independent)
 
 
 @dataclass(frozen=True)
@@ -89,7 +105,7 @@ def _in_corridor(first: Cloud, second: Cloud, others: list[Floats], undrawn: Flo
     pooled, step = first.scatter + second.scatter, second.centre - first.centre
     if not (pooled.trace() > 0 and step.any()):
         return np.zeros(0)
-    pooled += RIDGE * pooled.trace() / len(pooled) * np.eye(len(pooled))
+    pooled = _steadied(pooled, len(first.points) + len(second.points))
     offsets = np.reshape(others, (-1, len(step))) - first.centre
     direction = np.linalg.solve(pooled, step)
     # A wall runs beside the corridor for each other cluster, half way to it or clear of the pair.
@@ -103,7 +119,18 @@ def _in_corridor(first: Cloud, second: Cloud, others: list[Floats], undrawn: Flo
     return np.asarray((along - first.centre @ direction) / (step @ direction))
 
 
-def _ends(first: Cloud, second: Cloud, direction: Floats) -> tuple[float, float]:
+def _steadied(scatter: Floats, cases: int) -> Floats:
+    """With a ridge that goes by the median variance.
+
+    The mean would hide groups that lie side by side along a size which all features share.
+    """
+    variances = np.linalg.eigvalsh(scatter)
+    variances = variances[variances > 1e-9 * variances[-1]]
+    ridge = (RIDGE + len(scatter) / cases) * variances[(len(variances) - 1) // 2]
+    return np.asarray(scatter + ridge * np.eye(len(scatter)))
+
+
+def _ends(first: Cloud, second: Cloud, direction: Array) -> tuple[float, float]:
     """Far tails, and the bulk of a much larger cluster, would only dilute a dip."""
     sizes = np.array([len(first.points), len(second.points)])
     kept = (1 - TAIL) * np.minimum(1, MOST_UNEQUAL * sizes[::-1] / sizes)

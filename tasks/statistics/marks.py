@@ -1,14 +1,23 @@
 """The fixed marks and names that statistics and their wording share."""
 
+from dataclasses import dataclass
+
 import numpy as np
+
+from jostle.tasks.arrays import Floats
 
 BAND = (0.05, 0.95)
 DISSOLVED = 0.5
 RECOVERED = 0.75
-STABLE = 0.75
+FEWEST_CASES = 5
+"""Samples draw one or two cases of a smaller cluster, and those can hardly come apart."""
+GAP_LEVEL = 0.05
+MOST_TESTED = 60
+"""With more clusters, no gaps are tested."""
 
-# The rough marks of fpc's clusterboot help page, from the top.
-WORDS = {0.85: "highly stable", STABLE: "stable", 0.6: "doubtful"}
+_WORDS = {0.85: "highly stable", 0.75: "stable", 0.6: "doubtful"}
+HOLDING = ("highly stable", "stable")
+NOT_MEASURED, TOO_SMALL, ONLY_LABELLED = "not measured", "too small to judge", "only labelled"
 
 SOURCES = ("sampling", "algorithmic")
 FATES = ("kept", "merged", "split", "dissolved", "shifted")
@@ -27,15 +36,48 @@ def reaches(recurrence: float, mark: float) -> bool:
     return recurrence >= mark - 1e-12
 
 
-def word_for(recurrence: float) -> str:
-    """The word for a recurrence.
+@dataclass(frozen=True)
+class Marks:
+    """The recurrence that each word takes under one scheme.
 
-    >>> [word_for(value) for value in (0.85, 0.75, 0.6, 0.59)]
+    They are the rough marks of fpc's clusterboot for the bootstrap. A scheme that jostles the
+    cases less needs more, so that a word promises the same for a new table.
+
+    >>> [Marks().word(value) for value in (0.85, 0.75, 0.6, 0.59)]
     ['highly stable', 'stable', 'doubtful', 'unstable']
     """
-    if np.isnan(recurrence):
-        return "not measured"
-    return next((word for mark, word in WORDS.items() if reaches(recurrence, mark)), "unstable")
+
+    shortfall: float = 1.0  # How far it falls short of 1, as a share of what the bootstrap would.
+
+    @classmethod
+    def of_subsample(cls, share: float) -> "Marks":
+        """Its weights vary by (1 - share) / share, and a bootstrap's by 1. The power is fitted."""
+        return (
+            cls(float(np.clip(((1 - share) / share) ** 0.35, 0.2, 1))) if 0 < share < 1 else cls()
+        )
+
+    @property
+    def words(self) -> dict[float, str]:
+        """From the top."""
+        return {round(1 - (1 - mark) * self.shortfall, 2): word for mark, word in _WORDS.items()}
+
+    @property
+    def highly_stable(self) -> float:
+        return max(self.words)
+
+    @property
+    def stable(self) -> float:
+        return list(self.words)[1]
+
+    def word(self, recurrence: float) -> str:
+        if np.isnan(recurrence):
+            return NOT_MEASURED
+        reached = (word for mark, word in self.words.items() if reaches(recurrence, mark))
+        return next(reached, "unstable")
+
+    def widen(self, jaccard: Floats) -> Floats:
+        """What a bootstrap would have given."""
+        return (1 - (1 - jaccard) / self.shortfall).clip(0)
 
 
 def cause_for(remaining: float, challenged: bool) -> str:

@@ -72,7 +72,7 @@ def mutual_disagreement(labels: Labels) -> Floats:
 
 
 def standard_errors(estimates: Floats, bounds: Floats, samples: int) -> Floats:
-    """Back from the jackknife intervals of (sampling, algorithmic, total)."""
+    """Back from the symmetric intervals of (sampling, algorithmic, total) in an older store."""
     widths = bounds[:, 1] - bounds[:, 0]
     widths[1] = estimates[1] * np.log(ratio(bounds[1, 1], bounds[1, 0]))
     return np.asarray(np.where(estimates == 0, 0, widths) / (2 * stdtrit(samples - 1, 0.975)))

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Ints, Labels, Mask, Values
 from jostle.tasks.statistics import matching
 from jostle.tasks.statistics.overlap import encode, overlap, reference_codes
 from jostle.tasks.statistics.variance.all_pairs import Ring
@@ -116,10 +117,11 @@ class Compared:
     subject: Subject
     codes: Labels
     behind: Ints  # (fit, code): the fit's own label.
+    labelled: Mask  # All cases, unless a fit from elsewhere left out the undrawn ones.
     drawn: Mask
     usable: Mask
     headline: Mask
-    whole: Floats  # Overlap tables of all cases; `seen` has those of the drawn cases.
+    whole: Floats  # Overlap tables of the labelled cases; `seen` has those of the drawn cases.
     seen: Floats
     matches: Ints
     posteriors: Callable[[int], Array] | None
@@ -134,11 +136,13 @@ def compare(subject: Subject, slab: Slab) -> Iterator[Compared]:
     def part(first: int) -> Compared:
         fits, fetch = slice(first, first + step), slab.posteriors
         codes, marks = every_code[fits], (slab.drawn[fits], slab.usable[fits], slab.headline[fits])
-        everyone = np.ones(codes.shape, dtype=bool)
-        whole, seen = (overlap(subject.codes, codes, shape, each) for each in (everyone, marks[0]))
+        labelled = (slab.labels[fits] != NO_LABEL) | ~slab.usable[fits, None]
+        whole, seen = (overlap(subject.codes, codes, shape, each) for each in (labelled, marks[0]))
         matches = matching.match(whole, subject.order)
         posteriors = None if fetch is None else lambda fit: fetch(first + fit)
-        return Compared(subject, codes, behind[fits], *marks, whole, seen, matches, posteriors)
+        return Compared(
+            subject, codes, behind[fits], labelled, *marks, whole, seen, matches, posteriors
+        )
 
     return map(part, range(0, len(every_code), step))
 
@@ -165,9 +169,9 @@ class Totals:
         """Challengers are no draws of the user's procedure, so no component counts them."""
         return self.rows[name][:, : self.ring.ranking.shape[1]]
 
-    def components(self, name: str, prefix: str) -> dict[str, Array]:
-        """The variance components of some rows."""
-        whole, bounds = decompose(values := self.of_starts(name))
+    def components(self, name: str, prefix: str, span: Any = 1) -> dict[str, Array]:
+        """The variance components of some rows, whose values lie within `span` of each other."""
+        whole, bounds = decompose(values := self.of_starts(name), span)
         return {
             f"{prefix}_variance": whole.by_source(),
             f"{prefix}_variance_interval": bounds[..., :2, :],

@@ -13,6 +13,8 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.datasets import load_iris
 
 import jostle
+from jostle.pipeline.present.verdict import verdict
+from jostle.pipeline.present.verdict.page import as_text
 
 ROOT = Path(__file__).parents[2]
 TRICKS = [
@@ -167,3 +169,8 @@ def made_up(reference, samples=4, starts=2, **more):
     shape = samples, starts, len(codes)
     labels = np.where(rng.random(shape) < 0.05, rng.choice(codes, shape), codes)
     return jostle.from_labels(labels, reference, **more)
+
+
+def in_full(result):
+    """The verdict as `--full` prints it, on one line."""
+    return said(as_text(verdict(result._read(), full=True)))

@@ -6,7 +6,7 @@ from itertools import combinations, permutations
 from math import log
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
 
@@ -232,7 +232,7 @@ def anova_each(values):
     return np.reshape([anova(flat[..., i]) for i in range(flat.shape[2])], (*values.shape[2:], 3))
 
 
-def jackknife(estimate, values):
+def jackknife(estimate, values, most=np.inf):
     """(3, bound) for an estimate of (sampling, algorithmic, total) from (sample, start, ...)."""
     values = values[[not np.isnan(sample).all() for sample in values]]
     whole = np.array(estimate(values))
@@ -241,7 +241,25 @@ def jackknife(estimate, values):
     margin = stats.t.ppf(0.975, len(values) - 1) * np.sqrt((len(values) - 1) * without.var(axis=0))
     bounds = np.column_stack([whole - margin, whole + margin])
     bounds[1] = np.exp(bounds[1])
-    return bounds
+    for source in (0, 2):
+        bounds[source] = hall(whole[source], without[:, source])
+    bounds = bounds.clip(0, most)
+    return np.where(bounds[:, 1:] > bounds[:, :1], bounds, np.nan)
+
+
+def hall(estimate, without):
+    """Solves Hall's (1992) equation for t, with the pseudo-values as the sample."""
+    n = len(without)
+    pseudo = n * estimate - (n - 1) * without
+    sd = pseudo.std(ddof=1)
+    skew = ((pseudo - pseudo.mean()) ** 3).mean() / sd**3 / n**0.5
+
+    def missed(t, quantile):
+        return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6 - quantile
+
+    quantiles = stats.t.ppf([0.975, 0.025], n - 1)
+    roots = [optimize.brentq(missed, -1e4, 1e4, args=q, xtol=1e-14) for q in quantiles]
+    return estimate - np.array(roots) * sd / n**0.5
 
 
 def best_of(cube, m):

@@ -1,6 +1,7 @@
 """One self-contained HTML page for a run or a comparison. matplotlib loads only to draw one."""
 
 from jostle.pipeline.present.report.layout import render
+from jostle.pipeline.present.verdict.changes import AlarmRule
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
 
@@ -14,9 +15,9 @@ def run_page(run: Stored, title: str | None = None) -> str:
 
 
 def comparison_page(
-    comparison: Changes, max_drop: float | None = None, title: str | None = None
+    comparison: Changes, rule: AlarmRule | None = None, title: str | None = None
 ) -> str:
-    """The page of a comparison, with its alarms if there is a `max_drop`."""
+    """The page of a comparison, with its alarms if there is a `rule`."""
     from jostle.pipeline.present.report import of_comparison
 
-    return render(of_comparison.page(comparison, max_drop, title))
+    return render(of_comparison.page(comparison, rule, title))

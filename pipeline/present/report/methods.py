@@ -6,8 +6,10 @@ import numpy as np
 
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, some
+from jostle.tasks.statistics.marks import GAP_LEVEL
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (
@@ -26,6 +28,11 @@ _MISSING = {
     "impute": "each gap was filled with its feature's median in the sample",
     "pipeline": "the method itself dealt with the gaps",
 }
+_NULLS = {
+    "gaussian": "from one Gaussian with the table's mean and covariance",
+    "unimodal": "from a t copula fitted to the table, with each continuous feature's own "
+    "distribution made unimodal by isotonic regression",
+}
 _CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
 
 
@@ -43,7 +50,7 @@ def methods(run: Stored) -> str:
             _held_fixed,
             _assignment,
         ]
-    parts = [*design, _recurrence, _components, _trials, _failures, _software]
+    parts = [*design, _recurrence, _gaps, _components, _trials, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
 
@@ -136,7 +143,7 @@ def _samples(run: Stored) -> Iterator[str]:
 
 def _starts(run: Stored) -> Iterator[str]:
     design, several = run.root.design, run.root.starts > 1
-    every_seed = design.random_preprocessing and run.study.vary == "pipeline"
+    every_seed = run.seed_matters and run.study.vary == "pipeline"
     if len(design.steps) > 1:
         again = "for every start" if every_seed and several else "in every sample"
         yield f"Preprocessing was fitted again {again}."
@@ -146,7 +153,7 @@ def _starts(run: Stored) -> Iterator[str]:
         yield "The seeds of all steps changed between starts."
     elif several:
         yield "Only the seed of the clustering step changed between the starts on a sample."
-    if design.random_preprocessing and not every_seed:
+    if run.seed_matters and not every_seed:
         yield "The seed of the preprocessing changed between samples, and so counts as sampling."
 
 
@@ -194,8 +201,23 @@ def _recurrence(run: Stored) -> Iterator[str]:
         f"cases that the sample drew (Hennig 2007), averaged over {fits}; its band runs from the "
         "5th to the 95th percentile."
     )
+    both = ", among drawn and undrawn cases alike" if judged_by(run) == "out_of_bag" else ""
+    yield (
+        f"We called a cluster stable at {run.marks.stable:.2f} or more, and highly stable at "
+        f"{run.marks.highly_stable:.2f}{both}."
+    )
     if (run.evaluation(ORIGINAL)["fits_counted"] < run.headline.sum()).any():
         yield "A sample that drew no case of a cluster was left out for that cluster."
+
+
+def _gaps(run: Stored) -> Iterator[str]:
+    if not np.isnan(run.evaluation(ORIGINAL).get("gap_p", np.nan)).all():
+        yield (
+            "For each pair of clusters, undrawn cases lying between and within the two were "
+            "projected on the discriminant direction of the drawn ones, and tested for "
+            "unimodality (dip test; Hartigan and Hartigan 1985). A cluster was called separated "
+            f"if the median p-value was at most {GAP_LEVEL} against every other."
+        )
 
 
 def _components(run: Stored) -> Iterator[str]:
@@ -219,7 +241,8 @@ def _components(run: Stored) -> Iterator[str]:
     if (partners := int(stored["partners"])) < run.usable_samples - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
     if not np.isnan(stored["pair_total_interval"]).any():
-        yield "The 95% intervals are from a jackknife over samples."
+        skew = ", corrected for skewness (Hall 1992)" if "pair_total_error" in stored else ""
+        yield f"The 95% intervals are from a jackknife over samples{skew}."
 
 
 def _trials(run: Stored) -> Iterator[str]:
@@ -233,9 +256,10 @@ def _trials(run: Stored) -> Iterator[str]:
     if record.nulls:
         yield (
             "The size-weighted mean recurrence was compared with that of "
-            f"{count(record.nulls, 'data set')} drawn from one Gaussian with the table's mean "
-            "and covariance."
+            f"{count(record.nulls, 'data set')} drawn {_NULLS[record.null_model]}."
         )
+        if record.parameter:
+            yield "P-values were adjusted by the largest z-score of each null data set."
     if run.origin.given or run.study.reselect:
         yield "Each of those studies fitted a reference of its own and held its model fixed."
 

@@ -6,7 +6,7 @@ from jostle.pipeline.present.report.figures import changes as change_figures
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.methods import LIMITS
 from jostle.pipeline.present.report.pictures import captioned
-from jostle.pipeline.present.verdict.changes import changes, doubts
+from jostle.pipeline.present.verdict.changes import AlarmRule, changes, doubts
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.results.comparison import Changes
@@ -14,9 +14,9 @@ from jostle.storage.wording import count, some
 from jostle.tasks.statistics.marks import FATES
 
 
-def page(comparison: Changes, max_drop: float | None, title: str | None) -> Page:
-    sections = [Panel.of(section) for section in changes(comparison, max_drop)]
-    alarms = 0 if max_drop is None else 1
+def page(comparison: Changes, rule: AlarmRule | None, title: str | None) -> Page:
+    sections = [Panel.of(section) for section in changes(comparison, rule)]
+    alarms = 0 if rule is None else 1
     runs = {"The old run": comparison._old.run, "The new run": comparison._new.run}
     accounts = [Panel(name, what_ran(run).items) for name, run in runs.items()]
     parts = [

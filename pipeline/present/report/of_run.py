@@ -22,6 +22,7 @@ from jostle.pipeline.present.verdict import (
     solutions,
     sources,
 )
+from jostle.pipeline.present.verdict.advice import advice
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, fingerprint
@@ -89,8 +90,15 @@ def _solutions(run: Stored) -> list[Panel]:
 def _recurrence(run: Stored, name: str) -> list[Picture]:
     caption = (
         "How well refits find each cluster again, from 0 to 1. The dot is the mean, and the band "
-        "holds the middle 90% of the refits. A cluster holds if its dot is at 0.75 or above."
+        "holds the middle 90% of the refits. A cluster comes back if its dot reaches "
+        f"{run.marks.stable:.2f}"
     )
+    caption += ", and does so out of bag." if tables.judged_by(run, name) == "out_of_bag" else "."
+    if not clusters.is_clustered(name):
+        caption = "How alike the fits label these cases: the mean, and the middle 90% of the fits."
+        return picture(
+            f"Agreement{clusters.in_set(name)}", caption, of_clusters.recurrence, run, name
+        )
     return picture(f"Recurrence{clusters.in_set(name)}", caption, of_clusters.recurrence, run, name)
 
 
@@ -101,8 +109,8 @@ def _clusters(run: Stored, table: pd.DataFrame) -> list[Panel]:
     second = captioned("Matched agreement", of_clusters.matched_agreement, run, ORIGINAL, fit=fit)
     second += captioned("Recurrence against purity", of_clusters.purity, run, ORIGINAL)
     blocks = [
-        Panel("", [*first, *clusters.cluster_table(run, ORIGINAL, table).items, *second]),
-        Panel.of(clusters.advice(run, table)),
+        Panel("", [*first, *clusters.cluster_table(run, ORIGINAL, table).items, _COLUMNS, *second]),
+        Panel.of(advice(run, table, full=True)),
     ]
     if len(table):
         blocks.append(Panel.of(details.cluster_components(run, table), role="folded"))
@@ -125,7 +133,7 @@ def _sources(run: Stored) -> list[Panel]:
         Panel.of(details.starts(run, ORIGINAL), role="folded"),
         Panel("Every fit against the reference", _raw_scores(run)),
         Panel.of(details.batches(run)),
-        Panel("Diagnostics and cautions", cautions.cautions(run).items),
+        Panel("Diagnostics and cautions", cautions.cautions(run, full=True).items),
     ]
 
 
@@ -176,7 +184,7 @@ def _models(run: Stored, table: pd.DataFrame) -> list[Panel]:
     if "chosen_k" in run.fits:
         selection += picture("Fates", _FATES, matrices.fates, run, ORIGINAL)
     swept = run.trials and run.trials.parameter
-    caption = "A square for each data set drawn from one Gaussian, which has no clusters."
+    caption = "A square for each null data set, which has no clusters."
     if swept:
         caption = "The mean is weighted by cluster size, and has its 95% Monte Carlo interval."
     if swept and models.on_null(run):
@@ -205,6 +213,11 @@ def _methods(run: Stored) -> list[Panel]:
     return [Panel("", [methods(run)], "methods"), Panel("What stability does not show", [LIMITS])]
 
 
+_COLUMNS = (
+    "Out of bag is recurrence among the cases that a sample left out. A cluster is separated if "
+    "those cases thin out between it and every other. Real groups can overlap, so a gap that is "
+    "not shown is no proof of a continuum."
+)
 _FATES = (
     "A refit keeps a cluster if their Jaccard index is above 0.75. Otherwise the cluster has "
     "merged with another, split into parts, dissolved (0.5 or less) or shifted."

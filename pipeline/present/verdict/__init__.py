@@ -9,26 +9,33 @@ from jostle.pipeline.present.verdict import (
     solutions,
     sources,
 )
+from jostle.pipeline.present.verdict.advice import advice
+from jostle.pipeline.present.verdict.answer import answer
 from jostle.pipeline.present.verdict.page import Section
+from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 
 
 def verdict(run: Stored, full: bool) -> list[Section]:
-    """The sections to show. `full` adds the tables that few readers need at first."""
-    sections = [design.what_ran(run)]
+    """The sections to show. `full` adds what few readers need at first."""
     if not run.root.complete:
-        return [*sections, design.unfinished(run)]
-    searched = solutions.solutions(run, full)
-    sections.append(models.selection(run))
-    sections.insert(0 if solutions.is_overlooked(run) else len(sections), searched)
-    for name in run.root.sets:
+        return [design.what_ran(run), design.unfinished(run)]
+    table = tables.clusters(run, ORIGINAL)
+    sections = [
+        voids(run, table),
+        clusters.cluster_table(run, ORIGINAL, table, " ".join(answer(run, table))),
+        advice(run, table, full),
+        models.selection(run),
+        models.sweep(run),
+        sources.wobble(run, full=full),
+    ]
+    sections.insert(1 if solutions.is_overlooked(run) else 6, solutions.solutions(run, full))
+    sections += details.sections(run, ORIGINAL, table, full)
+    for name in (each for each in run.root.sets if each != ORIGINAL):
         table = tables.clusters(run, name)
         sections.append(clusters.cluster_table(run, name, table))
-        if name == ORIGINAL:
-            sections.append(sources.wobble(run))
-            sections.append(clusters.advice(run, table))
         sections += details.sections(run, name, table, full)
-    sections += [models.sweep(run), cautions.cautions(run)]
+    sections += [cautions.cautions(run, full), design.what_ran(run, full)]
     return [section for section in sections if section.items]

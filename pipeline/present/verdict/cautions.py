@@ -1,4 +1,4 @@
-"""The diagnostics, worded. Each is said only where it applies."""
+"""The diagnostics, worded. Each is said only where it applies, and the gravest first."""
 
 from collections.abc import Iterator
 
@@ -9,8 +9,9 @@ from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.arrays import ratio
-from jostle.tasks.status import COLLAPSED, FAILED
+from jostle.tasks.status import COLLAPSED, DEGENERATE, FAILED
 
+MOST_SHOWN = 3
 FEW_SAMPLES = 50
 FEW_VALUES = 5
 MANY_COLLAPSED = 0.1
@@ -19,66 +20,66 @@ UNEQUAL_SPREAD = 2 / 3
 ENOUGH_CASES = 10
 RECURRENCE_GAP = 0.15
 ONE_BATCH = 0.9
+_BANDS = (
+    "Bands are stability intervals, not confidence intervals, and every figure holds only for "
+    "this design."
+)
 
 
-def cautions(run: Stored) -> Section:
-    stored = run.evaluation(ORIGINAL)
-    said = [*run.root.design.warnings, *run.root.design.cautions]
-    said += [*_design(run, stored), *_scores(run, stored)]
+def cautions(run: Stored, full: bool) -> Section:
+    """Those that can change the clusters come first, and those about precision last."""
+    stored, design = run.evaluation(ORIGINAL), run.root.design
+    said = [*design.warnings, *_fits(run), *design.cautions]
     if "batch" in stored:
         said += _batches(stored, run.root.questions.batch)
-    real = (
-        ""
-        if run.trials and run.trials.nulls
-        else " (--null 19 compares with data that have no clusters)"
-    )
-    said.append(
-        f"Stable does not mean real{real if run.root.study else ''}. Bands are stability "
-        "intervals, not confidence "
-        "intervals, and every figure holds only for the design above."
-    )
+    said += _design(run, stored)
+    if full:
+        said += [*_scores(stored), _BANDS]
+    elif len(said) > MOST_SHOWN + 1:
+        said[MOST_SHOWN:] = [f"{len(said) - MOST_SHOWN} lesser ones are in the full verdict."]
     return Section("Cautions", [("-", each) for each in said])
 
 
-def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
+def _fits(run: Stored) -> Iterator[str]:
     root = run.root
-    if root.resamples < FEW_SAMPLES:
-        yield (
-            f"With {count(root.resamples, 'sample')}, bands and intervals are rough; run at "
-            f"least {FEW_SAMPLES}."
-        )
     if failed := run.counts[FAILED]:
         yield (
             f"{count(failed, 'fit')} failed. A failed headline fit scores 0 in recurrence. The "
             "components leave failed fits out, and are biased if failing depends on the score."
         )
     collapsed = int((run.fits["message"] == COLLAPSED).sum())
-    if collapsed >= MANY_COLLAPSED * root.resamples * root.starts:
+    if (
+        collapsed >= MANY_COLLAPSED * root.resamples * root.starts
+        and run.origin.status != DEGENERATE
+    ):
         yield (
             f"A covariance collapsed in {count(collapsed, 'fit')}, as it does when a cluster has "
             "too few different cases for its features, or a feature is tied within it. Their "
             "labels count; try fewer features, fewer clusters or --covariance diag."
         )
+
+
+def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
+    if (resamples := run.root.resamples) < FEW_SAMPLES:
+        yield (
+            f"With {count(resamples, 'resample')}, bands and intervals are rough; raise "
+            f"--resamples to {FEW_SAMPLES} or more."
+        )
     if never := int((stored["times_drawn"] == 0).sum()):
         yield f"No sample drew {count(never, 'case')}, so there is no support for those."
-    if root.design.random_preprocessing and run.study.vary == "pipeline" and "best_of" in stored:
+    if run.seed_matters and run.study.vary == "pipeline" and "best_of" in stored:
         yield (
             "Starts are ranked by objectives that were measured after different random "
             "preprocessing, so the best start may only have had the kindest space."
         )
 
 
-def _scores(run: Stored, stored: EvaluationSet) -> Iterator[str]:
+def _scores(stored: EvaluationSet) -> Iterator[str]:
     samples, starts = stored["extreme_start"].shape
     if len(outlying := np.flatnonzero(stored["outlying_sample"])):
         yield (
             f"Outlying samples, whose disagreement with the reference is far from the others': "
             f"{some(outlying)}. They weigh heavily in the sampling component."
-        )
-    if extreme := int(stored["extreme_start"].sum()):
-        yield (
-            f"{extreme:,} of {count(samples * starts, 'start')} ended far from the other starts "
-            "on their sample, a sign of several optima."
         )
     if samples >= 20 and (share := stored["spread_in_top_tenth"].item()) > UNEQUAL_SPREAD:
         yield (

@@ -1,13 +1,14 @@
 """A comparison of two runs, in words and as JSON."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.export import records
-from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
+from jostle.pipeline.present.verdict.page import Grid, Section, named, number, numbers, percent
 from jostle.pipeline.present.verdict.solutions import is_overlooked
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
@@ -18,7 +19,22 @@ MOST_MOVED = 10
 MOST_COLUMNS = 20
 
 
-def changes(comparison: Changes, max_drop: float | None = None) -> list[Section]:
+@dataclass(frozen=True)
+class AlarmRule:
+    """Without a `max_drop`, a change must go beyond the cluster's own wobble."""
+
+    max_drop: float | None
+
+    @property
+    def calm(self) -> str:
+        if self.max_drop is None:
+            return "No cluster has changed beyond its own wobble in the old run."
+        return (
+            f"None: every cluster is kept, and no recurrence fell by more than {self.max_drop:g}."
+        )
+
+
+def changes(comparison: Changes, rule: AlarmRule | None = None) -> list[Section]:
     sections = [
         _cases(comparison),
         _fates(comparison),
@@ -26,9 +42,8 @@ def changes(comparison: Changes, max_drop: float | None = None) -> list[Section]
         _moved(comparison),
         _components(comparison),
     ]
-    if max_drop is not None:
-        calm = f"None: every cluster is kept, and no recurrence fell by more than {max_drop:g}."
-        sections.insert(0, Section("Alarms", comparison.alarms(max_drop) or [calm]))
+    if rule is not None:
+        sections.insert(0, Section("Alarms", comparison.alarms(rule.max_drop) or [rule.calm]))
     return sections
 
 
@@ -73,6 +88,7 @@ def _fates(comparison: Changes) -> Section:
         "fate": list(table["fate"]),
         "match": _names(table["match"]),
         "Jaccard": numbers(table["jaccard"]),
+        "usual": numbers(table["usual_jaccard"]),
         "size": numbers(table["size"], ","),
         "new size": numbers(table["new_size"], ","),
         "recurrence": numbers(table["recurrence"]),
@@ -80,10 +96,11 @@ def _fates(comparison: Changes) -> Section:
         "change (error)": _change(table, ".2f"),
     }
     items: list[str | Grid] = [Grid(columns, words=("cluster", "fate", "match"))]
+    items.append("In 95% of the old run's own refits, the Jaccard index reaches the usual value.")
     how = {
-        "merged": "merges",
+        "merged": "joins",
         "split": "is a part of",
-        "shifted": "has shifted from",
+        "shifted": "is a changed form of",
         "kept": "holds",
     }
     for name, row in comparison.new_clusters.iterrows():
@@ -94,7 +111,7 @@ def _fates(comparison: Changes) -> Section:
         if row["origin"] == "new":
             items.append(f"Cluster {name} of the new run is a new group ({size}).")
         elif row["origin"] != "kept" or len(row["parents"]) > 1:
-            parents = " and ".join(map(str, row["parents"]))
+            parents = f"the old {named(row['parents'])}"
             items.append(f"Cluster {name} of the new run {how[row['origin']]} {parents} ({size}).")
     return Section("What became of each cluster", items)
 
@@ -155,11 +172,11 @@ def _components(comparison: Changes) -> Section:
     )
 
 
-def changes_as_json(comparison: Changes, max_drop: float | None) -> dict[str, Any]:
+def changes_as_json(comparison: Changes, rule: AlarmRule | None) -> dict[str, Any]:
     """Ids are text, since most JSON readers would round a long number."""
     overlap = comparison.overlap
     return {
-        "alarms": None if max_drop is None else comparison.alarms(max_drop),
+        "alarms": None if rule is None else comparison.alarms(rule.max_drop),
         "differences": comparison.differences,
         **{
             word: list(map(str, getattr(comparison, word)))

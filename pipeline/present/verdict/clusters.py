@@ -1,31 +1,26 @@
-"""A row for each cluster, and what to do about the weak ones."""
+"""A row for each cluster of an evaluation set."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from jostle.pipeline.present.verdict import page
-from jostle.pipeline.present.verdict.page import MOST_ROWS, Grid, Section, number, numbers, percent
+from jostle.pipeline.present.verdict.answer import NO_CLUSTER, on_scheme
+from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
+from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import COMMON, ORIGINAL
-from jostle.storage.wording import count, plural
-from jostle.tasks.statistics.marks import DISSOLVED, STABLE, WORDS, reaches
+from jostle.storage.wording import count
+from jostle.tasks.statistics.marks import HOLDING, Marks, reaches
 from jostle.tasks.status import FAILED
 
-SMALL_CLUSTER = 20
-"""Below this size, one case moves the Jaccard index by more than 0.05."""
-SLIGHT_TRADE = 0.01
-NO_CLUSTER = "The reference has no cluster: every case is noise."
-ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."
-
-_ADVICE = {
-    "highly stable": "It is reproducible.",
-    "stable": "Quote it with its band.",
-    "doubtful": "There is a pattern, but its membership is unsure.",
-    "unstable": "Do not report it as a finding.",
-    "not measured": "No headline fit drew any of its cases; run more samples.",
-}
+_ONLY_LABELLED = (
+    "The fits only labelled these cases, and never clustered them. Agreement is how alike the "
+    "labels are from fit to fit. It can be high for cases that form no groups, so it is no "
+    "replication."
+)
 
 
 def in_set(name: str) -> str:
@@ -33,130 +28,75 @@ def in_set(name: str) -> str:
     return {ORIGINAL: "", COMMON: " in the common set"}.get(name, f" in the set {name}")
 
 
-def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
-    overall = tables.overall(run, name).iloc[0]
-    items: list[str | Grid] = [_grid(run, table)] if len(table) else []
-    if not len(table):
+def is_clustered(name: str) -> bool:
+    """Whether the fits saw the set's cases."""
+    return name in (ORIGINAL, COMMON)
+
+
+def cluster_table(run: Stored, name: str, table: pd.DataFrame, *lead: str) -> Section:
+    title = f"Clusters{in_set(name)}" if is_clustered(name) else f"Labels given to the set {name}"
+    items: list[str | Grid] = [*lead] if is_clustered(name) else [_ONLY_LABELLED]
+    if len(table):
+        items += [_grid(run, name, table), *(on_scheme(run) if name == ORIGINAL else ())]
+    elif not lead:
         items.append(NO_CLUSTER)
-    elif overall.noise:
-        items.append(
-            f"The reference calls {overall.noise:,.0f} of "
-            f"{count(int(overall.cases), 'case')} noise."
-        )
+    return Section(title, [*items, " ".join(_agreement(run, name, len(table)))])
+
+
+def _agreement(run: Stored, name: str, clusters: int) -> Iterator[str]:
+    overall = tables.overall(run, name).iloc[0]
+    if clusters and overall.noise:
+        cases = count(int(overall.cases), "case")
+        yield f"The reference calls {overall.noise:,.0f} of {cases} noise."
     agreement = tables.scores(run, name).set_index("score").loc["matched_agreement"]
-    fits = count(int(overall.successful_headline_fits), "fit")
-    best = (
-        "the best starts of the samples"
-        if "best_of" in run.evaluation(name) and run.root.starts > 1
-        else "the refits"
+    yield (
+        f"On average {count(int(overall.successful_headline_fits), 'refit')} put "
+        f"{agreement['mean']:.1%} of the cases where the reference does "
+        f"({page.span(agreement['min'], agreement['max'], '.1%')})."
     )
-    if run.root.search_mode == "adopt" and run.root.challenged:
-        best = "the best-known fits of the samples"
-    counts = f"{overall.count_low:.0f}" + (
-        f" to {overall.count_high:.0f}" if overall.count_high > overall.count_low else ""
-    )
-    items.append(
-        f"On average {best} ({fits}) put {agreement['mean']:.1%} of the cases where the reference "
-        f"does (sd {number(agreement['sd'], '.1%')}, range "
-        f"{page.span(agreement['min'], agreement['max'], '.1%')}). "
-        f"Clusters found: {counts}."
-    )
-    return Section(f"Clusters{in_set(name)}", items)
+    if not overall.count_low == overall.count_high == clusters:
+        most = f" to {overall.count_high:.0f}" if overall.count_high > overall.count_low else ""
+        yield f"Clusters found: {overall.count_low:.0f}{most}."
 
 
-def _grid(run: Stored, table: pd.DataFrame) -> Grid:
+def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
+    score = "recurrence" if is_clustered(name) else "agreement"
     columns = {
         "cluster": list(map(str, table["cluster"])),
         "size": numbers(table["size"], ","),
-        "recurrence": list(map(_recurrence, table["recurrence"])),
+        score: [_recurrence(value, run.marks) for value in table["recurrence"]],
         "band (5-95%)": page.spans(table["band_low"], table["band_high"]),
-        "matched Jaccard": numbers(table["matched_jaccard"]),
-        "verdict": list(table["verdict"]),
     }
+    if table["out_of_bag"].notna().any():
+        columns["out of bag"] = [_recurrence(value, run.marks) for value in table["out_of_bag"]]
+    if name == ORIGINAL:
+        void = voided(run, table) & table["verdict"].isin(HOLDING)
+        columns["verdict"] = list(table["verdict"].mask(void, "void"))
+        columns["gap shown"] = list(map(_gap, table.itertuples()))
+    elif name == COMMON:
+        columns["verdict"] = list(table["verdict"])
     if run.counts[FAILED] and FAILED in run.of_headline_fits("status"):
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
     purity = f"purity ({run.root.questions.purity})"
     if "purity" in table:
-        columns[purity] = [
-            f"{number(row['purity'])} for {row['purity_label']}"
-            + (
-                f" (of {row['purity_cases']:,} labelled)"
-                if row["purity_cases"] < row["size"]
-                else ""
-            )
-            for row in table.to_dict("records")
-        ]
-    return Grid(columns, words=("cluster", "verdict", purity))
+        columns[purity] = list(map(_purity, table.itertuples()))
+    return Grid(columns, words=("cluster", "verdict", "gap shown", purity))
 
 
-def _recurrence(value: float) -> str:
+def _gap(row: Any) -> str:
+    if pd.isna(row.separated):
+        return "unknown"
+    return "separated" if row.separated else f"none to {row.no_gap_to}"
+
+
+def _purity(row: Any) -> str:
+    known = f" (of {row.purity_cases:,} labelled)" if row.purity_cases < row.size else ""
+    return f"{number(row.purity)} for {row.purity_label}{known}"
+
+
+def _recurrence(value: float, marks: Marks) -> str:
     """Two decimals, or as many more as keep it from rounding up to a mark that it misses."""
     for digits in range(2, 12):
-        if all(reaches(round(value, digits), mark) == reaches(value, mark) for mark in WORDS):
+        if all(reaches(round(value, digits), mark) == reaches(value, mark) for mark in marks.words):
             break
     return number(value, f".{digits}f")
-
-
-def advice(run: Stored, table: pd.DataFrame) -> Section:
-    rows = list(table.itertuples())
-    weak = [row for row in rows if not reaches(row.recurrence, STABLE) or spanned_marks(row)]  # type: ignore[arg-type]
-    items: list[str | tuple[str, str]] = [
-        (f"Cluster {row.cluster}", " ".join(_advice(run, row))) for row in weak[:MOST_ROWS]
-    ]
-    if len(weak) > MOST_ROWS:
-        items.append(f"{count(len(weak) - MOST_ROWS, 'more cluster')} need the same care.")
-    left = table.drop([row.Index for row in weak])
-    for word, group in left.groupby("verdict"):
-        several = len(group) > 1
-        text = (
-            "They are reproducible." if word == "highly stable" else "Quote them with their bands."
-        )
-        names = ", ".join(map(str, group["cluster"][:12])) + (", ..." if len(group) > 12 else "")
-        items.append(
-            (
-                f"{plural(len(group), 'Cluster')} {names}",
-                f"{str(word).capitalize()}. {text if several else _ADVICE[str(word)]}",
-            )
-        )
-    return Section("What to do", [ONE_CLUSTER] if is_one_cluster(run) else items)
-
-
-def is_one_cluster(run: Stored) -> bool:
-    """Whether the reference puts every case in the same cluster."""
-    stored = run.evaluation(ORIGINAL)
-    return len(stored.clusters) == 1 and not (stored["reference"] < 0).any()
-
-
-def spanned_marks(row: Any) -> list[float]:
-    """The marks inside the Monte Carlo interval."""
-    margin = 1.96 * row.recurrence_error
-    return [mark for mark in WORDS if abs(row.recurrence - mark) < margin]
-
-
-def _advice(run: Stored, row: Any) -> list[str]:
-    said = [f"{row.verdict.capitalize()}. {_ADVICE[row.verdict]}"]
-    if row.recurrence < STABLE and not reaches(row.recurrence, STABLE):
-        if row.band_low <= DISSOLVED:
-            said.append(f"{percent(row.dissolved)} of the refits lost it.")
-        if row.partner_support >= SLIGHT_TRADE:
-            said.append(
-                f"It trades cases with cluster {row.partner} (support {row.partner_support:.2f})."
-            )
-        if row.unresolved >= max(row.partner_support, SLIGHT_TRADE):
-            where = "noise or failed fits" if run.counts[FAILED] else "noise"
-            said.append(f"{percent(row.unresolved)} of its support goes to {where}.")
-        if row.size < SMALL_CLUSTER:
-            said.append(f"With {count(row.size, 'case')}, single cases move its score.")
-        if row.jaccard_sampling <= 0 < row.jaccard_algorithmic:
-            said.append("Its Jaccard index varies between starts, and not clearly between samples.")
-        elif row.jaccard_share_sampling > 0:
-            said.append(
-                f"{percent(row.jaccard_share_sampling)} of the variance of its Jaccard index lies "
-                "between samples, and the rest between starts."
-            )
-    if marks := spanned_marks(row):
-        said.append(
-            f"Its Monte Carlo interval (+/- {1.96 * row.recurrence_error:.2g}) spans the mark at "
-            f"{' and '.join(map(str, marks))}; more samples or another seed will settle it."
-        )
-    return said

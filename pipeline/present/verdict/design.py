@@ -1,4 +1,4 @@
-"""What ran. The marks and the components hold only for this, so every output opens with it."""
+"""What ran. The marks and the components hold only for this, so every output has it."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -24,7 +24,7 @@ _MISSING = {
 }
 
 
-def what_ran(run: Stored) -> Section:
+def what_ran(run: Stored, full: bool = True) -> Section:
     root = run.root
     cases = len(run.evaluation(ORIGINAL)["reference"]) if root.reference else None
     items = planned(root, cases)
@@ -33,7 +33,16 @@ def what_ran(run: Stored) -> Section:
     items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
     if root.complete and run.counts[OK] < root.resamples * root.starts:
         items += _causes(run)
-    return Section("What ran", items)
+    return Section("What ran", [item for item in items if full or not _is_usual(run, item[0])])
+
+
+def _is_usual(run: Stored, part: str) -> bool:
+    """Whether the part is the default, or is told under "Solutions"."""
+    if part == "Refits":
+        study = run.study
+        return (study.assignment, study.vary) == ("predict", "model") and not run.root.design.scaled
+    told = part == "Search" or (part == "Reference" and not run.origin.given)
+    return told and run.root.search is not None
 
 
 def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:

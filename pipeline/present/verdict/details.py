@@ -74,9 +74,9 @@ def _components(run: Stored, table: pd.DataFrame, prefix: str = "") -> dict[str,
 
 
 def scores(run: Stored, name: str, full: bool) -> Section:
-    """All scores where REML has something to add; otherwise, unless full, only the user's."""
+    """Unless full, only the user's."""
     table = tables.scores(run, name)
-    if not (full or _unbalanced(run) or run.evaluation(name)["pair_variance"][0] < 0):
+    if not full:
         table = table[~table["score"].isin(SCORES)]
     if table.empty:
         return Section("")
@@ -98,17 +98,17 @@ def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
     names = {"cluster": _text(clusters["cluster"])}
     recurrence = {
         "fits": numbers(clusters["fits_counted"], ","),
-        "Monte Carlo error": numbers(clusters["recurrence_error"], ".3f"),
-        "dissolved": numbers(clusters["dissolved"], ".0%"),
-        "recovered": numbers(clusters["recovered"], ".0%"),
-        "matched Jaccard range": spans(
-            clusters["matched_jaccard_min"], clusters["matched_jaccard_max"]
-        ),
+        "error": numbers(clusters["recurrence_error"], ".3f"),
+        "0.5 or less": numbers(clusters["dissolved"], ".0%"),
+        "over 0.75": numbers(clusters["recovered"], ".0%"),
+        "matched Jaccard": numbers(clusters["matched_jaccard"]),
+        "its range": spans(clusters["matched_jaccard_min"], clusters["matched_jaccard_max"]),
         "matched size": spans(clusters["matched_size_min"], clusters["matched_size_max"], ",.0f"),
     }
     return Section(
         "Each cluster in detail",
         [
+            "Recurrence has a Monte Carlo error, and shares of refits that score low and high.",
             Grid(names | recurrence, words=("cluster",)),
             "The variance of its matched Jaccard index:",
             Grid({**names, **_components(run, clusters, "jaccard_")}, words=("cluster",)),
@@ -129,6 +129,7 @@ def cluster_pairs(run: Stored, name: str) -> Section:
         "co-association": numbers(table["coassociation"], ".3f"),
         "support": numbers(table["support"], ".3f"),
         "support back": numbers(table["back"], ".3f"),
+        **({"gap p": numbers(table["gap_p"], ".3f")} if table["gap_p"].notna().any() else {}),
         **_variances(table),
     }
     pooled = ", ".join(

@@ -4,13 +4,18 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
+from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count
+from jostle.storage.wording import count, listed
 from jostle.tasks.status import STATUSES
 
 LEVEL = 0.05
+NULL_WORDS = {
+    "unimodal": "with each feature's skew and tails but one mode",
+    "gaussian": "from one Gaussian with the table's mean and covariance",
+}
 
 
 def selection(run: Stored) -> Section:
@@ -59,6 +64,8 @@ def sweep(run: Stored) -> Section:
         columns["null"] = numbers(table["null_recurrence"], ".3f")
         columns["null band"] = spans(table["null_low"], table["null_high"])
         columns["p"] = numbers(table["p_value"], ".3f")
+        if parameter:
+            columns["adjusted"] = numbers(table["p_adjusted"], ".3f")
     counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
     items: list[str | Grid] = [
         Grid(columns),
@@ -84,48 +91,55 @@ def on_null(run: Stored) -> list[str]:
     """How the study's own setting fares against the null, if that was run."""
     if (table := tables.sweep(run)) is None or not run.trials or "p_value" not in table:
         return []
-    parameter, own = run.trials.parameter, run.trials.own
-    return _against_null(
-        table[table["setting"] == own].iloc[0], (f" at {parameter} = {own}" if parameter else "")
-    )
+    trials, row = run.trials, table[table["setting"] == run.trials.own].iloc[0]
+    where = f" at {trials.parameter} = {trials.own}" if trials.parameter else ""
+    sets, p = int(row["null_sets"]), row["p_adjusted"]
+    if np.isnan(p):
+        return [f"There is no comparison with the null{where}, since the reference fits failed."]
+    null = f"{count(sets, 'data set')} {NULL_WORDS[trials.null_model]}"
+    shown = f"{'adjusted ' if trials.parameter else ''}p = {p:.2g}"
+    more = f"The clusters{where} recur more than those of {null}"
+    if p > max(LEVEL, 1 / (1 + sets)):
+        return [
+            f"The clusters{where} do not clearly recur more than those of {null} ({shown}), so "
+            "their stability is no evidence of structure."
+        ]
+    if voided(run, tables.clusters(run, ORIGINAL)).any():
+        return [f"{more}, but that is no evidence of groups while the verdict is void."]
+    if p > LEVEL:
+        return [f"{more}, but {shown}; it takes 19 to reach {LEVEL}."]
+    if trials.null_model == "gaussian":
+        return [
+            f"{more} ({shown}), so the table is unlike one Gaussian. Skew or heavy tails alone can "
+            "do that; --null-model unimodal allows for them."
+        ]
+    return [f"{more} ({shown}), so skew and heavy tails do not explain them."]
 
 
 def _best_setting(table: pd.DataFrame, parameter: str) -> list[str]:
-    """One cluster always recurs, so it cannot be the best."""
-    merit = table["recurrence"] - table.get("null_recurrence", 0)
-    merit = merit[(table["n_clusters"] > 1) & merit.notna()]
-    if merit.empty:
+    """One cluster always recurs, so it cannot be the best. A tie goes to the most clusters."""
+    table = table.assign(merit=table["recurrence"] - table.get("null_recurrence", 0))
+    table = table[(table["n_clusters"] > 1) & table["merit"].notna()]
+    if table.empty:
         return []
-    settings = table["setting"][merit.index]
-    best = settings.iloc[merit.argmax()]
+    if "p_value" in table and table["null_sets"].max() >= 19 and table["p_adjusted"].min() > LEVEL:
+        return [f"No value of {parameter} beats the null, once the {len(table)} are allowed for."]
+    top = table.iloc[table["merit"].argmax()]
+    margin = 1.96 * np.hypot(table["recurrence_error"], top["recurrence_error"]).fillna(0)
+    tied = table[top["merit"] - table["merit"] <= margin + 1e-12]
+    best = tied.sort_values(["n_clusters", "merit"], kind="stable")["setting"].iloc[-1]
     how = "furthest above the null" if "p_value" in table else "highest"
     said = [f"Recurrence is {how} at {parameter} = {best}."]
+    if others := [each for each in tied["setting"] if each != best]:
+        said.append(f"That is a tie with {listed(others)}, within the Monte Carlo error.")
+    settings = table["setting"]
     ordered = pd.to_numeric(settings, errors="coerce").notna().all()
     if ordered and len(settings) > 1 and best in (settings.iloc[0], settings.iloc[-1]):
         lowest = parameter == "k" and best == "2"
         said.append(
-            "That is at the edge of the range"
+            "It is at the edge of the range"
             + (", and coarse partitions tend to recur." if lowest else "; try a wider one.")
         )
+    if "p_value" not in table:
+        said.append("Some setting is ahead on any table, even one without clusters.")
     return [" ".join(said)]
-
-
-def _against_null(row: "pd.Series[float]", where: str) -> list[str]:
-    sets, p = int(row["null_sets"]), row["p_value"]
-    if np.isnan(p):
-        return [f"There is no comparison with the null{where}, since the reference fits failed."]
-    null = f"{count(sets, 'data set')} from one Gaussian with the table's mean and covariance"
-    if p <= LEVEL:
-        return [
-            f"The clusters{where} recur more than those of {null} (p = {p:.2g}), so the table is "
-            "unlike one Gaussian."
-        ]
-    if p == 1 / (1 + sets):
-        return [
-            f"The clusters{where} recur more than those of {null}, but p = {p:.2g}; it takes 19 to "
-            f"reach {LEVEL}."
-        ]
-    return [
-        f"The clusters{where} do not clearly recur more than those of {null} (p = {p:.2g}), so "
-        "their stability is no evidence of structure."
-    ]

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from rich.cells import cell_len
 
-from jostle.storage.wording import count
+from jostle.storage.wording import count, listed, plural
 
 WIDTH = 100
 MOST_ROWS = 60
@@ -56,6 +56,16 @@ def percent(share: float) -> str:
     if 0 < share < 1e-4:
         return "under 0.01%"
     return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def named(clusters: Iterable[Any], capital: bool = False) -> str:
+    """Some clusters, in a sentence.
+
+    >>> named([3]), named("abc", capital=True)
+    ('cluster 3', 'Clusters a, b and c')
+    """
+    names = list(clusters)
+    return f"{plural(len(names), 'Cluster' if capital else 'cluster')} {listed(names)}"
 
 
 def printable(text: str) -> str:

@@ -27,6 +27,7 @@ def solutions(run: Stored, full: bool) -> Section:
     items: list[str | Grid] = list(headline(run))
     if search := run.root.search:
         items += _rivals(run, search, full or (search.better and search.distinct))
+        items += _suspects(run) if full else ()
     items += refit_solutions(run)
     return Section("A better solution exists" if is_overlooked(run) else "Solutions", items)
 
@@ -136,7 +137,7 @@ def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | G
     if listed and len(table) > 1:
         shown = table[(table["solution"] < MOST_SHOWN) & ~table["suspect"] | table["plain"]]
         yield grid(run, shown)
-    elif len(rivals):
+    elif len(rivals) and rivals["reached"].max() >= table["reached"].iloc[0]:
         row = rivals.iloc[0]
         gap = _gap(run, abs(merit[0] - merit[row.solution]), table.iloc[0])
         model = f", {_model(row)}," if run.criterion else ""
@@ -145,7 +146,11 @@ def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | G
             f"The nearest sound rival{model} {place}. It disagrees with the reference on "
             f"{percent(row.disagreement)} of the pairs ({_differs(run, row)})."
         )
-    if higher := int((table["suspect"] & (merit > merit[0])).sum()):
+
+
+def _suspects(run: Stored) -> Iterator[str]:
+    merit = run.search["merit"]
+    if higher := int((run.search["suspect"] & (merit > merit[0])).sum()):
         yield (
             f"Higher scores came from {count(higher, 'suspect solution')}, which may owe that to "
             "a few cases or to chance, and so went unused."

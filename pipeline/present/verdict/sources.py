@@ -24,20 +24,22 @@ _NO_OBJECTIVE = (
 
 
 def wobble(
-    run: Stored, name: str = ORIGINAL, title: str = "Where the wobble comes from"
+    run: Stored, name: str = ORIGINAL, title: str = "Where the wobble comes from", full: bool = True
 ) -> Section:
     overall = tables.overall(run, name).iloc[0]
     amount, *reading = cause(run, overall)
     if not reading:
         return Section(title, [amount])
-    items: list[str | Grid] = [amount, _grid(run, overall), *reading]
-    if run.root.design.random_preprocessing and is_probed(run) and run.study.vary == "model":
+    items: list[str | Grid] = (
+        [amount, _grid(run, overall), *reading] if full else [" ".join([amount, *reading])]
+    )
+    if run.seed_matters and is_probed(run) and run.study.vary == "model":
         items.append(
             "The preprocessing has a seed, which changes between samples and so counts as sampling "
             'here; --vary pipeline (vary="pipeline") counts it as algorithmic.'
         )
     items += on_starts(run, name, overall)
-    if overall.partners < run.usable_samples - 1:
+    if full and overall.partners < run.usable_samples - 1:
         items.append(
             f"To save time, each sample was compared with {overall.partners:.0f} others, which "
             "adds no bias."
@@ -98,7 +100,7 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
             f"between samples from {percent(total[0])} to {percent(total[worth - 1])}{more}."
         ]
     if overall.cause in ("optimiser", "both"):
-        return [f"Run several starts: {every}, though it takes more samples to be sure."]
+        return [f"Run several starts: {every}, though it takes more resamples to be sure."]
     return [f"More starts would not clearly help: {every}."]
 
 
@@ -149,7 +151,7 @@ def _grid(run: Stored, overall: Any) -> Grid:
 
 def _reading(run: Stored, overall: Any) -> str:
     if not is_probed(run):
-        if run.root.design.random_preprocessing:
+        if run.seed_matters:
             return (
                 "The algorithmic component is not probed. The total includes the preprocessing's "
                 'seed, which changes between samples; --vary pipeline (vary="pipeline") '

@@ -27,7 +27,8 @@ def block(fits: Compared, tally: Tally) -> None:
         together = (clustered & (first == second)).astype(np.float64)
         counted = clustered & fits.drawn[:, pairs].all(axis=2)
         tally.keep("together_if_drawn", np.where(counted, together, np.nan), fits.usable)
-        tally.keep("together", together, fits.usable)
+        labelled = fits.labelled[:, pairs].all(axis=2)
+        tally.keep("together", np.where(labelled, together, np.nan), fits.usable)
 
 
 def finish(cube: Totals) -> dict[str, Array]:

@@ -62,12 +62,18 @@ def block(fits: Compared, tally: Tally) -> None:
         tally.keep("feature_means", matched, fits.usable)
 
 
+def _ranges(values: Values) -> Floats:
+    if is_dense(values):
+        return np.asarray(np.fmax.reduce(values) - np.fmin.reduce(values))
+    return np.asarray((values.nanmax(axis=0) - values.nanmin(axis=0)).toarray().ravel())
+
+
 def finish(cube: Totals) -> dict[str, Array]:
     if (subject := cube.subject).values is None:
         return {}
     own = cluster_means(subject.values, subject.codes[None], len(subject.clusters) + 1)
     refits = cube.rows["feature_means"][cube.chosen]
-    return cube.components("feature_means", "feature") | {
+    return cube.components("feature_means", "feature", _ranges(subject.values)) | {
         "feature_reference": own[0, 1:],
         "feature_mean": arrays.known_mean(refits),
         "feature_band": arrays.known_quantiles(refits, BAND),

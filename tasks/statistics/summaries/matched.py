@@ -11,13 +11,15 @@ from jostle.tasks.statistics.tally import Compared, Tally, Totals
 def block(fits: Compared, tally: Tally) -> None:
     pairing = fits.whole, fits.matches
     tally.keep("matched_jaccard", matching.matched_jaccard(*pairing), fits.usable)
-    tally.keep("matched_size", matching.matched_sizes(*pairing), fits.usable)
+    share = ratio(fits.labelled.sum(axis=1, keepdims=True), fits.codes.shape[1])
+    tally.keep("matched_size", ratio(matching.matched_sizes(*pairing), share), fits.usable)
     tally.keep("unmatched", matching.unmatched_clusters(*pairing), fits.usable)
     chosen = np.flatnonzero(fits.headline & fits.usable)
     membership = tally.running("membership", fits.codes.shape[1], fits.matches.shape[1])
+    tally.add("times_labelled", fits.labelled[chosen].sum(axis=0))
     if fits.posteriors is None:
         hits = matching.label_membership(fits.matches[chosen], fits.whole.shape[2])
-        add_rows(membership, hits, codes := fits.codes[chosen], np.ones(codes.shape, dtype=bool))
+        add_rows(membership, hits, fits.codes[chosen], fits.labelled[chosen])
         return
     for fit in chosen.tolist():
         matching.add_posteriors(
@@ -35,5 +37,5 @@ def finish(cube: Totals) -> dict[str, Array]:
         "size": cube.subject.sizes,
         "jaccard_summary": matching.describe(cube.rows["matched_jaccard"], cube.chosen),
         "size_summary": matching.describe(cube.rows["matched_size"], cube.chosen),
-        "membership": ratio(cube.sums["membership"], cube.chosen.sum()),
+        "membership": ratio(cube.sums["membership"], cube.sums["times_labelled"][:, None]),
     }

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.special import bdtr
 
-from jostle.tasks.arrays import Array, Floats, Ints, Labels
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Ints, Labels
 from jostle.tasks.statistics.succession import disagreement, mutual_disagreement
 from jostle.tasks.statistics.tally import Slab, Subject, Tally, Totals
 from jostle.tasks.status import SAME_SOLUTION, agreement
@@ -32,7 +32,7 @@ def samples(subject: Subject, slab: Slab, tally: Tally) -> None:
 
 def finish(cube: Totals) -> dict[str, Array]:
     labels, subject = cube.lists["examined"], cube.subject
-    if not (groups := modes(labels)):
+    if (labels == NO_LABEL).any() or not (groups := modes(labels)):
         return {}
     typical = labels[[members[0] for members in groups]]
     apart = disagreement(

@@ -22,13 +22,18 @@ def monte_carlo_error(values: Floats, headline: Mask) -> Floats:
 
 def block(fits: Compared, tally: Tally) -> None:
     tally.keep("best_jaccard", best_jaccard(fits.seen))
+    tally.keep("undrawn_jaccard", best_jaccard(fits.whole - fits.seen))
 
 
 def finish(cube: Totals) -> dict[str, Array]:
     best, headline = cube.rows["best_jaccard"], cube.headline
     values = best[headline]
     counted = (~np.isnan(values)).sum(axis=0)
+    undrawn = cube.rows["undrawn_jaccard"]
+    # A failed fit scores 0 here too, but only if the others have labels to be scored on.
+    scored = ~np.isnan(known_mean(undrawn[cube.chosen]))
     return {
+        "out_of_bag": np.where(scored, known_mean(undrawn[headline]), np.nan),
         "recurrence": known_mean(values),
         "recurrence_band": known_quantiles(values, BAND),
         "recurrence_error": monte_carlo_error(best, headline),

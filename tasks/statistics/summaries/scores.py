@@ -5,7 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from jostle.errors import InputError
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles, pairs_among, ratio
+from jostle.tasks.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Labels,
+    Mask,
+    known_quantiles,
+    pairs_among,
+    ratio,
+)
 from jostle.tasks.statistics.marks import BAND, SCORES
 from jostle.tasks.statistics.matching import describe, matched_agreement
 from jostle.tasks.statistics.tally import Compared, Score, Tally, Totals
@@ -39,12 +48,17 @@ def _information(tables: Floats, rows: Floats, columns: Floats) -> Floats:
     return np.asarray((tables * (row[:, :, None] + column[:, None] - 2 * cell)).sum(axis=(1, 2)))
 
 
-def user_scores(functions: Mapping[str, Score], reference: Labels, codes: Labels) -> Floats:
+def user_scores(
+    functions: Mapping[str, Score], reference: Labels, codes: Labels, labelled: Mask
+) -> Floats:
     """(fit, score) from the user's functions of (reference, labels), where -1 is noise."""
     out = np.empty((len(codes), len(functions)))
     for column, (name, function) in enumerate(functions.items()):
         try:
-            out[:, column] = [float(function(reference.copy(), fit - 1)) for fit in codes]
+            out[:, column] = [
+                float(function(reference[cases], fit[cases] - 1))
+                for fit, cases in zip(codes, labelled, strict=True)
+            ]
         except Exception as error:
             raise InputError(
                 f"The score {name!r} raised {type(error).__name__}: {error}. It must take two "
@@ -57,13 +71,18 @@ def block(fits: Compared, tally: Tally) -> None:
     functions, usable = fits.subject.asked.scores, fits.usable
     own = np.empty((len(usable), len(functions)))
     if functions:
-        own[usable] = user_scores(functions, fits.subject.labels, fits.codes[usable])
+        own[usable] = user_scores(
+            functions, fits.subject.labels, fits.codes[usable], fits.labelled[usable]
+        )
     tally.keep("scores", np.hstack([standard_scores(fits.whole, fits.matches), own]), usable)
 
 
 def finish(cube: Totals) -> dict[str, Array]:
     scores = cube.rows["scores"]
-    return cube.components("scores", "score") | {
+    cases = len(cube.subject.labels)
+    spans = {"ari": 1.5, "variation_of_information": np.log(cases), "n_clusters": cases}
+    span = [*(spans.get(name, 1) for name in SCORES), *[np.inf] * len(cube.subject.asked.scores)]
+    return cube.components("scores", "score", np.array(span)) | {
         "score": np.array([*SCORES, *cube.subject.asked.scores], dtype=object),
         "scores": np.moveaxis(scores, 2, 0),
         "score_summary": describe(scores, cube.chosen),

@@ -12,8 +12,13 @@ import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_mean, pairs_among, ratio
 from jostle.tasks.statistics.variance import best_of
-from jostle.tasks.statistics.variance.components import Squares, intervals, jackknife_margin
-from jostle.tasks.statistics.variance.disagreement import Profiles
+from jostle.tasks.statistics.variance.components import (
+    Squares,
+    intervals,
+    jackknife_error,
+    jackknife_margin,
+)
+from jostle.tasks.statistics.variance.disagreement import PartialProfiles, Profiles
 
 EXACT_BUDGET = 10**9
 """All pairs of fits are compared while fits squared times cases is at most this."""
@@ -67,11 +72,16 @@ def compare_fits(
 ) -> dict[str, Array]:
     """Sums over the comparisons that start in `places`; the sums of other places add to them.
 
-    `codes_of(place)` gives that sample's (rank, case) codes.
+    `codes_of(place)` gives that sample's (rank, case) codes, with -1 for no label.
     """
     links = ring.links(places)
     window = np.union1d(places, links[:, 1])
-    profiles = Profiles.of(np.concatenate([codes_of(place) for place in window]), reference)
+    codes = [codes_of(place) for place in window]
+    profiles: Profiles | PartialProfiles
+    if any((each[: ring.usable[at]] < 0).any() for at, each in zip(window, codes, strict=True)):
+        profiles = PartialProfiles(codes, ring.usable[window], reference)
+    else:
+        profiles = Profiles.of(np.concatenate(codes).clip(0), reference)
     comparison = _Comparison(ring, window, profiles, clusters)
     own = np.asarray(places)
     for usable in np.unique(ring.usable[own]):
@@ -85,11 +95,13 @@ def compare_fits(
 class _Comparison:
     """Fills the sums for `compare_fits`. Their first axis is (SS within, SS total)."""
 
-    def __init__(self, ring: Ring, window: Ints, profiles: Profiles, clusters: int) -> None:
+    def __init__(
+        self, ring: Ring, window: Ints, profiles: Profiles | PartialProfiles, clusters: int
+    ) -> None:
         self.ring, self.window, self.profiles, self.clusters = ring, window, profiles, clusters
         size, self.starts = ring.ranking.shape
         self.sums = {
-            "case_squares": np.zeros((2, len(profiles.of_case))),
+            "case_squares": np.zeros((2, profiles.cases)),
             "cluster_squares": np.zeros((2, clusters, clusters)),
             "within_sample": np.zeros(size),
             "between_samples": np.zeros(size),
@@ -154,11 +166,14 @@ def summarise_pairs(ring: Ring, sums: dict[str, Array], sizes: Ints) -> dict[str
     np.fill_diagonal(pairs, pairs_among(sizes))
     whole, without = (_squares(ring, sums, leave).components() for leave in (0, 1))
     bounds = intervals(whole, without, usable > 0)
+    errors = jackknife_error(np.column_stack(without[2:]), usable[:, None] > 0)
     return {
         "pair_variance": whole.by_source(),
         "pair_variance_interval": bounds[:2],
         "pair_total": whole.total,
         "pair_total_interval": bounds[2],
+        "pair_variance_error": errors[:2],
+        "pair_total_error": errors[2],
         "partners": np.asarray(ring.partners),
         **averaged("case", sums["case_squares"].shape[1] - 1),
         **averaged("cluster", pairs),

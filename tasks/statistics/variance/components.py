@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from jostle.tasks.arrays import Floats, Mask, known_mean, ratio
 
+_SIDES = np.array([-1, 1])
+
 
 class Components(NamedTuple):
     """NaN marks what the design cannot estimate."""
@@ -84,39 +86,65 @@ class Samples:
         return self.counts, np.minimum(self.counts, 1), self.counts**2, self.within
 
 
-def jackknife_margin(without: Floats, present: Mask) -> Floats:
-    """Leave-one-out estimates (sample, ...) -> half the width of the 95% interval."""
+def _deviations(without: Floats, present: Mask) -> Floats:
+    centre = ratio(np.where(present, without, 0).sum(axis=0), present.sum(axis=0))
+    return np.where(present, centre - without, 0)
+
+
+def _student(present: Mask) -> Floats:
     count = present.sum(axis=0)
-    centre = ratio(np.where(present, without, 0).sum(axis=0), count)
-    spread = np.where(present, (without - centre) ** 2, 0).sum(axis=0)
-    freedom = np.where(count > 1, count - 1, np.nan)
-    return np.asarray(stdtrit(freedom, 0.975) * np.sqrt(spread * freedom / count))
+    return np.asarray(stdtrit(np.where(count > 1, count - 1, np.nan), 0.975))
 
 
-def intervals(whole: Components, without: Components, present: Mask) -> Floats:
-    """(..., 3, bound) for sampling, algorithmic and total.
+def jackknife_error(without: Floats, present: Mask) -> Floats:
+    """Leave-one-out estimates (sample, ...) -> the standard error."""
+    count, squares = present.sum(axis=0), (_deviations(without, present) ** 2).sum(axis=0)
+    return np.asarray(np.sqrt(squares * ratio(np.where(count > 1, count - 1, np.nan), count)))
 
-    The algorithmic interval is found on the log scale, so there is none if the estimate is 0 with
-    all samples or with any one left out.
+
+def jackknife_margin(without: Floats, present: Mask) -> Floats:
+    """The same -> half the width of a symmetric 95% interval."""
+    return _student(present) * jackknife_error(without, present)
+
+
+def _skewed(estimate: Floats, without: Floats, present: Mask) -> Floats:
+    """(..., bound), by Hall's (1992) cubic transformation of t.
+
+    A variance and its error rise together, so its interval must reach further up than down. This
+    covers as the bootstrap-t does, and draws nothing.
     """
-    sides = np.array([-1, 1])
+    count, error = present.sum(axis=0), jackknife_error(without, present)
+    scaled = ratio(_deviations(without, present) * ratio(count - 1, count), error, otherwise=0)
+    skew = (scaled**3).sum(axis=0)[..., None]
+    shifted = -_SIDES * _student(present)[..., None] - skew / 6
+    root = np.cbrt(1 + skew * shifted)
+    return np.asarray(estimate[..., None] - error[..., None] * 3 * shifted / (root**2 + root + 1))
 
-    def plain(estimate: Floats, replicates: Floats) -> Floats:
-        return np.asarray(
-            estimate[..., None] + sides * jackknife_margin(replicates, present)[..., None]
-        )
+
+def intervals(whole: Components, without: Components, present: Mask, span: Any = 1) -> Floats:
+    """(..., 3, bound) for sampling, algorithmic and total, of a score that ranges over `span`.
+
+    Where no sample changes an estimate, its error is unknown and there is no interval. Nor is there
+    one for an algorithmic estimate of 0, with all samples or all but one: it is on the log scale.
+    """
 
     def log(values: Floats) -> Floats:
         return np.log(np.where(values > 1e-12 * whole.algorithmic, values, np.nan))
 
+    margin = jackknife_margin(log(without.algorithmic), present)
     with np.errstate(over="ignore"):
-        algorithmic = np.exp(plain(log(whole.algorithmic), log(without.algorithmic)))
-    parts = plain(whole.sampling, without.sampling), algorithmic, plain(whole.total, without.total)
-    return np.stack(parts, axis=-2)
+        algorithmic = np.exp(log(whole.algorithmic)[..., None] + _SIDES * margin[..., None])
+    sampling = _skewed(whole.sampling, without.sampling, present)
+    bounds = np.stack(
+        [sampling, algorithmic, _skewed(whole.total, without.total, present)], axis=-2
+    )
+    bounds = bounds.clip(0, np.asarray(span, dtype=np.float64)[..., None, None] ** 2 / 4)
+    scale = np.fmax(whole.total, whole.algorithmic)[..., None, None]
+    return np.where(bounds[..., 1:] - bounds[..., :1] > 1e-6 * scale, bounds, np.nan)
 
 
-def decompose(scores: Floats) -> tuple[Components, Floats]:
+def decompose(scores: Floats, span: Any = np.inf) -> tuple[Components, Floats]:
     """(sample, start, ...) -> the components, and their intervals."""
     samples = Samples.of(scores)
-    whole = samples.squares().components()
-    return whole, intervals(whole, samples.squares_without_each().components(), samples.counts > 0)
+    whole, without = samples.squares().components(), samples.squares_without_each().components()
+    return whole, intervals(whole, without, samples.counts > 0, span)

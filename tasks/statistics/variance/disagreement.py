@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Floats, Ints, Labels
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, pairs_among
 from jostle.tasks.compiled import kernel
 
 
@@ -25,6 +25,10 @@ class Profiles:
         sizes = np.bincount(of_case).astype(np.float64)
         return cls(codes.take(model, axis=1), reference[model], sizes, of_case)
 
+    @property
+    def cases(self) -> int:
+        return len(self.of_case)
+
     def disagreements(self, pairs: Ints, clusters: int) -> tuple[Floats, Floats, Floats]:
         """Count the case pairs that one fit joins and the other parts, for (pair, 2) of fits.
 
@@ -39,6 +43,37 @@ class Profiles:
         joined = _joined(self.codes, self.reference, self.sizes, listed, times, cases, blocks)
         counts = joined[pairs[:, 0]] + joined[pairs[:, 1]] - 2 * joined[len(fits) :]
         return counts, cases[self.of_case], (blocks + np.triu(blocks, 1).T)[1:, 1:]
+
+
+class PartialProfiles:
+    """The same for samples' (rank, case) codes in which -1 is no label.
+
+    Two samples are compared on the cases that both label, and the counts are scaled up to all.
+    """
+
+    def __init__(self, codes: list[Labels], usable: Ints, reference: Labels) -> None:
+        self.codes, self.reference, self.cases = codes, reference, len(reference)
+        self.labelled = [(own[:n] >= 0).all(axis=0) for own, n in zip(codes, usable, strict=True)]
+
+    def disagreements(self, pairs: Ints, clusters: int) -> tuple[Floats, Floats, Floats]:
+        counts, cases, blocks = (
+            np.zeros(len(pairs)),
+            np.zeros(self.cases),
+            np.zeros((clusters,) * 2),
+        )
+        samples, ranks = np.divmod(pairs, starts := len(self.codes[0]))
+        links, link_of = np.unique(samples, axis=0, return_inverse=True)
+        for link, (first, second) in enumerate(links):
+            if (both := self.labelled[first] & self.labelled[second]).sum() < 2:
+                continue
+            own, scale = link_of == link, pairs_among(self.cases) / pairs_among(both.sum())
+            codes = np.vstack([self.codes[first], self.codes[second]]).compress(both, axis=1)
+            profiles = Profiles.of(codes.clip(0), self.reference[both])
+            of_pair, of_case, of_block = profiles.disagreements(ranks[own] + [0, starts], clusters)
+            counts[own] = scale * of_pair
+            cases[both] += scale * of_case
+            blocks += scale * of_block
+        return counts, cases, blocks
 
 
 @kernel()

@@ -125,8 +125,8 @@ def test_a_method_that_cannot_fit_in_memory_is_refused():
     [
         ({"labels": [[0, 1, 1]]}, r"shape \(sample, start, case\)"),
         ({"labels": [[[0, 1.5, 1]]]}, r"that at \(0, 0, 1\) is 1.5"),
-        ({"labels": [[[0, -2, 1]]]}, "whole numbers from -1"),
-        ({"labels": [[[0, 2**32, 1]]]}, "whole numbers from -1"),
+        ({"labels": [[[0, -3, 1]]]}, "whole numbers from -2"),
+        ({"labels": [[[0, 2**32, 1]]]}, "whole numbers from -2"),
         ({"labels": [[["a", "b", "b"]]]}, "array of numbers"),
         ({"reference": [0, 1]}, "each of the 3 cases"),
         ({"draws": [[1, 1]]}, r"\(1, 3\), not \(1, 2\)"),

@@ -1,13 +1,15 @@
 import json
+import re
 
 import naive
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import close, release, said
+from sklearn.cluster import AgglomerativeClustering
 
 import jostle
-from jostle.pipeline.present.verdict.changes import changes_as_json
+from jostle.pipeline.present.verdict.changes import AlarmRule, changes_as_json
 
 STUDY = jostle.Study(jostle.MixtureSearch(range(1, 6)), resamples=12, starts=2, reference_starts=5)
 OLD = release("first")
@@ -35,8 +37,18 @@ def test_a_shuffled_copy_and_an_honest_enlargement_raise_no_alarm(old, kind):
 @pytest.mark.parametrize(
     ("kind", "fates", "origins", "words"),
     [
-        ("merged", ["kept", "merged", "merged"], ["merged", "kept"], "merges 1 and 2"),
-        ("split", ["split", "kept", "kept"], ["kept", "kept", "split", "split"], "is a part of 0"),
+        (
+            "merged",
+            ["kept", "merged", "merged"],
+            ["merged", "kept"],
+            "joins the old clusters 1 and 2",
+        ),
+        (
+            "split",
+            ["split", "kept", "kept"],
+            ["kept", "kept", "split", "split"],
+            "is a part of the old cluster 0",
+        ),
         (
             "new group",
             ["kept"] * 3,
@@ -104,14 +116,13 @@ def test_every_figure_against_brute_force():
             for part in [pairs] + [np.delete(pairs, b, 0) for b in range(9)]
         )
         errors = np.sqrt(8 * np.var(without, axis=0))
-        errors[1] = whole[1] * np.sqrt(8 * np.var(np.log(np.array(without)[:, 1])))
         return whole, errors
 
     (a, a_error), (b, b_error) = components(old), components(new)
     close(found.components, np.column_stack([a, b, b - a, np.hypot(a_error, b_error)]))
-    assert json.loads(json.dumps(changes_as_json(found, 0.1), allow_nan=False))["changed"][
-        0
-    ] == str(ids[3])
+    assert json.loads(json.dumps(changes_as_json(found, AlarmRule(0.1)), allow_nan=False))[
+        "changed"
+    ][0] == str(ids[3])
 
 
 def test_a_fall_in_recurrence_is_an_alarm_even_if_the_cluster_is_kept():
@@ -143,3 +154,31 @@ def test_other_studies_are_compared_with_a_warning(old):
 def test_runs_that_cannot_be_joined(old, data, words):
     with pytest.raises(jostle.InputError, match=words):
         jostle.compare(old, jostle.run(jostle.Study(jostle.KMeans(3), resamples=2), data))
+
+
+def test_a_cluster_that_wobbles_anyway_raises_no_alarm_beyond_its_wobble(cli):
+    values = np.random.default_rng(1).normal(size=(300, 2))
+    table = pd.DataFrame(values, columns=["a", "b"]).rename(index="c{}".format)
+    study = jostle.Study(AgglomerativeClustering(3), resamples=30)
+    found = jostle.compare(*(jostle.run(study, table[:n], store=f"{n}") for n in (200, 300)))
+    assert (found.clusters.fate != "kept").any()
+    assert found.alarms() == []
+    assert cli("compare 200 300 --beyond-wobble")[0] == 0
+    code, out, _ = cli("compare 200 300 --max-drop 0.1")
+    assert code == 3
+    assert re.search(
+        r"has shifted: the new run's cluster \d holds \d+ of its \d+ shared", said(out)
+    )
+    matched = jostle.open_result("200")["original"].matched_jaccard.values[:, 0]
+    close(found.clusters.usual_jaccard, np.quantile(matched, 0.05, axis=0))
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("merged", "Cluster 2 has merged with cluster 1, as the new run's cluster 0."),
+        ("split", "Cluster 0 has split into the new run's clusters 2 and 3."),
+    ],
+)
+def test_a_merge_or_a_split_of_stable_clusters_goes_beyond_their_wobble(old, kind, words):
+    assert words in jostle.compare(old, jostle.run(STUDY, release(kind))).alarms()

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import Halves, blobs, close, iris_frame, said
+from helpers import Halves, blobs, close, in_full, iris_frame, said
 from scipy.spatial.distance import cdist
 from sklearn import cluster, mixture
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -163,7 +163,7 @@ def test_ward_has_one_start_and_is_not_probed():
     assert np.isnan(result["original"].pair_variance).all()
     assert result["original"].pair_total > 0
     close(result.table("cases").variance_total.mean(), result["original"].pair_total)
-    assert "algorithmic (between starts) not probed" in said(result)
+    assert "algorithmic (between starts) not probed" in in_full(result)
     assert "the nearest drawn case" in said(result)
 
 
@@ -212,7 +212,9 @@ def test_preprocessing_is_fitted_on_the_drawn_cases(vary, each, monkeypatch):
     )
     result = jostle.run(study, X, reference=np.arange(150) // 50)
     seen = dict(Recorder.seen)
-    assert len(Recorder.seen) == len(seen) == 4 * each
+    # Two more on all cases give the space of the gap test, and tell whether the seed matters.
+    assert len(Recorder.seen) == len(seen) == 4 * each + 2
+    assert sum(np.array_equal(values, X) for values in seen.values()) == 2
     for b, r in np.ndindex(4, each):
         close(seen[seed_of(1, b, r)], np.repeat(X, result.fits.draws.values[b], axis=0))
 

@@ -89,7 +89,7 @@ def test_each_setting_of_a_sweep_equals_its_own_study(make, name, values):
 
 def test_a_sweep_says_when_the_best_is_at_the_edge():
     study = jostle.Study(jostle.KMeans(3), **SMALL)
-    assert "highest at k = 3. That is at the edge" in said(
+    assert "highest at k = 3. It is at the edge" in said(
         jostle.run(study, DATA, sweep={"k": [4, 5]})
     )
     inside = said(jostle.run(study, DATA, sweep={"k": range(1, 6)}))
@@ -128,4 +128,4 @@ def test_wine_beats_the_null():
     close(trials[0], weighted(result))
     assert len(set(trials)) == 20
     assert result.table("sweep").p_value.item() == 1 / 20
-    assert "the table is unlike one Gaussian" in said(result)
+    assert "skew and heavy tails do not explain them" in said(result)

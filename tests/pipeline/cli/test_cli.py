@@ -48,7 +48,7 @@ def test_run_show_and_export_agree(cli):
         "By site",
         "Consensus",
         "Sweep over k",
-        "Clusters in the set more",
+        "Labels given to the set more",
     ):
         assert f"\n{title}\n" in out
     for title in (

@@ -5,7 +5,7 @@ import json
 import naive
 import numpy as np
 import pytest
-from helpers import said
+from helpers import in_full, said
 
 import jostle
 from jostle.pipeline.present.export import as_json, export
@@ -19,11 +19,12 @@ def copies(samples=60, starts=2):
     return np.tile(REFERENCE, (samples, starts, 1))
 
 
-def test_a_perfect_run_has_no_cautions_but_the_last():
+def test_a_perfect_run_has_no_cautions():
     text = said(jostle.from_labels(copies(), REFERENCE))
-    assert "Clusters 0, 1, 2 Highly stable." in text
+    assert "All 3 clusters come back; whether a gap separates any is not known." in text
     assert "Every fit gave the same partition." in text
-    assert "Cautions - Stable does not mean real." in text
+    assert "Stable does not mean real: clusters 0, 1 and 2 may still be" in text
+    assert "Cautions" not in text
     assert "REML" not in text
 
 
@@ -32,12 +33,12 @@ def test_a_weak_cluster_gets_its_reasons():
     labels[::2, :, REFERENCE == 2] = 1
     text = said(jostle.from_labels(labels, REFERENCE))
     assert (
-        "Cluster 2 Unstable. Do not report it as a finding. 50% of the refits lost it. It trades "
-        "cases with cluster 1 (support 0.42). With 6 cases, single cases move its score." in text
+        "Cluster 2 50% of the refits lost it. It trades cases with cluster 1 (support 0.42). With "
+        "6 cases, single cases move its score." in text
     )
-    assert "spans the mark at 0.6; more samples" in text
+    assert "Do not report cluster 2 as a finding." in text
     assert "always agreed. They may agree on a poor optimum, so that does not show the data" in text
-    assert "These scores took at most 5 values" in text
+    assert "These scores took at most 5 values" in in_full(jostle.from_labels(labels, REFERENCE))
 
 
 def test_bad_starts_are_blamed_on_the_optimiser_and_do_not_lower_recurrence():
@@ -64,8 +65,9 @@ def test_outlying_samples_extreme_starts_and_unequal_spreads():
     result = jostle.from_labels(labels, REFERENCE)
     assert np.flatnonzero(result["original"].outlying_sample).tolist() == [7, 11]
     assert np.argwhere(result["original"].extreme_start.values).tolist() == [[11, 2]]
-    for words in ("the others': 7, 11", "1 of 180 starts", "A tenth of the samples hold 100%"):
-        assert words in said(result)
+    for words in ("the others': 7, 11", "A tenth of the samples hold 100%"):
+        assert (words in said(result), words in in_full(result)) == (False, True)
+    assert "several optima" not in in_full(result)
 
 
 def test_patterns_by_batch():
@@ -79,9 +81,9 @@ def test_patterns_by_batch():
 
 
 def test_an_unbalanced_design_shows_reml_and_few_samples_are_flagged():
-    text = said(jostle.from_labels(*naive.random_cube(0).arguments))
+    text = in_full(jostle.from_labels(*naive.random_cube(0).arguments))
     assert "by REML" in text
-    assert "With 6 samples, bands and intervals are rough" in text
+    assert "With 6 resamples, bands and intervals are rough" in text
 
 
 @pytest.mark.parametrize(
@@ -132,3 +134,16 @@ def test_a_wide_table_goes_on_below_and_wide_characters_line_up():
         "  星         3",
         "  ab         4",
     ]
+
+
+def test_cautions_are_ranked_and_the_lesser_ones_wait_for_the_full_verdict():
+    values = np.random.default_rng(0).normal(size=(12, 14)) * np.geomspace(1, 1e4, 14)
+    values[:, 1], values[:, 2] = 3, values[:, 3]
+    result = jostle.run(jostle.Study(jostle.KMeans(2), resamples=3, starts=1, search="off"), values)
+    brief = str(result).partition("Cautions")[2].partition("What ran")[0]
+    assert brief.count("\n  - ") == 4
+    assert "more features (14) than cases" in said(brief)
+    assert ("With 3 resamples" in said(brief), "With 3 resamples" in in_full(result)) == (
+        False,
+        True,
+    )

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, assert_same_run, files_in, iris_frame, release, said
@@ -90,7 +91,7 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
         site.publish(name, kind)
     code, out = site.refresh()
     assert code == 3
-    assert "dr10.csv: alarm Cluster B has merged into D of the new run." in out
+    assert "dr10.csv: alarm Cluster B has merged with cluster C, as the new run's cluster D." in out
     assert site.sizes() == [
         *[{"A": 70, "B": 60, "C": 50}] * 2,
         {"D": 110, "A": 70},
@@ -132,7 +133,7 @@ def test_each_release_gets_pages_that_use_the_lasting_names(site):
     assert "/comparison.html" in out
     changes, page = (Page(folder / f"{name}.html") for name in ("comparison", "report"))
     assert "Cluster D of the new run is a new group" in changes.text
-    assert "Clusters A, B, C and D are highly stable" in page.text
+    assert "Report clusters A, B, C and D as distinct groups" in page.text
     assert {row["cluster"] for row in page.table("case")} == set("ABCD")
 
 
@@ -211,7 +212,7 @@ def test_an_alarm_outlives_a_refresh_that_dies_before_telling_it(site, monkeypat
             site.refresh()
     code, out = site.refresh("--quiet")
     assert code == 3
-    assert "Cluster A has split into D and E" in out
+    assert "Cluster A has split into the new run's clusters D and E" in out
 
 
 def test_somebody_elses_folder_is_left_alone(site):
@@ -322,3 +323,25 @@ def test_a_study_file_says_what_python_can(cli, tmp_path):
     )
     assert_same_run(found := jostle.open_result("other.zarr"), expected)
     assert (found.consensus.sizes["case"], found.sweep.sizes["setting"]) == (50, 2)
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [(("", ""), 0), (("# max_drop", "max_drop"), 3), (("beyond_wobble = true", ""), 3)],
+    ids=["as init writes it", "with max_drop", "as an older file"],
+)
+def test_a_new_study_file_allows_for_wobble(cli, tmp_path, edit, code):
+    values = np.random.default_rng(1).normal(size=(300, 2))
+    table = pd.DataFrame(values, columns=["a", "b"]).rename(index="c{}".format).rename_axis("id")
+    for size in (200, 300):
+        table[:size].to_csv(f"dr{size}.csv")
+    cli("init dr200.csv")
+    thresholds = (tmp_path / "study.toml").read_text().partition("[thresholds]")[2].replace(*edit)
+    (tmp_path / "study.toml").write_text(
+        'data = { path = "dr*.csv", id = "id" }\nmethod = { name = "ward", k = 3 }\n'
+        f"design.resamples = 30\noutput.report = false\n[thresholds]{thresholds}"
+    )
+    exit_code, out, _ = cli("refresh study.toml --settle-seconds 0")
+    assert exit_code == code
+    assert ("no more than in the refits of dr200.csv" in said(out)) == (code == 0)
+    assert "Every cluster is kept" not in out

@@ -97,8 +97,8 @@ def test_python_takes_every_option_with_the_same_default():
             continue
         if option.table == "resampling":
             assert (option.field.default, option.key in schemes) == (None, True)
-        elif name == "thresholds.max_drop":
-            assert option.key in defaults(jostle.Comparison.alarms)
+        elif option.table == "thresholds":
+            assert defaults(jostle.Comparison.alarms)["max_drop"] is None
         else:
             default = option.field.default
             assert python[option.key] == (None if default in ([], {}) else default)

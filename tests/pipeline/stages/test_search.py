@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import ROOT, assert_same_run, blobs, close, groups_of, of_headline_fits, said
+from helpers import ROOT, assert_same_run, blobs, close, groups_of, in_full, of_headline_fits, said
 from pages import Page
 from released import COMMANDS, command
 from sklearn import cluster, mixture
@@ -166,7 +166,7 @@ def test_no_spurious_optimum_is_adopted(load, least):
         assert ari(result, data.target) > least
         assert not result.table("solutions").query("challenger").suspect.any()
     higher = result.table("solutions").query("suspect")
-    assert (len(higher) > 0) == ("suspect solution" in said(result))
+    assert (len(higher) > 0) == ("suspect solution" in in_full(result))
     assert len(higher) > 0 or load is load_iris
 
 
@@ -325,7 +325,8 @@ def test_a_released_store_can_be_checked(tmp_path, monkeypatch):
     assert before.table("overall").cause[0] in ("unknown", "optimiser")
     code, out = command(f"{COMMANDS['selected']} --out selected.zarr --no-report --search check")
     assert (code, "searches reached it" in said(out)) == (0, True)
-    pd.testing.assert_frame_equal(before.summary()[summary.columns], summary)
+    same = summary.dropna(axis=1, how="all").filter(regex="^(?!jaccard_.*_(low|high)$)")
+    pd.testing.assert_frame_equal(before.summary()[same.columns], same)
     pd.testing.assert_frame_equal(before.table("sweep"), sweep)
     assert command("verify selected.zarr")[0] == 0
     assert json.loads(command("show selected.zarr --json")[1])["solutions"][0]["reached"] >= 1

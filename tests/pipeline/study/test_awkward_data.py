@@ -79,7 +79,7 @@ def test_a_five_case_cluster_in_ten_dimensions_collapses_and_the_run_goes_on():
     result = jostle.run(jostle.Study(jostle.GaussianMixture(2), **SMALL), data)
     assert result["original"].reference.values.tolist() == truth.tolist()
     assert "0 ok, 0 unconverged, 8 degenerate, 0 failed" in said(result)
-    assert "A covariance collapsed in 8 fits" in said(result)
+    assert "degenerate (a covariance collapsed), and so are 8 of the 8 refits" in said(result)
 
 
 def test_every_start_of_a_sample_sees_tied_rows_in_the_same_order():

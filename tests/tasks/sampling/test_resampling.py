@@ -4,7 +4,6 @@ from helpers import close
 from scipy import stats
 
 import jostle
-from jostle.pipeline.stages.trials import p_value
 from jostle.tasks.sampling.null import gaussian_like
 from jostle.tasks.sampling.resampling import Frame
 from jostle.tasks.seeds import Purpose, generator, random_state
@@ -116,11 +115,6 @@ def test_null_data_have_the_mean_and_covariance_even_if_singular():
     close((null.mean(axis=0) - values.mean(axis=0))[:3] / unit, np.zeros(3), atol=0.02)
     close(np.cov((null[:, :3] / unit).T), np.cov((values[:, :3] / unit).T), atol=0.03)
     assert (null[:, 3] == 4).all()
-
-
-def test_p_value_counts_ties_and_leaves_out_failed_data_sets():
-    null = np.array([[0.5, 0.8, 0.9, np.nan], [0.1, 0.2, 0.3, 0.4], [np.nan] * 4])
-    close(p_value(np.array([0.8, 0.9, 0.9]), null), [3 / 4, 1 / 5, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from itertools import permutations
 import naive
 import numpy as np
 import pytest
-from helpers import close, said
+from helpers import close, in_full
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,7 +65,7 @@ def test_partners_with_failed_fits_are_recorded_and_near_the_exact_answer(monkey
     result = jostle.from_labels(*cube.arguments)
     short = result["original"]
     assert short.partners == 8
-    assert "compared with 8 others" in said(result)
+    assert "compared with 8 others" in in_full(result)
     close(short.pair_variance[1], exact.pair_variance[1])
     assert float(short.pair_total) == pytest.approx(float(exact.pair_total), rel=0.02)
     close(short.case_variance.mean("case"), short.pair_variance)

@@ -124,7 +124,7 @@ def test_scores_and_their_components(case):
         expected = naive.anova_each(values)
         close(found[f"{prefix}_variance"], expected[:, :2])
         close(found[f"{prefix}_total"], expected[:, 2])
-    bounds = naive.jackknife(naive.anova, scores[..., 0])
+    bounds = naive.jackknife(naive.anova, scores[..., 0], most=0.25)
     close(found.score_variance_interval[0], bounds[:2])
     close(found.score_total_interval[0], bounds[2])
     low, high = np.percentile(at(scores, cube.successful)[:, 5], [5, 95])
@@ -207,7 +207,7 @@ def test_all_pairs_overall_by_case_and_by_cluster(case):
         close(found.cluster_variance[g, h], each[block].mean(axis=0)[:2])
         close(found.cluster_total[g, h], each[block].mean(axis=0)[2])
     upper = indicators[..., *np.triu_indices(16, 1)]
-    bounds = naive.jackknife(lambda values: naive.anova_each(values).mean(axis=0), upper)
+    bounds = naive.jackknife(lambda values: naive.anova_each(values).mean(axis=0), upper, most=0.25)
     close(found.pair_variance_interval, bounds[:2])
     close(found.pair_total_interval, bounds[2])
 
@@ -253,3 +253,17 @@ def test_purity(case):
         commonest = max(known, key=known.count, default="")
         assert found.purity_label[g] == commonest
         close(found.purity[g], known.count(commonest) / len(known) if known else np.nan)
+
+
+def test_out_of_bag(case):
+    cube, found, _ = case
+
+    def score(members, b, r):
+        if not (own := members - cube.drawn(b)):
+            return np.nan
+        others = [] if cube.failed[b, r] else naive.groups(cube.labels[b, r]).values()
+        undrawn = [each - cube.drawn(b) for each in others]
+        return max((len(own & each) / len(own | each) for each in undrawn), default=0)
+
+    expected = [naive.mean(score(g, *fit) for fit in cube.headline) for g in cube.clusters]
+    close(found.out_of_bag, expected)

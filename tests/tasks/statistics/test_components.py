@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import jostle
+from jostle.tasks.statistics.variance.components import decompose
 
 
 def table(seed, samples=8, starts=4, missing=0.25, sampling=1.0):
@@ -100,3 +101,20 @@ def test_a_labelled_table_is_read_by_its_dimensions():
 def test_bad_scores_are_refused(scores, method, words):
     with pytest.raises(jostle.InputError, match=words):
         jostle.variance_components(scores, method)
+
+
+def test_an_interval_has_width_and_stays_where_a_variance_can_be():
+    same_spread = jostle.variance_components([[0.1, 0.3]] * 5 + [[0.3, 0.1]] * 5)
+    assert same_spread.algorithmic > 0
+    assert same_spread.algorithmic_interval.isnull().all()
+    labels = np.tile([0, 0, 1, 1], (4, 2, 1))
+    labels[:2], labels[0, 1] = [0, 1, 0, 1], [0, 0, 1, 1]
+    result = jostle.from_labels(labels, [0, 0, 1, 1], pairs=[(0, 1)])
+    ends = result.table("pairs").filter(regex="_(low|high)$").to_numpy()
+    assert (np.nanmin(ends), np.nanmax(ends)) == (0, 0.25)
+
+
+def test_the_sampling_interval_covers_where_the_symmetric_one_falls_short():
+    rng = np.random.default_rng(0)
+    _, bounds = decompose(rng.normal(size=(20, 1, 3000)) + rng.normal(size=(20, 8, 3000)))
+    assert 0.935 < ((bounds[:, 0, 0] <= 1) & (bounds[:, 0, 1] >= 1)).mean() < 0.965

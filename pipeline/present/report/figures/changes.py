@@ -136,6 +136,6 @@ def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
     for row, fate in enumerate(table["fate"]):
         ax.text(1.04, row, fate, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     style.name_rows(ax, style.labels(table.index), style.cluster_title(len(places), len(every)))
-    recurrence_axis(ax)
+    recurrence_axis(ax, comparison._new.run.marks)
     ax.set_xlabel("Recurrence: old (ring) and new (dot)")
     return ax

@@ -8,17 +8,16 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import colour
+from jostle.pipeline.present.verdict.clusters import is_clustered
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.tasks.arrays import Floats, Ints, known_mean
-from jostle.tasks.statistics.marks import DISSOLVED, WORDS
-
-MARKS = {DISSOLVED: "dissolved", max(WORDS): WORDS[max(WORDS)]}
+from jostle.tasks.statistics.marks import Marks
 
 
 def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
-    stored = run.evaluation(name)
+    stored, marks = run.evaluation(name), run.marks if is_clustered(name) else None
     if len(places := style.shown(stored)) < len(stored.clusters):
-        return _ranked_recurrence(canvas, stored)
+        return _ranked_recurrence(canvas, stored, marks)
     ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
     colours, thick = list(map(colour, places)), len(places) <= style.CROWDED
     low, high = stored["recurrence_band"].T
@@ -33,11 +32,11 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
             va="center",
             fontsize="small",
         )
-    recurrence_axis(ax)
+    recurrence_axis(ax, marks)
     return ax
 
 
-def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet) -> Axes:
+def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet, marks: Marks | None) -> Axes:
     """Too many clusters to name, so all of them in order."""
     ax, order = canvas(WIDTH, 3), np.argsort(-stored["recurrence"], kind="stable")
     ranks = np.arange(1, len(order) + 1)
@@ -46,22 +45,25 @@ def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet) -> Axes:
     ax.scatter(stored["recurrence"][order], ranks, 4, INK, zorder=3, rasterized=True)
     ax.set(ylim=(len(order) * 1.02, -0.02 * len(order)))
     ax.set_ylabel(f"All {len(order):,} clusters, by recurrence")
-    recurrence_axis(ax)
+    recurrence_axis(ax, marks)
     return ax
 
 
-def recurrence_axis(ax: Axes) -> None:
-    """Recurrence from left to right, with the marks."""
-    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Recurrence")
-    for mark, word in MARKS.items():
+def recurrence_axis(ax: Axes, marks: Marks | None) -> None:
+    """From left to right. Cases that were only labelled have no marks."""
+    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5))
+    ax.set_xlabel("Recurrence" if marks else "Agreement of labels")
+    if marks is None:
+        return
+    for mark, side in ((marks.stable, "right"), (marks.highly_stable, "left")):
         ax.axvline(mark, color=GREY, lw=0.8, ls="--", zorder=2)
         ax.annotate(
-            f"{word} ≤ {mark}" if mark == DISSOLVED else f"{word} ≥ {mark}",
+            f"{marks.words[mark]} ≥ {mark}",
             (mark, 1),
             (0, 3),
             xycoords=ax.get_xaxis_transform(),
             textcoords="offset points",
-            ha="right" if mark == DISSOLVED else "center",
+            ha=side,
             fontsize="small",
             color=GREY,
         )
@@ -126,7 +128,7 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
     points = np.c_[stored["recurrence"], stored["purity"]]
     colours = list(map(colour, range(len(points))))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
-    recurrence_axis(ax)
+    recurrence_axis(ax, run.marks)
     ax.set_ylim(0, 1.05)
     ax.set_ylabel(f"Purity ({style.short(str(run.root.questions.purity))})", **style.PLAIN)
     places = places[np.isfinite(points[places]).all(axis=1)]

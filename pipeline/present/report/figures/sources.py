@@ -60,7 +60,7 @@ def components(canvas: style.Canvas, run: Stored, name: str, score: str | None) 
         row = tables.scores(run, name).iloc[_place_of(run.evaluation(name), score)]
         title = style.short(score, 30)
     if np.isnan(row["total"]) and np.isnan(row["algorithmic"]):
-        raise style.Unavailable("With one usable fit there are no components; run more samples.")
+        raise style.Unavailable("With one usable fit there are no components; raise --resamples.")
     ax = canvas(style.WIDTH - 0.4, 1.5)
     for place, (source, shape) in enumerate(_SHAPES.items()):
         if np.isnan(row[source]):

@@ -51,7 +51,7 @@ def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
         *("Sampling variance by cluster", "Algorithmic variance by cluster"),
         *("The cases by cluster", "The cases by own support", "Support", "Co-association"),
         *("Feature profiles", "The criterion on all cases", "Fates", "Recurrence over the sweep"),
-        "Recurrence in the set half",
+        "Agreement in the set half",
     }
 
 
@@ -134,7 +134,7 @@ def test_failed_fits_are_in_the_verdict_with_their_message_as_text(written):
     [
         (np.zeros(30, int), "Report no clusters from this run.", 1),
         (np.full(30, -1), "Report no clusters from this run.", 0),
-        (np.arange(1800) % 60, "All 60 clusters hold.", 60),
+        (np.arange(1800) % 60, "All 60 clusters come back", 60),
     ],
 )
 def test_one_cluster_none_and_sixty(written, reference, words, rows):

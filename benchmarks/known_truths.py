@@ -1,0 +1,231 @@
+"""Hold what jostle says against tables whose truth is known.
+
+    python -m benchmarks.known_truths [--only evidence optimism alarms]
+
+Tables have 300 cases and 4 standardised features, and studies have K = 3 and 30 samples x 4 starts,
+unless a row says otherwise. It takes about an hour on two cores.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import jostle
+from benchmarks.search_truth import best_jaccard, groups
+from jostle.pipeline.api.run import prepare
+from jostle.pipeline.execution.job import Job
+from jostle.pipeline.execution.threads import one_thread
+from jostle.pipeline.stages import sweep, trials
+
+METHODS = {
+    "mixture": jostle.GaussianMixture,
+    "k-means": jostle.KMeans,
+    "Ward": AgglomerativeClustering,
+}
+NULLS = 19
+
+
+def study(model, seed, **more):
+    pipeline = make_pipeline(StandardScaler(), model)
+    return jostle.Study(pipeline, **{"resamples": 30, "starts": 4, "seed": seed} | more)
+
+
+run = partial(jostle.run, scheduler="sync", posteriors=False)
+
+
+def print_table(titles, rows):
+    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|", flush=True)
+    for cells in rows:
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+# Gaps and the null
+
+
+def correlated(rng):
+    return rng.normal(size=(300, 4)) @ (np.eye(4) + rng.normal(size=(4, 4)) / 2)
+
+
+def turned(rng, features):
+    return rng.random((300, features)) @ np.linalg.qr(rng.normal(size=(features, features)))[0]
+
+
+POPULATIONS = {
+    "Gaussian": (correlated, 3),
+    "t5": (lambda rng: correlated(rng) / np.sqrt(rng.chisquare(5, (300, 1)) / 5), 3),
+    "Lognormal": (lambda rng: np.exp(0.6 * correlated(rng)), 3),
+    "Uniform": (lambda rng: rng.random((300, 4)), 3),
+    "Rotated uniform": (partial(turned, features=4), 3),
+    "Rotated uniform square, K = 4": (partial(turned, features=2), 4),
+    "Three groups 3 sd apart": (lambda rng: groups(rng, 3)[0], 3),
+    "Three groups 4.5 sd apart": (lambda rng: groups(rng, 4.5)[0], 3),
+}
+_CHIEF = ("Gaussian", "t5", "Lognormal", "Uniform")
+
+
+def beats_null(asked, values, result):
+    """As `null=19` would answer, but it stops at the first null data set that does as well."""
+    request = prepare(asked, values, posteriors=False, null=NULLS)
+    design, observed = request.design, None
+    job = Job(result._store, ("original",), design.scheme, asked.seed, None)
+    for dataset in range(NULLS + 1):
+        about = job, sweep.Trial(0, dataset, request.null_model)
+        recipes, adopts = (design.recipe, design.refit_recipe), design.search == "adopt"
+        with one_thread():
+            own = sweep.trial_reference(*about, *recipes, design.reference_starts, adopts)
+            fits = sweep.trial_refits(
+                *about, recipes[1], own, range(asked.resamples), design.starts
+            )
+        recurrence = trials.finish_trial(own, design.starts, fits)["recurrence"]
+        if observed is not None and recurrence >= observed:
+            return False
+        observed = recurrence if observed is None else observed
+    return True
+
+
+def evidence_of(population, method, number):
+    draw, k = POPULATIONS[population]
+    values, asked = draw(np.random.default_rng([1, number])), study(METHODS[method](k), number)
+    result = run(asked, values)
+    clusters, beats = result.summary(), beats_null(asked, values, result)
+    if number == 0:
+        assert beats == (run(asked, values, null=NULLS).table("sweep")["p_value"].item() <= 0.05)
+    pairs = result.table("cluster_pairs").query("cluster < other")
+    stable = (clusters["verdict"] == "highly stable").any()
+    return stable, clusters["separated"].any(), (pairs["gap_p"] <= 0.05).mean(), beats
+
+
+def evidence(pool, tables):
+    def row(population, method):
+        number = tables if population in _CHIEF else tables * 2 // 5
+        outcomes = list(pool.map(partial(evidence_of, population, method), range(number)))
+        return population, method, number, *(f"{each:.0%}" for each in np.mean(outcomes, axis=0))
+
+    titles = "Population", "Method", "Tables", "Any highly stable", "Any separated"
+    titles += "Pairs with a gap", "Beat the null"
+    print_table(titles, (row(*each) for each in product(POPULATIONS, METHODS)))
+
+
+# How optimistic each scheme is
+
+SCHEMES = {
+    "Bootstrap": jostle.Bootstrap(),
+    "Bootstrap without repeats": jostle.Bootstrap(repeats=False),
+    "50% subsample": jostle.Subsample(0.5),
+    "80% subsample": jostle.Subsample(0.8),
+}
+OTHER_TABLES = 30
+
+
+def model_of(method):
+    return HDBSCAN(min_cluster_size=15, copy=True) if method == "HDBSCAN" else METHODS[method](3)
+
+
+def estimates_of(method, apart, number):
+    """One table's estimates under each scheme, and its reference's labels for every table."""
+    every = [groups(np.random.default_rng([2, each]), apart)[0] for each in range(OTHER_TABLES)]
+    asked = study(model_of(method), number)
+    once = replace(asked, resamples=1, starts=1)
+    labels = run(once, every[number], evaluate={"all": np.vstack(every)})["all"].reference.values
+    schemes = ["50% subsample", "80% subsample"] if method == "HDBSCAN" else SCHEMES
+    tables = [
+        run(replace(asked, resampling=SCHEMES[name]), every[number]).summary().assign(scheme=name)
+        for name in (schemes if number < OTHER_TABLES // 3 else ())
+    ]
+    return labels.reshape(OTHER_TABLES, -1), tables
+
+
+def with_truth(pool, method, apart):
+    """A cluster's truth is its best Jaccard index in the other tables' own references."""
+    outcomes = list(pool.map(partial(estimates_of, method, apart), range(OTHER_TABLES)))
+
+    def truth(number, cluster):
+        pairs = [(outcomes[number][0][j], each[0][j]) for j, each in enumerate(outcomes)]
+        del pairs[number]
+        return np.mean([best_jaccard(ours == cluster, theirs) for ours, theirs in pairs])
+
+    for number, (_, tables) in enumerate(outcomes):
+        for table in tables:
+            yield table.assign(truth=[truth(number, each) for each in table.index], method=method)
+
+
+def optimism(pool, _):
+    designs = [*product(METHODS, (2, 2.5, 3, 3.5)), *product(["HDBSCAN"], (4, 5, 6, 8))]
+    every = pd.concat([table for each in designs for table in with_truth(pool, *each)])
+
+    def row(dense, scheme, table):
+        def misled(called):
+            return f"{(table['truth'][called] < 0.75).mean():.0%} of {called.sum()}"
+
+        errors = [table[name] - table["truth"] for name in ("recurrence", "out_of_bag")]
+        return (
+            scheme + (", HDBSCAN" if dense else ""),
+            len(table),
+            *(f"{each.mean():+.3f} ({np.sqrt((each**2).mean()):.3f})" for each in errors),
+            misled(table["recurrence"].between(0.75, 0.85, inclusive="left")),
+            misled(table["verdict"] == "stable"),
+            misled(table["verdict"] == "highly stable"),
+        )
+
+    titles = "Scheme", "Clusters", "Recurrence: bias (RMSE)", "Out of bag", "At 0.75 to 0.85"
+    parts = every.groupby([every["method"] == "HDBSCAN", "scheme"], sort=False)
+    print_table((*titles, "Stable", "Highly stable"), (row(*key, table) for key, table in parts))
+
+
+# Alarms
+
+
+def alarms_of(method, scheme, apart, number):
+    """Whether each rule alarms on an enlargement, then on a merge and a split of stable groups."""
+    rng = np.random.default_rng([3, number])
+    values, member = groups(rng, apart, cases=450)
+    asked = study(METHODS[method](3), number, resampling=SCHEMES[scheme])
+
+    def released(table):
+        return run(asked, pd.DataFrame(table, columns=list("abcd")).rename(index="c{}".format))
+
+    old, centres = released(values[:300]), [values[member == each].mean(0) for each in range(3)]
+    enlarged = jostle.compare(old, released(values))
+    outcome = [bool(enlarged.alarms(0.1)), bool(enlarged.alarms())]
+    if not old.summary()["verdict"].isin(["stable", "highly stable"]).all():
+        return [*outcome, np.nan, np.nan]
+    away = np.linalg.svd(centres - centres[0])[2][-1] * 2 * apart
+    merged = values + np.outer(member == 1, centres[2] - centres[1])
+    split = values + np.outer((member == 0) & (rng.random(450) < 0.5), away)
+    return outcome + [bool(jostle.compare(old, released(x)).alarms()) for x in (merged, split)]
+
+
+def alarms(pool, tables):
+    def row(method, scheme, apart):
+        one = partial(alarms_of, method, scheme, apart)
+        outcomes = pd.DataFrame(list(pool.map(one, range(tables * 2 // 5))), dtype=float)
+        shares = [f"{each:.0%}" if each == each else "-" for each in outcomes.mean()]
+        return method, scheme, apart, len(outcomes), *shares[:2], outcomes[2].count(), *shares[2:]
+
+    designs = [("Bootstrap", 2.5), ("Bootstrap", 3.5), ("80% subsample", 3.5)]
+    titles = "Method", "Scheme", "Sd apart", "Tables", "Enlarged, `--max-drop 0.1`"
+    titles += "Enlarged, beyond the wobble", "Tables with stable clusters", "Merge", "Split"
+    print_table(titles, (row(method, *each) for method, each in product(METHODS, designs)))
+
+
+def main():
+    parts = {each.__name__: each for each in (evidence, optimism, alarms)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--tables", type=int, default=100, help="in each row that has the most")
+    options = parser.parse_args()
+    with ProcessPoolExecutor() as pool:
+        for name in options.only:
+            parts[name](pool, options.tables)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""What to do with each cluster, given its recurrence and its gaps."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from jostle.pipeline.present.verdict.answer import is_one_cluster
+from jostle.pipeline.present.verdict.page import MOST_ROWS, Section, named, percent
+from jostle.pipeline.present.verdict.voids import voided
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.tables import judged_by
+from jostle.storage.wording import count
+from jostle.tasks.statistics.marks import DISSOLVED, HOLDING, NOT_MEASURED, TOO_SMALL
+from jostle.tasks.status import FAILED
+
+SMALL_CLUSTER = 20
+"""Below this size, one case moves the Jaccard index by more than 0.05."""
+SLIGHT_TRADE = 0.01
+MOST_EXPLAINED = 4
+
+# What to say of some clusters, by whether they come back and whether they are separated.
+_ADVICE = {
+    "group": "Report {names} as {a}distinct group{s}, with {their} band{s}.",
+    "division": "Report {names} as repeatable, not as distinct: {they} may be {a}slice{s} of a "
+    "continuum, or {a}group{s} that overlap{verb} another.",
+    "untested": "Stable does not mean real: {names} may still be {a}chance clump{s}, or "
+    "{a}slice{s} of a continuum.",
+    "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",
+    "weak": "Do not report {names} as {a}finding{s}.",
+    "unmeasured": "No headline fit drew a case of {names}; raise --resamples.",
+}
+_DOUBTED = ("division", "untested")
+_NULL = " --null 19 compares with data that have no clusters."
+
+
+def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
+    said: list[str | tuple[str, str]] = [*next_steps(run, table)]
+    weak = table[table["verdict"].isin(["doubtful", "unstable"]) & ~voided(run, table)]
+    for row in weak.head(MOST_ROWS if full else MOST_EXPLAINED).itertuples():
+        if reasons := " ".join(_reasons(run, row)):
+            said.append((f"Cluster {row.cluster}", reasons))
+    return Section("What to do", said)
+
+
+def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+    if table.empty or is_one_cluster(run):
+        yield "Report no clusters from this run."
+        return
+    kinds, void = defaultdict(list), voided(run, table)
+    for row, is_void in zip(table.itertuples(), void, strict=True):
+        kinds["weak" if is_void else _kind(row)].append(row.cluster)
+    hint = "" if run.root.study is None or (run.trials and run.trials.nulls) else _NULL
+    for kind in (each for each in _ADVICE if each in kinds):
+        yield _worded(_ADVICE[kind], kinds[kind]) + (hint if kind in _DOUBTED else "")
+        hint = "" if kind in _DOUBTED else hint
+    score = table[["recurrence", judged_by(run)]].min(axis=1)
+    near = (score - run.marks.stable).abs() < 1.96 * table["recurrence_error"]
+    if len(names := table["cluster"][near & ~void & (table["verdict"] != TOO_SMALL)]):
+        yield (
+            f"Raise --resamples to settle {named(names)}: the mark for stable lies within the "
+            "Monte Carlo error."
+        )
+
+
+def _kind(row: Any) -> str:
+    if row.verdict in (NOT_MEASURED, TOO_SMALL):
+        return "weak" if row.verdict == TOO_SMALL else "unmeasured"
+    if pd.isna(row.separated):
+        return "untested" if row.verdict in HOLDING else "weak"
+    if row.verdict in HOLDING:
+        return "group" if row.separated else "division"
+    return "unsure" if row.separated else "weak"
+
+
+def _worded(words: str, names: list[Any]) -> str:
+    keys = "a", "s", "verb", "their", "they", "them"
+    forms = (
+        ("", "s", "", "their", "they", "them")
+        if len(names) > 1
+        else ("a ", "", "s", "its", "it", "it")
+    )
+    return words.format(names=named(names), **dict(zip(keys, forms, strict=True)))
+
+
+def _reasons(run: Stored, row: Any) -> Iterator[str]:
+    if row.band_low <= DISSOLVED:
+        yield f"{percent(row.dissolved)} of the refits lost it."
+    if row.partner_support >= SLIGHT_TRADE:
+        yield f"It trades cases with cluster {row.partner} (support {row.partner_support:.2f})."
+    if row.unresolved >= max(row.partner_support, SLIGHT_TRADE):
+        where = "noise or failed fits" if run.counts[FAILED] else "noise"
+        yield f"{percent(row.unresolved)} of its support goes to {where}."
+    if row.size < SMALL_CLUSTER:
+        yield f"With {count(row.size, 'case')}, single cases move its score."

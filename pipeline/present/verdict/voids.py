@@ -1,0 +1,105 @@
+"""What makes a cluster's recurrence no finding, however high it is. The verdict leads with it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.verdict.page import Section, named
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store import ORIGINAL
+from jostle.storage.wording import count, listed
+from jostle.tasks.arrays import Mask
+from jostle.tasks.statistics.marks import TOO_SMALL
+from jostle.tasks.status import COLLAPSED, DEGENERATE
+
+MOST_SPELT_OUT = 4
+_MIXED = "a method for mixed data, such as latent classes or k-medoids on Gower distances"
+
+
+def voids(run: Stored, table: pd.DataFrame) -> Section:
+    """`table` is the input's table "clusters"."""
+    said = [*_degenerate(run), *_cells(run, table), *_remedy(run, table), *_small(table)]
+    return Section("Read this first", said)
+
+
+def voided(run: Stored, table: pd.DataFrame) -> Mask:
+    """Which clusters it holds for, besides the small ones, whose verdict says so."""
+    return _is_cell(run, table) | (run.origin.status == DEGENERATE)
+
+
+def _defining(run: Stored) -> Mask:
+    stored = run.evaluation(ORIGINAL)
+    none = np.zeros((len(stored.clusters), len(run.root.design.features)), dtype=bool)
+    return np.asarray(stored.get("defining", none))
+
+
+def _is_cell(run: Stored, table: pd.DataFrame) -> Mask:
+    """A gap in the other features shows a group, even if a discrete one happens to match it."""
+    defining, discrete = _defining(run), np.isin(run.root.design.features, run.root.design.discrete)
+    excused = table["separated"].to_numpy(bool, na_value=False) & ~defining[:, ~discrete].any(
+        axis=1
+    )
+    return np.asarray(defining.any(axis=1) & ~excused)
+
+
+def _degenerate(run: Stored) -> Iterator[str]:
+    if run.origin.status == DEGENERATE:
+        fits = count(run.root.resamples * run.root.starts, "refit")
+        yield (
+            f"The reference fit is degenerate ({run.origin.message}), and so are "
+            f"{run.counts[DEGENERATE]:,} of the {fits}. No figure below is evidence of groups."
+        )
+
+
+def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+    stored, features = run.evaluation(ORIGINAL), run.root.design.features
+    places = np.flatnonzero(_is_cell(run, table))
+
+    def spelt_out(place: int) -> str:
+        columns = np.flatnonzero(_defining(run)[place])
+        values = (f"{features[at]} = {stored['tied_value'][place, at]:g}" for at in columns)
+        return f"cluster {stored.clusters[place]} is the cases with {listed(values)}"
+
+    if len(places):
+        more = len(places) - MOST_SPELT_OUT
+        parts = [*map(spelt_out, places[:MOST_SPELT_OUT]), *[f"{more:,} more alike"] * (more > 0)]
+        yield (
+            f"To within 5%, {'; '.join(parts)}. Such a cluster comes back because the columns do, "
+            "and says no more than they do."
+        )
+
+
+def _remedy(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+    stored, design = run.evaluation(ORIGINAL), run.root.design
+    columns = _defining(run)[_is_cell(run, table)].any(axis=0)
+    if (collapsed := run.origin.message == COLLAPSED) and "tied_value" in stored:
+        columns |= ~np.isnan(stored["tied_value"]).all(axis=0)
+    names = [design.features[at] for at in np.flatnonzero(columns)]
+    if names and set(design.features) <= set(design.discrete):
+        yield "Every feature is discrete, which suits a method such as latent class analysis."
+    elif names:
+        others = [name for name in design.discrete if name not in names]
+        also = f", and perhaps {listed(others, 6)}" if others else ""
+        yield (
+            f"A cluster holds just one value of {listed(names, 6)}. Leave out "
+            f"{'those' if len(names) > 1 else 'that'}{also} (see --features), or use {_MIXED}."
+        )
+    elif collapsed:
+        yield (
+            "That happens if a cluster has too few different cases for its features, or one "
+            "feature follows from others. Try fewer features, fewer clusters or --method kmeans."
+        )
+    elif run.origin.status == DEGENERATE:
+        yield "Ask for fewer clusters."
+
+
+def _small(table: pd.DataFrame) -> Iterator[str]:
+    if len(small := table[table["verdict"] == TOO_SMALL]):
+        one, most = len(small) == 1, small["size"].max()
+        sizes = f"{'at most ' if small['size'].min() < most else ''}{count(most, 'case')}"
+        yield (
+            f"{named(small['cluster'], capital=True)} {'is' if one else 'are'} too small to judge, "
+            f"with {sizes}{'' if one else ' each'}: so few can hardly come apart. "
+            f"{'It' if one else 'They'} may be outlying, or a sign of too many clusters."
+        )
