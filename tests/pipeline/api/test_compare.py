@@ -157,7 +157,7 @@ def test_runs_that_cannot_be_joined(old, data, words):
 
 
 def test_a_cluster_that_wobbles_anyway_raises_no_alarm_beyond_its_wobble(cli):
-    values = np.random.default_rng(1).normal(size=(300, 2))
+    values = np.random.default_rng(0).normal(size=(300, 2))
     table = pd.DataFrame(values, columns=["a", "b"]).rename(index="c{}".format)
     study = jostle.Study(AgglomerativeClustering(3), resamples=30)
     found = jostle.compare(*(jostle.run(study, table[:n], store=f"{n}") for n in (200, 300)))

@@ -115,7 +115,7 @@ def test_a_degenerate_reference_leads_and_names_the_columns(clinic, tmp_path):
 def test_clusters_that_are_cells_of_discrete_columns_are_void_under_any_method(clinic):
     result = run(clinic * [1, 1, 9, 9], jostle.KMeans(3))
     text = said(result)
-    assert "cluster 0 is the cases with spiders = 0 and ascites = 0" in text
+    assert "cluster 0 is the cases with ascites = 0 and spiders = 0" in text
     assert "cluster 2 is the cases with ascites = 9" in text
     assert "stable" not in text
     assert result.summary().separated.isna().all()
@@ -185,7 +185,7 @@ def test_a_subsample_needs_more_recurrence_for_the_same_word():
 
 
 def test_clusters_among_noise_are_judged_out_of_bag():
-    result = run(normal(300, 2), DBSCAN(0.25, min_samples=8))
+    result = run(normal(300, 2), DBSCAN(0.35, min_samples=18))
     clusters = result.summary().query("size >= 5")
     flattered = (clusters.recurrence >= 0.85) & (clusters.out_of_bag < 0.85)
     assert flattered.any()

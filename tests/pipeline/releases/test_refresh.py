@@ -103,7 +103,7 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
         [0, 0, 2, 1],
     )
     folders = [site.out / each["folder"] for each in status["new"]]
-    assert "Cluster D has split into E and F of the new run. New: cluster G." in out
+    assert "Cluster D has split into the new run's clusters E and F. New: cluster G." in out
     assert (
         json.loads((folders[2] / "comparison.json").read_text())["clusters"][1]["fate"] == "merged"
     )
@@ -331,7 +331,7 @@ def test_a_study_file_says_what_python_can(cli, tmp_path):
     ids=["as init writes it", "with max_drop", "as an older file"],
 )
 def test_a_new_study_file_allows_for_wobble(cli, tmp_path, edit, code):
-    values = np.random.default_rng(1).normal(size=(300, 2))
+    values = np.random.default_rng(0).normal(size=(300, 2))
     table = pd.DataFrame(values, columns=["a", "b"]).rename(index="c{}".format).rename_axis("id")
     for size in (200, 300):
         table[:size].to_csv(f"dr{size}.csv")

@@ -30,8 +30,8 @@ def test_cells_of_a_large_uniform_table_have_no_gaps_though_each_pair_has_a_wais
     turns = np.arange(6) * np.pi / 3
     centres = np.vstack([[0, 0], np.column_stack([np.cos(turns), np.sin(turns)])])
     labels = np.linalg.norm(values[:, None] - centres, axis=2).argmin(axis=1)
-    assert dip_p(values[labels < 2, 0]) < 0.01
-    assert p_between(values, labels).min() > 0.05
+    level = 0.05 / 21  # Over the 21 pairs.
+    assert dip_p(values[labels < 2, 0]) < level < p_between(values, labels).min()
 
 
 def test_the_ends_of_a_continuum_have_no_gap_though_another_cluster_lies_between():

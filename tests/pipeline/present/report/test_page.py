@@ -65,9 +65,9 @@ def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
     support = rich["original"].own_support.sel(case=listed).values
     assert len(listed) == 149
     assert (np.diff(support) >= 0).all()
-    holding = (summary.recurrence >= 0.75).sum()
+    holding = (summary.recurrence >= 0.81).sum()
     words = f"{holding or 'None'} of the" if holding < len(summary) else "All"
-    assert f"{words} {len(summary)} clusters hold" in page.text
+    assert f"{words} {len(summary)} clusters come back" in page.text
 
 
 def test_the_methods_paragraph_tells_the_stored_study(rich_page):

@@ -36,7 +36,8 @@ def test_recurrence_has_dots_bands_and_marks(rich, draw):
         _, bands, dots = ax.collections
         close(dots.get_offsets()[:, 0], rich[name].recurrence)
         close(np.array(bands.get_segments())[:, :, 0], rich[name].recurrence_band)
-        assert [each.get_xdata()[0] for each in ax.lines] == [0.81, 0.89]
+        marks = [] if name == "half" else [0.81, 0.89]  # Added cases are only labelled.
+        assert [each.get_xdata()[0] for each in ax.lines] == marks
 
 
 def test_distributions_are_of_the_headline_fits(rich, draw):
