@@ -95,8 +95,8 @@ class Result:
         Returns
         -------
         pandas.DataFrame
-            ``size``, ``recurrence``, ``band_low``, ``band_high``, ``verdict``,
-            ``matched_jaccard`` and the rest of the table "clusters".
+            ``size``, ``recurrence``, ``band_low``, ``band_high``, ``out_of_bag``, ``verdict``,
+            ``separated``, ``matched_jaccard`` and the rest of the table "clusters".
         """
         return self.table("clusters", name).set_index("cluster")
 
