@@ -24,6 +24,8 @@ spec:
             - s3://example-bucket/run.zarr
             - --scheduler
             - $(DASK_SCHEDULER_ADDRESS)
+          env: &patience  # The operator starts this pod without waiting for the scheduler's.
+            - {name: DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT, value: 600s}
           envFrom: &credentials
             - secretRef: {name: jostle-store}
   cluster:
@@ -35,6 +37,7 @@ spec:
             - name: worker
               image: *image
               args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
+              env: *patience
               envFrom: *credentials
               resources:
                 requests: {cpu: "1", memory: 2Gi}

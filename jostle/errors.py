@@ -1,7 +1,12 @@
 """What jostle raises and warns with. Use these through the top-level package."""
 
+import errno
+import socket
 from collections.abc import Collection
 from numbers import Integral
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OF_THE_MACHINE = (*FULL_DISK, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ESTALE)
 
 
 class InputError(ValueError):
@@ -14,6 +19,32 @@ class FitError(InputError):
 
 class JostleWarning(UserWarning):
     """The study runs, but its numbers may not mean what the user expects."""
+
+
+class MachineError(OSError):
+    """The disk, memory or installation is at fault, so the same work may succeed later."""
+
+
+def raise_if_accident(error: BaseException) -> None:
+    """Call this before an error is taken for a result. Libraries wrap the errors that they meet."""
+    if isinstance(error, MachineError):
+        raise error
+    own_limit = isinstance(error, TimeoutError) and error.errno is None
+    cause: BaseException | None = error
+    if own_limit or not isinstance(error, OSError | ImportError):
+        while cause and not (
+            isinstance(cause, MemoryError) or getattr(cause, "errno", None) in _OF_THE_MACHINE
+        ):
+            cause = cause.__cause__ or cause.__context__
+    if cause is not None:
+        raise accident(f"{type(cause).__name__}: {cause}".rstrip(": ")) from error
+
+
+def accident(cause: str) -> MachineError:
+    return MachineError(
+        f"The work stopped for a fault of the machine {socket.gethostname()} ({cause}). That is "
+        "no result, and was not recorded as one."
+    )
 
 
 def whole_number(name: str, value: object, low: int, high: int = 2**31 - 1) -> int:

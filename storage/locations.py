@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from jostle.errors import InputError
 from jostle.storage import limits
+from jostle.storage.files import temporary_folder
 
 
 def is_url(location: object) -> bool:
@@ -31,6 +33,38 @@ def missing_package(url: str, error: ImportError) -> InputError:
     return InputError(f"Cannot use {without_secrets(url)}: {error}")
 
 
+def url_options(url: str) -> dict[str, Any]:
+    """For fsspec. A cached listing would hide what other processes have written."""
+    return {"use_listings_cache": False} | ({"anon": True} if _is_anonymous(url) else {})
+
+
+def refusal(url: str, error: BaseException) -> str:
+    """Why a service refused, in words that cannot quote a signed URL."""
+    if not isinstance(error, PermissionError):
+        return getattr(error, "strerror", None) or type(error).__name__
+    if _is_anonymous(url):
+        return "it is not public, and no credentials were found"
+    return "the credentials were refused" if is_url(url) else "permission was denied"
+
+
+def _is_anonymous(url: str) -> bool:
+    """Without keys a public bucket can still be read, if the requests go unsigned."""
+    from fsspec.config import conf
+
+    if not url.startswith("s3://") or {"key", "profile", "anon"} & conf.get("s3", {}).keys():
+        return False
+    return _lacks_keys(*sorted(each for each in os.environ.items() if each[0].startswith("AWS_")))
+
+
+@cache
+def _lacks_keys(*_settings: tuple[str, str]) -> bool:
+    with suppress(Exception):  # s3fs will tell of a missing package or a wrong profile.
+        from botocore.session import get_session
+
+        return get_session().get_credentials() is None
+    return False
+
+
 @contextmanager
 def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
     """The file itself, or for a URL a temporary copy under the same name."""
@@ -40,11 +74,11 @@ def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
     import fsspec
 
     url, shown = str(location), without_secrets(str(location))
-    with TemporaryDirectory(prefix="jostle-") as folder:
+    with temporary_folder() as folder:
         copy = Path(folder, PurePosixPath(urlsplit(shown).path).name or "table")
         try:
             # Not fsspec.open, which would take the ? of a signed URL for a wildcard.
-            filesystem, path = fsspec.url_to_fs(url)
+            filesystem, path = fsspec.url_to_fs(url, **url_options(url))
             with filesystem.open(path, "rb") as source, copy.open("wb") as target:
                 limits.check_size(shown, getattr(source, "size", 0) or 0, limits.MAX_FILE_BYTES)
                 while block := source.read(2**22):
@@ -56,7 +90,6 @@ def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
             raise missing_package(url, error) from None
         except Exception as error:  # Each service has errors of its own, which may quote the URL.
             raise InputError(
-                f"Cannot fetch {shown} ({type(error).__name__}); check the URL and your "
-                "credentials."
+                f"Cannot fetch {shown} ({refusal(url, error)}); check the URL and your credentials."
             ) from None
         yield copy

@@ -20,7 +20,7 @@ Full = Annotated[
     bool, typer.Option("--full", help="Add components, scores, fates, pairs, cases and means.")
 ]
 _DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
-_RUN = ("data", "", "method", "resampling", "design", "questions", "run", "output")
+_RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm", "output")
 _PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, and stop.")
 _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")

@@ -108,7 +108,8 @@ def _news(work: Refresh, release: Release) -> Section:
     if fresh and release.previous:
         said = [*said, f"New: {plural(len(fresh), 'cluster')} {', '.join(fresh)}."]
     title = release.name + (": alarm" if release.alarms else "")
-    page = "/comparison.html" if release.previous else "/report.html"
+    compared = release.previous and work.history.original(release).previous == release.previous
+    page = "/comparison.html" if compared else "/report.html"
     where = f"{work.place}/{release.folder}{page * work.setup.settings.output.report}"
     return Section(title, [*said, f"See {where}"])
 
@@ -116,6 +117,11 @@ def _news(work: Refresh, release: Release) -> Section:
 def _calm(work: Refresh, release: Release) -> str:
     if release.previous is None:
         return "The first release."
+    if (first := work.history.original(release)) is not release:
+        return (
+            f"It is the same as {first.name} of {first.seen[:10]}, whose clusters the next release "
+            "will be compared with."
+        )
     before = next(each for each in work.history.sound if each.folder == release.previous)
     kept = {cluster["name"] for cluster in release.clusters}
     if gone := [cluster["name"] for cluster in before.clusters if cluster["name"] not in kept]:

@@ -1,18 +1,19 @@
 """The report that a command leaves beside its store, on disk or in object storage."""
 
 import warnings
+import zlib
 from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.present.report import run_page
-from jostle.pipeline.present.report.saving import is_same_study
+from jostle.pipeline.present.report.saving import is_same_study, was_edited
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import Store
 
 
 def report_beside(store: Store) -> str:
-    """Write run.html for run.zarr, or run-2.html if that holds anything but this study's report."""
+    """Write run.html for run.zarr, or run-2.html unless that is this study's report, unedited."""
     where = store.location
     if isinstance(where, Path):
         where = where.resolve() if where.name == ".." else where
@@ -30,12 +31,17 @@ def report_beside(store: Store) -> str:
         key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"
         if isinstance(where, Path) and _is_other_than_a_file(where.parent / key):
             continue
-        if (existing := folder.read_file(key)) is None or is_same_study(existing, page):
+        existing = folder.read_file(key)
+        if existing is None or (is_same_study(existing, page) and not was_edited(existing)):
             break
+    if existing and was_edited(existing) is None:  # It may have been, so it is kept.
+        folder.write_file(f"{key.removesuffix('.html')}-{zlib.crc32(existing):08x}.html", existing)
     if existing != page:
         folder.write_file(key, page)
     if number > 1:
-        said = f"{prefix}{stem}.html is not this study's report, so that is in {prefix}{key}."
+        said = (
+            f"{prefix}{stem}.html is another file, or was edited, so the report is {prefix}{key}."
+        )
         warnings.warn(said, JostleWarning, stacklevel=1)
     return prefix + key
 

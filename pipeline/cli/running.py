@@ -28,6 +28,7 @@ from jostle.storage.wording import count
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 
 _BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
+_BESIDE_A_FILE |= {name for name, option in options().items() if option.table == "slurm"}
 
 
 def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> None:
@@ -85,8 +86,8 @@ def _dry_run(request: Request, setup: Setup) -> None:
     store = Store(setup.store or "run.zarr")
     request, stored = check_store(request, store) if setup.store else (request, None)
     design, root = request.design, request.root()
-    local = "threads" if setup.scheduler == "processes" else setup.scheduler
-    with open_scheduler(local, setup.settings.run.workers, Progress(True)) as scheduler:
+    where = setup.scheduler, setup.settings.run.workers
+    with open_scheduler(*where, Progress(True), dry=True) as scheduler:
         layout = request.layout(scheduler.workers)
         needs, fits = request.needs(layout), layout.samples * layout.starts
         done = finished_fits(store) if stored else 0
@@ -111,4 +112,7 @@ def _dry_run(request: Request, setup: Setup) -> None:
             *(("Warning", warning) for warning in root.design.warnings),
         ]
         print_sections([Section("What would run", items)])
-        check_resources(needs, store, scheduler, 1 - done / fits)
+        if stored is None or not request.is_done(stored):
+            check_resources(needs, store, scheduler, 1 - done / fits)
+            if setup.store:
+                store.check_writable()

@@ -1,11 +1,11 @@
-"""Stop promptly on Ctrl-C or SIGTERM, and say how to go on after any stop."""
+"""Stop promptly on Ctrl-C, SIGTERM or a hang-up, and say how to go on after any stop."""
 
 import logging
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -14,17 +14,22 @@ def stoppable(resumable: bool) -> Iterator[None]:
     # A lost scheduler is reported below in one line; Dask would add its tracebacks.
     logger, silence = logging.getLogger("distributed.client"), lambda _: False
     logger.addFilter(silence)
-    before = signal.signal(signal.SIGTERM, _terminate)
+    numbers = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # By nohup.
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, _terminate) for number in numbers}
     try:
         yield
     except KeyboardInterrupt as stop:
-        print(f"Stopped.{resume}", file=sys.stderr, flush=True)
+        with suppress(OSError):  # The terminal has gone.
+            print(f"Stopped.{resume}", file=sys.stderr, flush=True)
         # An ordinary exit would wait for the running fits. Every write is atomic, so none need end.
         os._exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
     except OSError as error:
         raise OSError(f"{error}{resume}") from error
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
         logger.removeFilter(silence)
 
 

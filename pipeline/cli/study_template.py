@@ -14,6 +14,7 @@ from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.settings.options import Option, options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.inputs import usable_cases
+from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.matrix import is_sparse
@@ -74,13 +75,9 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
         "thresholds.beyond_wobble": True,
         "thresholds.max_drop": None,
     }
-    try:
-        with target.open("x", encoding="utf-8") as file:
-            file.write(head + "".join(_lines(chosen)))
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {target} ({error.strerror}); name a new file with -o."
-        ) from None
+    if os.path.lexists(target):
+        raise InputError(f"Cannot write {target} (File exists); name a new file with -o.")
+    write_whole({target: (head + "".join(_lines(chosen))).encode()}, "name another file with -o")
     named = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
     advice = f"Check its {len(table.features):,} features; {named}. Then: jostle run {target}"
     print_sections([Section(f"Wrote {target}", [advice])])

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+from jostle.errors import InputError
 from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.present.verdict.page import Grid, Section
 from jostle.storage.store import Store
@@ -12,7 +13,20 @@ from jostle.storage.wording import count
 
 def verify(store: Store, repair: bool) -> bool:
     """Report on the store, and say whether it is now free of faults."""
-    store.root()  # Before a lease is written into something that is no store.
+    try:
+        store.root()  # Before a lease is written into something that is no store.
+    except InputError:
+        if (attributes := store.salvaged_root()) is None:
+            raise
+        if not repair:
+            said = "The root's zarr.json is lost or unreadable. Add --repair to restore it."
+            print_sections([Section("Damaged", [said])])
+            return False
+        with Lease(store):
+            store.write_group("", attributes)
+            if attributes.get("complete"):
+                store.finish()
+        print_sections([Section("Repaired", ["The root's zarr.json is restored."])])
     with Lease(store) if repair else nullcontext():
         inspection = Inspection(store)
         if not inspection.faults:

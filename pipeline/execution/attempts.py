@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
-from jostle.pipeline.execution.isolation import CrashedError, call_isolated
+from jostle.pipeline.execution.isolation import CrashedError, KilledError, call_isolated
 from jostle.pipeline.execution.job import Job
 from jostle.storage.store import SCRATCH
 from jostle.tasks.arrays import Values
@@ -58,6 +58,9 @@ def _fit_apart(job: Job, fitter: Fitter, *arguments: object) -> Fit:
             fit: Fit = call_isolated(fitter, *arguments, limit=job.time_limit, fresh=again)[0]
         except TimeoutError:
             return Fit(FAILED, message=f"{TIMED_OUT} of {job.time_limit:g} s")
+        except KilledError:
+            if again:
+                raise
         except CrashedError as crash:
             cause = crash
         else:

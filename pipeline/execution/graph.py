@@ -6,7 +6,8 @@ from typing import Any
 
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 
-from jostle.pipeline.execution.threads import call_with_one_thread
+from jostle.pipeline.execution.parcels import Parcel, packed
+from jostle.pipeline.execution.threads import one_thread
 
 
 class Graph:
@@ -34,12 +35,17 @@ class Graph:
     ) -> TaskRef:
         """A task. Arguments that are references become its dependencies."""
         key = self._key(function.__name__.strip("_").replace("_", "-"))
-        self.nodes[key] = Task(key, call_with_one_thread, function, *arguments)
+        self.nodes[key] = Task(key, _call, function, *arguments)
         if work:
             self.work[key] = work
         if then is not None:
             self.receivers[key] = then
         return TaskRef(key)
+
+    def pack(self) -> None:
+        """Make what is shared fit to travel."""
+        shared = {key: node.value for key, node in self.nodes.items() if isinstance(node, DataNode)}
+        self.nodes |= {key: DataNode(key, parcel) for key, parcel in packed(shared).items()}
 
     def with_ends(self) -> tuple[dict[Any, GraphNode], dict[Any, Any]]:
         """All nodes with an empty task after each wanted one, and which task each of those follows.
@@ -61,6 +67,11 @@ def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode]
             names[each] = (*each, token)
             wanted += nodes[each].dependencies
     return {new: nodes[old].substitute(names, key=new) for old, new in names.items()}, names[key]
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    with one_thread():
+        return function(*(each.value if isinstance(each, Parcel) else each for each in arguments))
 
 
 def _done(_: Any) -> None:

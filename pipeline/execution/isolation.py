@@ -15,20 +15,29 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import IO, Any
 
 import cloudpickle
 from numba.core import event
 
+from jostle.errors import MachineError, accident
 from jostle.pipeline.execution.threads import one_thread
 
 IDLE_SECONDS = 60
+
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGBUS", "SIGXCPU", "SIGXFSZ")
+"""What the system sends for want of memory, time or disk, and a fit's own fault never does."""
 
 _idle: list["_Child"] = []
 
 
 class CrashedError(Exception):
-    """The child died."""
+    """The child died of what it ran."""
+
+
+class KilledError(MachineError):
+    """The child was ended from outside."""
 
 
 def call_isolated(
@@ -86,8 +95,7 @@ class _Child:
             except queue.Empty:
                 raise TimeoutError from None
             if reply is None:
-                code = self.process.wait()
-                raise CrashedError(signal.strsignal(-code) if code < 0 else f"exit code {code}")
+                raise _death(self.process.wait())
             if running and left is not None:
                 left = max(0, left - (time.monotonic() - began))
             kind, value = pickle.loads(reply)
@@ -100,6 +108,13 @@ class _Child:
         self.process.wait()
         with suppress(OSError):
             self.requests.close()
+
+
+def _death(code: int) -> Exception:
+    cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+    if any(getattr(signal, name, None) == -code for name in _FROM_OUTSIDE):
+        return KilledError(*accident(f"a fit's process was ended, as for memory: {cause}").args)
+    return CrashedError(cause)
 
 
 def _send(stream: IO[bytes], message: bytes) -> None:
@@ -129,7 +144,11 @@ def serve() -> None:
     """The child's life: answer requests until the parent goes, or has none for a while."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What an estimator prints must not land among the replies.
-    requests = _listen(os.fdopen(os.dup(0), "rb"), at_end=lambda: os._exit(0))
+    # On Windows, loading SciPy can deadlock while a thread waits on a piped standard input.
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    import_module("jostle.tasks.fitting.refit")
+    requests = _listen(pipe, at_end=lambda: os._exit(0))
     warnings.simplefilter("ignore")
 
     def reply(kind: str, value: Any) -> None:

@@ -1,5 +1,6 @@
 """Tell the user, on standard error, how far a run has come."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from rich import progress
 from rich.console import Console
 
 _LOG_EVERY = 30.0
+STALL_SECONDS = 300.0
 
 
 class Progress:
@@ -24,6 +26,32 @@ class Progress:
     def say(self, line: str) -> None:
         if self.shown:
             self.console.print(line)
+
+    def warn(self, line: str) -> None:
+        """Even when no progress is shown, since the user would otherwise wait in vain."""
+        self.console.print(line)
+
+    @contextmanager
+    def watchdog(self, title: str, cause: Callable[[], str]) -> Iterator[Callable[[], None]]:
+        """Tells of a stall, and again each time it has doubled. Call what it yields on progress."""
+        ended, moved, patience = threading.Event(), time.monotonic(), STALL_SECONDS
+
+        def move() -> None:
+            nonlocal moved, patience
+            moved, patience = time.monotonic(), STALL_SECONDS
+
+        def watch() -> None:
+            nonlocal patience
+            while not ended.wait(STALL_SECONDS / 10):
+                if (still := time.monotonic() - moved) >= patience:
+                    waited, patience = timedelta(seconds=round(still)), 2 * still
+                    self.warn(f"{title}: nothing has finished for {waited}. {cause()}")
+
+        threading.Thread(target=watch, name="jostle-watchdog", daemon=True).start()
+        try:
+            yield move
+        finally:
+            ended.set()
 
     @contextmanager
     def stage(self, title: str, total: int) -> Iterator[Callable[[int], None]]:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import queue
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,13 +14,15 @@ from typing import Any
 
 import dask
 from dask.utils import key_split
-from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed import Client, KilledWorker, LocalCluster, Security
 from distributed.comm.core import CommClosedError
 
-from jostle.errors import InputError, JostleWarning
+from jostle.errors import InputError, JostleWarning, MachineError
 from jostle.pipeline.execution.graph import Graph, renamed
+from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.execution.schedulers import BUSY, Scheduler
+from jostle.pipeline.study.plan import Room, size_in_words
 from jostle.storage.store import Store
 from jostle.storage.store.provenance import build, other_versions
 
@@ -28,7 +32,8 @@ _LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,
 }
 
-CONNECT_SECONDS = 10
+LOOK_SECONDS = 2.0
+MOST_PAUSED_SECONDS = 30.0
 MOST_DEATHS = 20
 """How often a task is sent again after the scheduler has given up on it for dying workers."""
 
@@ -40,14 +45,19 @@ class Distributed(Scheduler):
 
     def __init__(self, client: Any, expected: int, progress: Progress) -> None:
         super().__init__(max(expected, sum(client.nthreads().values())), progress)
-        self.client = client
+        self.client, self._told = client, set[str]()
+        self._looked = self._unstuck = time.monotonic()
 
     def check_workers(self, store: Store) -> set[str]:
         """Name a worker that has another jostle, or cannot see the store."""
-        if not self.client.nthreads():
-            self.progress.say("The scheduler has no workers yet; waiting for one.")
-            self.client.wait_for_workers(1)
+        with self.progress.watchdog("Workers", lambda: self.doing):
+            while not self._look():
+                time.sleep(LOOK_SECONDS / 4)
             self.workers = max(self.workers, sum(self.client.nthreads().values()))
+            self.doing = "A worker does not answer; see its log."
+            return self._question_workers(store)
+
+    def _question_workers(self, store: Store) -> set[str]:
         wanted, location = build(), store.location
 
         # Nested, so that it travels by value to a worker that cannot import jostle.
@@ -74,21 +84,87 @@ class Distributed(Scheduler):
                 warnings.warn(message, JostleWarning, stacklevel=2)
         return {answer[2] for answer in answers.values()}
 
-    def memory(self) -> tuple[float, int]:
-        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        limits = [(w["memory_limit"], w["nthreads"]) for w in workers if w["memory_limit"]]
-        return min(limits, key=lambda limit: limit[0] / limit[1], default=(float("inf"), 1))
+    def room(self) -> Room:
+        rooms = [
+            worker_room(each["memory_limit"] or float("inf"), each["nthreads"], f"worker {name}")
+            for name, each in self._workers().items()
+        ]
+        unknown = Room(float("inf"), 1, 1, "")
+        return min(rooms, key=lambda room: room.size / room.threads, default=unknown)
+
+    def _workers(self) -> dict[str, Any]:
+        self._check_connection()
+        self.doing = "The scheduler does not answer."
+        try:
+            return dict(self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"])
+        except OSError as error:
+            raise _lost() from error
+
+    def _look(self) -> bool:
+        """Say what holds the work up, and stop if it will not pass. Whether there are workers."""
+        self.watch()
+        workers, self._looked = self._workers(), time.monotonic()
+        self.doing = BUSY
+        paused = [name for name, each in workers.items() if each["status"] == "paused"]
+        if paused:
+            used, limit = (
+                workers[paused[0]]["metrics"]["memory"],
+                workers[paused[0]]["memory_limit"],
+            )
+            self._tell(
+                paused[0],
+                f"Dask has paused worker {paused[0]}, which uses {size_in_words(used)} of its "
+                f"{size_in_words(limit)} of memory.",
+            )
+        elif not workers:
+            self._tell("no workers", self._why_no_workers())
+        counts = (each["metrics"].get("task_counts", {}) for each in workers.values())
+        if not paused or any(each.get("executing") for each in counts):
+            self._unstuck = self._looked
+        elif self._looked - self._unstuck > MOST_PAUSED_SECONDS:
+            raise MachineError(f"{self.doing} Nothing runs; give the workers more memory.")
+        return bool(workers)
+
+    def _why_no_workers(self) -> str:
+        return "The scheduler has no workers; waiting for one."
+
+    def _tell(self, topic: str, doing: str) -> None:
+        """Each once, and after that it is left to the watchdog."""
+        self.doing = doing
+        if topic not in self._told:
+            self._told.add(topic)
+            self.progress.warn(doing)
+
+    def _moved(self) -> None:
+        self._unstuck = time.monotonic()
+
+    def _as_completed(self, futures: list[Any]) -> Iterator[Any]:
+        """With those that are added to the list meanwhile."""
+        done, known, ended = queue.SimpleQueue[Any](), 0, 0
+        self._unstuck = time.monotonic()
+        while ended < len(futures):
+            for future in futures[known:]:
+                future.add_done_callback(done.put)
+            known = len(futures)
+            if time.monotonic() - self._looked >= LOOK_SECONDS:
+                self._look()
+            try:
+                future = done.get(timeout=LOOK_SECONDS)
+            except queue.Empty:
+                continue
+            ended += 1
+            yield future
 
     def _compute(self, graph: Graph, finished: Callable[[Any, Any], None]) -> None:
+        graph.pack()
         nodes, ends = graph.with_ends()
         # Only results with a receiver come to the client; the rest are seen through their ends.
         watched = {key: key for key in graph.receivers}
         watched |= {end: key for end, key in ends.items() if key not in graph.receivers}
         self._check_connection()
-        futures = list(self.client.get(nodes, list(watched), sync=False))
-        pending, deaths = as_completed(futures, loop=self.client.loop), Counter[Any]()
+        futures, deaths = list(self.client.get(nodes, list(watched), sync=False)), Counter[Any]()
         try:
-            for future in pending:
+            for future in self._as_completed(futures):
                 key = future.key[:2]
                 try:
                     value = future.result()
@@ -101,8 +177,8 @@ class Distributed(Scheduler):
                         ) from death
                     # Future.retry fails if the task that died is not one that the client watches.
                     futures.append(self.client.get(*renamed(nodes, key), sync=False))
-                    pending.add(futures[-1])
                 else:
+                    self._moved()
                     finished(watched[key], value)
                 future.release()
         except (CancelledError, CommClosedError) as error:
@@ -116,6 +192,18 @@ class Distributed(Scheduler):
             raise _lost()
 
 
+class LocalProcesses(Distributed):
+    def room(self) -> Room:
+        return room_here(self.workers, 1)
+
+
+def worker_room(limit: float, threads: int, name: str) -> Room:
+    share = dask.config.get("distributed.worker.memory.pause") or 1
+    return Room(
+        limit * share, 1, threads, f"{name}, which Dask pauses at {share:.0%} of its limit,"
+    )
+
+
 def _lost() -> ConnectionError:
     return ConnectionError("The Dask scheduler went away or cancelled the work.")
 
@@ -126,7 +214,7 @@ def client_for(choice: Any, workers: int) -> Iterator[Any]:
     if isinstance(choice, Client):
         yield choice
     elif choice == "processes":
-        with _local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as client:
+        with local_cluster(workers) as cluster, Client(cluster, set_as_default=False) as client:
             yield client
     elif isinstance(choice, str | os.PathLike) and Path(choice).is_file():
         with _connect(choice, scheduler_file=os.fspath(choice)) as client:
@@ -136,30 +224,36 @@ def client_for(choice: Any, workers: int) -> Iterator[Any]:
             yield client
     else:
         raise InputError(
-            "The scheduler must be threads, processes, sync, an address such as tcp://host:8786, "
+            "The scheduler must be threads, processes, sync, slurm (as a flag), an address such as "
+            "tcp://host:8786, "
             f"a scheduler file that exists, or a dask.distributed Client, not {choice!r}."
         )
 
 
 def _connect(choice: object, **where: str) -> Any:
     try:
-        return Client(timeout=CONNECT_SECONDS, set_as_default=False, **where)
+        return Client(set_as_default=False, **where)
     except (OSError, ValueError, TypeError, KeyError, RuntimeError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {choice} ({error}); check that it is running, and "
-            "the address and any TLS settings."
+            "the address and any TLS settings. To wait longer, raise Dask's "
+            "distributed.comm.timeouts.connect."
         ) from None
 
 
-def _local_cluster(workers: int) -> Any:
-    """A cluster on loopback that leaves this process's environment as it was."""
-    before = dict(os.environ)
+def local_cluster(workers: int, host: str = "127.0.0.1") -> Any:
+    """It leaves this process's environment as it was, and uses TLS if Dask is set to."""
+    before, security = dict(os.environ), Security()
+    certified = dask.config.get("distributed.comm.tls.ca-file") and host != "127.0.0.1"
+    secure = security.require_encryption or certified
     try:
         with dask.config.set(_LOCAL_SETTINGS):
             return LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
-                host="127.0.0.1",
+                host=host,
+                protocol="tls" if secure else "tcp",
+                security=security if secure else None,
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=None,

@@ -15,17 +15,22 @@ from sklearn.exceptions import ConvergenceWarning
 
 from jostle.errors import whole_number
 from jostle.pipeline.execution.graph import Graph
+from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
+from jostle.pipeline.study.plan import Room
+from jostle.pipeline.study.study import SlurmJobs
 from jostle.storage.store import Store
 
 MOST_WARNINGS = 10
+BUSY = "Tasks are still running; if a fit may hang, set --time-limit."
 
 
 class Scheduler:
     """Runs graphs in this process."""
 
     shares_memory = True
+    doing = BUSY  # What explains a stall, as far as is known.
 
     def __init__(self, workers: int, progress: Progress, threads: bool = True) -> None:
         self.workers, self.progress, self.threads = workers, progress, threads
@@ -37,9 +42,13 @@ class Scheduler:
         """Compute every task that counts as work or has a receiver."""
         if not graph.nodes:
             return
-        with self.progress.stage(title, sum(graph.work.values())) as advance:
+        with (
+            self.progress.stage(title, sum(graph.work.values())) as advance,
+            self.progress.watchdog(title, lambda: self.doing) as move,
+        ):
 
             def finished(key: Any, value: Any) -> None:
+                move()
                 self.watch()
                 if key in graph.receivers:
                     graph.receivers[key](value)
@@ -51,11 +60,9 @@ class Scheduler:
         """Refuse workers that cannot do the work, and describe the others' processors."""
         return {processor()}
 
-    def memory(self) -> tuple[float, int]:
-        """Bytes of memory, and how many tasks share them."""
-        from distributed.system import MEMORY_LIMIT  # It knows the limits of containers.
-
-        return MEMORY_LIMIT, self.workers
+    def room(self) -> Room:
+        """The memory that the most cramped worker has."""
+        return room_here(1, self.workers)
 
     def _compute(self, graph: Graph, finished: Callable[[Any, Any], None]) -> None:
         def after_task(key: Any, value: Any, *_: Any) -> None:
@@ -95,13 +102,31 @@ def _each_warning_once(heard: set[str]) -> Iterator[None]:
 
 
 @contextmanager
-def open_scheduler(choice: Any, workers: int | None, progress: Progress) -> Iterator[Scheduler]:
-    """Start what `choice` names, and afterwards stop what was started here."""
+def open_scheduler(
+    choice: Any, workers: int | None, progress: Progress, dry: bool = False
+) -> Iterator[Scheduler]:
+    """Start what `choice` names, and afterwards stop what was started here.
+
+    One that is `dry` is only asked about its workers.
+    """
     count = CPU_COUNT if workers is None else whole_number("workers", workers, 1, 4096)
     if isinstance(choice, str) and choice in ("threads", "sync"):
         yield Scheduler(count if choice == "threads" else 1, progress, choice == "threads")
         return
-    from jostle.pipeline.execution.remote import Distributed, client_for  # Slow to import.
+    if choice == "processes" and dry:
+        yield _Unstarted(count, progress)
+        return
+    from jostle.pipeline.execution import remote, slurm  # Slow to import.
 
-    with client_for(choice, count) as client:
-        yield Distributed(client, workers or 1, progress)
+    if isinstance(choice, SlurmJobs):
+        with slurm.on_slurm(choice, progress, dry) as opened:
+            yield opened
+        return
+    with remote.client_for(choice, count) as client:
+        kind = remote.LocalProcesses if choice == "processes" else remote.Distributed
+        yield kind(client, workers or 1, progress)
+
+
+class _Unstarted(Scheduler):
+    def room(self) -> Room:
+        return room_here(self.workers, 1)

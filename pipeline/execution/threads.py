@@ -2,7 +2,7 @@
 
 import platform
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -39,11 +39,6 @@ def one_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _blas_limit.close()
-
-
-def call_with_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    with one_thread():
-        return function(*arguments)
 
 
 def processor() -> str:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from jostle.errors import InputError
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
+from jostle.storage.files import write_whole
 
 LARGEST_MATRIX = 2_000
 """A consensus matrix of more cases is better read from the store than from a table."""
@@ -48,19 +50,10 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
         )
         frames["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
     files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in frames.items()}
-    try:
-        for path, content in files.items():
-            if not overwrite and path.exists() and path.read_bytes() != content:
-                raise InputError(
-                    f"{path} exists and differs; choose another folder, or --overwrite."
-                )
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, content in files.items():
-            path.write_bytes(content)
-    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"Cannot write {error.filename} ({error.strerror}); choose another folder."
-        ) from None
+    for path, content in files.items():
+        if not overwrite and os.path.isfile(path) and path.read_bytes() != content:  # noqa: PTH113  Path's can raise.
+            raise InputError(f"{path} exists and differs; choose another folder, or --overwrite.")
+    write_whole(files, "choose another folder")
     return list(files)
 
 

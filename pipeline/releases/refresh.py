@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 
-from jostle.errors import FitError, InputError
+from jostle.errors import FitError, InputError, raise_if_accident
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.present.export import as_bytes, records
 from jostle.pipeline.present.report import comparison_page, run_page
@@ -21,6 +23,7 @@ from jostle.pipeline.study.request import Request
 from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
 from jostle.storage.store import ORIGINAL, Store, fingerprint
+from jostle.storage.store.verify import BY_ACCIDENT, Inspection
 from jostle.storage.wording import some
 
 LATEST_SHOWN = 8
@@ -40,41 +43,104 @@ class Refresh:
     def take_in(self) -> None:
         """Releases after one that is still being copied wait for it, to keep their order."""
         self.history.save()  # From now on the folder is known for ours.
-        for source in find_releases(self.setup.folder, self.setup.settings.data.path):
+        rollback = None  # It waits, since known files after it may lead back to where we were.
+        for source in self._sources():
             with source.copy(self.thresholds.settle_seconds) as copy:
                 if copy is None:
                     self.waiting = source.name
-                    return
-                if not self.history.knows(copy.sha256, self.setup.fingerprint):
-                    self.history.releases.append(self._release(source, copy))
-                    self.history.save()
+                    break
+                if (known := self.history.known(copy.sha256, self.setup.fingerprint)) is None:
+                    self._record(rollback)
+                    rollback = None
+                    self._record(self._release(source, copy))
+                elif known.error is None:
+                    rollback = self._rollback(source, known)
+        self._record(rollback)
+
+    def _sources(self) -> list[ReleaseFile]:
+        return find_releases(self.setup.folder, self.setup.settings.data.path)
+
+    def _record(self, release: Release | None) -> None:
+        if release is not None:
+            self.history.releases.append(release)
+            self.history.save()
+
+    def _rollback(self, source: ReleaseFile, known: Release) -> Release | None:
+        """Earlier content that follows another is the baseline again, under its old names."""
+        previous = self.history.before(source.name)
+        if previous is None or previous.folder == known.folder:
+            return None
+        return replace(
+            known,
+            name=source.name,
+            seen=now(),
+            previous=previous.folder,
+            clusters=[cluster | {"origin": "restored"} for cluster in known.clusters],
+            alarms=known.alarms if known.previous == previous.folder else [],
+            reported=False,
+        )
 
     def _release(self, source: ReleaseFile, copy: Copy) -> Release:
         release = Release(
             source.name, copy.sha256, self.setup.fingerprint, now(), ends_a_line=copy.ends_a_line()
         )
-        previous = self.history.before(source.name)
         self.setup.arguments  # noqa: B018  A fault in the study file is not the release's.
+        if (previous := self.history.before(source.name)) and not self._is_whole(previous):
+            self._rebuild(previous, source.name)
         try:
             request = self.setup.request(self.setup.read_data(str(copy.path)))
             self._check(request, release, previous)
         except InputError as error:
+            raise_if_accident(error)
+            if isinstance(error.__context__, ImportError):  # An extra is missing.
+                raise
             release.error = str(error).replace(str(copy.path), source.name)
             return release
         if previous is not None:
             request = request.continuing(self._run(previous).root)
-        key = fingerprint([copy.sha256, request.fingerprints.as_json(), request.size])[:10]
-        folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{key}"
-        Progress(self.progress).say(f"Running {source.name}.")
+        folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{_key(copy, request)}"
         try:
-            where = self.setup.scheduler, self.setup.settings.run.workers
-            carry_out(request, self._store(folder), *where, self.progress)
+            self._carry_out(request, folder, f"Running {source.name}.")
         except FitError as error:
             release.error = str(error)
             return release
         release.folder, release.previous = folder, previous.folder if previous else None
         self._describe(release, previous)
         return release
+
+    def _carry_out(self, request: Request, folder: str | None, news: str) -> None:
+        Progress(self.progress).say(news)
+        where = self.setup.scheduler, self.setup.settings.run.workers
+        carry_out(request, self._store(folder), *where, self.progress)
+
+    def _is_whole(self, release: Release) -> bool:
+        try:
+            inspection = Inspection(self._store(release.folder))
+        except InputError:
+            return False
+        return inspection.root.complete and all(f.problem == BY_ACCIDENT for f in inspection.faults)
+
+    def _rebuild(self, release: Release, waiting: str) -> None:
+        """Run a release again, if its file is still there and the study is the same."""
+        store = self._store(release.folder)
+        for source in self._sources():
+            with source.copy(0) as copy, suppress(InputError):
+                if copy is None or copy.sha256 != release.sha256:
+                    continue
+                request = self.setup.request(self.setup.read_data(str(copy.path)))
+                if not store.is_vacant():
+                    request = request.continuing(store.root())
+                if not str(release.folder).endswith(_key(copy, request)):
+                    break
+                if not store.is_vacant():
+                    Inspection(store).repair()
+                self._carry_out(request, release.folder, f"Mending the store of {release.name}.")
+                return
+        raise OSError(
+            f"{waiting} waits, since the store of {release.name} before it is missing or damaged. "
+            f"Restore or repair {store}, or put that release's file and study back, or begin a new "
+            "history in output.releases."
+        )
 
     def _check(self, request: Request, release: Release, previous: Release | None) -> None:
         """Refuse a file that reads well, and yet is not whole."""
@@ -176,8 +242,14 @@ class Refresh:
             }
             twice = sum(other.name == release.name for other in releases) > 1
             title = f"{release.seen[:10]} {release.sha256[:4]}" if twice else release.name
+            while title in columns:
+                title += " again"
             columns[title] = [cells.get(name, "-") for name in names]
         return Section("History: size (recurrence)", [Grid(columns, words=("cluster",))])
+
+
+def _key(copy: Copy, request: Request) -> str:
+    return fingerprint([copy.sha256, request.fingerprints.as_json(), request.size])[:10]
 
 
 def now() -> str:

@@ -14,7 +14,7 @@ from jostle.storage.store import ORIGINAL, STATUS, cut
 from jostle.storage.store.description import changed_parts, differences
 from jostle.storage.wording import listed, plural
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles
-from jostle.tasks.statistics.marks import BAND, SOURCES
+from jostle.tasks.statistics.marks import SOURCES, reaches
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement, standard_errors
 from jostle.tasks.status import FAILED
@@ -42,9 +42,13 @@ class Side:
         return pd.Series(self.names).convert_dtypes().reindex(codes - 1).reset_index(drop=True)
 
     def usual_jaccard(self) -> Floats:
-        """What each cluster's Jaccard index with its match reaches in 95% of the run's refits."""
-        matched = self.run.of_headline_fits("matched_jaccard", ORIGINAL)
-        return self.run.marks.widen(known_quantiles(matched, BAND)[:, 0])
+        """What each cluster's Jaccard index with its match reaches in 95% of the run's refits.
+
+        In 99% if it is not stable: such clusters come several at a time, and each may be unlucky.
+        """
+        matched, marks = self.run.of_headline_fits("matched_jaccard", ORIGINAL), self.run.marks
+        usual, rare = known_quantiles(matched, (0.05, 0.01)).T
+        return marks.widen(np.where(reaches(self["recurrence"], marks.stable), usual, rare))
 
     def components(self) -> tuple[Floats, Floats]:
         estimates = np.append(self["pair_variance"], self["pair_total"])
@@ -78,7 +82,8 @@ class Changes:
     def clusters(self) -> pd.DataFrame:
         """A row for each old cluster: its fate, its match, and both recurrences.
 
-        ``usual_jaccard`` is what ``jaccard`` would reach in 95% of the old run's own refits.
+        ``usual_jaccard`` is what ``jaccard`` would reach in 95% of the old run's own refits, or
+        in 99% for a cluster that is not stable.
         """
         old, new, succession = self._old, self._new, self._succession
 

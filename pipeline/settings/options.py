@@ -10,7 +10,15 @@ from pydantic.fields import FieldInfo
 from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, values
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
-from jostle.pipeline.study.study import SCHEDULER, Assignment, NullModel, Search, Study, Vary
+from jostle.pipeline.study.study import (
+    SCHEDULER,
+    Assignment,
+    NullModel,
+    Search,
+    SlurmJobs,
+    Study,
+    Vary,
+)
 
 Text = str | None
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -95,10 +103,24 @@ class QuestionKeys(Keys, title="More questions"):
 
 class RunKeys(Keys, title="Running it"):
     scheduler: Annotated[str, About(
-        "threads, processes, sync, or a Dask scheduler's address or file.", "WHERE",
+        "threads, processes, sync, slurm, or a Dask scheduler's address or file.", "WHERE",
     )] = SCHEDULER
     workers: Annotated[int | None, About("Threads or processes. Default: one a core.", "N")] = None
     time_limit: Annotated[float | None, About("Record a longer fit as failed.", "SECONDS")] = None
+
+
+def _slurm(text: str, takes: str) -> About:
+    return About(text, takes, first_release=False)
+
+
+class SlurmKeys(Keys, title="With the scheduler slurm"):
+    interface: Annotated[Text, _slurm("The private network, such as ib0.", "NAME")] = None
+    jobs: Annotated[int, Field(ge=1), _slurm("Jobs to keep in the queue.", "N")] = SlurmJobs.jobs
+    cores: Annotated[int, Field(ge=1), _slurm("Workers in each job.", "N")] = SlurmJobs.cores
+    memory: Annotated[str, _slurm("Each job's memory.", "SIZE")] = SlurmJobs.memory
+    walltime: Annotated[str, _slurm("Each job's time limit.", "TIME")] = SlurmJobs.walltime
+    queue: Annotated[Text, _slurm("The partition.", "NAME")] = None
+    account: Annotated[Text, _slurm("The account to charge.", "NAME")] = None
 
 
 class OutputKeys(Keys, title="What is written"):
@@ -141,6 +163,7 @@ class Settings(Keys, title="More cases, or steps of your own"):
     design: DesignKeys = DesignKeys.model_construct()
     questions: QuestionKeys = QuestionKeys.model_construct()
     run: RunKeys = RunKeys.model_construct()
+    slurm: SlurmKeys = SlurmKeys.model_construct()
     output: OutputKeys = OutputKeys.model_construct()
     thresholds: ThresholdKeys = ThresholdKeys.model_construct()
 # fmt: on

@@ -17,7 +17,7 @@ from jostle.pipeline.settings.faults import check_settings
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.study.design import scheme_of
 from jostle.pipeline.study.request import Request
-from jostle.pipeline.study.study import Study
+from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
 from jostle.storage.store import fingerprint
 from jostle.storage.tables.cohort import Cohort
@@ -64,8 +64,11 @@ class Setup:
         return self.locate("output.releases", named)
 
     @property
-    def scheduler(self) -> str:
-        named = self.settings.run.scheduler
+    def scheduler(self) -> str | SlurmJobs:
+        if (named := self.settings.run.scheduler) == "slurm":
+            return SlurmJobs(**self.settings.slurm.model_dump())
+        for key in (each for each in self.flags if each.startswith("slurm.")):
+            raise InputError(f"{self.spell(key)} needs --scheduler slurm.")
         return self.locate("run.scheduler", named) if named.endswith(".json") else named
 
     @cached_property
@@ -81,7 +84,8 @@ class Setup:
                     del tables[option.table][option.key]
                 elif option.table == "design":
                     tables["design"][option.key] = None
-        return fingerprint({k: v for k, v in tables.items() if k != "run" and (v or k != "method")})
+        del tables["run"], tables["slurm"]
+        return fingerprint({k: v for k, v in tables.items() if v or k != "method"})
 
     @cached_property
     def study(self) -> Study:

@@ -1,13 +1,13 @@
 """What the features say of the reference's clusters: gaps between them, and ties within them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.decomposition import PCA
 
+from jostle.errors import raise_if_accident
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
@@ -64,10 +64,12 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
 
 def _preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | None, bool]:
     """The space to test in, unless a step fails, and whether a seed changes the preprocessing."""
-    with suppress(Exception):
+    try:
         if job.time_limit is None:
             return straight_space(recipe, values)
         return call_isolated(straight_space, recipe, values, limit=2 * job.time_limit, fresh=False)  # type: ignore[no-any-return]
+    except Exception as error:
+        raise_if_accident(error)
     return None, recipe.traits.random_preprocessing
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.errors import FitError
+from jostle.errors import FitError, raise_if_accident
 from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
@@ -114,6 +114,7 @@ def assign_reference(job: Job, recipe: Recipe, labels: Labels) -> list[Labels]:
     try:
         return choosing.extend_labels(recipe, labels, job.data().sets)
     except Exception as error:
+        raise_if_accident(error)
         raise FitError(f"Preprocessing all cases failed with {error!r}; mend that step.") from error
 
 

@@ -4,16 +4,16 @@ Each stage records its end in the root only after its data are written, so a run
 anywhere.
 """
 
-import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jostle.errors import InputError, JostleWarning
+from jostle.errors import InputError, JostleWarning, MachineError
 from jostle.pipeline.execution.attempts import TIMED_OUT
 from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import Job
+from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
 from jostle.pipeline.stages.identity import check_store
@@ -28,14 +28,13 @@ from jostle.pipeline.stages.refits import run_refits
 from jostle.pipeline.stages.sweep import run_sweep
 from jostle.pipeline.study.plan import Needs
 from jostle.pipeline.study.request import Request
+from jostle.storage.files import temporary_folder
 from jostle.storage.store import SCRATCH, Layout, Store, cube
 from jostle.storage.store.lease import Lease
 from jostle.storage.store.provenance import other_versions
 from jostle.storage.store.root import Choice, Root, State
+from jostle.storage.store.store import SPARE
 from jostle.storage.store.variables import CHALLENGERS
-
-# Asking how much memory there is costs a slow import, and any machine has this much.
-_SURELY_AVAILABLE = 1e9
 
 
 def carry_out(
@@ -52,7 +51,7 @@ def carry_out(
         if store.location is not None or opened.shares_memory:
             _fill(request, store, opened)
             return
-        with tempfile.TemporaryDirectory(prefix="jostle-") as folder:
+        with temporary_folder() as folder:
             _fill(request, shared := Store(folder), opened)
             shared.copy_to(store)
 
@@ -105,16 +104,16 @@ class _Stages:
 
     def _create(self) -> None:
         request, store = self.request, self.store
-        check_resources(
-            request.needs(request.layout(self.scheduler.workers)), store, self.scheduler, 1
-        )
+        needs = request.needs(request.layout(self.scheduler.workers))
+        check_resources(needs, store, self.scheduler, 1)
         store.create(request.root())
         try:
             self._check_workers()
+            needs.check_memory(self.scheduler.room())  # They may only just have come.
             self._make_reference(store.root())
-        except InputError:
+        except (InputError, MachineError):
             # Left behind, it would refuse the mended study as another one. It holds no fit.
-            for group in ("fits", "inputs", "reference", "search", "sets", SCRATCH):
+            for group in ("fits", "inputs", "reference", "search", "sets", SPARE, SCRATCH):
                 store.drop(group)
             store.delete_file("zarr.json")
             raise
@@ -203,15 +202,9 @@ class _Stages:
 
 def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:
     needs.check_room(store.free_bytes(), share_left, "its disk")
-    in_memory = store.location is None
-    wanted = (
-        needs.memory * scheduler.workers + (needs.disk if in_memory else 0) + 8 * needs.consensus**2
-    )
-    if wanted > _SURELY_AVAILABLE:
-        available, workers = scheduler.memory()
-        needs.check_memory(available, workers)
-        if in_memory:
-            needs.check_room(available - needs.memory, share_left, "memory")
+    needs.check_memory(scheduler.room())
+    if store.location is None:
+        needs.check_room(room_here(1, 1).size - needs.memory, share_left, "memory")
 
 
 def _warn_of_new_software(before: dict[str, str]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jostle.errors import InputError
+from jostle.errors import InputError, raise_if_accident
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs, about_set
 from jostle.storage.store import ORIGINAL
@@ -64,7 +64,8 @@ def _model_takes_sparse(recipe: Recipe, data: Values) -> bool:
         with warnings.catch_warnings(action="ignore"):
             model = recipe.fresh_model(0)
             (model.fit if hasattr(model, "fit") else model.fit_predict)(data)
-    except Exception:
+    except Exception as error:
+        raise_if_accident(error)
         return False
     return True
 
@@ -115,7 +116,8 @@ def _first_to_refuse(
         try:
             with warnings.catch_warnings(action="ignore"):
                 data = apply_step(step, "fit_transform", data)
-        except Exception:
+        except Exception as error:
+            raise_if_accident(error)
             # One that declares that it takes them has failed for another cause, such as so few
             # cases, and the reference fit will tell.
             return None if getattr(traits([step]), trait) else step, data

@@ -1,11 +1,14 @@
 """Cut a study into blocks, and see that it fits before it starts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 from jostle.errors import InputError
 from jostle.storage.store import ORIGINAL, Layout
+from jostle.storage.wording import count
+from jostle.tasks.sampling.null import MOST_PAIRED
 from jostle.tasks.statistics.summaries.feature_means import MAX_FEATURES
 
 # A chunk costs milliseconds to write, so small fits share one.
@@ -15,7 +18,7 @@ BLOCK_BYTES = 192 * 2**20
 FEWEST_BLOCKS = 32
 BLOCKS_PER_WORKER = 4
 
-_INTERPRETER_BYTES = 350e6
+_INTERPRETER_BYTES = 450e6  # With a first run's compiling.
 _REMEDY = "fewer samples or starts"
 
 
@@ -45,16 +48,37 @@ def make_layout(
     return Layout(samples, starts, *shape, cases, components, choices)
 
 
+class Room(NamedTuple):
+    """Bytes of memory that some processes share, with some threads in each."""
+
+    size: float
+    processes: int
+    threads: int
+    whose: str
+
+
+class Burden(NamedTuple):
+    """What one stage adds to a worker's memory, and what would make it less."""
+
+    size: float
+    remedy: str
+    once: bool = False  # Only one task at a time has it.
+
+
 @dataclass(frozen=True)
 class Needs:
-    """Rough sizes in bytes, on the safe side."""
+    """Sizes in bytes. `benchmarks.plans` holds the factors against measured peaks."""
 
     layout: Layout
     features: int
     clusters: int
+    fitted_clusters: int
     pairwise: int  # Bytes that the estimator holds for each ordered pair of cases.
+    matrices: int  # Covariance matrices in one model.
+    held_models: int  # By a search.
     consensus: int  # Cases in the consensus matrix.
-    filled: float = 1.0  # The size of the values, as a share of what a dense array takes.
+    null: bool
+    filled: float  # The size of the values, as a share of what a dense array takes.
 
     @property
     def posteriors(self) -> float:
@@ -72,14 +96,35 @@ class Needs:
 
     @property
     def memory(self) -> float:
-        """For one worker, in the costlier of fitting and summarising."""
+        """For one worker, in its costliest stage."""
+        return self._shared + max(burden.size for burden in self._burdens())
+
+    @property
+    def _shared(self) -> float:
+        """The interpreter with its libraries, and the table as read and as loaded."""
+        return _INTERPRETER_BYTES + 8.0 * sum(self.layout.cases.values()) * 3 * self._width
+
+    def _burdens(self) -> Iterator[Burden]:
         layout, cases = self.layout, sum(self.layout.cases.values())
+        table, model = 8.0 * cases * self._width, 8.0 * self.matrices * self.features**2
         block = 4.0 * layout.block_samples * layout.block_starts * cases * (1 + layout.components)
-        fitting = 8.0 * cases * 6 * self._width + 3 * block
-        fitting += self.pairwise * float(layout.cases[ORIGINAL]) ** 2
-        largest = max(layout.cases.values())
-        summing = largest * (8.0 * (self._width + 6 * self.clusters + 16) + 48 * layout.starts)
-        return _INTERPRETER_BYTES + max(fitting, summing + 5 * self._per_fit_summaries)
+        fitting = 3 * table + 3 * block
+        yield Burden(fitting, "fewer features")
+        distances = self.pairwise * float(layout.cases[ORIGINAL]) ** 2
+        yield Burden(fitting + distances, "a method that needs no table of all distances")
+        simpler = "fewer features or clusters, or --covariance diag"
+        yield Burden(fitting + model * (2 * layout.block_starts + 10), simpler)
+        yield Burden(
+            fitting + model * (2 * self.held_models + 10), f"--search off, {simpler}", True
+        )
+        if self.null:
+            correlations = 8.0 * min(self.features, max(cases, MOST_PAIRED)) ** 2
+            yield Burden(fitting + 6 * table + 4 * correlations, "no --null")
+        largest, clusters = max(layout.cases.values()), self.clusters
+        summing = table + largest * (8.0 * (5 * clusters + 16) + 48 * layout.starts)
+        summing += 8.0 * clusters * (16 * clusters + 8 * self.fitted_clusters)
+        yield Burden(summing + 5 * self._per_fit_summaries, "fewer clusters")
+        yield Burden(8.0 * self.consensus**2, "fewer cases in the consensus", True)
 
     @property
     def _width(self) -> float:
@@ -103,28 +148,27 @@ class Needs:
             f"{size_in_words(free)} free; put it somewhere larger, or use {remedy}."
         )
 
-    def check_memory(self, available: float, workers: int) -> None:
-        """Refuse if `workers` that share `available` bytes would run out."""
-        each = self.memory - _INTERPRETER_BYTES
-        if (tree := 8.0 * self.consensus**2) > available - _INTERPRETER_BYTES:
-            raise InputError(
-                f"The consensus partition needs {size_in_words(tree)} of memory on one worker, "
-                f"which has {size_in_words(available)}; choose fewer cases."
-            )
-        if _INTERPRETER_BYTES + each * workers <= available:
+    def check_memory(self, room: Room) -> None:
+        """Refuse workers that would run out."""
+        workers = room.processes * room.threads
+
+        def wanted(tasks: int) -> float:
+            sizes = (each.size * (1 if each.once else tasks) for each in self._burdens())
+            return self._shared * min(tasks, room.processes) + max(sizes)
+
+        if wanted(workers) <= room.size:
             return
-        fit = int((available - _INTERPRETER_BYTES) // each)
-        remedy = f"use --workers {fit} (workers={fit})"
-        if fit < 1:
-            simpler = (
-                "a method that needs no table of all distances"
-                if self.pairwise
-                else "fewer features"
-            )
-            remedy = f"use a larger machine, fewer cases, or {simpler}"
+        if fit := sum(wanted(tasks) <= room.size for tasks in range(1, workers)):
+            remedy = f"use --workers {fit} (workers={fit}), or as few threads in each Dask worker"
+        else:
+            heaviest = max(self._burdens(), key=lambda each: each.size)
+            remedy = "find more memory"
+            if self._shared < room.size:
+                remedy += f", or use fewer cases or {heaviest.remedy}"
         raise InputError(
-            f"Each worker needs about {size_in_words(self.memory)} of memory, and there is "
-            f"{size_in_words(available)} for {workers}; {remedy}."
+            f"The study needs about {size_in_words(wanted(workers))} of memory with "
+            f"{count(workers, 'worker')}, and {room.whose} has {size_in_words(room.size)}; "
+            f"{remedy}."
         )
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.plan import Needs, make_layout
@@ -12,6 +14,7 @@ from jostle.pipeline.study.sweep import Sweep
 from jostle.storage.store import ORIGINAL, Layout, fingerprint
 from jostle.storage.store.root import Choice, Fingerprints, Root
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
+from jostle.tasks.fitting.search import ROUNDS
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,29 @@ class Request:
     def needs(self, layout: Layout, clusters: int | None = None) -> Needs:
         """Before the reference is known, a method that finds its own K is taken to find ten."""
         traits, features = self.design.recipe.traits, len(self.inputs.table.features)
-        clusters = max(traits.sizes, default=10) if clusters is None else clusters
+        fitted = max(traits.sizes, default=10)
+        if clusters is None:
+            given = self.inputs.given
+            clusters = fitted if given is None else len(np.unique(given.labels))
         chosen = 0 if self.questions.consensus is None else len(self.questions.consensus)
         values = self.inputs.values[ORIGINAL]
         # A sparse cell takes 12 bytes with its index, where a dense one takes 8.
         filled = 1.5 * values.nnz / (values.shape[0] * features) if self.inputs.is_sparse else 1.0
         challengers = 0 if self.design.search == "off" else MOST_CHALLENGERS
         layout = replace(layout, starts=layout.starts + challengers)
-        return Needs(layout, features, clusters, traits.pairwise_bytes, chosen, filled)
+        searched = min(len(traits.models), ROUNDS[0][1]) if challengers else 0
+        return Needs(
+            layout,
+            features,
+            clusters,
+            fitted_clusters=fitted if traits.sizes else clusters,
+            pairwise=traits.pairwise_bytes,
+            matrices=fitted if traits.covariance_matrices and traits.keeps_width else 0,
+            held_models=ROUNDS[-1][0] + 2 * searched if searched else 0,
+            consensus=chosen,
+            null=bool(self.sweep and self.sweep.nulls),
+            filled=filled,
+        )
 
     def continuing(self, root: Root) -> "Request":
         """A new default does not apply to a study that was recorded without it."""

@@ -164,3 +164,16 @@ def check_fits(fits: int, remedy: str) -> None:
         raise InputError(
             f"That makes {fits:,} fits, and a study may have at most {MAX_FITS:,}; use {remedy}."
         )
+
+
+@dataclass(frozen=True)
+class SlurmJobs:
+    """The jobs whose workers are to run a study. They change no number."""
+
+    interface: str | None = None
+    jobs: int = 4
+    cores: int = 8
+    memory: str = "16GiB"
+    walltime: str = "04:00:00"
+    queue: str | None = None
+    account: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from jostle.errors import InputError
 from jostle.storage.releases.sources import natural_order
 from jostle.storage.store import SCRATCH, Store
+from jostle.storage.store.verify import ACCIDENT
 
 HISTORY_FORMAT = 1
 _FILE = "history.json"
@@ -16,7 +17,10 @@ _FILE = "history.json"
 
 @dataclass
 class Release:
-    """One content of one file: run, or with an `error` refused."""
+    """One content of one file: run, or with an `error` refused.
+
+    A rollback to earlier content shares that release's folder.
+    """
 
     name: str
     sha256: str
@@ -31,6 +35,11 @@ class Release:
     alarms: list[str] = field(default_factory=list)
     reported: bool = False
     """False until a refresh has told of it, so that a kill cannot swallow an alarm."""
+
+
+def _blameless(error: str) -> bool:
+    """The first release refused a file for a fault of the machine, or of the store before it."""
+    return bool(ACCIDENT.search(error)) or "run.zarr" in error
 
 
 class History:
@@ -59,11 +68,15 @@ class History:
         whole = {"jostle_history": HISTORY_FORMAT, "releases": list(map(asdict, self.releases))}
         self.place.write_file(_FILE, json.dumps(whole, indent=1).encode())
 
-    def knows(self, sha256: str, settings: str) -> bool:
-        return any(
-            r.sha256 == sha256 and (r.error is None or r.settings == settings)
-            for r in self.releases
-        )
+    def known(self, sha256: str, settings: str) -> Release | None:
+        """That content's run, or else its refusal if that still holds."""
+        same = [r for r in self.releases if r.sha256 == sha256]
+        refused = (r for r in same if r.settings == settings and not _blameless(r.error or ""))
+        return next((r for r in same if r.error is None), None) or next(refused, None)
+
+    def original(self, release: Release) -> Release:
+        """The release itself, or if it is a rollback the one that it brought back."""
+        return next(r for r in self.releases if r.folder == release.folder)
 
     @property
     def sound(self) -> list[Release]:

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import sleep, time
 from typing import Any
 
 import fsspec
 
 from jostle.errors import InputError
-from jostle.storage.locations import is_url, missing_package, without_secrets
+from jostle.storage.files import temporary_folder
+from jostle.storage.locations import is_url, missing_package, refusal, url_options, without_secrets
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
@@ -53,7 +53,7 @@ class ReleaseFile:
     @contextmanager
     def copy(self, settle_seconds: float) -> Iterator[Copy | None]:
         """Yields nothing if the file changes within that time of its last change, or vanishes."""
-        with TemporaryDirectory(prefix="jostle-") as folder:
+        with temporary_folder() as folder:
             target = Path(folder, self.name.rpartition("/")[2])
             try:
                 before = self._stamp()
@@ -79,20 +79,30 @@ class ReleaseFile:
         return [info.get(key) for key in ("size", "mtime", "ETag", "LastModified")]
 
 
+def _is_file(filesystem: Any, path: str) -> bool:
+    """fsspec's own `isfile` takes any error for a no."""
+    try:
+        return bool(filesystem.info(path)["type"] == "file")
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def find_releases(folder: Path, pattern: str) -> list[ReleaseFile]:
     """The files that a path or URL with * matches, in natural order. Hidden ones are not."""
     shown = without_secrets(pattern) if is_url(pattern) else pattern
     try:
         where = pattern if is_url(pattern) else str(folder / Path(pattern).expanduser())
-        filesystem, path = fsspec.url_to_fs(where, use_listings_cache=False)
+        filesystem, path = fsspec.url_to_fs(where, **url_options(where))
         # Only * is a wildcard, since folders have brackets in their names and URLs a ?.
         escaped = re.sub(r"[\[?]", r"[\g<0>]", path)
         paths = filesystem.glob(escaped) if "*" in path else [path]
-        paths = [each for each in paths if filesystem.isfile(each)]
+        paths = [each for each in paths if _is_file(filesystem, each)]
+    except FileNotFoundError:
+        paths = []
     except ImportError as error:
         raise missing_package(pattern, error) from None
     except Exception as error:
-        raise OSError(f"Cannot list {shown} ({type(error).__name__}).") from None
+        raise OSError(f"Cannot list {shown} ({refusal(pattern, error)}).") from None
     fixed = len(path.split("*")[0].split("?")[0].rpartition("/")[0]) + 1
     files = [
         ReleaseFile(

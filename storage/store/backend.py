@@ -2,7 +2,9 @@
 
 import asyncio
 import errno
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,13 +13,18 @@ from zarr.abc.store import Store as ZarrStore
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
-from jostle.errors import InputError
-from jostle.storage.locations import missing_package, without_secrets
+from jostle.errors import FULL_DISK, InputError
+from jostle.storage.files import RETRY_SECONDS, is_held_open
+from jostle.storage.locations import is_url, missing_package, refusal, url_options, without_secrets
 
 T = TypeVar("T")
 
-RETRY_SECONDS = (0.1, 0.5, 2.0, 5.0)
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LITTER = re.compile(
+    r"\._.*|\.(DS_Store|Trashes|Trash-\d+|fseventsd|Spotlight-V100|TemporaryItems|directory|gitkeep"
+    r"|snapshot|ipynb_checkpoints)|lost\+found|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN"
+    r"|System Volume Information"
+)
+"""What systems leave in any folder. It is never listed, and never deleted."""
 _LASTING = (
     PermissionError,
     FileNotFoundError,
@@ -35,6 +42,10 @@ def damage(where: object, what: str) -> InputError:
     return InputError(f"{where} is damaged ({what}); jostle verify --repair marks what to redo.")
 
 
+def unusable(error: StoreError) -> InputError:
+    return InputError(f"{str(error).rstrip('.')}; choose another place for the store.")
+
+
 def open_backend(location: Path | str | None) -> ZarrStore:
     if location is None:
         return MemoryStore()
@@ -46,12 +57,24 @@ def open_backend(location: Path | str | None) -> ZarrStore:
             "query; give the client and the workers their credentials in the environment."
         )
     try:
-        # A cached listing would hide what other processes have written.
-        return FsspecStore.from_url(location, storage_options={"use_listings_cache": False})
+        return Objects.from_url(location, storage_options=url_options(location))
     except ImportError as error:
         raise missing_package(location, error) from None
     except ValueError as error:
         raise InputError(f"Cannot use {location} as a store: {error}.") from None
+
+
+class Objects(FsspecStore):
+    """Deletes by exact name, where fsspec's `rm` would take brackets for a pattern."""
+
+    async def delete(self, key: str) -> None:
+        self._check_writable()
+        with suppress(FileNotFoundError):
+            await self.fs._rm_file(f"{self.path}/{key}")
+
+    async def delete_dir(self, prefix: str) -> None:
+        keys = [key async for key in self.list_prefix(f"{prefix}/")]
+        await asyncio.gather(*map(self.delete, keys))
 
 
 class Guarded(WrapperStore[ZarrStore]):
@@ -77,7 +100,22 @@ class Guarded(WrapperStore[ZarrStore]):
         await self._retry(self._store.set, key, value)
 
     async def set_if_not_exists(self, key: str, value: Buffer) -> None:
-        await self._retry(self._store.set_if_not_exists, key, value)
+        """zarr's own needs hard links, which exFAT lacks. Only the lease's holder calls this."""
+        if not await self.exists(key):
+            await self.set(key, value)
+
+    async def claim(self, key: str, value: Buffer) -> None:
+        """The same for rivals. On a disk only one of them writes; elsewhere the last one wins."""
+
+        async def create(path: Path) -> None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), path.open("xb") as file:
+                file.write(value.to_bytes())
+
+        if isinstance(self._store, LocalStore):
+            await self._retry(create, self._store.root / key)
+        else:
+            await self.set_if_not_exists(key, value)
 
     async def exists(self, key: str) -> bool:
         return await self._retry(self._store.exists, key)
@@ -93,7 +131,8 @@ class Guarded(WrapperStore[ZarrStore]):
             return [name async for name in self._store.list_dir(prefix)]
 
         for name in await self._retry(listed):
-            yield name
+            if not _LITTER.fullmatch(name):
+                yield name
 
     async def _retry(self, action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         pauses = iter(RETRY_SECONDS)
@@ -101,12 +140,14 @@ class Guarded(WrapperStore[ZarrStore]):
             try:
                 return await action(*arguments)
             except Exception as error:  # Not all of an object store's errors are OSErrors.
-                if getattr(error, "errno", None) in _FULL:
+                if getattr(error, "errno", None) in FULL_DISK:
                     raise StoreError(
                         f"The disk of {self.name} is full; free some space."
                     ) from error
                 lasting = isinstance(error, _LASTING) or getattr(error, "errno", 0) == errno.EROFS
-                if lasting or (pause := next(pauses, None)) is None:
+                if (lasting and not is_held_open(error)) or (pause := next(pauses, None)) is None:
                     cause = getattr(error, "strerror", None) or error
+                    if isinstance(error, PermissionError) and is_url(self.name):
+                        cause = refusal(self.name, error)
                     raise StoreError(f"Cannot read or write {self.name} ({cause}).") from error
             await asyncio.sleep(pause)

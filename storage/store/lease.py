@@ -8,13 +8,13 @@ import threading
 import time
 import uuid
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 import psutil
 
 from jostle.errors import InputError
-from jostle.storage.store.backend import StoreError
+from jostle.storage.files import process_space
+from jostle.storage.store.backend import StoreError, unusable
 from jostle.storage.store.store import SCRATCH, Store
 
 BEAT_SECONDS = 2.0
@@ -37,7 +37,7 @@ class Lease:
         self._me = {
             "token": uuid.uuid4().hex,
             "host": socket.gethostname(),
-            "processes": _process_space(),
+            "processes": process_space(),
             "pid": os.getpid(),
             "born": psutil.Process().create_time(),
         }
@@ -49,9 +49,7 @@ class Lease:
         try:
             self._take()
         except StoreError as error:
-            raise InputError(
-                f"{str(error).rstrip('.')}; choose another place for the store."
-            ) from None
+            raise unusable(error) from None
         self._heart.start()
         return self
 
@@ -120,7 +118,7 @@ class Lease:
                 if (content := self.store.read_file(_KEY)) is None
                 else dict(json.loads(content))
             )
-        except ValueError:  # Cut short by a power failure.
+        except ValueError:  # Being written, or cut short by a power failure.
             return {}
 
     def _is_mine(self, holder: dict[str, Any] | None) -> bool:
@@ -131,9 +129,3 @@ class Lease:
             f"{self.store} is in use by process {holder.get('pid')} on {holder.get('host')}; wait "
             "for that run, or stop it."
         )
-
-
-def _process_space() -> int:
-    """Containers can share a host name and yet not see each other's processes."""
-    namespace = Path("/proc/self/ns/pid")
-    return namespace.stat().st_ino if namespace.exists() else 0

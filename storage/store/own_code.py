@@ -28,12 +28,16 @@ def short_name(value: Any) -> str:
     return f"{str(getattr(named, '__module__', '')).split('.')[0]}.{named.__qualname__}"
 
 
-def _is_library(value: Any) -> bool:
+def is_library(value: Any) -> bool:
     """Installed code goes by its name. Its version is recorded apart."""
     package = str(value.__name__ if inspect.ismodule(value) else value.__module__).split(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     known = package == "jostle" or package in sys.builtin_module_names
-    return package != "__main__" and (known or any(folder in file for folder in _INSTALLED))
+    return package != "__main__" and (known or is_installed(file))
+
+
+def is_installed(file: str) -> bool:
+    return any(folder in file for folder in _INSTALLED)
 
 
 class OwnCode:
@@ -83,7 +87,7 @@ class OwnCode:
             return self.digest((value.__func__, value.__self__))
         if isinstance(value, property):
             return self.digest(value.fget)
-        if hasattr(value, "__wrapped__") and _is_library(type(value)):  # A cache, or a compiler.
+        if hasattr(value, "__wrapped__") and is_library(type(value)):  # A cache, or a compiler.
             return self.digest(value.__wrapped__)
         with suppress(Exception):  # A lock or an open file has no state that can be told.
             state = value.__reduce_ex__(2)
@@ -98,7 +102,7 @@ class OwnCode:
                 self._counters.add(each.argval if counts else before.argval)
             elif each.opname == "IMPORT_NAME":
                 with suppress(Exception):  # The fits will tell.
-                    if not _is_library(module := import_module(each.argval)):
+                    if not is_library(module := import_module(each.argval)):
                         self._note_names(vars(module), _names_in(code), {id(module)})
         steps = [
             (each.opname, self.digest(code.co_consts[each.arg or 0]))
@@ -113,7 +117,7 @@ class OwnCode:
         for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The cell is empty.
                 self.note(f"{variable} in {name}", cell.cell_contents)
-        if not _is_library(function):
+        if not is_library(function):
             self._note_names(function.__globals__, _names_in(code), set())
         return self.digest((code, function.__defaults__, function.__kwdefaults__, vars(function)))
 
@@ -121,15 +125,15 @@ class OwnCode:
         """A module of the user's is searched for each attribute that the code reads anywhere."""
         for name in sorted(names[bool(entered)] & scope.keys() - {"__doc__", "__file__"}):
             value = scope[name]
-            library = isinstance(value, FunctionType) and _is_library(value)
+            library = isinstance(value, FunctionType) and is_library(value)
             if isinstance(value, Mapping) or (hasattr(value, "__dict__") and not callable(value)):
                 self.holders.add(name)
             self.note(name, short_name(value) if library else value)
-            if inspect.ismodule(value) and not _is_library(value) and id(value) not in entered:
+            if inspect.ismodule(value) and not is_library(value) and id(value) not in entered:
                 self._note_names(vars(value), names, entered | {id(value)})
 
     def _class(self, kind: type) -> str:
-        for base in (each for each in kind.__mro__ if not _is_library(each)):
+        for base in (each for each in kind.__mro__ if not is_library(each)):
             for name, member in vars(base).items():
                 # Python and scikit-learn keep notes of their own in a class.
                 hidden = name.startswith(("__", "_abc_", "_sklearn_")) or name.endswith("_request")

@@ -7,6 +7,8 @@ import asyncio
 import json
 import os
 import shutil
+import tempfile
+import uuid
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -27,9 +29,9 @@ from zarr.storage import MemoryStore
 
 from jostle.errors import InputError
 from jostle.storage.locations import is_url
-from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend
+from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend, unusable
 from jostle.storage.store.root import FORMAT, Record, Root
-from jostle.storage.store.variables import IDS, Variable, variables_of
+from jostle.storage.store.variables import CHALLENGERS, GROUPS, IDS, Variable, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 CASES_PER_CHUNK = 2**18
 SCRATCH = ".jostle-running"
 """Holds the client's lease and the tasks' marks, and goes when a run ends well."""
+SPARE = "spare"
+"""A group whose attributes are the root's again, from which a damaged root is repaired."""
 
 _CODECS = (ZstdCodec(level=1), Crc32cCodec())
 # zarr hands compression to another thread, which for fewer cells costs more than it saves.
@@ -89,6 +93,24 @@ class Store:
         """Write the root, which fails if there is one."""
         attributes = {name: _as_json(value) for name, value in root}
         zarr.create_group(self._zarr, zarr_format=3, attributes=attributes)
+        self.write_group(SPARE, attributes)
+
+    def write_group(self, group: str, attributes: Mapping[str, Any]) -> None:
+        metadata = {"attributes": attributes, "zarr_format": 3, "node_type": "group"}
+        self.write_file(f"{group}/zarr.json".lstrip("/"), json.dumps(metadata).encode())
+
+    def check_writable(self) -> None:
+        """Try it, and leave nothing behind."""
+        try:
+            if isinstance(self.location, Path):
+                tempfile.TemporaryFile(dir=self._nearest_folder()).close()
+            else:
+                self.write_file(probe := f"{SCRATCH}/{uuid.uuid4().hex}", b"")
+                self.delete_file(probe)
+        except StoreError as error:
+            raise unusable(error) from None
+        except OSError as error:
+            raise unusable(StoreError(f"Cannot write {self} ({error.strerror})")) from None
 
     def root(self) -> Root:
         """The root, if this is a store that this version can read."""
@@ -108,15 +130,31 @@ class Store:
                 )
             with suppress(ValidationError, LookupError):
                 return Root.model_validate(attributes)
+        if self.salvaged_root() is not None:
+            raise damage(self, "its zarr.json is lost or unreadable")
         raise InputError(
             f"{self} is not a jostle store, or its zarr.json is damaged; name another folder."
         )
+
+    def salvaged_root(self) -> dict[str, Any] | None:
+        """The attributes from the spare, or in an older store from the start of a cut root."""
+        for key in (f"{SPARE}/zarr.json", "zarr.json"):
+            with suppress(ValueError, LookupError, TypeError, StoreError):
+                text = (self.read_file(key) or b"").decode(errors="replace")
+                attributes, _ = json.JSONDecoder().raw_decode(
+                    text.partition('"attributes":')[2].lstrip()
+                )
+                if attributes["jostle_format"] <= FORMAT and Root.model_validate(attributes):
+                    return dict(attributes)
+        return None
 
     def update(self, **fields: Any) -> None:
         """Set fields of the root. This also drops the consolidated metadata."""
         assert fields.keys() <= Root.model_fields.keys()
         fields["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
-        self._group("r+").update_attributes({k: _as_json(value) for k, value in fields.items()})
+        root, changes = self._group("r+"), {k: _as_json(value) for k, value in fields.items()}
+        self.write_group(SPARE, dict(root.attrs) | changes)
+        root.update_attributes(changes)
 
     def finish(self, **attributes: Any) -> None:
         """Mark the run complete, and consolidate it so that plain xarray opens it quietly."""
@@ -129,8 +167,11 @@ class Store:
         """The room left on the store's disk, if it has one."""
         if not isinstance(self.location, Path):
             return np.inf
-        folders = (self.location, *self.location.parents)
-        return shutil.disk_usage(next(folder for folder in folders if folder.exists())).free
+        return shutil.disk_usage(self._nearest_folder()).free
+
+    def _nearest_folder(self) -> Path:
+        path = Path(str(self.location))
+        return next(folder for folder in (path, *path.parents) if folder.exists())
 
     # Variables
 
@@ -155,9 +196,21 @@ class Store:
         return [name for name in variables_of(group) if name in present]
 
     def drop(self, group: str, name: str = "") -> None:
-        """Delete a variable, or a whole group."""
+        """Delete a variable, or a whole group but for any files that the user has put in it."""
         self.refresh()
-        sync(self._zarr.delete_dir(f"{group}/{name}".rstrip("/")))
+        if name or group == SCRATCH:
+            sync(self._zarr.delete_dir(f"{group}/{name}".rstrip("/")))
+            return
+        present = self.entries(group := group.rstrip("/"))
+        kind = f"{group}/".removeprefix(CHALLENGERS).rstrip("/")
+        for entry in present:
+            if kind in ("", "sets") and entry != "zarr.json":
+                self.drop(f"{group}/{entry}")
+            elif (kind in GROUPS or kind.startswith("sets/")) and entry in variables_of(group):
+                self.drop(group, entry)
+        if "zarr.json" in present:
+            self.delete_file(f"{group}/zarr.json")
+        self.remove_empty_folder(group)
 
     def allocate(
         self, group: str, name: str, sizes: Mapping[str, int], chunks: Mapping[str, int]
@@ -243,7 +296,8 @@ class Store:
         import xarray as xr  # Slow to import, and workers never need it.
 
         plain: dict[str, Any] = {"consolidated": False, "chunks": None, "decode_cf": False}
-        opened: xr.Dataset = xr.open_zarr(self._reader(strict), group, zarr_format=3, **plain)
+        with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # Users' files.
+            opened: xr.Dataset = xr.open_zarr(self._reader(strict), group, zarr_format=3, **plain)
         return opened
 
     # Files beside the variables
@@ -253,7 +307,7 @@ class Store:
         return None if content is None else content.to_bytes()
 
     def write_file(self, key: str, content: bytes, overwrite: bool = True) -> None:
-        write = self._zarr.set if overwrite else self._zarr.set_if_not_exists
+        write = self._zarr.set if overwrite else self._zarr.claim
         sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
 
     def delete_file(self, key: str) -> None:

@@ -1,6 +1,7 @@
 """Read every chunk of a store to find the lost and the corrupt, and mark them to be redone."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from jostle.errors import InputError
 from jostle.storage.store.cube import DRAWS, STATUS, Key, fit_variables, set_group
 from jostle.storage.store.store import Store
 from jostle.storage.store.variables import CHALLENGERS, variables_of
+
+BY_ACCIDENT = "a fit failed for a fault of the machine"
+ACCIDENT = re.compile(r"MemoryError|\[Errno \d+\]|its process \(Killed\)")
+"""In the message of a fit that the first release recorded as failed for a fault of the machine."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,8 @@ class Inspection:
             due = None if due is None else due[tuple(map(slice, values.shape[: due.ndim]))]
             if variables_of(group)[name].lacks(values if due is None else values[due]):
                 yield Fault(group, name, chunk, "partly unwritten")
+            elif name == "message" and (group, name) in self.cube and _tells_of_accident(values):
+                yield Fault(group, name, chunk, BY_ACCIDENT)
 
     def _due(self, key: Key, index: tuple[slice, ...]) -> NDArray[np.bool_] | None:
         """Which fits or samples of the chunk must be there, or None for all of it."""
@@ -164,11 +171,15 @@ class Inspection:
                 store.delete_file(Fault(prefix + STATUS[0], STATUS[1], (row, column), "").key)
         for fault in self.faults:
             if not fault.name:
-                store.write_file(fault.key, b'{"zarr_format": 3, "node_type": "group"}')
+                store.write_group(fault.group, {})
             elif fault.chunk is None:
                 store.drop(fault.group, fault.name)
             else:
                 store.delete_file(fault.key)
+
+
+def _tells_of_accident(messages: NDArray[Any]) -> bool:
+    return any(map(ACCIDENT.search, messages.ravel().tolist()))
 
 
 def _index(chunk: tuple[int, ...], sizes: tuple[int, ...]) -> tuple[slice, ...]:

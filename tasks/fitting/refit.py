@@ -1,4 +1,4 @@
-"""Fit the starts of one sample. Whatever an estimator raises becomes a failed fit."""
+"""Fit the starts of one sample. An error is a failed fit, unless it is the machine's."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import InvalidParameterError
 
-from jostle.errors import FitError, InputError
+from jostle.errors import FitError, InputError, raise_if_accident
 from jostle.tasks import status
 from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask, Values
 from jostle.tasks.engines.batch import fit_starts
@@ -67,6 +67,7 @@ def fit_sample(
 
 
 def failure(error: Exception) -> Fit:
+    raise_if_accident(error)
     message = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
     refused = isinstance(error, InvalidParameterError | InputError)
     return Fit(status.FAILED, message=message.encode(errors="replace").decode(), refused=refused)

@@ -12,6 +12,8 @@ FREEDOMS = (3, 4, 5, 7, 10, 15, 30, 1_000)
 """The degrees of freedom that the copula may have. The last is as good as Gaussian."""
 MODES_TRIED = 21
 MOST_CORRECTED = 1_000
+MOST_PAIRED = 2_000
+"""With more features than this and than cases, no table of all their correlations is made."""
 
 
 def gaussian_like(values: Floats, rng: np.random.Generator) -> Floats:
@@ -19,9 +21,13 @@ def gaussian_like(values: Floats, rng: np.random.Generator) -> Floats:
     if np.isnan(values).any():
         centre = known_mean(values)
         unit = np.sqrt(known_mean((values - centre) ** 2))
-        correlations = _pairwise(ratio(values - centre, unit, otherwise=0), ~np.isnan(values))
-        drawn = centre + unit * _correlated(correlations, len(values), rng)
-        return np.where(np.isnan(values), np.nan, drawn)
+        standard = ratio(values - centre, unit, otherwise=0)
+        if _is_wide(values):
+            standard = np.nan_to_num(standard)
+            standard = gaussian_like(ratio(standard, standard.std(axis=0), otherwise=0), rng)
+        else:
+            standard = _correlated(_pairwise(standard, ~np.isnan(values)), len(values), rng)
+        return np.where(np.isnan(values), np.nan, centre + unit * standard)
     # Standard units keep a feature with small numbers from drowning in the others' rounding.
     centre, unit = values.mean(axis=0), values.std(axis=0)
     deviation, axes = principal_axes(ratio(values - centre, unit, otherwise=0))
@@ -37,7 +43,8 @@ def unimodal_like(values: Floats, rng: np.random.Generator) -> Floats:
     discrete, known = discrete_features(values), ~np.isnan(values)
     scores = np.column_stack([_normal_scores(column) for column in values.T])
     variance = known_mean(scores**2)
-    if not known.all() or (discrete.any() and len(discrete) <= MOST_CORRECTED):
+    coarse = discrete.any() and len(discrete) <= MOST_CORRECTED
+    if coarse or not (known.all() or _is_wide(values)):
         # Coarse values correlate less than what lies behind them, by the roots of these variances.
         standard = ratio(scores, np.where(discrete, variance, np.sqrt(variance)), otherwise=0)
         correlations = _pairwise(standard, known).clip(-1, 1)
@@ -59,6 +66,10 @@ def unimodal_like(values: Floats, rng: np.random.Generator) -> Floats:
 
 
 NULLS = {"unimodal": unimodal_like, "gaussian": gaussian_like}
+
+
+def _is_wide(values: Floats) -> bool:
+    return bool(values.shape[1] > max(MOST_PAIRED, len(values)))
 
 
 def with_one_mode(ordered: Floats) -> Floats:

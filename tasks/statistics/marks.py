@@ -1,6 +1,7 @@
 """The fixed marks and names that statistics and their wording share."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ SCORES = (
 )
 
 
-def reaches(recurrence: float, mark: float) -> bool:
+def reaches(recurrence: Any, mark: float) -> Any:
     """Whether a mean is at or above a mark. A mean of equal values can round to just below it."""
     return recurrence >= mark - 1e-12
 

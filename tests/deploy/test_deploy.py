@@ -1,17 +1,12 @@
-"""The files under deploy/, as far as they can be checked without Slurm, Kubernetes or Docker."""
+"""The files under deploy/, as far as they can be checked without Kubernetes or Docker."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 from importlib.metadata import distribution
 
 import pytest
 import yaml
-from helpers import ROOT, assert_same_run, iris_frame
-
-import jostle
+from helpers import ROOT
 
 pytestmark = pytest.mark.services
 DEPLOY = ROOT / "deploy"
@@ -105,38 +100,3 @@ def assert_fits_model(value, kind):
         model(**{names[key]: each for key, each in value.items()})
         for key, each in value.items():
             assert_fits_model(each, model.openapi_types[names[key]])
-
-
-def test_the_slurm_launcher_runs_a_study_through_its_job_script(tmp_path):
-    """Stand-ins for sbatch and scancel run the generated script on this machine's loopback."""
-    stand_ins = {
-        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >job.log 2>&1 & echo "Submitted '
-        'batch job $!"',
-        "scancel": 'kill -KILL -- "-$1"',
-    }
-    for name, body in stand_ins.items():
-        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-    iris_frame().to_csv(tmp_path / "iris.csv")
-    launch = [
-        sys.executable,
-        DEPLOY / "slurm.py",
-        "--interface=lo",
-        "--jobs=1",
-        "--cores=1",
-        "--queue=short",
-    ]
-    study = ["iris.csv", "--id=flower", "-k3", "--no-scale", "--resamples=4", "--out=run.zarr"]
-    study.append("--no-report")
-    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run([*launch, "--", *study], cwd=tmp_path, env=environment, check=True, timeout=180)
-    script = (tmp_path / "job.sh").read_text()
-    for words in (
-        "#SBATCH -p short",
-        "#SBATCH --cpus-per-task=1",
-        "--nthreads 1",
-        "tcp://127.0.0.1:",
-    ):
-        assert words in script
-    expected = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=4), iris_frame())
-    assert_same_run(jostle.open_result(tmp_path / "run.zarr"), expected)

@@ -116,7 +116,7 @@ class Halves(ClusterMixin, BaseEstimator):
 
 
 class Unlucky(Halves):
-    """For a share of its seeds, it raises, hangs, or kills its process."""
+    """For a share of its seeds, it raises, hangs, crashes, or is killed."""
 
     def __init__(self, failing=0.0, random_state=None, way="raise"):
         super().__init__(failing, random_state)
@@ -129,8 +129,8 @@ class Unlucky(Halves):
             print("an estimator's last words")
             if self.way == "hang":
                 time.sleep(600)
-            elif self.way == "crash":
-                os.kill(os.getpid(), signal.SIGKILL)
+            elif self.way in ("crash", "killed"):
+                os.kill(os.getpid(), signal.SIGSEGV if self.way == "crash" else signal.SIGKILL)
             raise
 
 

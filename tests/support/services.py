@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
@@ -15,6 +17,7 @@ from jostle.errors import InputError
 from jostle.storage.store.cube import finished_fits
 from jostle.storage.store.store import Store
 
+FETCHED = Path(os.environ.get("JOSTLE_SERVICES", "/nonexistent"))
 SECRET = "dummy-secret-that-must-not-leak"
 
 
@@ -32,9 +35,10 @@ def wait_for(condition, seconds=90, pause=0.05):
     return found
 
 
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _answers(url):
+    with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=5):
+        return True
+    return False
 
 
 def root_of(location):
@@ -62,12 +66,18 @@ class Services:
             self.kill(process)
 
     def start(self, *arguments, **environment):
+        return self.program(sys.executable, "-m", *arguments, **environment)
+
+    def program(self, *command, **environment):
         log = self.folder / f"process-{len(self.started)}.log"
         own = {"PYTHONPATH": str(Path(__file__).parent), **self.environment, **environment}
         with log.open("w") as stream:
-            command = [sys.executable, "-m", *map(str, arguments)]
             process = subprocess.Popen(
-                command, stdout=stream, stderr=stream, env=os.environ | own, cwd=self.folder
+                [*map(str, command)],
+                stdout=stream,
+                stderr=stream,
+                env=os.environ | own,
+                cwd=self.folder,
             )
         process.log = log
         self.started.append(process)
@@ -104,10 +114,15 @@ class Services:
         return self.start(*arguments, **environment)
 
     def object_store(self):
-        """Start moto's S3 server, and give the environment that points a client at it."""
-        port = free_port()
-        self.start("moto.server", "-H", "127.0.0.1", "-p", port)
-        wait_for(lambda: listening(port))
+        """Start MinIO, and give the environment that points a client at it."""
+        minio = shutil.which("minio") or FETCHED / "minio/bin/minio"
+        assert Path(minio).exists(), "run .ci/fetch FOLDER, and set JOSTLE_SERVICES to the folder"
+        port, keys = free_port(), {"MINIO_ROOT_USER": "dummy", "MINIO_ROOT_PASSWORD": SECRET}
+        where = f"--address=127.0.0.1:{port}", f"--certs-dir={self.folder}/certs", "objects"
+        self.program(
+            minio, "server", "--quiet", *where, MINIO_UPDATE="off", MINIO_BROWSER="off", **keys
+        )
+        wait_for(lambda: _answers(f"http://127.0.0.1:{port}/minio/health/cluster"))
         return {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": "dummy",
@@ -119,3 +134,20 @@ class Services:
 
 def registered(*workers):
     wait_for(lambda: all("Registered to" in worker.log.read_text() for worker in workers))
+
+
+def ended(process, code=0, seconds=120):
+    """What it printed, on one line."""
+    assert process.wait(seconds) == code, process.log.read_text()
+    assert "Traceback" not in process.log.read_text()
+    return " ".join(process.log.read_text().split())
+
+
+def tls_settings(folder):
+    """The environment under which Dask requires TLS."""
+    from distributed import Security
+
+    security, prefix = Security.temporary(), "DASK_DISTRIBUTED__COMM__"
+    (pem := folder / "tls.pem").write_text(security.tls_client_key + security.tls_client_cert)
+    files = [f"TLS__{role}__CERT" for role in ("CLIENT", "SCHEDULER", "WORKER")] + ["TLS__CA_FILE"]
+    return {prefix + key: str(pem) for key in files} | {f"{prefix}REQUIRE_ENCRYPTION": "True"}

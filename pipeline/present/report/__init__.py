@@ -1,6 +1,7 @@
 """One self-contained HTML page for a run or a comparison. matplotlib loads only to draw one."""
 
 from jostle.pipeline.present.report.layout import render
+from jostle.pipeline.present.report.saving import sealed
 from jostle.pipeline.present.verdict.changes import AlarmRule
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
@@ -11,7 +12,7 @@ def run_page(run: Stored, title: str | None = None) -> str:
     from jostle.pipeline.present.report import of_run
 
     run.check_complete()
-    return render(of_run.page(run, title))
+    return sealed(render(of_run.page(run, title)))
 
 
 def comparison_page(
@@ -20,4 +21,4 @@ def comparison_page(
     """The page of a comparison, with its alarms if there is a `rule`."""
     from jostle.pipeline.present.report import of_comparison
 
-    return render(of_comparison.page(comparison, rule, title))
+    return sealed(render(of_comparison.page(comparison, rule, title)))

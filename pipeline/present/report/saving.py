@@ -1,12 +1,12 @@
 """Put a page in a file, whole or not at all, and never in place of anything but a report."""
 
+import hashlib
 import os
 import re
-import uuid
-from contextlib import suppress
 from pathlib import Path
 
 from jostle.errors import InputError
+from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
 
 HEAD_BYTES = 512
@@ -14,6 +14,18 @@ _HEAD = re.compile(
     rb'<!doctype html>\s*<html lang="en">\s*<head>\s*<meta charset="utf-8">\s*'
     rb'<meta name="generator" content="jostle [^"]*">\s*<meta name="study" content="(\w*)">'
 )
+_SEAL = re.compile(rb'(?<=<meta name="digest" content=")\w*')
+
+
+def sealed(page: str) -> str:
+    """With its own digest, by which an edit can be told."""
+    content = _SEAL.sub(b"", page.encode(), 1)
+    return _SEAL.sub(hashlib.sha256(content).hexdigest().encode(), content, 1).decode()
+
+
+def was_edited(page: bytes) -> bool | None:
+    """None for a page of the first release, which has no digest."""
+    return sealed(page.decode(errors="replace")).encode() != page if _SEAL.search(page) else None
 
 
 def is_same_study(first: bytes, second: bytes) -> bool:
@@ -35,31 +47,14 @@ def check_target(path: str | os.PathLike[str]) -> Path:
         if target.exists() and not (target.is_file() and _HEAD.match(_head(target))):
             raise InputError(f"{path} exists and is not a jostle report; choose another name.")
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise InputError(f"Cannot write {path} ({error.strerror}); choose another place.") from None
     return target
 
 
 def save(page: str, path: str | os.PathLike[str]) -> None:
-    target = check_target(path)
-    partial = target.with_name(f".jostle-{uuid.uuid4().hex}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            file.write(page.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise _unwritable(path, error) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    write_whole({check_target(path): page.encode()}, "choose another place")
 
 
 def _head(target: Path) -> bytes:
     with target.open("rb") as file:
         return file.read(HEAD_BYTES)
-
-
-def _unwritable(path: object, error: OSError) -> InputError:
-    return InputError(f"Cannot write {path} ({error.strerror}); choose another place.")

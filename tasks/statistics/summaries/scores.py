@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jostle.errors import InputError
+from jostle.errors import InputError, raise_if_accident
 from jostle.tasks.arrays import (
     Array,
     Floats,
@@ -60,6 +60,7 @@ def user_scores(
                 for fit, cases in zip(codes, labelled, strict=True)
             ]
         except Exception as error:
+            raise_if_accident(error)
             raise InputError(
                 f"The score {name!r} raised {type(error).__name__}: {error}. It must take two "
                 "label arrays, the reference's and a fit's, and return a number."

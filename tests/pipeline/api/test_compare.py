@@ -170,7 +170,8 @@ def test_a_cluster_that_wobbles_anyway_raises_no_alarm_beyond_its_wobble(cli):
         r"has shifted: the new run's cluster \d holds \d+ of its \d+ shared", said(out)
     )
     matched = jostle.open_result("200")["original"].matched_jaccard.values[:, 0]
-    close(found.clusters.usual_jaccard, np.quantile(matched, 0.05, axis=0))
+    levels = np.where(found.clusters.recurrence >= 0.75, 0.05, 0.01)
+    close(found.clusters.usual_jaccard, np.diag(np.quantile(matched, levels, axis=0)))
 
 
 @pytest.mark.parametrize(

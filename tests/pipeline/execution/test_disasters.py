@@ -1,18 +1,32 @@
 """With real processes: after each disaster, the store equals that of a quiet threaded run."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
+import dask
 import pandas as pd
 import pytest
-from distributed import Client, Security
-from helpers import Unlucky, assert_same_labels, assert_same_run, blobs, said
-from services import SECRET, Services, fits_done, free_port, registered, root_of, wait_for
+from distributed import Client
+from helpers import Halves, Unlucky, assert_same_labels, assert_same_run, blobs, said
+from services import (
+    SECRET,
+    Services,
+    ended,
+    fits_done,
+    free_port,
+    registered,
+    root_of,
+    tls_settings,
+    wait_for,
+)
 
 import jostle
+from jostle.pipeline.execution import remote
 from jostle.storage.store.store import Store
 
 pytestmark = pytest.mark.services
@@ -56,12 +70,6 @@ def site(tmp_path_factory):
             services=services, scheduler=scheduler, workers=workers, command=command, s3=s3
         )
         s3.close()
-
-
-def ended(process, code=0):
-    assert process.wait(120) == code, process.log.read_text()
-    assert "Traceback" not in process.log.read_text()
-    return said(process.log.read_text())
 
 
 def test_a_worker_is_killed_and_another_joins(site, quiet, tmp_path):
@@ -177,7 +185,10 @@ def test_a_fit_that_kills_its_worker_is_recorded_and_its_neighbours_are_unharmed
         result = jostle.run(unlucky("crash"), TABLE, store=tmp_path / "s", scheduler=client)
         allow(3)
     assert_same_labels(result, jostle.run(unlucky("raise"), TABLE))
-    assert set(result.fits.message.values.ravel()) == {"", "a crash of its process (Killed)"}
+    assert set(result.fits.message.values.ravel()) == {
+        "",
+        "a crash of its process (Segmentation fault)",
+    }
 
 
 def test_a_worker_that_cannot_do_the_work_is_named(site, tmp_path):
@@ -203,20 +214,15 @@ def test_a_worker_that_cannot_do_the_work_is_named(site, tmp_path):
     site.services.kill(worker)
 
 
-def test_an_address_that_does_not_answer(site, tmp_path):
+def test_an_address_that_does_not_answer(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "2s")
     client = site.command(tmp_path / "s", "--scheduler", f"tcp://127.0.0.1:{free_port()}")
     assert "Cannot reach a Dask scheduler" in ended(client, 2)
     assert not list(tmp_path.iterdir())
 
 
 def test_tls_comes_from_dasks_own_configuration(site, quiet, tmp_path):
-    security, prefix = Security.temporary(), "DASK_DISTRIBUTED__COMM__"
-    (pem := tmp_path / "tls.pem").write_text(security.tls_client_key + security.tls_client_cert)
-    settings = {
-        f"{prefix}TLS__{role}__CERT": str(pem) for role in ("CLIENT", "SCHEDULER", "WORKER")
-    }
-    settings |= {f"{prefix}TLS__CA_FILE": str(pem), f"{prefix}REQUIRE_ENCRYPTION": "True"}
-    with Services(tmp_path, **settings) as secure:
+    with Services(tmp_path, **tls_settings(tmp_path)) as secure:
         scheduler = secure.scheduler("--protocol", "tls")
         secure.worker(scheduler, "--no-nanny", "--protocol", "tls")
         assert scheduler.address.startswith("tls://")
@@ -266,3 +272,110 @@ def test_a_refresh_from_an_object_store_is_killed_and_overlapped(site, quiet, tm
     assert (
         jostle.open_result(store)["original"].labels.values == quiet["original"].labels.values
     ).all()
+
+
+def test_a_scheduler_that_comes_late_is_waited_for(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "120s")
+    port = free_port()
+    client = site.command(tmp_path / "s", "--scheduler", f"tcp://127.0.0.1:{port}", "--dry-run")
+    time.sleep(20)
+    scheduler = site.services.scheduler("--port", port)
+    assert "What would run" in ended(client)
+    site.services.kill(scheduler)
+
+
+def test_a_module_beside_the_study_file_reaches_workers_as_it_is_now(site, tmp_path):
+    (tmp_path / "s.toml").write_text(f"""
+        data.path = "{site.services.folder}/table.parquet"
+        steps = [{{ class = "mine.Cut" }}]
+        design.resamples = 3
+        questions.scores = ["mine:score"]
+        output.report = false
+    """)
+    (tmp_path / "mine.py").write_text(
+        "from sklearn.base import BaseEstimator\nimport beside\n"
+        "def score(a, b): return beside.AT\n"
+        "class Cut(BaseEstimator):\n"
+        "    def fit(self, X): return self\n"
+        "    def predict(self, X): return 1 * (X[:, 0] > beside.AT)\n"
+    )
+    for at in (1, 2.5):
+        (tmp_path / "beside.py").write_text(f"AT = {at}")
+        store = tmp_path / f"at-{at}"
+        flags = "--scheduler", site.scheduler.address, "--out", store
+        ended(site.services.start("jostle", "run", tmp_path / "s.toml", *flags))
+        result = jostle.open_result(store)
+        assert result.summary()["size"].min() == min((TABLE.a > at).sum(), (TABLE.a <= at).sum())
+        assert result["original"].scores.sel(score="score").mean() == at
+
+
+class Hoarder(Halves):
+    def fit(self, X, y=None):
+        vars(sys).setdefault("hoard", b"x" * 800_000_000)
+        time.sleep(1)
+        return super().fit(X)
+
+
+def test_a_small_worker_is_refused_and_a_paused_one_is_named(site, tmp_path, monkeypatch, capsys):
+    scheduler, hoarding = site.services.scheduler(), jostle.Study(Hoarder(), resamples=3)
+    worker = site.services.worker(scheduler, "--no-nanny", "--memory-limit=1GB")
+    monkeypatch.setattr(remote, "MOST_PAUSED_SECONDS", 3)
+    where = {"scheduler": scheduler.address, "store": tmp_path / "s"}
+    with (
+        dask.config.set({"distributed.worker.memory.pause": 0.2}),
+        pytest.raises(jostle.InputError, match=r"pauses at 20% of its limit, has 200\.0 MB"),
+    ):
+        jostle.run(hoarding, TABLE, **where)
+    with pytest.raises(OSError, match=r"paused worker tcp.* of its 1\.0 GB .* Nothing runs"):
+        jostle.run(hoarding, TABLE, **where)
+    assert "Dask has paused worker" in capsys.readouterr().err
+    for process in (worker, scheduler):
+        site.services.kill(process)
+
+
+def test_a_fit_that_is_killed_from_outside_is_no_result(tmp_path):
+    killed = jostle.Study(Unlucky(0.1, way="killed"), resamples=6, reference_starts=1, seed=1)
+    with pytest.raises(OSError, match="as for memory: Killed"):
+        jostle.run(killed, TABLE, store=tmp_path / "s", time_limit=60, workers=1)
+    assert "failed" not in Store(tmp_path / "s").peek("fits", "status")
+
+
+def test_wrong_keys_are_not_taken_for_a_missing_file(site, tmp_path):
+    for at, path in enumerate(("table.parquet", "table*.parquet")):
+        (file := tmp_path / f"{at}.toml").write_text(f'data.path = "s3://runs/{path}"')
+        client = site.services.start("jostle", "refresh", file, AWS_SECRET_ACCESS_KEY="wrong")
+        assert "the credentials were refused" in ended(client, 1)
+
+
+def test_a_public_bucket_needs_no_keys(site, tmp_path):
+    site.s3.create_bucket(Bucket="open")
+    allowed = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"]}
+    allowed["Resource"] = ["arn:aws:s3:::open", "arn:aws:s3:::open/*"]
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [allowed]})
+    site.s3.put_bucket_policy(Bucket="open", Policy=policy)
+    site.s3.put_object(Bucket="open", Key="t.csv", Body=TABLE.to_csv(index=False).encode())
+    jostle.run(study(2, 1), TABLE, store="s3://open/run.zarr")
+
+    def without_keys(*words):
+        files = dict.fromkeys(["AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"], os.devnull)
+        keys = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "")
+        return site.services.start("jostle", *words, **files, **keys)
+
+    assert "3,585 cases" in ended(without_keys("show", "s3://open/run.zarr"))
+    plan = without_keys("run", "s3://open/t.csv", "-k2", "--dry-run", "--out=s3://open/new")
+    assert "3,585 cases" in (text := ended(plan, 2))
+    assert "no credentials were found" in text
+
+
+def test_a_dry_run_finds_a_missing_bucket(site):
+    assert "bucket does not exist" in ended(site.command("s3://absent/run", "--dry-run"), 2)
+
+
+def test_brackets_in_a_stores_name_are_no_pattern(site):
+    site.s3.put_object(Bucket="runs", Key="a1/sweep/zarr.json", Body=b"a neighbour's")
+    jostle.run(study(2, 1), TABLE, store="s3://runs/a[1]", null=1)
+    with pytest.warns(jostle.JostleWarning, match="dropped"):
+        grown = jostle.run(study(3, 1), TABLE, store="s3://runs/a[1]")
+    assert_same_run(grown, jostle.run(study(3, 1), TABLE))
+    assert not {"sweep", ".jostle-running"} & set(Store("s3://runs/a[1]").entries(""))
+    assert Store("s3://runs/a1").read_file("sweep/zarr.json") == b"a neighbour's"

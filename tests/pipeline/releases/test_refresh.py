@@ -1,5 +1,6 @@
 """Study files, and `refresh` over a folder of releases."""
 
+import errno
 import json
 import shutil
 
@@ -19,6 +20,7 @@ from jostle.pipeline.releases import refresh
 from jostle.storage.releases import sources
 from jostle.storage.store.lease import Lease
 from jostle.storage.store.store import Store
+from jostle.storage.tables import reading
 
 pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 
@@ -142,7 +144,51 @@ def test_one_file_that_is_overwritten(site):
     for kind, code in (("first", 0), ("enlarged", 0), ("first", 0)):
         site.publish("table.csv", kind)
         assert site.refresh("--quiet") == (code, "")
+    first = {"A": 70, "B": 60, "C": 50}
+    assert site.sizes() == [first, {"A": 210, "B": 180, "C": 150}, first]
+
+
+@pytest.mark.parametrize("names", [["dr.csv"] * 4, [f"dr{n}.csv" for n in range(4)]])
+def test_after_a_rollback_the_restored_release_is_the_baseline(site, names):
+    told = []
+    for name, kind in zip(names, ("first", "merged", "first", "enlarged"), strict=True):
+        site.publish(name, kind)
+        told += [site.refresh(), site.refresh()]
+    assert [code for code, _ in told] == [0, 0, 3, 0, 0, 0, 0, 0]
+    assert f"It is the same as {names[0]}" in told[4][1]
+    assert all("Nothing new" in out for _, out in told[1::2])
+    assert site.sizes()[2:] == [{"A": 70, "B": 60, "C": 50}, {"A": 210, "B": 180, "C": 150}]
+
+
+@pytest.mark.parametrize("lost", ["", "sets/original/case"])
+def test_a_lost_store_is_no_fault_of_the_next_release(site, lost):
+    first = site.publish("dr1.csv", "first")
+    site.refresh()
+    shutil.rmtree(site.out / site.status["latest"]["folder"] / "run.zarr" / lost)
+    first.unlink()
+    site.publish("dr2.csv", "enlarged")
+    for _ in range(2):
+        assert (site.refresh()[0], site.status["state"]) == (1, "failed")
+        assert "dr2.csv waits, since the store of dr1.csv" in site.status["error"]
+    site.publish("dr1.csv", "first")
+    assert site.refresh()[0] == 0
     assert site.sizes() == [{"A": 70, "B": 60, "C": 50}, {"A": 210, "B": 180, "C": 150}]
+
+
+def test_nor_is_a_fault_of_the_machine_now_or_in_an_older_history(site, monkeypatch):
+    def read(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    site.publish("dr1.csv", "first")
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "_file_content", read)
+        assert (site.refresh()[0], site.status["state"]) == (1, "failed")
+        patch.setattr(refresh, "raise_if_accident", lambda _: None)
+        assert site.refresh()[0] == 2
+    history = json.loads((site.out / "history.json").read_text())
+    history["releases"][0]["error"] = "There is no store at dr0-1/run.zarr; check its name."
+    (site.out / "history.json").write_text(json.dumps(history))
+    assert (site.refresh()[0], site.status["state"]) == (0, "updated")
 
 
 def test_bad_releases_are_told_once_and_block_nothing(site):

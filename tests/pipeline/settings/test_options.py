@@ -89,11 +89,12 @@ def test_python_takes_every_option_with_the_same_default():
 
     schemes = defaults(*(getattr(jostle, public) for public, _ in SCHEMES.values()))
     python = defaults(jostle.read_table, jostle.run, jostle.Study)
-    # An estimator, a scheme, a mask and `write_report` stand for these; `refresh` is a command.
+    # An estimator, a scheme, a mask, a client and `write_report` stand for these, and
+    # `refresh` is a command.
     others = {"steps", "resampling.scheme", "questions.consensus_cases", "output.report"}
     others |= {"output.releases", "thresholds.max_removed", "thresholds.settle_seconds"}
     for name, option in options().items():
-        if option.table == "method" or name in others:
+        if option.table in ("method", "slurm") or name in others:
             continue
         if option.table == "resampling":
             assert (option.field.default, option.key in schemes) == (None, True)

@@ -12,6 +12,7 @@ from sklearn.cluster import KMeans
 
 import jostle
 from jostle.pipeline.cli import reporting
+from jostle.pipeline.present.report.saving import sealed
 
 
 @pytest.fixture
@@ -184,9 +185,17 @@ def test_a_run_leaves_its_report_beside_the_store_and_spares_other_files(
     page = (tmp_path / "runs/a.html").read_text(encoding="utf-8")
     assert (tmp_path / "copy.html").read_text(encoding="utf-8") == page
 
-    monkeypatch.setattr(reporting, "run_page", lambda _: f"{page}grown")
-    assert cli("report runs/a.zarr") == (0, "runs/a.html\n", "")
-    assert (tmp_path / "runs/a.html").read_bytes().endswith(b"grown")
+    monkeypatch.setattr(reporting, "run_page", lambda _: sealed(f"{page}grown"))
+    (tmp_path / "runs/a.html").write_bytes(
+        older := re.sub("<meta name=.digest.*", "", page).encode()
+    )
+    for _ in range(2):
+        assert cli("report runs/a.zarr") == (0, "runs/a.html\n", "")
+        assert (tmp_path / "runs/a.html").read_bytes().endswith(b"grown")
+        assert [path.read_bytes() for path in tmp_path.glob("runs/a-*.html")] == [older]
+    (tmp_path / "runs/a.html").write_bytes(edited := page.replace("cases", "patients").encode())
+    assert cli(line, report=True)[2].endswith("The report is runs/a-2.html\n")
+    assert (tmp_path / "runs/a.html").read_bytes() == edited
     (tmp_path / "runs/a.html").write_text("mine")
     (tmp_path / "runs/a-2.html").write_bytes(
         page.replace('study" content="', 'study" content="0').encode()
@@ -194,5 +203,5 @@ def test_a_run_leaves_its_report_beside_the_store_and_spares_other_files(
     before = files_in(tmp_path)
     code, _, err = cli(line, report=True)
     assert code == 0
-    assert "runs/a.html is not this study's report, so that is in runs/a-3.html." in err
+    assert "runs/a.html is another file, or was edited, so the report is runs/a-3.html." in err
     assert before.items() < files_in(tmp_path).items()
