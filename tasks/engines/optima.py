@@ -184,7 +184,11 @@ def _half(X: Floats, whiten: bool, rng: np.random.Generator) -> Ints:
 def _whitener(centred: Floats) -> Floats:
     """(d, rank): to coordinates with unit covariance, whatever the features' units."""
     unit = np.sqrt(np.einsum("ij,ij->j", centred, centred)) + 1e-300
-    variances, axes = np.linalg.eigh((scaled := centred / unit).T @ scaled)
+    if (scaled := centred / unit).shape[1] > len(scaled):  # Features x features might not fit.
+        _, lengths, rows = np.linalg.svd(scaled, full_matrices=False)
+        variances, axes = lengths**2, rows.T
+    else:
+        variances, axes = np.linalg.eigh(scaled.T @ scaled)
     kept = variances > 1e-10
     return np.asarray(axes[:, kept] * np.sqrt(len(centred) / variances[kept]) / unit[:, None])
 
