@@ -5,7 +5,7 @@ import pytest
 
 from jostle import GaussianMixture
 from jostle.tasks.engines.kernels.families import CODES
-from jostle.tasks.engines.optima import Landscape, Model
+from jostle.tasks.engines.optima import Landscape, Model, _whitener
 
 RNG = np.random.default_rng(0)
 GROUP = np.arange(240) % 4
@@ -42,3 +42,12 @@ def test_what_is_weak_depends_on_what_the_family_lets_a_component_do(family, tin
         )
         assert model.weak_components(in_a_plane * units, GROUP) == flat
     assert model.weak_components(X[:19], GROUP[:19]) == (4 if tiny else 1)
+
+
+@pytest.mark.parametrize("shape", [(50, 4), (12, 100_000)])
+def test_whitening_needs_no_square_of_features(shape):
+    centred = np.random.default_rng(0).normal(size=shape) * np.geomspace(1e-3, 1e3, shape[1])
+    centred -= centred.mean(axis=0)
+    white = centred @ _whitener(centred)
+    rank = min(shape[0] - 1, shape[1])
+    np.testing.assert_allclose(white.T @ white / len(white), np.eye(rank), atol=1e-9)
