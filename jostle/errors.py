@@ -3,7 +3,9 @@
 import errno
 import socket
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral
+from typing import Any
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OF_THE_MACHINE = (*FULL_DISK, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ESTALE)
@@ -58,3 +60,13 @@ def one_of(name: str, value: object, words: Collection[str]) -> str:
     if not isinstance(value, str) or value not in words:
         raise InputError(f"{name} must be one of {', '.join(words)}, not {value!r}.")
     return value
+
+
+def extra(module: str, name: str, user: str) -> Any:
+    """A module that comes with the extra of that name, which `user` needs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{user} needs the {name} extra; in jostle's folder, run: pip install '.[{name}]'"
+        ) from None

@@ -8,15 +8,17 @@ from typing import Any, Literal, get_args
 from jostle.errors import InputError, one_of
 from jostle.pipeline.api.result import Result
 from jostle.pipeline.stages.runner import carry_out
-from jostle.pipeline.study.admission import check_missing, needs_dense
+from jostle.pipeline.study.admission import admit_missing, needs_dense
 from jostle.pipeline.study.awkward import check_width
 from jostle.pipeline.study.design import Design, scheme_of
-from jostle.pipeline.study.inputs import gather_inputs
+from jostle.pipeline.study.inputs import gather_inputs, with_roles
+from jostle.pipeline.study.picking import with_picked_columns
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import NULL_MODEL, SCHEDULER, NullModel, Study, check_fits
 from jostle.pipeline.study.sweep import Sweep
 from jostle.storage.store import Store
+from jostle.storage.tables.reading import as_cohort
 
 _WHERE = ("store", "scheduler", "workers", "progress")  # The other arguments say what to run.
 
@@ -53,8 +55,8 @@ def run(
     ----------
     study : Study
     data : Table, or anything that `read_table` takes
-        A DataFrame's index gives the ids, and its numeric columns the features. Every column of
-        an array is a feature. A sparse matrix stays sparse.
+        A DataFrame's index gives the ids, and its numeric columns the features, unless the
+        pipeline picks its own. Every column of an array is a feature. A sparse matrix stays sparse.
     evaluate : mapping of str to table, optional
         More cases for every fit to label, such as a holdout. Columns are aligned by name.
     reference : str or array-like, optional
@@ -146,12 +148,16 @@ def prepare(
     drawn = NULL_MODEL if null_model is None else null_model
     one_of("null_model", drawn, get_args(NullModel))
     scheme = scheme_of(study)
-    roles = {role: asked.get(role) for role in ("purity", "batch")}
-    inputs = gather_inputs(data, evaluate, reference, scheme, study.seed, roles, missing)
+    table = as_cohort(data)
+    given = (study.fit_arguments or {}).items()
+    roles: dict[str, Any] = {k: v for k, v in given if isinstance(v, str) and table.content.find(v)}
+    roles |= {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
+    study, table = with_picked_columns(study, with_roles(table, scheme, roles))
+    inputs = gather_inputs(table, evaluate, reference, scheme, study.seed, missing)
     design = Design.of(study, inputs, posteriors)
     if needs_dense(design, inputs, null):
         design = Design.of(study, inputs := inputs.dense(), posteriors)
-    check_missing(design, inputs)
+    design = admit_missing(design, inputs)
     check_width(design.recipe.traits, len(inputs.table), len(inputs.table.features))
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))

@@ -89,9 +89,9 @@ def _lines(chosen: dict[str, Any]) -> Iterator[str]:
     for table, group in groupby(listed, lambda each: each.table):
         yield "" if table == "data" else f"\n[{table}]\n"
         for option in group:
-            value = (chosen[option.name] or None) if option.name in chosen else option.field.default
+            value = chosen.get(option.name, option.field.default)
             line = f"{option.key} = {_toml(value)}"
-            if value in (None, []):
+            if value in (None, "", (), [], {}):
                 line = f"# {option.key} = {_example(option)}"
             yield f"{line}  # {option.about.help}\n"
 
@@ -114,4 +114,6 @@ def _likely_id(table: Cohort) -> str | None:
 
 def _toml(value: Any) -> str:
     """JSON's strings and lists are TOML's too, but for the delete character."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_toml(key)} = {_toml(each)}' for key, each in value.items())} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

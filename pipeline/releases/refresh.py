@@ -24,6 +24,7 @@ from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
 from jostle.storage.store import ORIGINAL, Store, fingerprint
 from jostle.storage.store.verify import BY_ACCIDENT, Inspection
+from jostle.storage.tables.content import uncommented
 from jostle.storage.wording import some
 
 LATEST_SHOWN = 8
@@ -151,7 +152,7 @@ class Refresh:
             return
         old = self._run(previous).evaluation(ORIGINAL)
         if self.setup.settings.data.features is None and (
-            odd := set(old["feature"]) ^ set(table.features)
+            odd := set(map(uncommented, old["feature"])) ^ set(table.features)
         ):
             raise InputError(
                 f"Its features differ from those of {previous.name} in {some(sorted(odd))}; mend "

@@ -56,6 +56,11 @@ class EvaluationSet(Group):
         chosen = self._values[rows]
         return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
 
+    def spelt(self, feature: int, value: float) -> str:
+        """A feature's value, or the level for which it stands."""
+        levels = self["level"][self["level_feature"] == feature] if "level" in self else ()
+        return str(levels[int(value)]) if len(levels) else f"{value:g}"
+
     def places(self, labels: Array) -> Ints:
         """The place of each reference label among the clusters, and -1 for noise."""
         return np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))

@@ -273,13 +273,32 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
 def features(run: Stored, name: str) -> pd.DataFrame | None:
     if "feature_mean" not in (stored := run.evaluation(name)):
         return None
-    columns = _grid(cluster=stored.clusters, feature=stored["feature"])
-    columns |= {
-        "reference": stored["feature_reference"].ravel(),
-        "mean": stored["feature_mean"].ravel(),
-    }
-    columns |= _spread("band_", ("low", "high"), stored["feature_band"])
-    return pd.DataFrame(columns | _components(stored, "feature"))
+    means = _profile(stored, "feature", stored["feature"])
+    if "level" not in stored:
+        return means
+    coded = stored["feature"][stored["level_feature"]]
+    parts = [means[~means["feature"].isin(coded)]]
+    if "category" in stored:
+        shares = _profile(stored, "category", coded[stored["category"]])
+        parts.append(
+            shares.assign(level=np.resize(stored["level"][stored["category"]], len(shares)))
+        )
+    table = pd.concat(parts, ignore_index=True).reindex(
+        columns=["cluster", "feature", "level", *means.columns[2:]]
+    )
+    place = {"cluster": pd.Index(stored.clusters), "feature": pd.Index(stored["feature"])}
+    order = np.lexsort(
+        [place[by].get_indexer(pd.Index(table[by])) for by in ("feature", "cluster")]
+    )
+    return table.iloc[order].reset_index(drop=True)
+
+
+def _profile(stored: EvaluationSet, prefix: str, features: Array) -> pd.DataFrame:
+    """Means of features, or shares of their levels."""
+    columns = _grid(cluster=stored.clusters, feature=features)
+    columns |= {key: stored[f"{prefix}_{key}"].ravel() for key in ("reference", "mean")}
+    columns |= _spread("band_", ("low", "high"), stored[f"{prefix}_band"])
+    return pd.DataFrame(columns | _components(stored, prefix))
 
 
 def starts(run: Stored, name: str) -> pd.DataFrame | None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import PositiveInt
 
 import jostle
-from jostle.errors import InputError
+from jostle.errors import InputError, extra
 from jostle.pipeline.settings.declaring import About, Idle, Keys, by_name, cells, literal, values
 
 
@@ -21,7 +21,7 @@ class Method:
 
 def _mixture(keys: "MethodKeys") -> Any:
     named = [keys.covariance] if isinstance(keys.covariance, str) else keys.covariance or ["full"]
-    families = tuple(each.upper() if len(each) == 3 else each.lower() for each in named)
+    families = tuple(each.upper() if len(each) <= 3 else each.lower() for each in named)
     if len(keys.sizes) == len(families) == 1 and families != ("ALL",):
         if keys.criterion:
             raise Idle("criterion", "one K and one covariance family")
@@ -96,10 +96,5 @@ class MethodKeys(Keys, title="The method"):
                 raise Idle(key, f"--method {self.name}")
         steps = [import_module("sklearn.preprocessing").StandardScaler()] if self.scale else []
         if self.umap is not None:
-            try:
-                steps.append(import_module("umap").UMAP(n_components=self.umap, n_jobs=1))
-            except ImportError:
-                raise InputError(
-                    "--umap needs the umap extra; in jostle's folder, run: pip install '.[umap]'"
-                ) from None
+            steps.append(extra("umap", "umap", "--umap").UMAP(n_components=self.umap, n_jobs=1))
         return [*steps, method.build(self)]

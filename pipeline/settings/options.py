@@ -1,13 +1,13 @@
 """`Settings`: every option. Flags, study-file keys, `init` and the manual all come from here."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, values
+from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, literal, values
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
 from jostle.pipeline.study.study import (
@@ -30,6 +30,14 @@ def _pairs(texts: list[str]) -> list[list[str]]:
     return list(map(cells, texts))
 
 
+def _orders(texts: list[str]) -> dict[str, list[str]]:
+    parts = (text.partition("=") for text in texts)
+    return {name: cells(levels) for names, _, levels in parts for name in cells(names)}
+
+
+_later = partial(About, first_release=False)
+
+
 # fmt: off
 class DataKeys(Keys, title="The table"):
     path: str
@@ -45,12 +53,34 @@ class DataKeys(Keys, title="The table"):
     missing: Annotated[Literal["drop", "impute"] | None, About(
         "Drop cases that lack a feature, or fill the gaps in each sample.", example='"drop"',
     )] = None
-    sheet: Annotated[Text, About("The sheet of a workbook.", "NAME")] = None
+    sheet: Annotated[Text, About("A workbook's sheet, or one of a file's tables.", "NAME")] = None
     matrix: Annotated[Text, About("AnnData's features: X, or an obsm entry.", "NAME")] = None
     delimiter: Annotated[Text, About("The character between cells, or tab.", "CHAR")] = None
     decimal: Annotated[Literal[".", ","] | None, About("The decimal mark.", example='","')] = None
     encoding: Annotated[Text, About("The text encoding.", "NAME")] = None
     header_row: Annotated[int | None, About("The line with the names, from 1.", "LINE")] = None
+    header: Annotated[bool, _later("Take the column names from the file.")] = True
+    skip_rows: Annotated[list[int], _later(
+        "Lines to leave out, such as units, from 1.", "A,B-C", parse=values, example="[2]",
+    )] = []
+    comment: Annotated[Text, _later("Leave out the lines that begin with this.", "MARK")] = None
+    missing_values: Annotated[list[str | int | float], _later(
+        "Codes for a missing value: -999, or COL=9 for one column.", "A,B",
+        parse=cells, example="[-999]",
+    )] = []
+    transpose: Annotated[bool, _later("The cases are in columns.")] = False
+    exclude: Annotated[list[str], _later(
+        "Columns that are no features. * stands for any text.", "A,B", parse=cells, example='["a"]',
+    )] = []
+    categorical: Annotated[list[str], _later(
+        "Features whose values have no order, whether text or codes.", "A,B",
+        parse=cells, example='["a"]',
+    )] = []
+    ordinal: Annotated[dict[str, list[str | int | float]], _later(
+        "A feature with its levels from low to high; numbers need none.", "COL=A,B",
+        parse=_orders, repeats=True, example='{ a = ["low", "high"] }',
+    )] = {}
+    distances: Annotated[bool, _later("The table is a square matrix of distances.")] = False
 
 
 class Step(Keys):
@@ -73,6 +103,10 @@ class DesignKeys(Keys, title="The design"):
         "Look for optima that the starts miss, and adopt the best or only report it.",
         first_release=False,
     )] = Study.search
+    fit_arguments: Annotated[dict[str, Any] | None, _later(
+        "An argument for the last step's fit: a value, or a column such as sample_weight=COL.",
+        "NAME=VALUE", flag="--fit", parse=by_name(literal), repeats=True, example="{ a = 1 }",
+    )] = None
 
 
 class QuestionKeys(Keys, title="More questions"):
@@ -109,18 +143,14 @@ class RunKeys(Keys, title="Running it"):
     time_limit: Annotated[float | None, About("Record a longer fit as failed.", "SECONDS")] = None
 
 
-def _slurm(text: str, takes: str) -> About:
-    return About(text, takes, first_release=False)
-
-
 class SlurmKeys(Keys, title="With the scheduler slurm"):
-    interface: Annotated[Text, _slurm("The private network, such as ib0.", "NAME")] = None
-    jobs: Annotated[int, Field(ge=1), _slurm("Jobs to keep in the queue.", "N")] = SlurmJobs.jobs
-    cores: Annotated[int, Field(ge=1), _slurm("Workers in each job.", "N")] = SlurmJobs.cores
-    memory: Annotated[str, _slurm("Each job's memory.", "SIZE")] = SlurmJobs.memory
-    walltime: Annotated[str, _slurm("Each job's time limit.", "TIME")] = SlurmJobs.walltime
-    queue: Annotated[Text, _slurm("The partition.", "NAME")] = None
-    account: Annotated[Text, _slurm("The account to charge.", "NAME")] = None
+    interface: Annotated[Text, _later("The private network, such as ib0.", "NAME")] = None
+    jobs: Annotated[int, Field(ge=1), _later("Jobs to keep in the queue.", "N")] = SlurmJobs.jobs
+    cores: Annotated[int, Field(ge=1), _later("Workers in each job.", "N")] = SlurmJobs.cores
+    memory: Annotated[str, _later("Each job's memory.", "SIZE")] = SlurmJobs.memory
+    walltime: Annotated[str, _later("Each job's time limit.", "TIME")] = SlurmJobs.walltime
+    queue: Annotated[Text, _later("The partition.", "NAME")] = None
+    account: Annotated[Text, _later("The account to charge.", "NAME")] = None
 
 
 class OutputKeys(Keys, title="What is written"):

@@ -21,7 +21,8 @@ from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
 from jostle.storage.store import fingerprint
 from jostle.storage.tables.cohort import Cohort
-from jostle.storage.tables.reading import OPTIONS, as_cohort, read_added
+from jostle.storage.tables.options import OPTIONS
+from jostle.storage.tables.reading import as_cohort, read_added
 from jostle.tasks.fitting.estimators import locate_parameter
 
 
@@ -116,7 +117,7 @@ class Setup:
     def read_data(self, location: str | None = None) -> Cohort:
         """The table at `location`, or else the one that the settings name."""
         data = self.settings.data
-        reading = data.model_dump(include={"id", "features", *OPTIONS})
+        reading = data.model_dump(exclude={"path", "reference", "missing"})
         return as_cohort(location or self.locate("data.path", data.path), **reading)
 
     @cached_property
@@ -127,7 +128,7 @@ class Setup:
         return {
             "study": self.study,
             "evaluate": {
-                name: read_added(self.locate("evaluate", path), reading)
+                name: read_added(self.locate("evaluate", path), reading, settings.data.exclude)
                 for name, path in settings.evaluate.items()
             },
             **settings.data.model_dump(include={"reference", "missing"}),

@@ -6,11 +6,13 @@ import numpy as np
 
 from jostle.errors import InputError
 from jostle.pipeline.execution.threads import one_thread
+from jostle.pipeline.study.inputs import FEATURES
 from jostle.pipeline.study.request import Request
 from jostle.storage.store import STATUS, Root, Store, fingerprint, set_group
 from jostle.storage.store.backend import StoreError
 from jostle.storage.store.description import Description, changed_parts, differences
 from jostle.storage.store.provenance import same_libraries
+from jostle.storage.tables.content import uncommented
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.fitting.refit import fit_sample
 from jostle.tasks.seeds import Purpose, generator
@@ -45,7 +47,10 @@ def _differences(request: Request, root: Root) -> list[str]:
     # The starts are the same under any search, so a store can take another.
     old, new = ({**each, "search": None} for each in (root.study.as_json(), ours.json))
     differing = list(differences(old, new, root.non_default + ours.non_default))
-    differing += [f"{part} changed" for part in changed_parts(*data)]
+    # The first release kept the mark of a header that was written as a comment.
+    same = tuple(map(uncommented, root.design.features)) == request.inputs.table.features
+    parts = [part for part in changed_parts(*data) if not (same and part == FEATURES)]
+    differing += [f"{part} changed" for part in parts]
     return differing or [
         f"it has {getattr(root, name)} {name}, and a store can only grow, so ask for at least that"
         for name, size in request.size.items()

@@ -81,7 +81,9 @@ class SetReader:
         if len(self.layouts) > 1 and with_values:
             known = partial(self.store.read, "search")
             rivals = (known("plain_labels"), known("labels", 0)) if self.name == ORIGINAL else ()
-        return Subject(read("reference"), read("cluster"), values, self.asked, rivals)
+        coded = values is not None and self.store.has(self.group, "level")
+        levels = read("level_feature") if coded else None
+        return Subject(read("reference"), read("cluster"), values, self.asked, rivals, levels)
 
     def labels(self, rows: slice, cubes: int = 2) -> Labels:
         groups = (layout.prefix + self.group for layout in self.layouts[:cubes])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.errors import FitError, raise_if_accident
+from jostle.errors import FitError, InputError, raise_if_accident
 from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
@@ -47,7 +47,10 @@ class Reference:
 def plain_reference(job: Job, design: Design, inputs: Inputs, scheduler: Scheduler) -> Reference:
     recipe = replace(design.recipe, components=0)
     if inputs.given is None:
-        return _choose(recipe, *_fit_all_starts(job, recipe, design.reference_starts, scheduler))
+        fits, some = _fit_all_starts(job, recipe, design.reference_starts, scheduler)
+        if (best := fits[choosing.best_start(fits)]).status == status.FAILED:
+            raise _explained(best, job, recipe, inputs, scheduler)
+        return _choose(recipe, fits, some)
     labels = _extend(job, recipe, inputs.given, scheduler)
     rule = choosing.rule_for_labels(recipe) if len(labels) > 1 else None
     return Reference(labels, ReferenceRecord(given=True, carried_by=rule))
@@ -138,11 +141,34 @@ def _fit_all_starts(
     return [fit for fits, _ in parts for fit in fits], [each for _, some in parts for each in some]
 
 
+def find_fatal_case(job: Job, recipe: Recipe) -> int | None:
+    """Task: the case that makes the reference fail, if it is one."""
+    with attempt(job, "blame") as fit_sample:
+        return choosing.fatal_case(fit_sample, recipe, job.data().sets[0])
+
+
+def _explained(
+    failed: Fit, job: Job, recipe: Recipe, inputs: Inputs, scheduler: Scheduler
+) -> InputError:
+    blamed: list[int | None] = list(failed.blamed)
+    # Not after a crash or a time limit, which would be paid for again and again.
+    if not (blamed or failed.refused) and "Error" in failed.message.partition(":")[0]:
+        graph = Graph()
+        graph.add(find_fatal_case, graph.share(job), graph.share(recipe), then=blamed.append)
+        scheduler.run(graph, "Reference")
+    marked = np.isin(np.arange(len(inputs.table)), [at for at in blamed if at is not None])
+    if not 0 < 2 * marked.sum() < len(marked):
+        return fit_failure("The reference fit failed with", failed.message, failed.refused)
+    cause = failed.message.removeprefix("ValueError: ").rstrip(".")
+    return FitError(
+        f"The reference fit failed because of {inputs.cases.some(marked)} ({cause}); correct or "
+        f"remove {'those rows' if marked.sum() > 1 else 'that row'}."
+    )
+
+
 def _choose(recipe: Recipe, fits: list[Fit], some: list[Labels]) -> Reference:
     start = choosing.best_start(fits)
     best = fits[start]
-    if best.status == status.FAILED:
-        raise fit_failure("The reference fit failed with", best.message, best.refused)
     variables: dict[str, Any] = {
         name: [getattr(fit, name) for fit in fits] for name in ("status", "objective", "message")
     }

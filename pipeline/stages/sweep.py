@@ -28,7 +28,7 @@ from jostle.tasks.arrays import Array
 from jostle.tasks.fitting.challenge import challenge
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.search import Ground
-from jostle.tasks.sampling.null import NULLS
+from jostle.tasks.sampling.null import gaussian_like, unimodal_like
 from jostle.tasks.seeds import Purpose, generator
 from jostle.tasks.statistics.significance import p_value
 from jostle.tasks.status import STATUSES
@@ -123,13 +123,16 @@ def _table(store: Store, record: SweepRecord) -> dict[str, Array]:
     return table
 
 
-def _data(job: Job, trial: Trial) -> WorkerData:
+def _data(job: Job, trial: Trial, recipe: Recipe) -> WorkerData:
     """The table alone, or one null data set in its place."""
     data = job.data()
     if trial.dataset == 0:
         return replace(data, sets=data.sets[:1])
     rng = generator(job.seed, Purpose.NULL_DATA, trial.dataset)
-    values = NULLS[trial.null_model](data.sets[0], rng)
+    if trial.null_model == "gaussian":
+        values = gaussian_like(data.sets[0], rng)
+    else:
+        values = unimodal_like(data.sets[0], rng, recipe.coded)
     return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
 
 
@@ -137,7 +140,7 @@ def trial_reference(
     job: Job, trial: Trial, recipe: Recipe, refit: Recipe, starts: int, adopts: bool
 ) -> trials.TrialReference:
     """Task: the own reference of a (setting, data set)."""
-    data = _data(job, trial)
+    data = _data(job, trial, recipe)
     with attempt(job, trial.name) as fit_sample:
         ground = Ground(fit_sample, recipe, refit, data.sets[0], data.sample)
         return trials.reference_of(ground, starts, adopts)
@@ -154,7 +157,7 @@ def trial_refits(
     """Task: the trial's refits on some samples."""
     if not own.reference.labels:
         return []
-    data, scored, name = _data(job, trial), [], f"{trial.name}-{samples.start}"
+    data, scored, name = _data(job, trial, recipe), [], f"{trial.name}-{samples.start}"
     rivals = attempt(job, f"challenge-{name}", partial(challenge, own.challengers))
     with (
         attempt(job, name) as fit_sample,

@@ -6,6 +6,7 @@ on a few hundred cases, up to the one that leaves dense or complete values.
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import sparse
 from jostle.errors import InputError, raise_if_accident
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs, about_set
+from jostle.pipeline.study.picking import TRIAL_CASES
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.matrix import is_sparse
 from jostle.storage.wording import FEATURES
@@ -22,9 +24,9 @@ from jostle.tasks.arrays import Values
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import apply_step, first_input
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
+from jostle.tasks.fitting.refit import fit_sample
 from jostle.tasks.fitting.traits import traits
-
-TRIAL_CASES = 300
+from jostle.tasks.sampling.resampling import Sample
 
 
 def needs_dense(design: Design, inputs: Inputs, null: Any) -> bool:
@@ -70,10 +72,10 @@ def _model_takes_sparse(recipe: Recipe, data: Values) -> bool:
     return True
 
 
-def check_missing(design: Design, inputs: Inputs) -> None:
+def admit_missing(design: Design, inputs: Inputs) -> Design:
     """Refuse missing values, unless the pipeline fills them in or its model takes them."""
     if not any(len(table.missing[0]) for table in inputs.tables.values()):
-        return
+        return design
     table = inputs.table
     if (empty := np.bincount(table.missing[1]) == len(table)).any():
         raise InputError(
@@ -83,14 +85,36 @@ def check_missing(design: Design, inputs: Inputs) -> None:
     if not design.scheme._takes_missing:
         table.refuse_missing("this scheme needs whole cases, so use --missing drop")
     recipe = design.recipe
-    step, _ = _first_to_refuse(recipe, _trial_values(inputs), _has_missing, "takes_missing")
+    step, data = _first_to_refuse(recipe, _trial_values(inputs), _has_missing, "takes_missing")
+    if step is recipe.model and not recipe.takes_missing and _model_takes_missing(recipe, data):
+        design = replace(design, recipe=(recipe := replace(recipe, shown_to_take_missing=True)))
     # The user's labels reach added sets by distance, whatever labels the refits' cases.
     by_distance = inputs.given is not None and len(inputs.tables) > 1
     if step is None or (step is recipe.model and recipe.takes_missing and not by_distance):
-        return
+        return design
     for name, each in inputs.tables.items():
         with about_set(name):
             each.refuse_missing()
+    return design
+
+
+def _model_takes_missing(recipe: Recipe, data: Any) -> bool:
+    """Labels prove nothing, since NaN is on one side of any comparison. Finite numbers do."""
+    if recipe.rule != "predict" or traits([recipe.model]).numbers_only:
+        return False
+    values = np.asarray(data, dtype=np.float64)
+    arguments = {k: v for k, v in recipe.fit_arguments.items() if np.size(v) < len(values)}
+    soft = max(recipe.traits.sizes, default=0) if hasattr(recipe.model, "predict_proba") else 0
+    alone = replace(
+        recipe,
+        steps=[recipe.model],
+        shown_to_take_missing=True,
+        fit_arguments=arguments,
+        components=soft,
+    )
+    with warnings.catch_warnings(action="ignore"):
+        (fit,) = fit_sample(alone, Sample.whole(values), [values], REFERENCE, [0])
+    return bool(fit.posteriors or np.isfinite(fit.objective))
 
 
 def _has_missing(data: Any) -> bool:

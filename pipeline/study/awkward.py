@@ -12,10 +12,12 @@ from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, Values, is_dense, known_sd
 from jostle.tasks.fitting.traits import Traits
+from jostle.tasks.sampling.resampling import Resampling
 from jostle.tasks.statistics.summaries import feature_means
 from jostle.tasks.ties import discrete_features
 
 UNEQUAL_UNITS = 100
+RARE = 6
 MAX_COVARIANCE_FEATURES = 2_000
 # Up to here, fits that are bound to collapse are quick, and are counted like any others.
 FEW_FEATURES = 100
@@ -41,6 +43,44 @@ def check_width(traits: Traits, cases: int, features: int) -> None:
         )
 
 
+def check_levels(traits: Traits, scheme: Resampling, inputs: Inputs) -> None:
+    """Refuse whatever would take the codes of categories for amounts."""
+    if not (levels := inputs.levels):
+        return
+    nominal = [name for name, each in levels.items() if not each.ordered and len(each.values) > 2]
+    if nominal and traits.numbers_only:
+        raise InputError(
+            f"This method takes only numbers, and the levels of {some(nominal, 4)} have no order; "
+            "use --method pam or lca, begin with a step that encodes them, or leave them out."
+        )
+    if inputs.missing == "impute":
+        raise InputError(
+            "--missing impute fills in medians, which categories do not have; omit it, since "
+            "--method pam and lca take gaps as they are, or impute in your own pipeline."
+        )
+    coded, errors = np.isin(inputs.table.features, list(levels)), inputs.frame.errors
+    if not scheme._leaves_out and (errors is None or errors[:, coded].any()):
+        raise InputError(
+            f"This scheme would change the values of {some(levels, 4)}, which are categories; use "
+            "a bootstrap or a subsample."
+        )
+
+
+def rare_levels(traits: Traits, inputs: Inputs) -> Iterator[str]:
+    if not traits.strict_encoder:
+        return
+    rare = []
+    for name, levels in inputs.levels.items():
+        codes = inputs.values[ORIGINAL][:, inputs.table.features.index(name)]
+        times = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels.values))
+        rare += [f"{name} = {each}" for each in compress(levels.names, times < RARE)]
+    if rare:
+        yield (
+            f"Some samples will lack a rare category ({some(rare, 3)}), and an encoder then fails "
+            'on the other cases; give it handle_unknown="ignore".'
+        )
+
+
 def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
     values, names = inputs.values[ORIGINAL], inputs.table.features
     said = [*_counters(inputs), *_embedding(traits, names), *_shape(traits, values)]
@@ -53,7 +93,8 @@ def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
 def discrete_names(inputs: Inputs) -> list[str]:
     if inputs.is_sparse:
         return []
-    return list(compress(inputs.table.features, discrete_features(inputs.values[ORIGINAL])))
+    coded = np.isin(features := inputs.table.features, list(inputs.levels))
+    return list(compress(features, coded | discrete_features(inputs.values[ORIGINAL])))
 
 
 def _counters(inputs: Inputs) -> Iterator[str]:

@@ -10,15 +10,23 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from jostle.errors import InputError
-from jostle.pipeline.study.awkward import data_cautions, discrete_names, distinct_cases
+from jostle.pipeline.study.awkward import (
+    check_levels,
+    data_cautions,
+    discrete_names,
+    distinct_cases,
+    rare_levels,
+)
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.inputs import Inputs
+from jostle.pipeline.study.mistakes import mistakes
 from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.description import Description
 from jostle.storage.store.root import Account, Choice
 from jostle.tasks.arrays import Values
 from jostle.tasks.engines.batch import check_parameters
+from jostle.tasks.fitting.arguments import on_rows, parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits import traits
@@ -49,11 +57,15 @@ class Design:
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
         table = inputs.table
-        by_name = table.origin == "frame" or traits(steps_of(study.estimator)).picks_by_name
+        able = traits(steps_of(study.estimator))
+        by_name, as_codes = table.origin == "frame" or able.picks_by_name, able.numbers_only
+        by_name |= bool(inputs.levels or table.typed) and not able.numbers_only
+        check_levels(able, scheme_of(study), inputs)
         if inputs.missing == "impute":
             study = _imputing(study, by_name and not inputs.is_sparse)
         steps, scheme = steps_of(clone(study.estimator)), scheme_of(study)
         model, able = steps[-1], traits(steps)
+        arguments = _fit_arguments(study, inputs, steps)
         check_model(model, inputs.values[ORIGINAL])
         rule: str = study.assignment
         if rule == "auto":
@@ -68,6 +80,9 @@ class Design:
             neighbours=study.neighbours,
             components=max(able.sizes, default=0) if soft else 0,
             columns=table.features if by_name else None,
+            types={} if as_codes else _types(inputs),
+            coded=tuple(at for at, name in enumerate(table.features) if name in inputs.levels),
+            fit_arguments=arguments,
         )
         if able.criterion and inputs.given is not None and not study.reselect:
             raise InputError(
@@ -125,6 +140,7 @@ class Design:
                 "neighbours": self.study.neighbours if self.recipe.rule == "knn" else None,
                 "reselect": bool(self.study.reselect),
                 "posteriors": self.recipe.components > 0,
+                **({"fit": self.recipe.fit_arguments} if self.recipe.fit_arguments else {}),
                 **self.study._later_options(search=self.search),
             }
         )
@@ -153,12 +169,19 @@ class Design:
             searchable=self.usual_search != "off",
             finds_curves=able.finds_curves,
             discrete=discrete_names(inputs),
+            kinds={
+                n: "ordinal" if each.ordered else "nominal" for n, each in inputs.levels.items()
+            },
+            fit_arguments=[
+                f"{name}={value!r}" if len(repr(value)) < 60 else name
+                for name, value in (self.study.fit_arguments or {}).items()
+            ],
             resampling_note=self.scheme._note,
         )
 
     def warnings(self, inputs: Inputs) -> list[str]:
         """What the user should hear before the fitting starts."""
-        said = []
+        said = [*mistakes(inputs.table), *rare_levels(self.recipe.traits, inputs)]
         if self.scheme._repeats and self.recipe.traits.misled_by_repeats:
             said.append(
                 "A bootstrap repeats rows, which this method takes for dense spots, so it will "
@@ -190,6 +213,8 @@ class Design:
 def _search_obstacle(recipe: Recipe, inputs: Inputs) -> str | None:
     if not recipe.traits.models:
         return "only Gaussian mixtures and k-means can be started from a solution"
+    if recipe.fit_arguments:
+        return "it cannot allow for your arguments to fit"
     if recipe.vary_preprocessing:
         return "each start has other preprocessing, so their objectives cannot be compared"
     if inputs.is_sparse and not (recipe.traits.compiled or recipe.traits.criterion):
@@ -199,6 +224,29 @@ def _search_obstacle(recipe: Recipe, inputs: Inputs) -> str | None:
     if inputs.given is not None and recipe.traits.criterion:
         return "your own labels select no model to search"
     return None
+
+
+def _types(inputs: Inputs) -> dict[str, Any]:
+    """What turns the stored floats back into the user's columns."""
+    table = inputs.table
+    own = {n: table.content[n].as_given().dtype for n in table.features} if table.typed else {}
+    others = {name: kind for name, kind in own.items() if kind != np.float64}
+    return others | {name: each.values for name, each in inputs.levels.items()}
+
+
+def _fit_arguments(study: Study, inputs: Inputs, steps: list[Estimator]) -> dict[str, Any]:
+    """With columns for their names. Dropped cases go from the steps' parameters too."""
+    table, whole = inputs.table, inputs.whole[ORIGINAL]
+    arguments = dict(study.fit_arguments or {})
+    if table.kept is not None:
+        shape = len(whole), len(table.features)
+        arguments |= on_rows(arguments, table.kept, shape)
+        for step in steps:
+            parameters_on_rows(step, table.kept, shape)
+    for name, value in arguments.items():
+        if isinstance(value, str) and table.content.find(value):
+            arguments[name] = np.array(inputs.cases.complete_column(value, name).tolist())
+    return arguments
 
 
 def _imputing(study: Study, by_name: bool) -> Study:

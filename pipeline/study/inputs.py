@@ -15,9 +15,12 @@ from jostle.pipeline.study.values import save_values
 from jostle.storage.limits import check_shape
 from jostle.storage.store import COMMON, ORIGINAL, Store, fingerprint, set_group
 from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.levels import Levels
 from jostle.storage.tables.reading import as_cohort
 from jostle.tasks.arrays import Array, Values, is_dense
 from jostle.tasks.sampling.resampling import Frame, Resampling
+
+FEATURES = "the choice of features"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Inputs:
     @property
     def cases(self) -> columns.Cases:
         return columns.Cases.of(self.table, self.whole[ORIGINAL])
+
+    @property
+    def levels(self) -> Mapping[str, Levels]:
+        """Of the features that are codes. Each set has added its own to those before it."""
+        return list(self.tables.values())[-1].levels
 
     @property
     def is_sparse(self) -> bool:
@@ -63,7 +71,7 @@ class Inputs:
 
     def fingerprints(self) -> dict[str, str]:
         """One for each part, so that a refusal can say which part differs."""
-        parts: dict[str, Any] = {"the choice of features": self.table.features}
+        parts: dict[str, Any] = {FEATURES: self.table.features}
         dropped = self.dropped()
         for name, table in self.tables.items():
             whose = "the table" if name == ORIGINAL else f"the evaluation set {name}"
@@ -71,6 +79,8 @@ class Inputs:
             if name in dropped:
                 parts[f"the cases dropped from {whose}"] = dropped[name]
         parts |= {f"the {name}": values for name, values in self._frame_arrays().items()}
+        if self.levels:
+            parts["the levels"] = {n: [each.ordered, each.names] for n, each in self.levels.items()}
         if self.given is not None:
             parts["the reference labels"] = [fingerprint(self.given.labels), self.given.names]
         return {name: fingerprint(part) for name, part in parts.items()}
@@ -81,8 +91,18 @@ class Inputs:
         for name, (ids, values) in self.sets().items():
             store.save_variables(set_group(name), {"case": ids, "feature": self.table.features})
             save_values(store, set_group(name), values)
+            if self.levels:
+                store.save_variables(set_group(name), self._level_arrays())
         for name, ids in self.dropped().items():
             store.save_variables(set_group(name), {"dropped": ids})
+
+    def _level_arrays(self) -> dict[str, Any]:
+        features = enumerate(self.table.features)
+        names = {at: self.levels[name].names for at, name in features if name in self.levels}
+        return {
+            "level": np.array([name for own in names.values() for name in own], dtype=object),
+            "level_feature": np.repeat(list(names), list(map(len, names.values()))),
+        }
 
     def _frame_arrays(self) -> dict[str, Array]:
         arrays = {field.name: getattr(self.frame, field.name) for field in fields(Frame)}
@@ -96,21 +116,24 @@ def load_frame(store: Store) -> Frame:
     return Frame(**arrays)
 
 
+def with_roles(table: Cohort, scheme: Resampling, roles: Mapping[str, Any]) -> Cohort:
+    """The table, in which columns with a role are not features unasked."""
+    named = {column: role for role, column in roles.items() if isinstance(column, str)}
+    return table.reserve(named | columns.scheme_columns(scheme))
+
+
 def gather_inputs(
-    data: Any,
+    data: Cohort,
     evaluate: Mapping[str, Any] | None,
     reference: Any,
     scheme: Resampling,
     seed: int,
-    other_roles: Mapping[str, Any],
     missing: str | None,
 ) -> Inputs:
-    """Check everything that the user gave. Columns with a role are not features unasked."""
+    """Check everything that the user gave."""
     if missing is not None:
         one_of("missing", missing, ("drop", "impute"))
-    roles = {**other_roles, "reference": reference}
-    named = {column: role for role, column in roles.items() if isinstance(column, str)}
-    whole = {ORIGINAL: as_cohort(data).reserve(named | columns.scheme_columns(scheme))}
+    whole = {ORIGINAL: data}
     table = usable_cases(whole[ORIGINAL], missing, fewest=2)
     if evaluate is not None and not isinstance(evaluate, Mapping):
         raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
@@ -118,7 +141,7 @@ def gather_inputs(
     for name, added in (evaluate or {}).items():
         _check_set_name(name, [*tables, COMMON])
         with about_set(name):
-            whole[name] = as_cohort(added).align(table)
+            whole[name] = as_cohort(added).align(table, list(tables.values())[-1].levels)
             tables[name] = usable_cases(whole[name], missing, fewest=1)
     cases = columns.Cases.of(table, whole[ORIGINAL])
     given = None if reference is None else columns.given_reference(cases, reference)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from jostle.errors import InputError, one_of, whole_number
@@ -57,6 +58,10 @@ class Study:
         k-means. "adopt" studies the best solution, and lets each sample's best-known fit stand
         for it. "check" only reports them. "auto" adopts for jostle's estimators, checks for
         scikit-learn's and for your own labels or start, and continues a store as it was.
+    fit_arguments : mapping, optional
+        Arguments for the last step's ``fit``, and for its ``predict`` if that takes them too. A
+        column's name stands for that column. Whatever has an entry for each case, here or among
+        the parameters of a step, is resampled with the cases.
 
     Raises
     ------
@@ -83,6 +88,7 @@ class Study:
     neighbours: int = 5
     reselect: bool = False
     search: Search = field(default="auto", metadata={"before": "off"})
+    fit_arguments: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         ranges = {
@@ -152,11 +158,25 @@ class Study:
             raise InputError(
                 f"{type(model).__name__} has no predict; assign by nearest, knn or centroid."
             )
+        _check_arguments(model, self.fit_arguments)
         if self.reselect and not traits([model]).criterion:
             raise InputError(
                 "There is no selection to repeat; give a range such as -k 2-8 with --reselect "
                 "(jostle.MixtureSearch in Python)."
             )
+
+
+def _check_arguments(model: Any, arguments: Any) -> None:
+    if not isinstance(arguments, Mapping | None):
+        raise InputError('fit_arguments must map names to values, as in {"sample_weight": "w"}.')
+    for method in (getattr(model, name) for name in ("fit", "fit_predict") if hasattr(model, name)):
+        try:
+            if arguments:
+                signature(method).bind_partial(None, **arguments)
+        except TypeError as error:
+            raise InputError(
+                f"The fit of {type(model).__name__} {error}; correct --fit (fit_arguments=)."
+            ) from None
 
 
 def check_fits(fits: int, remedy: str) -> None:

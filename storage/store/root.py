@@ -73,6 +73,8 @@ class Account(Record):
     searchable: bool = False
     finds_curves: bool = False
     discrete: list[str] = []
+    kinds: dict[str, str] = {}  # "nominal" or "ordinal", for the features that are codes.
+    fit_arguments: list[str] = []
 
 
 class Choice(Record):

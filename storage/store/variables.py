@@ -115,6 +115,8 @@ SET = _table(
     ("sparse_values", "entry", F, "In place of values: the cells that are not 0, by case", np.inf),
     ("sparse_features", "entry", INT, "The position of each one's feature", -1),
     ("sparse_counts", "case", INT, "How many of them each case has", -1),
+    ("level", "level", "str", "The levels of features that are codes, each feature's from code 0"),
+    ("level_feature", "level", INT, "The position of each one's feature", -1),
     ("dropped", "dropped", IDS, "The ids of the cases left out for missing values"),
     ("cluster", "cluster", "int64", "The reference's labels, without noise"),
     ("name", "cluster", "str", "The user's text for each label, if the labels were text"),
@@ -194,6 +196,11 @@ STATISTICS["feature_means"] = Statistic(
     ("feature_mean", "cluster feature", F, "Mean of feature_means over successful headline fits"),
     ("feature_band", "cluster feature quantile", F, "Its stability interval"),
     *_components("feature", "cluster feature", "feature_means"),
+    ("category", "category", "int64", "The place in level, for features with at most 50 levels"),
+    ("category_reference", "cluster category", F, "Its share of the reference cluster"),
+    ("category_mean", "cluster category", F, "Its mean share of the match in headline fits"),
+    ("category_band", "cluster category quantile", F, "Its stability interval"),
+    *_components("category", "cluster category", "that share"),
 )
 STATISTICS["pair_variance"] = Statistic(
     ("case_variance", "case source", F, "pair_variance over the partners of one case"),

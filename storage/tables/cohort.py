@@ -1,5 +1,6 @@
 """The table of cases: its ids, its features, and the columns that were left out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,9 +14,12 @@ from jostle.errors import InputError
 from jostle.storage.tables.columns import Column, matches
 from jostle.storage.tables.content import Content, Origin
 from jostle.storage.tables.ids import Ids, places
+from jostle.storage.tables.levels import Levels
 from jostle.storage.tables.matrix import cells_where, is_sparse
+from jostle.storage.tables.options import as_list
 from jostle.storage.wording import FEATURES, count, repeated, some
 
+MOST_LEVELS = 20
 _MISSING = (
     "leave those cases out with --missing drop, fill the cells in each sample with --missing "
     'impute (missing="drop" or "impute" in jostle.run)'
@@ -31,6 +35,9 @@ class Cohort:
     asked: Mapping[str, str] | None = None  # feature -> column; None to choose automatically
     roles: Mapping[str, str] = field(default_factory=dict)
     kept: NDArray[np.intp] | None = None  # the content's rows that are cases; None for all
+    levels: Mapping[str, Levels] = field(default_factory=dict)  # of the features that are codes
+    distances: bool = False  # whether the features are the distances to each training case
+    typed: bool = False  # whether a pipeline picked the features, and gets them in their own types
 
     def __len__(self) -> int:
         return self.content.cases if self.kept is None else len(self.kept)
@@ -56,9 +63,10 @@ class Cohort:
         if not self.chosen:
             reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6)
             text = self.content.row_word == "line"
+            kinds = ", or --categorical (categorical=)" if self.unused_categories else ""
             raise InputError(
                 f"Found no column of measurements in {self.source} ({reasons or 'only the id'}); "
-                f"name the columns to cluster on with {FEATURES}"
+                f"name the columns to cluster on with {FEATURES}{kinds}"
                 f"{', or check --delimiter (delimiter=)' if text else ''}."
             )
         self._refuse_words()
@@ -73,7 +81,16 @@ class Cohort:
     @property
     def left_out(self) -> dict[str, str]:
         used = {*self.naming.columns, *self.chosen.values()}
-        return {name: self._reason(name) for name in self.content.names if name not in used}
+        own = {name: self._reason(name) for name in self.content.names if name not in used}
+        return {**(self.content.set_aside or {}), **own}
+
+    @property
+    def unused_categories(self) -> list[str]:
+        """The columns that are left out only for not being numbers, and have few values."""
+        kinds = ("text", "true or false", "categories")
+        names = (n for n, why in self.left_out.items() if why in kinds and n in self.content)
+        most = min(MOST_LEVELS, self.content.cases // 2)
+        return [name for name in names if 1 < self.content[name].series().nunique() <= most]
 
     def column(self, name: str) -> "pd.Series[Any]":
         name = self.content.require(name)
@@ -87,12 +104,17 @@ class Cohort:
     def numbers(self) -> Any:
         """The features unchecked, with NaN for a missing cell."""
         content, names = self.content, [self.chosen[name] for name in self.features]
-        if content.matrix is not None and content.loose.keys().isdisjoint(names):
+        if (
+            content.matrix is not None
+            and content.loose.keys().isdisjoint(names)
+            and not self.levels
+        ):
             values = content.matrix.take(names)
         else:
             values = np.empty((content.cases, len(names)))
-            for position, name in enumerate(names):
-                values[:, position] = content[name].numbers
+            for position, (feature, name) in enumerate(self.chosen.items()):
+                coded, column = self.levels.get(feature), content[name]
+                values[:, position] = column.numbers if coded is None else coded.codes(column)
         cells = values.data if is_sparse(values) else values
         cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
         return values if self.kept is None else values[self.kept]
@@ -113,13 +135,15 @@ class Cohort:
         """Feature -> column, before any check of the cells."""
         if self.asked is not None:
             return self.asked
-        taken = {*self.naming.columns, *self.roles}
+        taken = {*self.naming.columns, *self.roles} - self.levels.keys()
         free = (name for name in self.content.names if name not in taken)
-        return {name: name for name in free if not self.content.objection(name)}
+        return {n: n for n in free if n in self.levels or not self.content.objection(n)}
 
     def _reason(self, name: str) -> str:
         if name in self.roles:
             return self.roles[name]
+        if self.typed:
+            return "not used by the pipeline"
         return (self.asked is None and self.content.objection(name)) or "not asked for"
 
     def reserve(self, roles: Mapping[str, str]) -> "Cohort":
@@ -127,8 +151,11 @@ class Cohort:
         reserved = {self.content.require(name): role for name, role in roles.items()}
         return replace(self, roles={**self.roles, **reserved}) if reserved else self
 
-    def align(self, training: "Cohort") -> "Cohort":
-        """This table as an evaluation set: the training features, in the training order."""
+    def align(self, training: "Cohort", levels: Mapping[str, Levels] | None = None) -> "Cohort":
+        """This table as an evaluation set: the training features, in the training order.
+
+        `levels` are the training table's, with those that other sets have added.
+        """
         table, theirs = self, training.naming
         if (theirs.asked or training.id_column not in (None, "index")) and not self.naming.asked:
             names = [self._twin(name, training) for name in theirs.columns]
@@ -148,7 +175,12 @@ class Cohort:
                 f"training data, {some(absent, 8, repr)}; add or rename columns to match"
                 f"{self.content.nearest(absent[0], exclude=matched)}."
             )
-        return table._with_features(dict(zip(training.features, map(str, matched), strict=True)))
+        asked = dict(zip(training.features, map(str, matched), strict=True))
+        coded = {
+            name: known.covering(self.content[asked[name]], self.source)
+            for name, known in (levels or training.levels).items()
+        }
+        return replace(table, levels=coded, distances=training.distances).with_features(asked)
 
     def _twin(self, name: str, training: "Cohort") -> str | None:
         """This table's column for a training one; never "e" for "E" if training has both."""
@@ -168,15 +200,16 @@ class Cohort:
             "so give both the same columns in the same order."
         )
 
-    def _with_features(self, asked: Mapping[str, str]) -> "Cohort":
-        """Use exactly these columns, none of which may hold text."""
+    def with_features(self, asked: Mapping[str, str]) -> "Cohort":
+        """Use exactly these columns, which may hold text only if they have levels."""
         table = replace(self, asked=asked)
         table._refuse_words()
         return table
 
     def _refuse_words(self) -> None:
-        for name in self.chosen.values():
-            if (column := self.content.loose.get(name)) is None or not len(column.words):
+        for feature, name in self.chosen.items():
+            column = self.content.loose.get(name)
+            if column is None or feature in self.levels or not len(column.words):
                 continue
             first, more = column.words[:1], len(column.words) - 1
             others = f" and text in {count(more, 'more cell')}" if more else ""
@@ -187,17 +220,30 @@ class Cohort:
             )
 
     def _word_remedy(self, column: Column) -> str:
-        cell, in_grid = column.cells.take(column.words[:1]), self.content.lines is not None
+        cell, lines, first = (
+            column.cells.take(column.words[:1]),
+            self.content.lines,
+            column.words[0],
+        )
+        if lines is not None and self.content.columns[0].cells[first].as_py().startswith("#"):
+            return "if such lines are comments, give --comment '#' (comment=)"
         if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
-            return "code the column as numbers"
-        if in_grid and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
+            return "name it in --categorical (categorical= in read_table)"
+        if lines is not None and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
             return "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
-        if in_grid and column.words[0] == 0:
+        measured = (~np.isnan(self.content[name].numbers[:20]) for name in self.chosen.values())
+        if lines is not None and first < (top := np.any(list(measured), axis=0).argmax()):
+            word, skipped = self.content.row_word, ",".join(map(str, lines[:top]))
             return (
-                f"correct the cell (delete that {self.content.row_word} if it holds units; "
-                "give --header-row if it holds names)"
+                f"leave out units or notes with --skip-rows {skipped} (skip_rows=), give "
+                f"--header-row if that {word} holds the names"
             )
-        return "correct the cell" if len(column.words) == 1 else "correct those cells"
+        cells = "the cell" if len(column.words) == 1 else "those cells"
+        others = (self.content.loose.get(n) for n in self.chosen.values() if n not in self.levels)
+        words = {w: 0 for c in others if c for w in c.cells.take(c.words[:99]).to_pylist()}
+        if len(words) > 3 or any(re.search(r"[\d,']", word) for word in words):
+            return f"correct {cells}"
+        return f"correct {cells}, have them read as gaps with --missing-values '{','.join(words)}'"
 
     def refuse_missing(self, remedy: str = _MISSING) -> None:
         self._refuse_cells(*self.missing, "Missing", remedy)
@@ -224,26 +270,50 @@ class Cohort:
 
 
 def make_cohort(
-    content: Content, id: str | Sequence[str] | None, features: Sequence[str] | None
+    content: Content,
+    id: str | Sequence[str] | None,
+    features: Sequence[str] | None,
+    exclude: Any = None,
+    categorical: Any = None,
+    ordinal: Any = None,
 ) -> Cohort:
     """Check the user's choice of ids and features against what a reader found."""
     if id is None:
         ids = Ids.of(content, [] if content.index is None else [content.index], asked=False)
     else:
         ids = Ids.of(content, _named(content, id, "--id (id= in Python)"), asked=True)
+    roles = dict.fromkeys(matching(content, exclude), "excluded")
+    levels = _levels(content, categorical, ordinal, spared={*roles, *ids.columns})
     if features is None:
-        return Cohort(content, ids)
+        return Cohort(content, ids, None, roles, levels=levels)
     names = _named(content, features, FEATURES)
     if ids.asked and (both := [name for name in ids.columns if name in names]):
         raise InputError(f"{both[0]!r} is the id; take it out of {FEATURES}.")
-    return Cohort(content, ids)._with_features({name: name for name in names})
+    asked = {name: name for name in (*names, *levels) if name not in roles}
+    return Cohort(content, ids, None, roles, levels=levels).with_features(asked)
+
+
+def matching(content: Content, patterns: Any) -> list[str]:
+    return [name for pattern in as_list(patterns) for name in content.matching(str(pattern))]
+
+
+def _levels(
+    content: Content, categorical: Any, ordinal: Any, spared: set[str]
+) -> dict[str, Levels]:
+    """A column that is named in both is ordinal."""
+    orders = ordinal if isinstance(ordinal, Mapping) else dict.fromkeys(as_list(ordinal))
+    nominal = (name for name in matching(content, categorical) if name not in spared)
+    return {name: Levels.nominal(content[name]) for name in nominal} | {
+        name: Levels.ordinal(content[name], as_list(order), content.source)
+        for pattern, order in orders.items()
+        for name in matching(content, pattern)
+        if name not in spared
+    }
 
 
 def _named(content: Content, given: str | Sequence[str], option: str) -> list[str]:
     """The user's list of columns, in the table's own spelling."""
-    listed = [given] if isinstance(given, str) or not np.iterable(given) else given
-    names = [content.require(str(name)) for name in listed]
-    if not names:
+    if not (names := matching(content, given)):
         raise InputError(f"No column is named in {option}; name one, or omit it.")
     if twice := repeated(names):
         raise InputError(f"{twice} appears twice in {option}; list each column once.")

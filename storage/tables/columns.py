@@ -45,6 +45,13 @@ def _among(cells: Any, words: tuple[str, ...]) -> NDArray[np.bool_]:
     return np.asarray(pc.is_in(cells.fill_null(""), pa.array(words)))
 
 
+def is_among(numbers: NDArray[np.float64], codes: tuple[str, ...]) -> NDArray[np.bool_]:
+    """Where a code that is a number occurs, also as single precision has rounded it."""
+    values = np.array([float(code) for code in codes if re.match(NUMBER, code)])
+    with np.errstate(all="ignore"):
+        return np.isin(numbers, [*values, *values[values % 1 > 0].astype(np.float32)])
+
+
 def _cast(cells: Any, *types: Any) -> Any:
     """The cells as the first type that holds them all, or None."""
     for target in types:
@@ -81,6 +88,9 @@ class Column:
     decimal: str = "."
     grouped: bool = False  # thousands marks are safe to drop only once the user names the decimal
     rounded: bool = False  # a spreadsheet has cut its long whole numbers to 15 digits
+    absent: tuple[str, ...] = ()  # the user's own codes for "missing"
+    original: "pd.Series[Any] | None" = None  # as the user's frame has it
+    labelled: bool = False  # the cells are codes, and `original` has their labels
 
     @property
     def is_text(self) -> bool:
@@ -98,6 +108,21 @@ class Column:
 
     @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        numbers, words = self._literal
+        if not self.absent:
+            return numbers, words
+        return np.where(self._coded, np.nan, numbers), words[~self._coded[words]]
+
+    @cached_property
+    def _coded(self) -> NDArray[np.bool_]:
+        """The cells that hold one of the user's codes for "missing"."""
+        coded = is_among(self._literal[0], self.absent)
+        if self.labelled and self.original is not None:
+            coded |= self.original.isin(self.absent).to_numpy()
+        return coded | _among(self.cells, self.absent) if self.is_text else coded
+
+    @cached_property
+    def _literal(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         none = np.empty(0, np.intp)
         if self._booleans is not None:
             return np.asarray(self._booleans.cast(pa.float64())), none
@@ -135,14 +160,13 @@ class Column:
         return pc.equal(text, "true") if words and words <= {"true", "false"} else None
 
     def _text(self) -> Any:
-        return (
-            self.cells if self.typed else pc.if_else(_among(self.cells, _NO_TEXT), None, self.cells)
-        )
+        blanks = self.absent if self.typed else (*_NO_TEXT, *self.absent)
+        return pc.if_else(_among(self.cells, blanks), None, self.cells) if blanks else self.cells
 
     def _integers(self) -> Any:
         """The cells as exact Arrow integers, or None. For a column without words."""
-        if not self.is_text:
-            return self.cells if pa.types.is_integer(self.cells.type) else None
+        if not (self.is_text or pa.types.is_integer(self.cells.type)):
+            return None
         return _cast(pc.if_else(np.isnan(self.numbers), None, self.cells), pa.int64(), pa.uint64())
 
     def _is_code(self) -> bool:
@@ -192,6 +216,8 @@ class Column:
 
     def series(self) -> "pd.Series[Any]":
         """Booleans, exact integers, floats or else text, with missing cells as NA."""
+        if self.labelled:
+            return self.as_given().astype("string").rename(self.name)
         if self._booleans is not None:
             return self._nullable(self._booleans, pd.BooleanDtype())
         if self.is_text and (
@@ -204,6 +230,17 @@ class Column:
         if self._is_code():
             return self._nullable(self._text(), pd.StringDtype())
         return pd.Series(self.numbers, name=self.name, copy=True)
+
+    def as_given(self) -> "pd.Series[Any]":
+        """As the user's frame has it, or as pandas would read it from a file."""
+        if self.original is not None:
+            series = self.original.reset_index(drop=True)
+            return series.mask(self._coded) if self.absent else series
+        series = self.series()
+        if series.dtype.kind in "iuf" and series.hasnans:
+            return series.astype(np.float64)
+        cells = series.to_numpy(object, na_value=np.nan)
+        return pd.Series(cells).infer_objects()
 
     def _nullable(self, cells: Any, dtype: object) -> "pd.Series[Any]":
         return pd.Series(cells.to_pandas(types_mapper=lambda _: dtype), name=self.name)
@@ -219,7 +256,7 @@ class Column:
 
     def blanks(self) -> NDArray[np.intp]:
         """Positions of the cells that hold nothing at all; "NA" may be somebody's name."""
-        empty = _among(self.cells, ("",)) if self.is_text else np.isnan(self.numbers)
+        empty = _among(self.cells, ("",)) if self.is_text else np.isnan(self._literal[0])
         return np.flatnonzero(empty)
 
     def ids(self) -> NDArray[Any]:

@@ -1,8 +1,10 @@
 """What a reader found, in any format: columns by name, and where each case is."""
 
 import difflib
+import fnmatch
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -31,6 +33,9 @@ class Content:
     row_word: str = "row"
     doubts: dict[str, str] = field(default_factory=dict)
     renumber: str = "number the rows with the DataFrame's reset_index(drop=True)"
+    set_aside: Mapping[str, str] | None = None  # columns of a transposed file that are no cases
+    turned: bool = False  # the cases were in columns
+    headless: bool = False  # a file without names for its columns
 
     def __post_init__(self) -> None:
         if not self.names or not self.cases:
@@ -51,7 +56,8 @@ class Content:
     @property
     def positional(self) -> bool:
         """Whether the features have no names of their own."""
-        return self.origin == "array" or (self.matrix is not None and not self.matrix.named)
+        unnamed = self.matrix is not None and not self.matrix.named
+        return self.origin == "array" or self.headless or unnamed
 
     @cached_property
     def loose(self) -> dict[str, Column]:
@@ -89,7 +95,7 @@ class Content:
         """The column of that name, or else the only one that differs in case or spacing."""
         if name in self:
             return name
-        alike = self._folded.get(fold(name), [])
+        alike = self._folded.get(fold(name)) or self._folded.get(fold(name).lstrip("#"), [])
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> str:
@@ -100,6 +106,14 @@ class Content:
             )
         return spelt
 
+    def matching(self, pattern: str) -> list[str]:
+        """The column of that name, or all that fit a pattern with *."""
+        if self.find(pattern) is None and "*" in pattern:
+            wanted = fold(pattern).replace("[", "[[]")
+            if names := [name for name in self.names if fnmatch.fnmatchcase(fold(name), wanted)]:
+                return names
+        return [self.require(pattern)]
+
     def nearest(self, name: str, exclude: Sequence[str | None] = ()) -> str:
         taken = set(exclude)
         free = [key for key, names in self._folded.items() if names[0] not in taken]
@@ -109,6 +123,11 @@ class Content:
 
 def fold(name: object) -> str:
     return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def uncommented(name: str, mark: str = "#") -> str:
+    """The first name of a header that was written as a comment."""
+    return re.sub(rf"^{re.escape(mark)} +(?!of )", "", name)
 
 
 def choose(wanted: str, choices: Sequence[str]) -> str | None:

@@ -42,6 +42,11 @@ class Table:
         features = some(self._cohort.chosen, 8, repr)
         return f"<Table of {len(self):,} cases from {self.source}: {features}>"
 
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """The levels of each categorical or ordinal feature. `values` counts them from 0."""
+        return {name: each.names for name, each in self._cohort.levels.items()}
+
     def column(self, name: str) -> "pd.Series[Any]":
         """Return any column, whether a feature or not.
 

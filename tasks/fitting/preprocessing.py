@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, rows_of, stored_cells
+from jostle.tasks.fitting.arguments import parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.scaling import centre_and_scale, standardised
@@ -18,6 +19,7 @@ from jostle.tasks.sampling.resampling import Sample
 
 # UMAP's parallel kernels can abort the process if two threads enter them.
 _UMAP_LOCK = threading.Lock()
+_NOT_FINITE = "preprocessing gave values that are not finite"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,15 @@ class Space:
     weights: Labels
     drawn: Ints  # The cases that the fit sees as themselves.
     sets: list[Values]  # Each evaluation set's (case, coordinate), with the input table first.
+    table: tuple[int, int]  # Its shape before preprocessing.
+
+
+class CaseError(ValueError):
+    """A few rows that make a fit impossible."""
+
+    def __init__(self, cause: str, rows: Ints) -> None:
+        super().__init__(cause)
+        self.rows = rows
 
 
 def preprocess(
@@ -39,6 +50,7 @@ def preprocess(
     steps = recipe.fresh_preprocessing(number, start)
     with _UMAP_LOCK if recipe.traits.uses_umap else nullcontext():
         rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
+        steps = [parameters_on_rows(step, rows, sets[0].shape) for step in steps]
         fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
         # A row of weight 0 borrows a neighbour's coordinates until its own are known.
         first_copy = np.minimum(np.cumsum(sample.weights) - sample.weights, len(rows) - 1)
@@ -48,7 +60,8 @@ def preprocess(
             own = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
             original = _with_rows(original, undrawn, own)
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
-    return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+    drawn = np.flatnonzero(sample.draws)
+    return Space(training, sample.weights, drawn, [original, *added], sets[0].shape)
 
 
 def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:
@@ -75,7 +88,8 @@ def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
         original = standardised(sets[0], centre, scale)
     for values in (scale, training, *added):
         _check_finite(values)
-    return Space(training, sample.weights, np.flatnonzero(sample.draws), [original, *added])
+    drawn = np.flatnonzero(sample.draws)
+    return Space(training, sample.weights, drawn, [original, *added], sets[0].shape)
 
 
 def _with_rows(values: Values, rows: Ints, new: Values) -> Values:
@@ -92,7 +106,21 @@ def first_input(recipe: Recipe, values: Values) -> Any:
     """The values as the first step of the preprocessing is given them."""
     if recipe.columns is None or len(recipe.steps) == 1 or not is_dense(values):
         return values
-    return pd.DataFrame(values, columns=list(recipe.columns), copy=False)
+    frame = pd.DataFrame(values, columns=list(recipe.columns), copy=False)
+    for name, kind in recipe.types.items():
+        frame[name] = _typed(frame[name].to_numpy(), kind)
+    return frame
+
+
+def _typed(cells: Floats, kind: Any) -> Any:
+    if isinstance(kind, pd.Series):
+        levels = kind.to_numpy() if isinstance(kind.dtype, np.dtype) else kind.array
+        codes = np.nan_to_num(cells, nan=-1).astype(np.intp)
+        taken = pd.api.extensions.take(levels, codes, allow_fill=True)
+        return pd.Series(taken, dtype=taken.dtype)
+    # Null data and jitter are not whole, and NumPy's integers cannot be missing.
+    exact = cells if isinstance(kind, np.dtype) else cells[~np.isnan(cells)]
+    return pd.Series(cells).astype(kind) if kind.kind == "f" or (exact % 1 == 0).all() else cells
 
 
 def apply_step(step: Estimator, method: str, data: Any) -> Any:
@@ -112,10 +140,14 @@ def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Va
     else:
         out = sparse.csr_matrix(data, dtype=np.float64)
     cells = stored_cells(out)
-    _check_finite(cells[~np.isnan(cells)] if recipe.takes_missing else cells)
+    bad = np.isinf(cells) if recipe.takes_missing else ~np.isfinite(cells)
+    if bad.any():
+        alone = ", as UMAP does for a case with no neighbour" if recipe.traits.uses_umap else ""
+        known = method == "fit_transform" and is_dense(out)
+        raise CaseError(_NOT_FINITE + alone, np.flatnonzero(bad.any(axis=1) if known else []))
     return out
 
 
 def _check_finite(values: Floats) -> None:
     if not np.isfinite(values).all():
-        raise ValueError("preprocessing gave values that are not finite")
+        raise ValueError(_NOT_FINITE)

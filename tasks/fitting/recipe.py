@@ -1,8 +1,8 @@
 """Everything that a worker needs to know to fit one sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,11 @@ class Recipe:
     components: int  # The width of the posteriors, or 0 for none.
     columns: tuple[str, ...] | None
     """Names under which the first step wants the features, or None for a bare array."""
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """For a column that is not plain floats, its dtype, or the values for which its codes stand."""
+    coded: tuple[int, ...] = ()  # The features that are codes.
+    fit_arguments: Mapping[str, Any] = field(default_factory=dict)
+    shown_to_take_missing: bool = False  # By a trial, though the model's tags do not say so.
 
     @property
     def model(self) -> Estimator:
@@ -41,7 +46,12 @@ class Recipe:
     @property
     def takes_missing(self) -> bool:
         """Whether NaN may reach the model. The other rules need distances between whole cases."""
-        return self.rule == "predict" and self.traits.takes_missing
+        return self.rule == "predict" and (self.traits.takes_missing or self.shown_to_take_missing)
+
+    @property
+    def batched(self) -> bool:
+        """Whether all starts of a sample go to jostle's engine at once."""
+        return self.traits.compiled and not self.fit_arguments
 
     def with_model(self, model: Estimator) -> "Recipe":
         return replace(self, steps=[*self.steps[:-1], model])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NOISE, Labels, Values
+from jostle.tasks.arrays import NOISE, Ints, Labels, Values, rows_of
 from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
@@ -58,3 +58,21 @@ def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Values]) -> lis
     """Carry the user's labels to the added sets."""
     space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
     return Assigner(space, rule_for_labels(recipe), recipe.neighbours, recipe.model)(labels)
+
+
+def fatal_case(fit_sample: Fitter, recipe: Recipe, values: Values) -> int | None:
+    """The one case without which a fit that fails on all cases succeeds, found by halving."""
+    every = np.arange(values.shape[0])
+
+    def succeeds_without(rows: Ints) -> bool:
+        rest = rows_of(values, np.delete(every, rows))
+        (fit,) = fit_sample(recipe, Sample.whole(rest), [rest], REFERENCE, [0])
+        return fit.status != status.FAILED
+
+    suspects = every
+    while len(suspects) > 1:
+        if (half := next(filter(succeeds_without, np.array_split(suspects, 2)), None)) is None:
+            return None
+        suspects = half
+    # If any other would do as well, it was the number of cases.
+    return None if succeeds_without((suspects + 1) % len(every)) else int(suspects[0])

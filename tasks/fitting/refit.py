@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.utils._param_validation import InvalidParameterError
 
 from jostle.errors import FitError, InputError, raise_if_accident
 from jostle.tasks import status
-from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask, Values
+from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, Mask, Values, is_dense
 from jostle.tasks.engines.batch import fit_starts
+from jostle.tasks.fitting.arguments import is_per_case, on_rows, parameters_on_rows, taken_by
 from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.estimators import Estimator
-from jostle.tasks.fitting.preprocessing import Space, preprocess
+from jostle.tasks.fitting.preprocessing import CaseError, Space, preprocess
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits import Traits
 from jostle.tasks.sampling.resampling import Sample
@@ -43,6 +45,7 @@ class Fit:
     posteriors: list[Array] = field(default_factory=list)
     selection: Selection | None = None
     refused: bool = False  # Whether it failed because the estimator refuses its parameters.
+    blamed: tuple[int, ...] = ()  # The rows of the sample that made it fail, if that is known.
 
 
 Fitter = Callable[[Recipe, Sample, Sequence[Values], int, Sequence[int]], list[Fit]]
@@ -68,6 +71,8 @@ def fit_sample(
 
 def failure(error: Exception) -> Fit:
     raise_if_accident(error)
+    if isinstance(error, CaseError):
+        return Fit(status.FAILED, message=f"ValueError: {error}", blamed=tuple(error.rows.tolist()))
     message = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
     refused = isinstance(error, InvalidParameterError | InputError)
     return Fit(status.FAILED, message=message.encode(errors="replace").decode(), refused=refused)
@@ -86,7 +91,7 @@ def assigner(recipe: Recipe, space: Space) -> Assigner | None:
 
 def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:
     assign = assigner(recipe, space)
-    if recipe.traits.compiled:
+    if recipe.batched:
         return fit_batch(recipe.model, recipe, space, seeds, assign)
     fits = []
     for seed in seeds:
@@ -121,20 +126,25 @@ def fit_batch(
 
 def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
     """One start of any estimator, through scikit-learn's protocol."""
-    rows, options = np.flatnonzero(space.weights), {}
-    if space.weights.max() > 1:
-        if recipe.traits.takes_weights:
-            options = {"sample_weight": space.weights[rows].astype(np.float64)}
-        else:
-            rows = np.repeat(rows, space.weights[rows])
+    rows = np.flatnonzero(space.weights)
+    weighted = space.weights.max() > 1 and recipe.traits.takes_weights
+    rows = rows if weighted else np.repeat(rows, space.weights[rows])
+    options = {**recipe.fit_arguments, **on_rows(recipe.fit_arguments, rows, space.table)}
+    if weighted:
+        options["sample_weight"] = space.weights[rows] * options.get("sample_weight", 1.0)
+    points, model = space.training[rows], parameters_on_rows(model, rows, space.table)
+    _check_metric(model, points, rows)
     if assign is None:
-        model.fit(space.training[rows], **options)
-        answers = [_predict(model, points, recipe) for points in space.sets]
+        model.fit(points, **options)
+        again = {
+            k: v for k, v in recipe.fit_arguments.items() if not is_per_case(k, v, space.table)
+        }
+        answers = [_predict(model, each, recipe, again) for each in space.sets]
         labels, posteriors = [a[0] for a in answers], [a[1] for a in answers if a[1] is not None]
         shared = space.sets[0] is space.training
-        seen = labels[0][rows] if shared else model.predict(space.training[rows])
+        seen = labels[0][rows] if shared else _predict(model, points, recipe, again)[0]
     else:
-        seen = _checked(_fitted_labels(model, space.training[rows], options), len(rows))
+        seen = _checked(_fitted_labels(model, points, options), len(rows))
         labels, posteriors = assign(seen[np.searchsorted(rows, space.drawn)]), []
     n_iter = int(np.max(getattr(model, "n_iter_", 0) or 0))
     clusters = len(np.unique(seen[seen != NOISE]))
@@ -143,6 +153,13 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
     short = recipe.traits.keeps_size and clusters < asked
     word, why = _verdict(_converged(model, n_iter), _collapsed(model, recipe.traits), short)
     return Fit(word, _objective(model, selection), n_iter, why, labels, posteriors, selection)
+
+
+def _check_metric(model: Estimator, points: Values, rows: Ints) -> None:
+    """Libraries only say that some distance is not finite."""
+    correlates = str(getattr(model, "metric", "")) in ("correlation", "pearson", "spearman")
+    if correlates and is_dense(points) and (flat := np.ptp(points, axis=1) == 0).any():
+        raise CaseError("a case whose features are all equal has no correlation", rows[flat])
 
 
 def _fitted_labels(model: Estimator, points: Values, options: dict[str, Any]) -> Any:
@@ -163,18 +180,21 @@ def _checked(answer: Any, cases: int) -> Labels:
     return np.maximum(labels.astype(np.int64), NOISE).astype(np.int32)
 
 
-def _predict(model: Estimator, points: Values, recipe: Recipe) -> tuple[Labels, Array | None]:
+def _predict(
+    model: Estimator, points: Values, recipe: Recipe, arguments: dict[str, Any]
+) -> tuple[Labels, Array | None]:
     """Labels, and posteriors padded to the recipe's width if there are to be any."""
     cases, components = points.shape[0], recipe.components
+    predict = partial(model.predict, points, **taken_by(model.predict, arguments))
     if not components:
-        return _checked(model.predict(points), cases), None
-    given = model.predict_proba(points)
+        return _checked(predict(), cases), None
+    given = model.predict_proba(points, **taken_by(model.predict_proba, arguments))
     if not np.isfinite(given).all():
         raise ValueError("the estimator gave posteriors that are not finite")
     padded = np.zeros((cases, components), dtype=np.float32)
     padded[:, : given.shape[1]] = given
     known = recipe.traits.predicts_likeliest  # Which saves a pass over the cases.
-    return _checked(given.argmax(axis=1) if known else model.predict(points), cases), padded
+    return _checked(given.argmax(axis=1) if known else predict(), cases), padded
 
 
 def _objective(model: Estimator, selection: Selection | None) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import cluster, mixture
 from sklearn.cluster import OPTICS, AffinityPropagation, AgglomerativeClustering, SpectralClustering
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import KNNImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -26,6 +26,10 @@ _KEEP_UNITS = ("sklearn.impute", "sklearn.decomposition", "umap")
 _WARPING = (
     *("umap", "openTSNE", "pacmap", "phate", "trimap", "sklearn.manifold"),
     *("sklearn.kernel_approximation", "sklearn.decomposition._kernel_pca"),
+)
+_ANY_TYPE = (
+    *("sklearn.compose", "sklearn.pipeline", "sklearn.preprocessing._encoders"),
+    *("sklearn.preprocessing._function_transformer", "sklearn.feature_extraction"),
 )
 _MIXTURES = GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussianMixture
 
@@ -53,6 +57,8 @@ class Traits:
     keeps_width: bool
     keeps_units: bool
     only_standardises: bool
+    numbers_only: bool  # The first step, or else the model, is known to take nothing else.
+    strict_encoder: bool  # It fails on a category that it was not fitted on.
     straight_steps: int  # How many come before the first that can make gaps of its own.
     # Of all steps
     rescales: bool
@@ -85,7 +91,8 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         family=families[0] if type(model) is GaussianMixture else None,
         # The last letter of an mclust code is I where the covariances are diagonal.
         covariance_matrices=any(
-            each not in ("diag", "spherical") and not str(each).endswith("I") for each in families
+            each not in ("diag", "spherical", "E", "V") and not str(each).endswith("I")
+            for each in families
         ),
         bare_covariances=isinstance(model, mixture.GaussianMixture),
         predicts_likeliest=type(model) in (GaussianMixture, mixture.GaussianMixture, MixtureSearch),
@@ -97,6 +104,8 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
         only_standardises=[type(step) for step in before] == [StandardScaler]
         and bool(before[0].with_mean and before[0].with_std),
+        numbers_only=_takes_only_numbers(steps),
+        strict_encoder=any(getattr(part, "handle_unknown", "") == "error" for part in parts),
         straight_steps=[*warps, True].index(True),
         rescales=any(type(part).__name__.endswith("Scaler") for part in parts),
         standardises=any(type(step) is StandardScaler for step in steps),
@@ -107,6 +116,13 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         uses_umap=any(type(part).__module__.startswith("umap.") for part in parts),
         finds_curves=any(warps) or _follows_neighbours(model),
     )
+
+
+def _takes_only_numbers(steps: Sequence[Estimator]) -> bool:
+    first, module = steps[0], type(steps[0]).__module__
+    if isinstance(first, SimpleImputer):
+        return first.strategy in ("mean", "median") or _takes_only_numbers(steps[1:])
+    return module.startswith(("sklearn.", "jostle.", "umap.")) and not module.startswith(_ANY_TYPE)
 
 
 def _follows_neighbours(model: Estimator) -> bool:

@@ -1,5 +1,7 @@
 """Null data: a table that is like the user's in all but having clusters."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import gammaln, ndtri, stdtr, stdtrit
@@ -35,12 +37,13 @@ def gaussian_like(values: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(centre + unit * standard)
 
 
-def unimodal_like(values: Floats, rng: np.random.Generator) -> Floats:
+def unimodal_like(values: Floats, rng: np.random.Generator, coded: Sequence[int] = ()) -> Floats:
     """Each feature keeps its skew and tails but has one mode, and a t copula joins them.
 
-    A discrete feature keeps its own values, and the same cells are NaN.
+    A discrete feature keeps its own values, as do the `coded` ones, and the same cells are NaN.
     """
     discrete, known = discrete_features(values), ~np.isnan(values)
+    discrete[list(coded)] = True
     scores = np.column_stack([_normal_scores(column) for column in values.T])
     variance = known_mean(scores**2)
     coarse = discrete.any() and len(discrete) <= MOST_CORRECTED
@@ -63,9 +66,6 @@ def unimodal_like(values: Floats, rng: np.random.Generator) -> Floats:
             smooth = with_one_mode(np.sort(unrounded(own, rng))).clip(own.min(), own.max())
             drawn[rows, at] = np.interp(wanted, np.linspace(0, 1, len(own)), smooth)
     return drawn
-
-
-NULLS = {"unimodal": unimodal_like, "gaussian": gaussian_like}
 
 
 def _is_wide(values: Floats) -> bool:

@@ -48,6 +48,7 @@ class Subject:
     asked: Asked
     rivals: tuple[Labels, ...] | None = None
     """With challengers: for the input table, the plain reference and the best solution."""
+    level_feature: Ints | None = None  # For each level, the feature that has it among its codes.
 
     @cached_property
     def codes(self) -> Labels:

@@ -8,7 +8,7 @@ from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
-from jostle.storage.wording import count, some
+from jostle.storage.wording import count, listed, some
 from jostle.tasks.statistics.marks import GAP_LEVEL
 from jostle.tasks.status import FAILED, OK, STATUSES
 
@@ -77,6 +77,11 @@ def _method(run: Stored) -> Iterator[str]:
         f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
         f"{' followed by '.join(design.steps)}."
     )
+    if design.fit_arguments:
+        yield f"Its fit was given {', '.join(design.fit_arguments)}."
+    for kind in ("nominal", "ordinal"):
+        if names := [name for name, own in design.kinds.items() if own == kind]:
+            yield f"We treated {listed(names)} as {kind}."
     if design.family:
         yield f"The mixture had {design.family} covariances."
 

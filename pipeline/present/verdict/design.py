@@ -8,7 +8,7 @@ from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import Account, Root, StudyRecord
-from jostle.storage.wording import count, some
+from jostle.storage.wording import count, listed, some
 from jostle.tasks.status import OK, STATUSES
 
 _RULES = {
@@ -54,6 +54,9 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
     features = design.features
     data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
+    for kind in ("nominal", "ordinal"):
+        if names := [name for name, own in design.kinds.items() if own == kind]:
+            data.append(f"{'all' if len(names) == len(features) else listed(names, 8)} {kind}")
     if design.sparse:
         data.append("sparse")
     if design.id is not None:
@@ -63,7 +66,8 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         items.append(("Left out", left_out(design.left_out)))
     if design.missing:
         items.append(("Missing", _missing(**design.missing)))
-    items.append(("Method", ", then ".join(design.steps)))
+    told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
+    items.append(("Method", ", then ".join(design.steps) + told))
     groups = f"; {design.groups:,} groups" if design.groups else ""
     items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
     return [*items, ("Refits", _refits(study, design)), ("Search", _search(root))]

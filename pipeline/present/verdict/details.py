@@ -169,16 +169,18 @@ def features(run: Stored, name: str) -> Section:
     if (table := tables.features(run, name)) is None:
         return Section("")
     parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
+    names = table["feature"]
+    if coded := "level" in table:
+        names = names + (" = " + table["level"].astype("string")).fillna("")
     columns = {
-        "cluster, feature": [
-            f"{c}, {f}" for c, f in zip(table["cluster"], table["feature"], strict=True)
-        ],
+        "cluster, feature": [f"{c}, {f}" for c, f in zip(table["cluster"], names, strict=True)],
         "reference": numbers(table["reference"], ".4g"),
         "refits": numbers(table["mean"], ".4g"),
         "band (5-95%)": spans(table["band_low"], table["band_high"], ".4g"),
         **{f"{key} sd": numbers(table[f"{key}_sd"], ".2g") for key in parts},
     }
-    return Section("Feature means", [Grid(columns, words=("cluster, feature",))])
+    title = "Feature means, and shares of levels" if coded else "Feature means"
+    return Section(title, [Grid(columns, words=("cluster, feature",))])
 
 
 def starts(run: Stored, name: str) -> Section:

@@ -57,8 +57,9 @@ def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     places = np.flatnonzero(_is_cell(run, table))
 
     def spelt_out(place: int) -> str:
-        columns = np.flatnonzero(_defining(run)[place])
-        values = (f"{features[at]} = {stored['tied_value'][place, at]:g}" for at in columns)
+        columns = np.flatnonzero(_defining(run)[place]).tolist()
+        tied = stored["tied_value"][place]
+        values = (f"{features[at]} = {stored.spelt(at, tied[at])}" for at in columns)
         return f"cluster {stored.clusters[place]} is the cases with {listed(values)}"
 
     if len(places):

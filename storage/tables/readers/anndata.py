@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jostle.errors import InputError
+from jostle.errors import InputError, extra
 from jostle.storage import limits
 from jostle.storage.tables.content import Content, Origin, choose
 from jostle.storage.tables.matrix import Matrix, is_sparse
+from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.frames import annotated
 from jostle.storage.wording import repeated, some
 
@@ -22,16 +23,10 @@ def is_anndata(data: object) -> bool:
     return hasattr(type(data), "obsm") and hasattr(type(data), "obs")
 
 
-def h5ad_content(file: Path, wanted: str | None) -> Content:
+def h5ad_content(file: Path, reading: Reading) -> Content:
     # anndata warns of old formats, which it reads, and of repeated names, which are refused below.
     with warnings.catch_warnings(action="ignore"):
-        try:
-            import anndata
-        except ImportError:
-            raise InputError(
-                f"{file.name} needs the anndata extra; in jostle's folder, run: "
-                "pip install '.[anndata]'"
-            ) from None
+        anndata = extra("anndata", "anndata", file.name)
         _check_declared_size(file)
         try:
             data = anndata.read_h5ad(file, backed="r")
@@ -41,7 +36,7 @@ def h5ad_content(file: Path, wanted: str | None) -> Content:
                 "again with write_h5ad, or upgrade anndata."
             ) from None
         try:
-            return anndata_content(data, wanted, file.name, "file")
+            return anndata_content(data, reading.matrix, file.name, "file")
         finally:
             data.file.close()
 

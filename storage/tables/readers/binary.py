@@ -1,4 +1,4 @@
-"""Parquet and .npy files. Both declare their size, which is checked before they are read."""
+"""Parquet, Feather and .npy files. Their declared size is checked before they are read."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.content import Content
+from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.frames import arrow_frame, memory_content
 
 
-def parquet_content(file: Path) -> Content:
+def parquet_content(file: Path, _: Reading) -> Content:
     with pq.ParquetFile(file) as parquet:
         declared, schema = parquet.metadata, parquet.schema_arrow
     limits.check_shape(file.name, declared.num_rows, declared.num_columns)
@@ -25,7 +26,27 @@ def parquet_content(file: Path) -> Content:
     # A long text that is stored once may stand in every row, so it is measured before it is copied.
     texts = [field.name for field in schema if _is_text(field.type)]
     with pq.ParquetFile(file, read_dictionary=texts) as parquet:
-        table = parquet.read()
+        return _arrow_content(file, parquet.read(), schema, size)
+
+
+def feather_content(file: Path, _: Reading) -> Content:
+    from pyarrow.dataset import dataset
+
+    declared = dataset(file, format="feather")
+    rows, columns = declared.count_rows(), len(declared.schema)
+    limits.check_shape(file.name, rows, columns)
+    limits.check_unpacked(file, 8 * rows * columns, limits.MAX_FILE_BYTES)
+    batches, size = [], 0
+    with pa.OSFile(str(file)) as stream:
+        reader = pa.ipc.open_file(stream)
+        for batch in map(reader.get_batch, range(reader.num_record_batches)):
+            limits.check_unpacked(file, size := size + batch.nbytes, limits.MAX_FILE_BYTES)
+            batches.append(batch)
+    (table := pa.Table.from_batches(batches, reader.schema)).validate(full=True)
+    return _arrow_content(file, table, table.schema, size)
+
+
+def _arrow_content(file: Path, table: Any, schema: Any, size: int) -> Content:
     places = [at for at, field in enumerate(table.schema) if pa.types.is_dictionary(field.type)]
     size += sum(_text_bytes(table.column(at)) for at in places)
     limits.check_unpacked(file, size, limits.MAX_FILE_BYTES)
@@ -53,7 +74,7 @@ def _text_bytes(column: Any) -> int:
     return sum(pc.sum(pc.binary_length(c.dictionary).take(c.indices)).as_py() or 0 for c in chunks)
 
 
-def npy_content(file: Path) -> Content:
+def npy_content(file: Path, _: Reading) -> Content:
     try:
         # A map costs no memory whatever the header claims, and NumPy never unpickles into one.
         with np.errstate(over="ignore"):

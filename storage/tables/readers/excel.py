@@ -13,7 +13,9 @@ from typing import Any
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.content import Content, choose
-from jostle.storage.tables.readers.grid import CellGrid, Row
+from jostle.storage.tables.options import Reading
+from jostle.storage.tables.readers.grid import CellGrid
+from jostle.storage.tables.readers.header import Row
 from jostle.storage.wording import some
 
 _SHEET = "--sheet (sheet= in Python)"
@@ -22,23 +24,22 @@ _LAST_ROW = 2**20
 _ROUNDED = (1e15, 2.0**64)
 
 
-def workbook_content(
-    file: Path, sheet: str | None, *, decimal: str | None, header_row: int | None
-) -> Content:
+def workbook_content(file: Path, reading: Reading) -> Content:
+    decimal = reading.decimal
     with zipfile.ZipFile(file) as archive:
         size = sum(entry.file_size for entry in archive.infolist())
     limits.check_unpacked(file, size, limits.MAX_WORKBOOK_BYTES, "save the sheet as CSV")
     try:
         # openpyxl warns of every style and extension that it does not keep.
         with warnings.catch_warnings(action="ignore"):
-            cells = _read(file, sheet, decimal or ".", header_row or 1)
+            cells = _read(file, reading.sheet, decimal or ".", reading.header_row or 1)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # It raises whatever a part that is not a workbook's leads to.
         raise InputError(
             f"Cannot read {file.name} as a workbook ({error!r:.200}); save it again as xlsx or CSV."
         ) from None
-    grid = CellGrid.of(cells.padded(), cells.source, search=header_row is None, row_names=False)
+    grid = CellGrid.of(cells.padded(), cells.source, reading, lambda _: False)
     columns = grid.columns(decimal or ".", grouped=decimal is not None)
     for at in cells.rounded:
         columns[at] = replace(columns[at], rounded=True)

@@ -18,7 +18,7 @@ from jostle.storage.wording import some
 
 def frame_columns(frame: pd.DataFrame) -> tuple[list[Column], str | None]:
     """The frame's columns, and the name of the one made from its index if that says anything."""
-    columns = [_column(_name(label), series) for label, series in frame.items()]
+    columns = [_with_original(_column(_name(label), s), s) for label, s in frame.items()]
     index = frame.index
     if index.names == [None] and index.equals(pd.RangeIndex(len(index))):
         return columns, None
@@ -35,6 +35,15 @@ def frame_columns(frame: pd.DataFrame) -> tuple[list[Column], str | None]:
         return columns, name
     name = unused_name(name, [column.name for column in columns])
     return [_column(name, index, "the index"), *columns], name
+
+
+def _with_original(column: Column, series: "pd.Series[Any]") -> Column:
+    """Arrow's types came from a file or another library, and scikit-learn does not take them."""
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return replace(column, original=series)
+    if pa.types.is_dictionary(series.dtype.pyarrow_dtype) and series.dtype.pyarrow_dtype.ordered:
+        return replace(column, original=pa.array(series).to_pandas())
+    return column
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,13 @@ from numpy.typing import NDArray
 from jostle.errors import InputError
 from jostle.storage.tables.columns import NUMBER, Column
 from jostle.storage.tables.content import Content
+from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.frames import unused_name
+from jostle.storage.tables.readers.header import Row, RowNames, filled, split_header
 from jostle.storage.wording import plural
-
-Row = tuple[int, list[str]]  # a line number and the cells that start there
 
 HEADER_ROW = "--header-row (header_row= in Python)"
 DELIMITER = "--delimiter (delimiter= in Python)"
-_SAMPLE_ROWS = 200
 _BLOCK_CELLS = 100_000
 
 
@@ -39,10 +37,16 @@ class CellGrid:
     lines: NDArray[np.int64]
 
     @classmethod
-    def of(cls, rows: Iterator[Row], source: str, *, search: bool, row_names: bool) -> "CellGrid":
-        """`rows` are those that hold anything. With `row_names`, the header may be one short."""
-        line, names, rows = _header(rows, source, search=search, row_names=row_names)
-        return cls(source, line, search, names, *_cells(rows, names, line, source))
+    def of(
+        cls, rows: Iterator[Row], source: str, reading: Reading, row_names: RowNames
+    ) -> "CellGrid":
+        """`rows` are those that hold anything."""
+        line, names, rows = split_header(rows, source, reading, row_names)
+        # The cases that head the columns may well be numbered.
+        searched = reading.header_row is None and not (
+            (reading.distances or reading.transpose) and not names[0]
+        )
+        return cls(source, line, searched, names, *_cells(rows, names, line, source))
 
     def columns(self, decimal: str, *, grouped: bool) -> list[Column]:
         return [
@@ -58,45 +62,25 @@ class CellGrid:
         return Content(self.source, "file", columns, None, index, self.lines, row_word)
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _header(
-    rows: Iterator[Row], source: str, *, search: bool, row_names: bool
-) -> tuple[int, list[str], Iterator[Row]]:
-    """The header's line, its names, and the rows below it."""
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    if search and sample:
-        usual = Counter(_filled(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
-        # A title or a note fills at most half a row. The first name may be blank, above an index.
-        sizes = (1 + _filled(cells[1:]) for _, cells in sample)
-        sample = sample[next(at for at, size in enumerate(sizes) if 2 * size > usual) :]
-    if len(sample) < 2:
-        raise InputError(f"There are no data in {source}; give a header, then a row for each case.")
-    (line, header), *body = sample
-    names = [name.strip() for name in header]
-    if row_names and _has_row_names(body, len(names)):
-        names.insert(0, "")
-    return line, names, chain(body, rows)
-
-
-def _has_row_names(body: list[Row], width: int) -> bool:
-    """Whether each row starts with a name that has no header, as R's write.table saves it."""
-    firsts = {cells[0] for _, cells in body if len(cells) == width + 1}
-    return len(firsts) == len(body) and any(cells[-1].strip() for _, cells in body)
-
-
 def _fit(row: Row, names: list[str], header: int, source: str) -> list[str]:
     """A row at the header's width, if the two differ only by empty cells."""
     line, cells = row
-    if _filled(cells[len(names) :]) or _filled(names[len(cells) :]):
+    if filled(cells[len(names) :]) or filled(names[len(cells) :]):
         raise InputError(
             f"Line {line} of {source} has {len(cells)} {plural(len(cells), 'cell')} but the "
-            f"header on line {header} has {len(names)}; correct or delete the line, "
-            f"or set {HEADER_ROW} or {DELIMITER}."
+            f"header on line {header} has {len(names)}; {_misfit_remedy(row, len(names))}."
         )
     return (cells + [""] * len(names))[: len(names)]
+
+
+def _misfit_remedy(row: Row, width: int) -> str:
+    line, cells = row
+    if mark := re.match(r"[!%*@;]|//", cells[0]):
+        return f"if such lines are notes, leave them out with --comment '{mark[0]}' (comment=)"
+    others = f"correct it, leave it out with --skip-rows {line}, or set {HEADER_ROW} or {DELIMITER}"
+    if len(cells) == width + 1:
+        return f"if each row begins with its name, give --decimal . (decimal=), or else {others}"
+    return others
 
 
 def _cells(
@@ -131,7 +115,8 @@ def _refuse_data_as_header(columns: list[Column], line: int, word: str, source: 
             return
     raise InputError(
         f"{word.title()} {line} of {source} holds numbers such as {numeric[0]} where the column "
-        f"names should be; add a header, or give the header's {word} with {HEADER_ROW}."
+        f"names should be; if it is a case, give --no-header (header=False in Python), and "
+        f"if it is the header, say so with {HEADER_ROW}."
     )
 
 
@@ -144,7 +129,7 @@ def _refuse_totals(columns: list[Column], lines: NDArray[np.int64], word: str, s
     if marked or (len(lines) > 5 and 2 * sum(sums) > len(sums)):
         raise InputError(
             f"{word.title()} {lines[-1]} of {source} sums up the {word}s above it, so it is no "
-            "case; delete it."
+            f"case; leave it out with --skip-rows {lines[-1]} (skip_rows= in Python)."
         )
 
 

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,36 +14,40 @@ from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.columns import matches
 from jostle.storage.tables.content import Content
-from jostle.storage.tables.readers.grid import DELIMITER, CellGrid, Row
+from jostle.storage.tables.options import Reading
+from jostle.storage.tables.readers.grid import DELIMITER, CellGrid
+from jostle.storage.tables.readers.header import Row, is_number
 
 _ENCODING = "--encoding (encoding= in Python)"
+_MOST_COMMENTS = 5_000
 
 
-def text_content(
-    data: bytes,
-    source: str,
-    *,
-    delimiter: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    header_row: int | None,
-) -> Content:
+def text_content(data: bytes, source: str, reading: Reading) -> Content:
     ends = max(data.count(b"\n"), data.count(b"\r"))
     limits.check_count(source, ends - 1, limits.MAX_CASES, "lines of data", "keep a part of them")
-    encoding = encoding or _encoding(data, source)
-    skip = (header_row or 1) - 1
+    encoding = reading.encoding or _encoding(data, source)
+    skip = (reading.header_row or 1) - 1
     try:
-        between = delimiter or _delimiter(_lines(data, encoding, skip, source))
-        rows = _rows(_lines(data, encoding, skip, source), between, skip, source)
-        # Between commas, an extra cell is more likely to be the second half of 1,5 than a name.
-        grid = CellGrid.of(rows, source, search=header_row is None, row_names=between != ",")
+        between = reading.delimiter or _delimiter(_lines(data, encoding, skip, source), reading)
+        rows = _rows(_lines(data, encoding, skip, source), between, reading, source)
+        grid = CellGrid.of(rows, source, reading, partial(_may_be_named, between, reading.decimal))
     except UnicodeError:
         raise InputError(f"{source} is not {encoding} text; name another {_ENCODING}.") from None
     del data  # as large as the cells, and the numbers are yet to come
-    if delimiter is None:
+    if reading.delimiter is None:
         _refuse_second_delimiter(grid.names, grid.cells, source)
-    mark = decimal or _decimal(grid.cells, between, source)
-    return grid.content(grid.columns(mark, grouped=decimal is not None), "line")
+    mark = reading.decimal or _decimal(grid.cells, between, source)
+    return grid.content(grid.columns(mark, grouped=reading.decimal is not None), "line")
+
+
+def _may_be_named(delimiter: str, decimal: str | None, body: list[Row]) -> bool:
+    """Between commas, an extra cell may be the second half of 1,5, unless points mark decimals."""
+    if delimiter != ",":
+        return True
+    if any(is_number(cells[0]) and not cells[0].isdigit() for _, cells in body):
+        return False
+    points = (is_number(cell) and "." in cell for _, cells in body for cell in cells)
+    return decimal == "." or any(points)
 
 
 def _encoding(data: bytes, source: str) -> str:
@@ -70,29 +75,48 @@ def _lines(data: bytes, encoding: str, skip: int, source: str) -> Iterator[str]:
         yield line.lstrip("\ufeff").replace("\0", "")
 
 
-def _delimiter(lines: Iterator[str]) -> str:
+def _delimiter(lines: Iterator[str], reading: Reading) -> str:
     from clevercsv import Detector
 
-    sample = "".join(line[:2000].rstrip("\n") + "\n" for line in islice(lines, 50))
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-    return (dialect and dialect.delimiter) or ","
+    numbered = enumerate(lines, reading.header_row or 1)
+    kept = (line[:2000].rstrip("\n") for at, line in numbered if at not in reading.skip_rows)
+    first = list(islice(filter(str.strip, kept), _MOST_COMMENTS))
+    sample = ([line for line in first if not line.lstrip().startswith(reading.mark)] or first)[:50]
+    dialect = Detector().detect("\n".join([*sample, ""]), delimiters=[",", ";", "\t", "|"])
+    found = (dialect and dialect.delimiter) or ","
+    # Spaces count only where nothing else parts most lines, outside their quotes.
+    bare = [re.sub(r'"[^"]*"', "x", line) for line in sample]
+    unparted = 2 * sum(found in line for line in bare) <= len(bare)
+    return " " if unparted and all(len(line.split()) > 1 for line in bare) else found
 
 
-def _rows(lines: Iterator[str], delimiter: str, skip: int, source: str) -> Iterator[Row]:
+def _rows(lines: Iterator[str], delimiter: str, reading: Reading, source: str) -> Iterator[Row]:
     """The rows that hold anything."""
-    # Strict, because a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = skip + 1
+    if delimiter == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    number = reading.header_row or 1
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     try:
-        for cells in reader:
+        for line in lines:
+            used, skipped = 1, number in reading.skip_rows
+            if skipped and line.count('"') % 2 == 0:
+                cells = []
+            elif '"' not in line and f"{delimiter} " not in line and line[:1] != " ":
+                cells = line.rstrip("\n").split(delimiter)
+            elif line.lstrip().startswith(reading.mark):
+                cells = next(parse([line]))
+            else:
+                # Strict, because a quote that is never closed would swallow the rows after it.
+                reader = parse(chain([line], lines), strict=True)
+                cells, used = next(reader), reader.line_num
             if len(cells) > limits.MAX_COLUMNS:
                 limits.check_shape(source, 1, len(cells))
             if any(map(str.strip, cells)):
-                yield line, cells
-            line = skip + reader.line_num + 1
+                yield number, cells
+            number += used
     except csv.Error as error:
         raise InputError(
-            f"Line {line} of {source} has a quote that does not enclose a whole cell ({error}); "
+            f"Line {number} of {source} has a quote that does not enclose a whole cell ({error}); "
             f"correct it, or check {DELIMITER}."
         ) from None
 

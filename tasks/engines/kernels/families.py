@@ -14,16 +14,16 @@ CODES = (
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
 )
 WORDS = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV"}
+ONE_FEATURE = {"E": "EII", "V": "VII"}
 IDENTITY, EQUAL, VARIABLE = range(3)
 
 
 def family_code(name: object) -> str:
     """Return the three-letter code for a word or a code."""
-    if isinstance(name, str) and WORDS.get(name, name) in CODES:
-        return WORDS.get(name, name)
-    raise InputError(
-        f"There is no covariance family {name!r}. Use one of {', '.join((*WORDS, *CODES))}."
-    )
+    if isinstance(name, str) and (code := (WORDS | ONE_FEATURE).get(name, name)) in CODES:
+        return code
+    known = ", ".join((*WORDS, *CODES, *ONE_FEATURE))
+    raise InputError(f"There is no covariance family {name!r}. Use one of {known}.")
 
 
 def family_rules(name: str) -> tuple[int, int, int]:
@@ -58,7 +58,7 @@ def to_public(name: str, matrices: Floats) -> Floats:
         return matrices[:, 0].copy()
     if name == "tied":
         return np.array(matrices[0], order="C")
-    if name.endswith("I"):
+    if family_code(name).endswith("I"):
         return matrices * np.eye(matrices.shape[2])
     return np.array(matrices, order="C")
 
@@ -67,6 +67,6 @@ def from_public(name: str, matrices: Floats, n_components: int, d: int) -> Float
     """Convert matrices from `public_shape` to `kernel_shape`."""
     if name in {"spherical", "diag"}:
         matrices = matrices.reshape(n_components, 1, -1)
-    elif name.endswith("I"):
+    elif family_code(name).endswith("I"):
         matrices = np.diagonal(matrices, axis1=1, axis2=2)[:, None]
     return np.array(np.broadcast_to(matrices, kernel_shape(name, n_components, d)), order="C")

@@ -1,16 +1,17 @@
-"""The mean of every feature, in its original units, over each matched cluster."""
+"""The mean of every feature, in its original units, or its levels' shares, over each matched cluster."""
 
 import numpy as np
 from scipy import sparse
 
 from jostle.tasks import arrays
-from jostle.tasks.arrays import Array, Floats, Labels, Values, is_dense, ratio
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Values, is_dense, ratio
 from jostle.tasks.compiled import kernel
 from jostle.tasks.statistics.marks import BAND
-from jostle.tasks.statistics.tally import Compared, Tally, Totals
+from jostle.tasks.statistics.tally import Compared, Subject, Tally, Totals
 
 MAX_FEATURES = 5_000
 """With more, every fit's means would outweigh the cube, and there are none."""
+MOST_LEVELS = 50
 
 
 def cluster_means(values: Values, codes: Labels, width: int) -> Floats:
@@ -54,12 +55,31 @@ def _sum(values: Floats, codes: Labels, sums: Floats, sizes: Floats) -> None:
                 sums[fit, code, feature] += offset[feature]
 
 
+def indicators(values: Floats, level_feature: Ints, places: Ints) -> Floats:
+    """(case, place): 1 where the case has that level, and NaN where it lacks the feature."""
+    codes = values[:, owners := level_feature[places]]
+    return np.where(np.isnan(codes), np.nan, codes == places - level_feature.searchsorted(owners))
+
+
+def _categories(level_feature: Ints) -> Ints:
+    return np.flatnonzero(np.bincount(level_feature)[level_feature] <= MOST_LEVELS)
+
+
+def _averaged(subject: Subject) -> dict[str, Values]:
+    """The columns to average, by the prefix of their variables. Codes have no mean."""
+    if (values := subject.values) is None or (owners := subject.level_feature) is None:
+        return {} if values is None else {"feature": values}
+    measured = {"feature": np.where(np.isin(np.arange(values.shape[1]), owners), np.nan, values)}
+    shown = _categories(owners)
+    return measured | ({"category": indicators(values, owners, shown)} if len(shown) else {})
+
+
 def block(fits: Compared, tally: Tally) -> None:
-    if (values := fits.subject.values) is not None:
+    for prefix, values in _averaged(fits.subject).items():
         means = cluster_means(values, fits.codes, fits.whole.shape[2])
         means[:, 0] = np.nan  # For a cluster with no match.
         matched = np.take_along_axis(means, fits.matches[..., None], axis=1)
-        tally.keep("feature_means", matched, fits.usable)
+        tally.keep(f"{prefix}_means", matched, fits.usable)
 
 
 def _ranges(values: Values) -> Floats:
@@ -69,12 +89,15 @@ def _ranges(values: Values) -> Floats:
 
 
 def finish(cube: Totals) -> dict[str, Array]:
-    if (subject := cube.subject).values is None:
-        return {}
-    own = cluster_means(subject.values, subject.codes[None], len(subject.clusters) + 1)
-    refits = cube.rows["feature_means"][cube.chosen]
-    return cube.components("feature_means", "feature", _ranges(subject.values)) | {
-        "feature_reference": own[0, 1:],
-        "feature_mean": arrays.known_mean(refits),
-        "feature_band": arrays.known_quantiles(refits, BAND),
-    }
+    subject, done = cube.subject, dict[str, Array]()
+    for prefix, values in _averaged(subject).items():
+        own = cluster_means(values, subject.codes[None], len(subject.clusters) + 1)
+        refits = cube.rows[f"{prefix}_means"][cube.chosen]
+        done |= cube.components(f"{prefix}_means", prefix, _ranges(values)) | {
+            f"{prefix}_reference": own[0, 1:],
+            f"{prefix}_mean": arrays.known_mean(refits),
+            f"{prefix}_band": arrays.known_quantiles(refits, BAND),
+        }
+    if subject.level_feature is not None and "category_mean" in done:
+        done["category"] = _categories(subject.level_feature)
+    return done

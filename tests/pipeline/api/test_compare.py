@@ -66,6 +66,7 @@ def test_planted_changes_are_named(old, kind, fates, origins, words):
     assert words in said(found)
 
 
+@pytest.mark.slow
 def test_every_figure_against_brute_force():
     rng = np.random.default_rng(0)
     ids = 6917528997577384320 + np.arange(40)

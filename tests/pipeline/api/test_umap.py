@@ -33,3 +33,15 @@ def test_the_flag_embeds_before_it_clusters(cli):
     assert "StandardScaler(), then UMAP(n_components=3, n_epochs=50" in said(out)
     assert jostle.open_result("run.zarr").summary()["size"].tolist() == [40, 35, 30]
     assert "umap-learn " in Path("run.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.umap
+@pytest.mark.filterwarnings("ignore")
+def test_a_case_without_neighbours_is_named():
+    from umap import UMAP
+
+    marks = np.c_[np.random.default_rng(0).random((60, 12)) < 0.4, np.zeros(60)]
+    marks[0] = np.arange(13) == 12
+    model = make_pipeline(UMAP(metric="jaccard", n_neighbors=8, n_epochs=20), jostle.KMeans(2))
+    with pytest.raises(jostle.FitError, match=r"because of case 0 .*no neighbour"):
+        jostle.run(jostle.Study(model, resamples=3, starts=2), marks, workers=1)

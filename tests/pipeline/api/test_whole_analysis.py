@@ -121,6 +121,7 @@ def test_one_stretched_gaussian_looks_stable_and_the_null_says_that_means_nothin
     assert "their stability is no evidence of structure" in said(result)
 
 
+@pytest.mark.slow
 def test_wine_beats_the_null():
     study = jostle.Study(make_pipeline(StandardScaler(), jostle.KMeans(3)), resamples=30, starts=4)
     result = jostle.run(study, load_wine().data, null=19)

@@ -124,6 +124,7 @@ def scaled(model):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_flags_mean_the_same_as_python(cli, flags, estimator, settings):
     assert cli(f"{RUN} {flags}")[0] == 0
     expected = jostle.run(jostle.Study(estimator, resamples=4, starts=2, **settings), FRAME)

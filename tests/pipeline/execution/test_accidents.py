@@ -23,7 +23,7 @@ from jostle.pipeline.stages import evidence
 from jostle.storage.store import Store
 from jostle.tasks import compiled
 from jostle.tasks.fitting import refit
-from jostle.tasks.sampling.null import NULLS
+from jostle.tasks.sampling.null import gaussian_like, unimodal_like
 
 PIPELINE = make_pipeline(StandardScaler(), jostle.KMeans(3))
 STUDY = jostle.Study(PIPELINE, resamples=4, starts=2, reference_starts=1, search="off")
@@ -161,13 +161,14 @@ def test_a_plan_counts_what_grows_faster_than_the_table(cli, shape, flags, least
     assert (unit, float(size) >= least) == ("GB", True)
 
 
-@pytest.mark.parametrize("name", NULLS)
-def test_null_data_for_a_wide_table_with_gaps_need_no_table_of_correlations(name):
+@pytest.mark.parametrize("draw", [gaussian_like, unimodal_like])
+@pytest.mark.slow
+def test_null_data_for_a_wide_table_with_gaps_need_no_table_of_correlations(draw):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(40, 2_100)) + 2 * rng.normal(size=(40, 1))
     values[rng.random(values.shape) < 0.05] = np.nan
     tracemalloc.start()
-    drawn = NULLS[name](values, rng)
+    drawn = draw(values, rng)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 2_100**2

@@ -77,6 +77,7 @@ def refitted(monkeypatch):
         ("sweep/recurrence/c/0/0", True, 0),
     ],
 )
+@pytest.mark.slow
 def test_damage_is_found_marked_and_computed_again(
     sound, store, refitted, capsys, key, lost, redone
 ):
@@ -181,6 +182,7 @@ def test_a_fit_past_the_time_limit_is_recorded_and_its_neighbours_are_unharmed()
     assert set(result.fits.message.values.ravel()) == {"", "a run past the time limit of 2 s"}
 
 
+@pytest.mark.slow
 def test_a_longer_time_limit_gives_those_fits_another_go(tmp_path, monkeypatch):
     def call(function, *arguments, limit, fresh):
         if limit < 5 and arguments[3] == 1:

@@ -83,6 +83,7 @@ def site(tmp_path, cli):
     return Site(tmp_path / "cohort [1]", cli)
 
 
+@pytest.mark.slow
 def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, monkeypatch):
     for name, kind in (
         ("dr10.csv", "merged"),
@@ -125,6 +126,7 @@ def test_releases_go_in_natural_order_and_kept_clusters_keep_their_names(site, m
     )
 
 
+@pytest.mark.slow
 def test_each_release_gets_pages_that_use_the_lasting_names(site):
     site.write(STUDY.replace("report = false", ""))
     site.publish("dr1.csv", "first")
@@ -139,6 +141,7 @@ def test_each_release_gets_pages_that_use_the_lasting_names(site):
     assert {row["cluster"] for row in page.table("case")} == set("ABCD")
 
 
+@pytest.mark.slow
 def test_one_file_that_is_overwritten(site):
     site.write(STUDY.replace("dr*", "table"))
     for kind, code in (("first", 0), ("enlarged", 0), ("first", 0)):
@@ -149,6 +152,7 @@ def test_one_file_that_is_overwritten(site):
 
 
 @pytest.mark.parametrize("names", [["dr.csv"] * 4, [f"dr{n}.csv" for n in range(4)]])
+@pytest.mark.slow
 def test_after_a_rollback_the_restored_release_is_the_baseline(site, names):
     told = []
     for name, kind in zip(names, ("first", "merged", "first", "enlarged"), strict=True):
@@ -161,6 +165,7 @@ def test_after_a_rollback_the_restored_release_is_the_baseline(site, names):
 
 
 @pytest.mark.parametrize("lost", ["", "sets/original/case"])
+@pytest.mark.slow
 def test_a_lost_store_is_no_fault_of_the_next_release(site, lost):
     first = site.publish("dr1.csv", "first")
     site.refresh()
@@ -181,7 +186,7 @@ def test_nor_is_a_fault_of_the_machine_now_or_in_an_older_history(site, monkeypa
 
     site.publish("dr1.csv", "first")
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "_file_content", read)
+        patch.setattr(reading, "text_bytes", read)
         assert (site.refresh()[0], site.status["state"]) == (1, "failed")
         patch.setattr(refresh, "raise_if_accident", lambda _: None)
         assert site.refresh()[0] == 2
@@ -191,6 +196,7 @@ def test_nor_is_a_fault_of_the_machine_now_or_in_an_older_history(site, monkeypa
     assert (site.refresh()[0], site.status["state"]) == (0, "updated")
 
 
+@pytest.mark.slow
 def test_bad_releases_are_told_once_and_block_nothing(site):
     whole = site.publish("dr1.csv", "first").read_bytes()
     site.refresh()
@@ -249,6 +255,7 @@ def test_a_second_timer_leaves_the_first_alone(site):
     assert "Another refresh is at work" in err
 
 
+@pytest.mark.slow
 def test_an_alarm_outlives_a_refresh_that_dies_before_telling_it(site, monkeypatch):
     site.publish("dr1.csv", "first")
     site.publish("dr2.csv", "split")
@@ -317,6 +324,7 @@ def test_a_wrong_key_or_value_is_named_with_the_nearest_valid_one(site, old, new
     assert words in err
 
 
+@pytest.mark.slow
 def test_init_writes_a_file_that_runs_as_it_is(cli, tmp_path):
     frame = iris_frame().rename(columns={"sl": 'say "\\é"'})
     frame.to_csv("iris.csv")
@@ -333,6 +341,7 @@ def test_init_writes_a_file_that_runs_as_it_is(cli, tmp_path):
     assert "MixtureSearch" in cli("run study.toml --dry-run")[1]
 
 
+@pytest.mark.slow
 def test_a_study_file_says_what_python_can(cli, tmp_path):
     frame = iris_frame().assign(chosen=lambda f: f.site == "north")
     frame.to_csv("iris.csv", sep="|")

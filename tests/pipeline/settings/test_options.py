@@ -33,6 +33,12 @@ COMMANDS = get_command(app).commands
 EXAMPLES = {
     "data.id": ("a,b", '["a", "b"]'),
     "data.features": ('a,"b,c"', '["a", "b,c"]'),
+    "data.skip_rows": ("2-3,9", "[2, 3, 9]"),
+    "data.missing_values": ("-999,q=9", '["-999", "q=9"]'),
+    "data.exclude": ("a,b*", '["a", "b*"]'),
+    "data.categorical": ("a,b", '["a", "b"]'),
+    "data.ordinal": ("a=low,high", '{ a = ["low", "high"] }'),
+    "design.fit_arguments": ("categorical=[1,2]", "{ categorical = [1, 2] }"),
     "evaluate": ("new=new.csv", '{ new = "new.csv" }'),
     "method.k": ("2-4", "[2, 3, 4]"),
     "method.covariance": ("diag,VEV", '["diag", "VEV"]'),

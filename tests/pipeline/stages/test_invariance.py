@@ -62,6 +62,7 @@ def assert_near(first, second):
 
 @given(seeds, st.integers(1, 4), st.integers(1, 3), st.integers(1, 5))
 @settings(max_examples=4)
+@pytest.mark.slow
 def test_block_size_changes_nothing(seed, samples, starts, lanes):
     plain = run(seed)
     with pytest.MonkeyPatch.context() as patch:

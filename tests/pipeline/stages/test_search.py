@@ -178,6 +178,7 @@ def test_no_spurious_optimum_is_adopted(load, least):
     ],
     ids=["scikit-learn", "own labels"],
 )
+@pytest.mark.slow
 def test_a_check_keeps_the_reference_and_leads_with_the_better_solution(model, asked, tmp_path):
     result, off = (jostle.run(study(model, search=s), TABLE, **asked) for s in ("auto", "off"))
     pd.testing.assert_frame_equal(result.summary(), off.summary())
@@ -215,6 +216,7 @@ def test_k_means_finds_all_of_many_groups(package):
     assert "of the inertia" in said(result)
 
 
+@pytest.mark.slow
 def test_selection_is_made_after_the_search(tmp_path):
     model = jostle.MixtureSearch(range(1, 4))
     result, off = (
@@ -253,6 +255,7 @@ def test_a_sweep_searches_as_the_study_does(adopted):
     close(swept.recurrence[0], np.average(adopted.summary().recurrence, weights=[90, 80, 70]))
 
 
+@pytest.mark.slow
 def test_growth_and_other_workers_give_the_same_bits(adopted, tmp_path):
     asked = {"evaluate": {"some": TABLE[::9]}, "consensus": True, "store": tmp_path}
     jostle.run(study(resamples=3, starts=1), TABLE, scheduler="sync", **asked)
@@ -266,6 +269,7 @@ def test_so_do_processes_and_child_processes(adopted):
     assert_same_run(jostle.run(study(), TABLE, time_limit=600, **asked), adopted)
 
 
+@pytest.mark.slow
 def test_a_stop_among_the_challengers_is_continued(adopted, tmp_path, monkeypatch):
     asked, real = {"evaluate": {"some": TABLE[::9]}, "consensus": True}, challenge.preprocess
     seen = []
@@ -295,6 +299,7 @@ def test_a_stop_among_the_challengers_is_continued(adopted, tmp_path, monkeypatc
         "search/labels/c/0/0",
     ],
 )
+@pytest.mark.slow
 def test_damage_to_them_is_found_and_mended(stored, adopted, tmp_path, key):
     (shutil.copytree(stored, store := tmp_path / "run.zarr") / key).unlink()
     inspection = Inspection(Store(store))
@@ -304,6 +309,7 @@ def test_damage_to_them_is_found_and_mended(stored, adopted, tmp_path, key):
     assert_same_run(jostle.run(study(), TABLE, store=store, **asked), adopted)
 
 
+@pytest.mark.slow
 def test_a_store_takes_another_search_without_repeating_a_start(plain, tmp_path, monkeypatch):
     jostle.run(study(search="off"), TABLE, store=tmp_path)
     assert_same_run(jostle.run(study(), TABLE, store=tmp_path), plain)

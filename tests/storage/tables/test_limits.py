@@ -103,6 +103,7 @@ def write_workbooks(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux caps a process's data.")
+@pytest.mark.slow
 def test_input_beyond_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
     for write in (write_text, write_arrays, write_workbooks):
         write(tmp_path)

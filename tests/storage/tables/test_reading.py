@@ -50,6 +50,7 @@ SAME = {
     "decimal commas": SEMICOLONS.replace(".", ","),
     "tabs": SEMICOLONS.replace(";", "\t").replace('"', ""),
     "tabs and decimal commas": SEMICOLONS.replace(";", "\t").replace(".", ","),
+    "spaces": SEMICOLONS.replace(";", "   "),
     "bars": SEMICOLONS.replace(";", "|"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -93,7 +94,6 @@ SETTLED = {
     ),
     "two headers": ("who,where,body,weight\n" + CLEAN, "--header-row", {"header_row": 2}),
     "long title": ("By A, B, C, D and E, 2024\n" + CLEAN, "--header-row", {"header_row": 2}),
-    "spaces": (SEMICOLONS.replace(";", "   "), "--delimiter", {"delimiter": " "}),
     "utf-16 without a mark": (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
 }
 

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from jostle.errors import InputError
-from jostle.storage.tables.reading import OPTIONS, read_added, read_table
+from jostle.storage.tables.reading import read_added, read_table
 
 HEADER = ["name", "site", "height", "Größe"]
 BODY = [["007", "Zürich", 1.75, 71250], ["NA", "Bern", -0.5, 58000], ["José", "Malmö", 1e-7, 950]]
@@ -137,7 +137,7 @@ def test_one_of_several_sheets_must_be_chosen(save):
         read_table(path, sheet="Date")
     table = read_table(path, sheet="holdout")
     assert (table.source, table.values.tolist()) == ("t.XLSX (Holdout)", VALUES[:2])
-    options = dict.fromkeys(OPTIONS) | {"sheet": "Data"}
+    options = {"sheet": "Data"}
     assert [len(read_added(f"{path}{end}", options)) for end in ("", "#Holdout")] == [3, 2]
 
 
@@ -153,4 +153,4 @@ def test_what_is_no_workbook(save, tmp_path):
     (tmp_path / "t.csv").write_text("a\n1.5\n")
     with pytest.raises(InputError, match=r"--sheet .* is for a workbook"):
         read_table(tmp_path / "t.csv", sheet="Data")
-    assert len(read_added(str(tmp_path / "t.csv"), dict.fromkeys(OPTIONS) | {"sheet": "Data"})) == 1
+    assert len(read_added(str(tmp_path / "t.csv"), {"sheet": "Data"})) == 1
