@@ -23,7 +23,11 @@ if TYPE_CHECKING:
     from jostle.storage.tables.reading import read_table as read_table
     from jostle.storage.tables.table import Table as Table
     from jostle.tasks.engines.kmeans import KMeans as KMeans
+    from jostle.tasks.engines.mixed.latent import LatentClass as LatentClass
     from jostle.tasks.engines.mixture import GaussianMixture as GaussianMixture
+    from jostle.tasks.engines.pairwise.hierarchical import Hierarchical as Hierarchical
+    from jostle.tasks.engines.pairwise.leiden import Leiden as Leiden
+    from jostle.tasks.engines.pairwise.medoids import KMedoids as KMedoids
     from jostle.tasks.engines.selection import MixtureSearch as MixtureSearch
     from jostle.tasks.sampling.perturbation import Jitter as Jitter
     from jostle.tasks.sampling.perturbation import MeasurementError as MeasurementError
@@ -43,7 +47,11 @@ _HOMES = {
     "storage.tables.reading": ("read_table",),
     "storage.tables.table": ("Table",),
     "tasks.engines.kmeans": ("KMeans",),
+    "tasks.engines.mixed.latent": ("LatentClass",),
     "tasks.engines.mixture": ("GaussianMixture",),
+    "tasks.engines.pairwise.hierarchical": ("Hierarchical",),
+    "tasks.engines.pairwise.leiden": ("Leiden",),
+    "tasks.engines.pairwise.medoids": ("KMedoids",),
     "tasks.engines.selection": ("MixtureSearch",),
     "tasks.sampling.perturbation": ("Jitter", "MeasurementError", "Noise"),
     "tasks.sampling.resampling": ("Bootstrap", "Subsample"),

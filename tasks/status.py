@@ -11,6 +11,7 @@ FAILED = "failed"
 STATUSES = (OK, UNCONVERGED, DEGENERATE, FAILED)
 COLLAPSED = "a covariance collapsed"
 SUSPECT = "a component became tiny or nearly flat"
+LATENT = "latent"  # The family of latent classes, beside the covariance families of mixtures.
 SAME_SOLUTION = 0.98  # Fits whose matched agreement is at least this are one solution.
 
 

@@ -8,11 +8,12 @@ from typing import Any, Literal, get_args
 from jostle.errors import InputError, one_of
 from jostle.pipeline.api.result import Result
 from jostle.pipeline.stages.runner import carry_out
-from jostle.pipeline.study.admission import admit_missing, needs_dense
-from jostle.pipeline.study.awkward import check_width
+from jostle.pipeline.study.checks.admission import admit_missing, needs_dense
+from jostle.pipeline.study.checks.awkward import check_width
+from jostle.pipeline.study.checks.kinds import with_kinds
+from jostle.pipeline.study.checks.picking import with_picked_columns
 from jostle.pipeline.study.design import Design, scheme_of
 from jostle.pipeline.study.inputs import gather_inputs, with_roles
-from jostle.pipeline.study.picking import with_picked_columns
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import NULL_MODEL, SCHEDULER, NullModel, Study, check_fits
@@ -152,7 +153,7 @@ def prepare(
     given = (study.fit_arguments or {}).items()
     roles: dict[str, Any] = {k: v for k, v in given if isinstance(v, str) and table.content.find(v)}
     roles |= {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
-    study, table = with_picked_columns(study, with_roles(table, scheme, roles))
+    study, table = with_picked_columns(*with_kinds(study, with_roles(table, scheme, roles)))
     inputs = gather_inputs(table, evaluate, reference, scheme, study.seed, missing)
     design = Design.of(study, inputs, posteriors)
     if needs_dense(design, inputs, null):

@@ -13,6 +13,8 @@ from jostle.pipeline.present.verdict.design import left_out
 from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.settings.options import Option, options
 from jostle.pipeline.settings.setup import Setup
+from jostle.pipeline.study.checks.awkward import is_embedding
+from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.pipeline.study.inputs import usable_cases
 from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
@@ -23,11 +25,7 @@ _HEAD = """\
 # A jostle study. Paths are relative to this file. It names code to run, so treat it as code.
 
 # Any scikit-learn steps. The last one clusters.
-[[steps]]
-{first}
-
-[[steps]]
-{model}
+{steps}
 
 [evaluate]
 # holdout = "holdout.csv"
@@ -41,6 +39,7 @@ _REDUCED = """\
 class = "sklearn.decomposition.TruncatedSVD"  # takes the sparse matrix as it is
 parameters = {{ n_components = {components} }}"""
 _FIXED = 'class = "jostle.GaussianMixture"\nparameters = {{ n_components = {k} }}'
+_MEDOIDS = 'class = "jostle.KMedoids"\nparameters = {{ n_clusters = {k} }}'
 _SELECTED = """\
 class = "jostle.MixtureSearch"  # selects K by BIC; jostle.GaussianMixture takes one K
 parameters = { n_components = [1, 2, 3, 4, 5, 6, 7, 8, 9] }"""
@@ -54,18 +53,26 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
     table, missing = Setup(flags | {"data.path": data}).read_data(), flags.get("data.missing")
     if table.id_column is None and (guess := _likely_id(table)):
         table = Setup(flags | {"data.path": data, "data.id": guess}).read_data()
-    if missing is None:
+    if missing is None and not table.levels:
         table.refuse_missing()
     if len(usable_cases(table, missing, fewest=2)) < (k or 2):
         raise InputError(f"{table.source} has too few cases to cluster; give a row for each case.")
     relative = Path(os.path.relpath(Path(data).expanduser(), target.parent)).as_posix()
-    ids, whole = table.naming.columns, table.content.matrix is not None and table.asked is None
+    ids = table.naming.columns
+    whole = table.distances or (table.content.matrix is not None and table.asked is None)
+    own_steps = table.distances or table.levels
     reduced = _REDUCED.format(components=min(20, len(table.features)))
+    steps = (
+        [_MEDOIDS.format(k=k or 3)]
+        if own_steps
+        else [_SELECTED if k is None else _FIXED.format(k=k)]
+    )
+    if not (own_steps or is_embedding(table.features)):
+        steps.insert(0, reduced if whole and is_sparse(table.numbers) else _SCALED)
     head = _HEAD.format(
         path=_toml(data if is_url(data) else relative),
         left_out=printable(left_out(table.left_out)) or "nothing",
-        first=reduced if whole and is_sparse(table.numbers) else _SCALED,
-        model=_SELECTED if k is None else _FIXED.format(k=k),
+        steps="\n\n".join(f"[[steps]]\n{step}" for step in steps),
     )
     chosen = flags | {
         "data.id": ids[0] if len(ids) == 1 else ids,
@@ -80,7 +87,7 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
     write_whole({target: (head + "".join(_lines(chosen))).encode()}, "name another file with -o")
     named = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
     advice = f"Check its {len(table.features):,} features; {named}. Then: jostle run {target}"
-    print_sections([Section(f"Wrote {target}", [advice])])
+    print_sections([Section(f"Wrote {target}", [*mistakes(table), advice])])
 
 
 def _lines(chosen: dict[str, Any]) -> Iterator[str]:

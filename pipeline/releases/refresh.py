@@ -85,7 +85,7 @@ class Refresh:
         release = Release(
             source.name, copy.sha256, self.setup.fingerprint, now(), ends_a_line=copy.ends_a_line()
         )
-        self.setup.arguments  # noqa: B018  A fault in the study file is not the release's.
+        _ = self.setup.study, self.setup.arguments  # A fault in the file is not the release's.
         if (previous := self.history.before(source.name)) and not self._is_whole(previous):
             self._rebuild(previous, source.name)
         try:
@@ -151,8 +151,10 @@ class Refresh:
         if previous is None:
             return
         old = self._run(previous).evaluation(ORIGINAL)
-        if self.setup.settings.data.features is None and (
-            odd := set(map(uncommented, old["feature"])) ^ set(table.features)
+        if (
+            self.setup.settings.data.features is None
+            and "feature" in old
+            and (odd := set(map(uncommented, old["feature"])) ^ set(table.features))
         ):
             raise InputError(
                 f"Its features differ from those of {previous.name} in {some(sorted(odd))}; mend "

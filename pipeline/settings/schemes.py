@@ -25,7 +25,7 @@ def _column_or(*numbers: type) -> Any:
 # fmt: off
 class ResamplingKeys(Keys, title="The samples"):
     scheme: Annotated[Name | None, About(
-        "Default: bootstrap, or subsample for hdbscan and UMAP.",
+        "Default: bootstrap, or subsample for hdbscan, leiden and UMAP.",
         flag="--resampling", example='"subsample"',
     )] = None
     strata: Annotated[str | None, About("Resample within these strata.", "COL")] = None
@@ -39,6 +39,9 @@ class ResamplingKeys(Keys, title="The samples"):
     )] = None
     fraction: Annotated[float | None, About(
         "The share of cases in a subsample. It also serves as quantile or share.", "X",
+    )] = None
+    feature_fraction: Annotated[float | None, About(
+        "The share of the features that each sample draws.", "X", first_release=False,
     )] = None
     scale_counts: Annotated[bool | None, About(
         "Scale parameters that count cases to the subsample.",
@@ -58,6 +61,8 @@ class ResamplingKeys(Keys, title="The samples"):
         kind, fraction = getattr(jostle, SCHEMES[name][0]), SCHEMES[name][1]
         given, takes = self.model_dump(exclude_none=True), inspect.signature(kind).parameters
         given.pop("scheme", None)
+        if "feature_fraction" in given and "features" in takes:
+            given["features"] = given.pop("feature_fraction")
         if "fraction" in given and fraction not in given:
             given[fraction] = given.pop("fraction")
         for key in (each for each in given if each not in takes):

@@ -14,7 +14,9 @@ from jostle.pipeline.api.run import prepare
 from jostle.pipeline.settings import user_code
 from jostle.pipeline.settings.declaring import Idle
 from jostle.pipeline.settings.faults import check_settings
+from jostle.pipeline.settings.methods import TableKind
 from jostle.pipeline.settings.options import options
+from jostle.pipeline.study.checks.awkward import is_embedding
 from jostle.pipeline.study.design import scheme_of
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import SlurmJobs, Study
@@ -90,16 +92,21 @@ class Setup:
 
     @cached_property
     def study(self) -> Study:
+        """As far as it is known before the table is read."""
+        data = self.settings.data
+        return self._study(TableKind(data.distances, bool(data.categorical or data.ordinal)))
+
+    def _study(self, kind: TableKind) -> Study:
         table = "method"
         try:
-            study = Study(self._pipeline(), **self.settings.design.model_dump())
+            study = Study(self._pipeline(kind), **self.settings.design.model_dump())
             table = "resampling"
             return replace(study, resampling=self.settings.resampling.build(scheme_of(study)))
         except Idle as idle:
             key, beside = self.spell(f"{table}.{idle.args[0]}"), idle.args[1]
             raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
 
-    def _pipeline(self) -> Any:
+    def _pipeline(self, kind: TableKind) -> Any:
         method = self.settings.method
         for key in sorted(method.model_fields_set - {"set"}) if self.settings.steps else ():
             raise Idle(key, "steps of your own")
@@ -107,7 +114,7 @@ class Setup:
             user_code.build(step.name, step.parameters, self.spell(f"steps[{at}]"), self.folder)
             for at, step in enumerate(self.settings.steps, 1)
         ]
-        pipeline = make_pipeline(*(steps or method.steps()))
+        pipeline = make_pipeline(*(steps or method.steps(kind)))
         for title, value in method.set.items():
             place, name = locate_parameter(title, pipeline, list(pipeline))
             value = user_code.value_of(value, self.spell("method.set"), self.folder)
@@ -126,7 +133,6 @@ class Setup:
         settings = self.settings
         reading = settings.data.model_dump(include=set(OPTIONS))
         return {
-            "study": self.study,
             "evaluate": {
                 name: read_added(self.locate("evaluate", path), reading, settings.data.exclude)
                 for name, path in settings.evaluate.items()
@@ -139,8 +145,11 @@ class Setup:
         }
 
     def request(self, table: Cohort) -> Request:
+        study = self.study
+        if not (self.settings.steps or table.distances) and is_embedding(list(table.chosen)):
+            study = self._study(TableKind(embedding=True))
         if (name := self.settings.questions.consensus_cases) is None:
-            return prepare(data=table, **self.arguments)
+            return prepare(study, table, **self.arguments)
         column = table.column(name).dropna()
         if not column.isin([True, False, 0, 1]).all():
             raise InputError(
@@ -149,4 +158,4 @@ class Setup:
         marked = column.astype(bool).reindex(range(len(table)), fill_value=False).to_numpy()
         table = table.reserve({name: "consensus cases"})
         arguments: dict[str, Any] = self.arguments | {"consensus": marked}
-        return prepare(data=table, **arguments)
+        return prepare(study, table, **arguments)

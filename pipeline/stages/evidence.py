@@ -12,7 +12,18 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
 from jostle.storage.store import ORIGINAL, Layout, Store, cut, set_group
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense, rows_of
+from jostle.tasks.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Labels,
+    Mask,
+    Values,
+    is_dense,
+    known_sd,
+    ratio,
+    rows_of,
+)
 from jostle.tasks.fitting.preprocessing import straight_space
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics import gaps
@@ -44,6 +55,8 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
     values = rows_of(data.sets[0], cases)
     codes = reference_codes(store.read(_GROUP, "reference")[cases], clusters)
     variables = {"gap_p": np.full((len(clusters),) * 2, np.nan)}
+    if recipe.distances:
+        return variables
     if is_dense(values) and values.shape[1] <= MAX_FEATURES:
         variables["tied_value"], variables["defining"] = tied_features(values, codes, len(clusters))
     space, seeded = _preprocessed(job, recipe, values)
@@ -89,6 +102,10 @@ def _continuous(recipe: Recipe, values: Values, space: Values) -> _Coordinates |
     if not is_dense(space) and space.shape[1] <= MOST_COORDINATES:
         space = space.toarray()
     discrete = discrete_features(space) if is_dense(space) else np.zeros(1, dtype=bool)
+    if recipe.traits.keeps_width and recipe.coded:
+        discrete[list(recipe.coded)] = True
+    if recipe.traits.scales_itself and is_dense(space):
+        space = ratio(space, known_sd(space), otherwise=0)
     if not recipe.traits.keeps_width and values.shape[1] < MANY_FEATURES:
         own = discrete_features(values if is_dense(values) else values.toarray())
         if own.sum() > discrete.sum():  # A step has mixed them into the others.

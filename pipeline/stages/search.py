@@ -157,10 +157,10 @@ _OWN = ("merit", "reached", "suspect", "weak", "plain")
 
 def load_challengers(store: Store, recipe: Recipe) -> list[Challenger]:
     read: dict[str, Array] = {n: store.read("search", n) for n in ("k", "family", "weak")}
-    ridge = recipe.traits.models[0].reg_covar
+    own = recipe.traits.models[0]
     return [
         Challenger(
-            Model(int(read["k"][at]), str(read["family"][at]) or None, ridge),
+            replace(own, k=int(read["k"][at]), family=str(read["family"][at]) or None),
             store.read("search", "labels", at),
             int(read["weak"][at]),
         )

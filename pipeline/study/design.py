@@ -10,16 +10,16 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from jostle.errors import InputError
-from jostle.pipeline.study.awkward import (
-    check_levels,
+from jostle.pipeline.study.checks.awkward import (
     data_cautions,
     discrete_names,
     distinct_cases,
-    rare_levels,
+    is_embedding,
 )
+from jostle.pipeline.study.checks.kinds import check_kinds, rare_levels, tell_categories
+from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.inputs import Inputs
-from jostle.pipeline.study.mistakes import mistakes
 from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.description import Description
@@ -60,10 +60,11 @@ class Design:
         able = traits(steps_of(study.estimator))
         by_name, as_codes = table.origin == "frame" or able.picks_by_name, able.numbers_only
         by_name |= bool(inputs.levels or table.typed) and not able.numbers_only
-        check_levels(able, scheme_of(study), inputs)
+        check_kinds(steps_of(study.estimator), scheme_of(study), inputs)
         if inputs.missing == "impute":
             study = _imputing(study, by_name and not inputs.is_sparse)
         steps, scheme = steps_of(clone(study.estimator)), scheme_of(study)
+        tell_categories(steps, inputs)
         model, able = steps[-1], traits(steps)
         arguments = _fit_arguments(study, inputs, steps)
         check_model(model, inputs.values[ORIGINAL])
@@ -79,17 +80,18 @@ class Design:
             rule=rule,
             neighbours=study.neighbours,
             components=max(able.sizes, default=0) if soft else 0,
-            columns=table.features if by_name else None,
+            columns=table.features if by_name and not table.distances else None,
             types={} if as_codes else _types(inputs),
             coded=tuple(at for at, name in enumerate(table.features) if name in inputs.levels),
             fit_arguments=arguments,
+            distances=table.distances,
         )
         if able.criterion and inputs.given is not None and not study.reselect:
             raise InputError(
                 "With your own reference labels there is no reference fit to select a model; "
                 "give one K with -k, or select in every sample with --reselect (reselect=True)."
             )
-        obstacle, given = _search_obstacle(recipe, inputs), inputs.given is not None
+        obstacle, given = _search_obstacle(recipe, scheme, inputs), inputs.given is not None
         if obstacle and study.search in ("adopt", "check"):
             raise InputError(f"There can be no search, since {obstacle}; omit --search (search=).")
         if given and study.search == "adopt":
@@ -97,7 +99,7 @@ class Design:
                 "With --search adopt the best solution takes the place of your own labels; omit "
                 "--reference, or use --search check."
             )
-        ours = (able.compiled or able.criterion) and not (given or able.own_start)
+        ours = (able.compiled or able.criterion or able.latent) and not (given or able.own_start)
         usual = "off" if obstacle else "adopt" if ours else "check"
         return cls(study, scheme, recipe, vary or able.random, scheme._share(inputs.frame), usual)
 
@@ -150,7 +152,10 @@ class Design:
         return Account(
             source=table.source if table.origin == "file" else None,
             id=table.id_column,
-            features=list(table.features),
+            features=[] if table.distances else list(table.features),
+            distances=table.distances,
+            unused_categories=[] if table.distances else table.unused_categories,
+            scaled_embedding=able.standardises and is_embedding(table.features),
             left_out=table.left_out,
             missing=_missing(inputs),
             sparse=inputs.is_sparse,
@@ -165,7 +170,9 @@ class Design:
             cautions=data_cautions(able, inputs),
             rescales=able.rescales,
             family=able.family,
-            libraries=["umap-learn"] if able.uses_umap else [],
+            libraries=[
+                n for n, used in (("umap-learn", able.uses_umap), ("igraph", able.on_graph)) if used
+            ],
             searchable=self.usual_search != "off",
             finds_curves=able.finds_curves,
             discrete=discrete_names(inputs),
@@ -210,9 +217,11 @@ class Design:
         return said
 
 
-def _search_obstacle(recipe: Recipe, inputs: Inputs) -> str | None:
+def _search_obstacle(recipe: Recipe, scheme: Resampling, inputs: Inputs) -> str | None:
     if not recipe.traits.models:
-        return "only Gaussian mixtures and k-means can be started from a solution"
+        return "only Gaussian mixtures, latent classes and k-means can be started from a solution"
+    if recipe.traits.latent and (len(recipe.steps) > 1 or getattr(scheme, "features", None)):
+        return "latent classes are searched only on the table's own features, all of them"
     if recipe.fit_arguments:
         return "it cannot allow for your arguments to fit"
     if recipe.vary_preprocessing:

@@ -89,6 +89,9 @@ class Inputs:
         store.save_variables("fits", {"case": self.table.ids})
         store.save_variables("inputs", self._frame_arrays())
         for name, (ids, values) in self.sets().items():
+            if self.table.distances:
+                store.save_variables(set_group(name), {"case": ids, "distances": values})
+                continue
             store.save_variables(set_group(name), {"case": ids, "feature": self.table.features})
             save_values(store, set_group(name), values)
             if self.levels:

@@ -79,6 +79,9 @@ class Needs:
     consensus: int  # Cases in the consensus matrix.
     null: bool
     filled: float  # The size of the values, as a share of what a dense array takes.
+    distances: bool = False
+    most_pairwise: int | None = None  # The cases whose distances a fit holds.
+    links: int = 0  # Bytes that a graph takes for each case.
 
     @property
     def posteriors(self) -> float:
@@ -110,7 +113,8 @@ class Needs:
         block = 4.0 * layout.block_samples * layout.block_starts * cases * (1 + layout.components)
         fitting = 3 * table + 3 * block
         yield Burden(fitting, "fewer features")
-        distances = self.pairwise * float(layout.cases[ORIGINAL]) ** 2
+        paired = min(layout.cases[ORIGINAL], self.most_pairwise or cases)
+        distances = self.pairwise * float(paired) ** 2 + 2 * self.links * cases
         yield Burden(fitting + distances, "a method that needs no table of all distances")
         simpler = "fewer features or clusters, or --covariance diag"
         yield Burden(fitting + model * (2 * layout.block_starts + 10), simpler)
@@ -132,7 +136,7 @@ class Needs:
 
     @property
     def _per_fit_summaries(self) -> float:
-        means = self.features if self.features <= MAX_FEATURES else 0
+        means = self.features if self.features <= MAX_FEATURES and not self.distances else 0
         return 8.0 * self.layout.samples * self.layout.starts * (self.clusters * (means + 3) + 8)
 
     def check_room(self, free: float, share_left: float, where: str) -> None:

@@ -75,6 +75,9 @@ class Request:
             consensus=chosen,
             null=bool(self.sweep and self.sweep.nulls),
             filled=filled,
+            distances=self.inputs.table.distances,
+            most_pairwise=None if traits.precomputed else traits.most_pairwise,
+            links=100 * self.design.recipe.model.n_neighbors if traits.on_graph else 0,
         )
 
     def continuing(self, root: Root) -> "Request":

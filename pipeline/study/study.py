@@ -54,10 +54,10 @@ class Study:
         For a `MixtureSearch`: repeat the selection in every sample, instead of holding the
         reference's choice fixed.
     search : {"auto", "adopt", "check", "off"}, default "auto"
-        Whether to look for optima that the starts miss, which works for Gaussian mixtures and
-        k-means. "adopt" studies the best solution, and lets each sample's best-known fit stand
-        for it. "check" only reports them. "auto" adopts for jostle's estimators, checks for
-        scikit-learn's and for your own labels or start, and continues a store as it was.
+        Whether to look for optima that the starts miss, which works for Gaussian mixtures, latent
+        classes and k-means. "adopt" studies the best solution, and lets each sample's best-known
+        fit stand for it. "check" only reports them. "auto" adopts for jostle's estimators, checks
+        for scikit-learn's and for your own labels or start, and continues a store as it was.
     fit_arguments : mapping, optional
         Arguments for the last step's ``fit``, and for its ``predict`` if that takes them too. A
         column's name stands for that column. Whatever has an entry for each case, here or among
@@ -150,9 +150,10 @@ class Study:
                     "that can, or embed the table first and study the clusterer alone."
                 )
         first = (*preprocessing, model)[0]
-        if any("precomputed" in str(getattr(first, name, "")) for name in ("metric", "affinity")):
+        if "precomputed" in str(getattr(first, "affinity", "")):
             raise InputError(
-                "A precomputed matrix cannot be resampled by rows; give the features and a metric."
+                "A precomputed affinity cannot label cases that a fit did not see; give the "
+                'features, or distances to a method with metric="precomputed".'
             )
         if self.assignment == "predict" and not hasattr(model, "predict"):
             raise InputError(

@@ -35,6 +35,10 @@ class Sweep:
         nulls = whole_number("null", null, 0, 10_000)
         if sweep is None and not nulls:
             return None
+        if nulls and inputs.table.distances:
+            raise InputError(
+                "Null data are drawn like the features, which distances lack; omit --null."
+            )
         if nulls and inputs.levels and null_model == "gaussian":
             raise InputError("One Gaussian cannot give categories; use --null-model unimodal.")
         if design.recipe.traits.criterion:

@@ -64,7 +64,12 @@ class Description:
         if hasattr(value, "get_params"):
             given = {k: v for k, v in value.get_params(deep=False).items() if k not in _IDLE}
         elif dataclasses.is_dataclass(value):
-            given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            given = {
+                field.name: getattr(value, field.name)
+                for field in dataclasses.fields(value)
+                # A later field does not change what an earlier release recorded.
+                if getattr(value, field.name) is not field.metadata.get("before", field)
+            }
         else:
             self._code.note(short_name(value), value)
             if not self._spelt_out or id(value) in self._open:

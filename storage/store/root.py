@@ -75,6 +75,9 @@ class Account(Record):
     discrete: list[str] = []
     kinds: dict[str, str] = {}  # "nominal" or "ordinal", for the features that are codes.
     fit_arguments: list[str] = []
+    distances: bool = False
+    unused_categories: list[str] = []
+    scaled_embedding: bool = False
 
 
 class Choice(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Fits:
     n_iter: Ints
     converged: Mask
     degenerate: Mask
-    parameters: tuple[Floats, ...]
+    parameters: tuple[Any, ...]
 
     def arrays(self) -> tuple[Array, ...]:
         """Return all the arrays."""

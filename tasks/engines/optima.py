@@ -37,15 +37,22 @@ class Model:
     def margin(self, objective: float) -> float:
         return MARGIN if self.family else MARGIN * abs(objective)
 
-    def own_parameters(self, d: int) -> int:
+    def landscape(self, X: Floats, weights: Array | None = None) -> "Landscape":
+        return Landscape(self, X, weights)
+
+    def parameters(self, X: Floats) -> int:
+        return families.count_parameters(str(self.family), self.k, X.shape[1])
+
+    def own_parameters(self, X: Floats) -> int:
         """How many a component has to itself, besides its weight."""
+        d = X.shape[1]
         two, one = (families.count_parameters(self.family or "EII", k, d) for k in (2, 1))
         return two - one - 1
 
-    def chance(self, cases: int, d: int) -> float:
+    def chance(self, X: Floats) -> float:
         """What a case's log-likelihood can gain by chance from placing one component elsewhere."""
         own = [rule == families.VARIABLE for rule in families.family_rules(self.family or "EII")]
-        return float(CHANCE[2 if own[2] else any(own)] * np.sqrt(self.own_parameters(d)) / cases)
+        return float(CHANCE[2 if own[2] else any(own)] * np.sqrt(self.own_parameters(X)) / len(X))
 
     def weak_components(self, X: Floats, labels: Labels) -> int:
         """How many groups of distinct cases are tiny, or nearly flat where the family lets them."""
@@ -163,8 +170,11 @@ class Landscape:
         labels = others.argmax(axis=1).astype(np.int32)
         sizes = np.bincount(labels)
         rows = np.flatnonzero(labels == rng.choice(np.flatnonzero(sizes >= min(4, sizes.max()))))
-        labels[rows[_half(self.X[rows], self.model.family is not None, rng)]] = dropped
+        labels[rows[self._cut(rows, rng)]] = dropped
         return np.asarray(labels)
+
+    def _cut(self, rows: Ints, rng: np.random.Generator) -> Ints:
+        return _half(self.X[rows], self.model.family is not None, rng)
 
 
 def _half(X: Floats, whiten: bool, rng: np.random.Generator) -> Ints:

@@ -12,7 +12,7 @@ from jostle.tasks import status
 from jostle.tasks.arrays import Labels, Values
 from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.optima import Landscape, Model, as_start, centres
-from jostle.tasks.fitting.preprocessing import Space, preprocess
+from jostle.tasks.fitting.preprocessing import Space, on_features, preprocess
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit, Selection, assigner, failure, fit_batch, fit_one
 from jostle.tasks.sampling.resampling import Sample
@@ -37,6 +37,7 @@ def challenge(
     which: Sequence[int],
 ) -> list[Fit]:
     """As `fit_sample`, with challengers in place of starts."""
+    recipe, sample, sets = on_features(recipe, sample, sets)
     try:
         space = preprocess(recipe, sample, sets, number, 0)
     except Exception as error:
@@ -55,7 +56,9 @@ def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> F
     rows = np.flatnonzero(space.weights)
     points, weights = space.training[rows], space.weights[rows]
     estimator, labels = copy(held.model), challenger.labels.astype(np.int32)
-    if challenger.fits is not None:
+    if model.family == status.LATENT:
+        start = {"init": challenger.fits.parameters[0] if challenger.fits else labels[rows]}
+    elif challenger.fits is not None:
         start = as_start(model, challenger.fits) | ({"init": None} if held.traits.family else {})
         # With a ridge EM can drift downhill, and must stay where the search stopped.
         start["tol"] = max(held.model.tol, 1e-3) if model.family else 0

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,13 @@ class Space:
     drawn: Ints  # The cases that the fit sees as themselves.
     sets: list[Values]  # Each evaluation set's (case, coordinate), with the input table first.
     table: tuple[int, int]  # Its shape before preprocessing.
+    pairwise: bool = False  # Whether the coordinates are the distances to each case of the table.
+    whole: Floats | None = None  # The table, if every sample has its very coordinates.
+    memo: dict[Any, Any] = field(default_factory=dict)  # For the work that fits share.
+
+    def seen_from(self, points: Values, rows: Ints) -> Values:
+        """Some points as a model that was fitted on these rows takes them."""
+        return points.take(rows, axis=1) if self.pairwise else points
 
 
 class CaseError(ValueError):
@@ -41,16 +48,33 @@ class CaseError(ValueError):
         self.rows = rows
 
 
+def on_features(
+    recipe: Recipe, sample: Sample, sets: Sequence[Values]
+) -> tuple[Recipe, Sample, Sequence[Values]]:
+    """All three as they are for the features that the sample drew."""
+    if (kept := sample.features) is None:
+        return recipe, sample, sets
+    narrow = [each.take(kept, axis=1) if is_dense(each) else each[:, kept] for each in sets]
+    return recipe.on_features(kept), replace(sample, values=narrow[0]), narrow
+
+
 def preprocess(
     recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
 ) -> Space:
     """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
     if recipe.traits.only_standardises and not recipe.takes_missing:
         return _standardise(sample, sets)
+    drawn, table = np.flatnonzero(sample.draws), sets[0].shape
+    if len(recipe.steps) == 1 and (recipe.distances or _keeps_table(recipe, sample, sets)):
+        whole = None if recipe.distances else sets[0]
+        return Space(sets[0], sample.weights, drawn, list(sets), table, recipe.distances, whole)
     steps = recipe.fresh_preprocessing(number, start)
     with _UMAP_LOCK if recipe.traits.uses_umap else nullcontext():
         rows = np.repeat(np.arange(len(sample.weights)), sample.weights)
-        steps = [parameters_on_rows(step, rows, sets[0].shape) for step in steps]
+        steps = [parameters_on_rows(step, rows, table) for step in steps]
+        if recipe.distances:
+            sets = [each.take(rows, axis=1) for each in sets]
+            sample = replace(sample, values=sets[0])
         fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
         # A row of weight 0 borrows a neighbour's coordinates until its own are known.
         first_copy = np.minimum(np.cumsum(sample.weights) - sample.weights, len(rows) - 1)
@@ -60,8 +84,13 @@ def preprocess(
             own = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
             original = _with_rows(original, undrawn, own)
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
-    drawn = np.flatnonzero(sample.draws)
-    return Space(training, sample.weights, drawn, [original, *added], sets[0].shape)
+    return Space(training, sample.weights, drawn, [original, *added], table)
+
+
+def _keeps_table(recipe: Recipe, sample: Sample, sets: Sequence[Values]) -> bool:
+    """Whether a graph's neighbours can be found once for all samples."""
+    fixed = recipe.traits.on_graph and sample.features is None and is_dense(sets[0])
+    return fixed and sample.values is sets[0] and sample.weights.max() == 1
 
 
 def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:

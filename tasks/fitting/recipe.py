@@ -8,6 +8,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from jostle.tasks.arrays import Ints
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters
 from jostle.tasks.fitting.traits import Traits, case_counts, traits
@@ -34,6 +35,7 @@ class Recipe:
     coded: tuple[int, ...] = ()  # The features that are codes.
     fit_arguments: Mapping[str, Any] = field(default_factory=dict)
     shown_to_take_missing: bool = False  # By a trial, though the model's tags do not say so.
+    distances: bool = False  # Whether the table holds the distances to each case.
 
     @property
     def model(self) -> Estimator:
@@ -45,8 +47,10 @@ class Recipe:
 
     @property
     def takes_missing(self) -> bool:
-        """Whether NaN may reach the model. The other rules need distances between whole cases."""
-        return self.rule == "predict" and (self.traits.takes_missing or self.shown_to_take_missing)
+        """Whether NaN may reach the model. The other rules need a distance that allows for it."""
+        if self.rule != "predict":
+            return self.traits.takes_missing and self.traits.own_metric
+        return self.traits.takes_missing or self.shown_to_take_missing
 
     @property
     def batched(self) -> bool:
@@ -60,10 +64,23 @@ class Recipe:
         """With any selection replaced by one model, which has a `k` and a `family`."""
         if not self.traits.criterion:
             return self
+        if self.traits.latent:
+            return self.with_model(clone(self.model).set_params(n_components=choice.k))
         shared = {
             key: getattr(self.model, key) for key in ("tol", "reg_covar", "max_iter", "n_init")
         }
         return self.with_model(GaussianMixture(choice.k, covariance_type=choice.family, **shared))
+
+    def on_features(self, kept: Ints) -> "Recipe":
+        """For a table of only these features."""
+        places = kept.tolist()
+        names = self.columns and tuple(self.columns[at] for at in places)
+        types = {name: kind for name, kind in self.types.items() if name in (names or ())}
+        recipe = replace(self, columns=names, types=types)
+        if not (self.traits.takes_codes and self.model.categorical):
+            return recipe
+        own = [new for new, old in enumerate(places) if old in self.model.categorical]
+        return recipe.with_model(clone(self.model).set_params(categorical=own))
 
     def for_share(self, share: float) -> tuple["Recipe", list[str]]:
         """With the parameters that count cases scaled to a share of them, and each change."""

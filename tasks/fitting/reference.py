@@ -57,7 +57,7 @@ def rule_for_labels(recipe: Recipe) -> str:
 def extend_labels(recipe: Recipe, labels: Labels, sets: Sequence[Values]) -> list[Labels]:
     """Carry the user's labels to the added sets."""
     space = preprocess(recipe, Sample.whole(sets[0]), sets, REFERENCE, 0)
-    return Assigner(space, rule_for_labels(recipe), recipe.neighbours, recipe.model)(labels)
+    return Assigner(space, rule_for_labels(recipe), recipe)(labels)
 
 
 def fatal_case(fit_sample: Fitter, recipe: Recipe, values: Values) -> int | None:

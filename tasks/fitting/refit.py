@@ -15,7 +15,7 @@ from jostle.tasks.engines.batch import fit_starts
 from jostle.tasks.fitting.arguments import is_per_case, on_rows, parameters_on_rows, taken_by
 from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.estimators import Estimator
-from jostle.tasks.fitting.preprocessing import CaseError, Space, preprocess
+from jostle.tasks.fitting.preprocessing import CaseError, Space, on_features, preprocess
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits import Traits
 from jostle.tasks.sampling.resampling import Sample
@@ -56,6 +56,7 @@ def fit_sample(
     recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, starts: Sequence[int]
 ) -> list[Fit]:
     """Fit some starts of sample `number`, and label `sets`, of which the table is the first."""
+    recipe, sample, sets = on_features(recipe, sample, sets)
     batches = [[start] for start in starts] if recipe.vary_preprocessing else [starts]
     fits = []
     for batch in batches:
@@ -86,7 +87,7 @@ def fit_failure(what: str, message: str, refused: bool) -> InputError:
 def assigner(recipe: Recipe, space: Space) -> Assigner | None:
     if recipe.rule == "predict":
         return None
-    return Assigner(space, recipe.rule, recipe.neighbours, recipe.model)
+    return Assigner(space, recipe.rule, recipe)
 
 
 def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:
@@ -132,14 +133,17 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
     options = {**recipe.fit_arguments, **on_rows(recipe.fit_arguments, rows, space.table)}
     if weighted:
         options["sample_weight"] = space.weights[rows] * options.get("sample_weight", 1.0)
-    points, model = space.training[rows], parameters_on_rows(model, rows, space.table)
+    model = parameters_on_rows(model, rows, space.table)
+    points = _points(model, recipe, space, rows)
     _check_metric(model, points, rows)
     if assign is None:
         model.fit(points, **options)
         again = {
             k: v for k, v in recipe.fit_arguments.items() if not is_per_case(k, v, space.table)
         }
-        answers = [_predict(model, each, recipe, again) for each in space.sets]
+        answers = [
+            _predict(model, space.seen_from(each, rows), recipe, again) for each in space.sets
+        ]
         labels, posteriors = [a[0] for a in answers], [a[1] for a in answers if a[1] is not None]
         shared = space.sets[0] is space.training
         seen = labels[0][rows] if shared else _predict(model, points, recipe, again)[0]
@@ -153,6 +157,21 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
     short = recipe.traits.keeps_size and clusters < asked
     word, why = _verdict(_converged(model, n_iter), _collapsed(model, recipe.traits), short)
     return Fit(word, _objective(model, selection), n_iter, why, labels, posteriors, selection)
+
+
+def _points(model: Estimator, recipe: Recipe, space: Space, rows: Ints) -> Values:
+    """The rows to fit. jostle's estimators leave them as they are, and share work on them."""
+
+    def take() -> Values:
+        return space.seen_from(space.training[rows], rows)
+
+    if not recipe.traits.shares_work:
+        return take()
+    if (key := rows.tobytes()) not in space.memo:
+        within = None if space.whole is None else (space.whole, rows)
+        space.memo[key] = {"points": take(), "rows": within}
+    model._memo = space.memo[key]
+    return space.memo[key]["points"]
 
 
 def _check_metric(model: Estimator, points: Values, rows: Ints) -> None:
@@ -203,6 +222,8 @@ def _objective(model: Estimator, selection: Selection | None) -> float:
         value = -model.criterion_  # Likelihoods of different models cannot be compared.
     elif hasattr(model, "lower_bound_"):
         value = model.lower_bound_
+    elif hasattr(model, "modularity_"):
+        value = model.modularity_
     elif hasattr(model, "inertia_"):
         value = -model.inertia_
     else:
@@ -229,10 +250,8 @@ def _collapsed(model: Estimator, traits: Traits) -> bool:
 
 
 def _selection(model: Estimator) -> Selection:
-    best = model.best_estimator_
-    return Selection(
-        best.n_components, best.covariance_type, model.criteria_, model.degenerate_candidates_
-    )
+    k, family = model.best_params_["n_components"], model.best_params_.get("covariance_type")
+    return Selection(k, family or status.LATENT, model.criteria_, model.degenerate_candidates_)
 
 
 def _verdict(converged: bool, collapsed: bool, too_few: bool) -> tuple[str, str]:

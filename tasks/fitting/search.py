@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Values
-from jostle.tasks.engines.kernels.families import count_parameters
 from jostle.tasks.engines.optima import Landscape, Model, Optimum
 from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
@@ -153,7 +152,7 @@ def _baseline(model: Model, labels: Labels | None, starts: int, ground: Ground) 
         if not fit.labels:
             return None
         labels = fit.labels[0]
-    landscape = Landscape(model, ground.X)
+    landscape = model.landscape(ground.X)
     if not np.isfinite((optimum := landscape.climb(labels)).objective):
         return None
     return replace(_judge(ground, landscape, optimum, None), reached=1, plain=True)
@@ -163,7 +162,7 @@ def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
     """Begin at a varied start or at a sample's solution, and move on while that gains."""
     model, rng = plain.model, ground.stream(number)
     rows = ground.some_cases(model, rng)
-    part, labels = Landscape(model, ground.X[rows]), None
+    part, labels = model.landscape(ground.X[rows]), None
     if number % 3 == 1:
         recipe, drawn = ground.refit_recipe.holding(model), number // 3
         (fit,) = ground.fit(recipe, ground.sample(drawn), [ground.values], drawn, [0])
@@ -180,33 +179,33 @@ def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
 def _nudge(plain: Solution, top: Solution, number: int, ground: Ground) -> list[Solution]:
     """Refit a solution on a part of the cases, and then on all of them."""
     rows = ground.some_cases(top.model, ground.stream(number, 1), share=0.5)
-    shaken = Landscape(top.model, ground.X[rows]).climb(top.labels[rows])
+    shaken = top.model.landscape(ground.X[rows]).climb(top.labels[rows])
     return [each for each in _on_all_cases(ground, plain, shaken) if each.merit > top.merit]
 
 
 def _on_all_cases(ground: Ground, plain: Solution, end: Optimum) -> list[Solution]:
     if not np.isfinite(end.objective):
         return []
-    landscape = Landscape(plain.model, ground.X)
+    landscape = plain.model.landscape(ground.X)
     optimum = landscape.climb(landscape.label(end.fits))
     return [_judge(ground, landscape, optimum, plain)] if np.isfinite(optimum.objective) else []
 
 
 def _judge(ground: Ground, landscape: Landscape, end: Optimum, plain: Solution | None) -> Solution:
     """A solution is suspect if its lead over the plain one may be down to a few cases."""
-    model, (cases, d) = landscape.model, ground.X.shape
+    model, cases = landscape.model, len(ground.X)
     weak = model.weak_components(ground.X, end.labels)
-    enough = max(THIN_CASES, THIN_PER_PARAMETER * model.own_parameters(d))
+    enough = max(THIN_CASES, THIN_PER_PARAMETER * model.own_parameters(ground.X))
     thin = model.family is not None and np.bincount(end.labels, minlength=model.k).min() < enough
     suspect = not end.sound or (plain is not None and weak > plain.weak)
     if plain and model.family and not (suspect or plain.suspect):
         leads = landscape.log_densities(end.fits) - landscape.log_densities(plain.optimum.fits)
-        clear = min(model.chance(cases, d), CLEAR_LEAD * leads.std() / np.sqrt(cases))
+        clear = min(model.chance(ground.X), CLEAR_LEAD * leads.std() / np.sqrt(cases))
         other = thin or agreement(end.labels, plain.labels) < ALIKE
         suspect = other and model.margin(0) < leads.mean() < clear
-    merit, chance = end.objective, model.chance(cases, d) if model.family else 0
+    merit, chance = end.objective, model.chance(ground.X) if model.family else 0
     if criterion := ground.recipe.traits.criterion:
-        merit = 2 * cases * merit - count_parameters(str(model.family), model.k, d) * np.log(cases)
+        merit = 2 * cases * merit - model.parameters(ground.X) * np.log(cases)
         if criterion == "icl":
             merit += 2 * np.log(landscape.closeness(end.fits).max(axis=1)).sum()
     small = replace(end, labels=end.labels.astype(np.min_scalar_type(-model.k - 1)))

@@ -15,10 +15,17 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixed.landscape import LatentModel
+from jostle.tasks.engines.mixed.latent import LatentClass
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.optima import Model
+from jostle.tasks.engines.pairwise.hierarchical import Hierarchical
+from jostle.tasks.engines.pairwise.leiden import Leiden
+from jostle.tasks.engines.pairwise.medoids import KMedoids
 from jostle.tasks.engines.selection import MixtureSearch
+from jostle.tasks.engines.sharing import Sharing
 from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters, size_parameter
+from jostle.tasks.status import LATENT
 
 # Each parameter that counts cases, with the least value that its estimators take.
 _CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
@@ -52,6 +59,13 @@ class Traits:
     own_start: bool  # The user says where it begins.
     models: list[Model]  # What jostle can search in its place; none unless it can be warm-started.
     pairwise_bytes: int  # Held for each ordered pair of cases.
+    most_pairwise: int | None  # The cases beyond which it works on a random choice of them.
+    takes_codes: bool  # Its parameter `categorical` says which features are categories.
+    latent: bool
+    own_metric: bool  # jostle measures its distances, also to label other cases.
+    scales_itself: bool  # The features' units make no difference.
+    shares_work: bool  # Its fits to one sample can have work in common.
+    on_graph: bool
     # Of the steps before it
     random_preprocessing: bool
     keeps_width: bool
@@ -61,6 +75,7 @@ class Traits:
     strict_encoder: bool  # It fails on a category that it was not fitted on.
     straight_steps: int  # How many come before the first that can make gaps of its own.
     # Of all steps
+    precomputed: bool  # The first takes a matrix of distances.
     rescales: bool
     standardises: bool
     picks_by_name: bool
@@ -71,11 +86,14 @@ class Traits:
 
 def traits(steps: Sequence[Estimator]) -> Traits:
     *before, model = steps
-    parts, selects = list(parts_of(steps)), isinstance(model, MixtureSearch)
+    parts, latent = list(parts_of(steps)), isinstance(model, LatentClass)
+    selects = isinstance(model, MixtureSearch) or (latent and np.iterable(model.n_components))
+    own_metric = isinstance(model, KMedoids | Hierarchical)
+    mixed = latent or (own_metric and model.metric == "gower")
     size = getattr(model, size_parameter(model) or "", None)
     sizes = [int(size)] if isinstance(size, Integral) else []
     families = [model.covariance_type] if isinstance(model, _MIXTURES) else []
-    if selects:
+    if selects or latent:
         sizes, families = model._candidates()
     tags = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else None
     warps = [any(type(p).__module__.startswith(_WARPING) for p in parts_of([s])) for s in before]
@@ -91,14 +109,23 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         family=families[0] if type(model) is GaussianMixture else None,
         # The last letter of an mclust code is I where the covariances are diagonal.
         covariance_matrices=any(
-            each not in ("diag", "spherical", "E", "V") and not str(each).endswith("I")
+            each not in ("diag", "spherical", "E", "V", LATENT) and not str(each).endswith("I")
             for each in families
         ),
         bare_covariances=isinstance(model, mixture.GaussianMixture),
-        predicts_likeliest=type(model) in (GaussianMixture, mixture.GaussianMixture, MixtureSearch),
+        predicts_likeliest=type(model)
+        in (GaussianMixture, mixture.GaussianMixture, MixtureSearch, LatentClass),
         own_start=_has_given_start(model, any),
         models=_searchable(model, sizes, families),
         pairwise_bytes=_pairwise_bytes(model),
+        most_pairwise=model.max_cases if isinstance(model, KMedoids) else None,
+        takes_codes=mixed or (own_metric and model.metric == "hamming"),
+        latent=latent,
+        own_metric=own_metric,
+        scales_itself=mixed or getattr(model, "metric", "") in ("seuclidean", "mahalanobis"),
+        shares_work=isinstance(model, Sharing),
+        on_graph=isinstance(model, Leiden),
+        precomputed=getattr(steps[0], "metric", "") == "precomputed",
         random_preprocessing=any(map(seed_parameters, before)),
         keeps_width=all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in before),
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
@@ -126,8 +153,8 @@ def _takes_only_numbers(steps: Sequence[Estimator]) -> bool:
 
 
 def _follows_neighbours(model: Estimator) -> bool:
-    if isinstance(model, AgglomerativeClustering):
-        return model.linkage == "single" or model.connectivity is not None
+    if isinstance(model, AgglomerativeClustering | Hierarchical):
+        return model.linkage == "single" or getattr(model, "connectivity", None) is not None
     return isinstance(model, SpectralClustering | cluster.HDBSCAN) or bool(case_counts(model))
 
 
@@ -150,6 +177,9 @@ def _has_given_start(model: Estimator, wholly: Callable[[Any], bool]) -> bool:
 
 
 def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list[Model]:
+    if type(model) is LatentClass:
+        coded: Any = tuple(() if model.categorical is None else model.categorical)
+        return [LatentModel(k, LATENT, model.reg_covar, coded) for k in sizes]
     if type(model) in (KMeans, cluster.KMeans):
         return [Model(k, None) for k in sizes]
     if type(model) in (GaussianMixture, MixtureSearch, mixture.GaussianMixture):
@@ -158,6 +188,10 @@ def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list
 
 
 def _pairwise_bytes(model: Estimator) -> int:
+    if isinstance(model, Hierarchical):
+        return 9 if model.metric == "euclidean" else 17
+    if isinstance(model, KMedoids):
+        return 12
     if isinstance(model, AgglomerativeClustering):
         return 8 if model.connectivity is None and model.linkage != "single" else 0
     if isinstance(model, SpectralClustering):

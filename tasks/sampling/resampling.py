@@ -1,7 +1,7 @@
 """Schemes that choose which cases a sample holds, and how often."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -34,6 +34,7 @@ class Sample:
     draws: Labels
     values: Values
     weights: Labels
+    features: Ints | None = None  # Those that the fit sees, unless it sees all.
 
     @classmethod
     def whole(cls, values: Values) -> "Sample":
@@ -101,8 +102,11 @@ class CaseResampling(Resampling):
     strata: Column | None = None
     groups: Column | None = None
     common: Column | float | None = None
+    features: float | None = field(default=None, metadata={"before": None})
 
     def __post_init__(self) -> None:
+        if self.features is not None:
+            check_share("The share of features", self.features)
         if isinstance(self.common, Real):
             check_share("common", self.common)
         for name in ("strata", "groups", "common"):
@@ -125,7 +129,7 @@ class CaseResampling(Resampling):
         return size > 1
 
     def _varies(self, frame: Frame, cases: int) -> bool:
-        return bool(self._has_choice(_lay_out(frame, cases)[3]).any())
+        return bool(self.features or self._has_choice(_lay_out(frame, cases)[3]).any())
 
     def _sampler(self, values: Values, frame: Frame) -> Sampler:
         unit, order, first, size = _lay_out(frame, values.shape[0])
@@ -135,9 +139,15 @@ class CaseResampling(Resampling):
             counts = np.ones(units, dtype=np.int32)
             counts[order] = self._choose(rng, first, size)
             draws = counts[unit]
-            return Sample(draws, values, draws)
+            if self.features is None:
+                return Sample(draws, values, draws)
+            kept = rng.permutation(values.shape[1])[: self._feature_count(values.shape[1])]
+            return Sample(draws, values, draws, np.sort(kept))
 
         return draw
+
+    def _feature_count(self, features: int) -> int:
+        return max(1, int((self.features or 1) * features + 0.5))
 
     def _unit_words(self) -> str:
         def called(column: object) -> str:
@@ -148,6 +158,8 @@ class CaseResampling(Resampling):
             words += f" within strata{called(self.strata)}"
         if self.common is not None:
             words += f", with a common set{called(self.common)} in every sample"
+        if self.features is not None:
+            words += f", each with a random {100 * self.features:g}% of the features"
         return words
 
 
@@ -166,6 +178,8 @@ class Bootstrap(CaseResampling):
         Cases that every sample holds exactly once: a true-or-false column, a mask, or a share
         to pick at random. They become the evaluation set ``"common"``, whose labels need no
         assignment rule.
+    features : float, optional
+        The share of the features that each sample draws, without replacement. By default all.
     repeats : bool, default True
         If false, a case drawn several times is kept once, as R's ``clusterboot`` does by default.
 
@@ -197,7 +211,8 @@ class Subsample(CaseResampling):
     ----------
     fraction : float, default 0.8
         The share of each stratum to draw, rounded to the nearest whole number and at least one.
-    strata, groups, common
+        With `features` it may be 1, so that only they change.
+    strata, groups, common, features
         As for `Bootstrap`.
     scale_counts : bool, default True
         Multiply parameters that count cases, such as ``min_cluster_size``, by the share drawn.
@@ -213,8 +228,17 @@ class Subsample(CaseResampling):
     scale_counts: bool = True
 
     def __post_init__(self) -> None:
-        check_share("The subsample fraction", self.fraction)
+        if self.fraction != 1 or self.features is None:
+            check_share("The subsample fraction", self.fraction)
         super().__post_init__()
+
+    @property
+    def _leaves_out(self) -> bool:  # type: ignore[override]
+        return self.fraction < 1
+
+    @property
+    def _note(self) -> str:  # type: ignore[override]
+        return "" if self._leaves_out else "Every sample held all cases."
 
     def _choose(self, rng: np.random.Generator, first: Ints, size: Ints) -> Ints:
         shuffled = rng.permutation(len(first))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
@@ -73,10 +74,8 @@ def _method(run: Stored) -> Iterator[str]:
     design = run.root.design
     features = design.features
     named = f" ({some(features, 12)})" if len(features) <= 12 else ""
-    yield (
-        f"We clustered {_cases(run)} on {count(len(features), 'feature')}{named} with "
-        f"{' followed by '.join(design.steps)}."
-    )
+    what = "their distances" if design.distances else count(len(features), "feature") + named
+    yield f"We clustered {_cases(run)} on {what} with {' followed by '.join(design.steps)}."
     if design.fit_arguments:
         yield f"Its fit was given {', '.join(design.fit_arguments)}."
     for kind in ("nominal", "ordinal"):
@@ -111,8 +110,8 @@ def _reference(run: Stored) -> Iterator[str]:
     if choice := record.choice:
         sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
         yield (
-            f"In it, {run.criterion} chose K = {choice.k} with "
-            f"{choice.family} covariances (candidates: K = {sizes}; {families})."
+            f"In it, {run.criterion} chose {model_words(choice.k, choice.family)} "
+            f"(candidates: K = {sizes}; {families})."
         )
 
 

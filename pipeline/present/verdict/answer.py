@@ -65,6 +65,8 @@ def _obstacle(run: Stored) -> str:
     stored, discrete = run.evaluation(ORIGINAL), run.root.design.discrete
     if run.root.study is None:
         return "needs the features, which fits from elsewhere do not have"
+    if run.root.design.distances:
+        return "needs the features, and the table holds only distances"
     if "gap_p" not in stored:
         return "is newer than this store; raise --resamples to add it"
     if run.share_drawn == 1:

@@ -15,7 +15,7 @@ _RULES = {
     "predict": "the model's predict",
     "nearest": "the nearest drawn case",
     "knn": "a vote of the {neighbours} nearest drawn cases",
-    "centroid": "the nearest cluster mean",
+    "centroid": "the nearest cluster mean or medoid",
 }
 _MISSING = {
     "drop": "dropped {}",
@@ -54,6 +54,8 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
     features = design.features
     data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
+    if design.distances:
+        data[-1] = "as distances, so with no feature means"
     for kind in ("nominal", "ordinal"):
         if names := [name for name, own in design.kinds.items() if own == kind]:
             data.append(f"{'all' if len(names) == len(features) else listed(names, 8)} {kind}")
@@ -64,6 +66,8 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     items = [("Data", (f"{design.source}: " if design.source else "") + ", ".join(data))]
     if design.left_out:
         items.append(("Left out", left_out(design.left_out)))
+    if hint := _categories(design):
+        items.append(("Categories", hint))
     if design.missing:
         items.append(("Missing", _missing(**design.missing)))
     told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
@@ -71,6 +75,17 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     groups = f"; {design.groups:,} groups" if design.groups else ""
     items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
     return [*items, ("Refits", _refits(study, design)), ("Search", _search(root))]
+
+
+def _categories(design: Account) -> str:
+    """How to use the columns that may be categories, unless the user has already said."""
+    few = [] if design.kinds else design.discrete
+    if not (few or design.unused_categories) or 2 * len(few) > max(len(design.features), 40):
+        return ""
+    parts = [f"{listed(few, 4)} {'has' if len(few) == 1 else 'have'} few values"] * bool(few)
+    if unused := design.unused_categories:
+        parts.append(f"{listed(unused, 4)} {'is' if len(unused) == 1 else 'are'} not used")
+    return f"{'; '.join(parts)}. --method pam and lca take them with --categorical or --ordinal"
 
 
 def _search(root: Root) -> str:

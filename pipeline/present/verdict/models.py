@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
+from jostle.pipeline.present.verdict.page import Grid, Section, model_words, numbers, spans
 from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -27,8 +27,7 @@ def selection(run: Stored) -> Section:
         held = "" if "wins" in table else "; the refits hold that fixed"
         searched = ", after a search of the leading ones" if "plain_criterion" in table else ""
         items.append(
-            f"On all cases, {criterion} chose K = {choice.k} with {choice.family} "
-            "covariances "
+            f"On all cases, {criterion} chose {model_words(choice.k, choice.family)} "
             f"among {count(int(table['criterion'].notna().sum()), 'model')}{searched}{held}."
         )
         low, high = table["k"].min(), table["k"].max()

@@ -10,6 +10,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from jostle.storage.wording import count, listed, plural
+from jostle.tasks.status import LATENT
 
 WIDTH = 100
 MOST_ROWS = 60
@@ -66,6 +67,10 @@ def named(clusters: Iterable[Any], capital: bool = False) -> str:
     """
     names = list(clusters)
     return f"{plural(len(names), 'Cluster' if capital else 'cluster')} {listed(names)}"
+
+
+def model_words(k: int, family: str) -> str:
+    return f"K = {k}" if family == LATENT else f"K = {k} with {family} covariances"
 
 
 def printable(text: str) -> str:

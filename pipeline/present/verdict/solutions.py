@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.pipeline.present.verdict.page import Grid, Section, numbers, percent, span
+from jostle.pipeline.present.verdict.page import Grid, Section, model_words, numbers, percent, span
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
@@ -108,7 +108,7 @@ def plain_starts(run: Stored) -> str:
 
 
 def _model(row: Any) -> str:
-    return f"K = {row.k} with {row.family} covariances"
+    return model_words(row.k, row.family)
 
 
 def _sizes(sizes: Any) -> str:

@@ -14,12 +14,18 @@ from jostle.tasks.statistics.marks import TOO_SMALL
 from jostle.tasks.status import COLLAPSED, DEGENERATE
 
 MOST_SPELT_OUT = 4
-_MIXED = "a method for mixed data, such as latent classes or k-medoids on Gower distances"
+_MIXED = "a method for mixed data, such as latent classes (--method lca)"
 
 
 def voids(run: Stored, table: pd.DataFrame) -> Section:
     """`table` is the input's table "clusters"."""
-    said = [*_degenerate(run), *_cells(run, table), *_remedy(run, table), *_small(table)]
+    said = [
+        *_embedding(run),
+        *_degenerate(run),
+        *_cells(run, table),
+        *_remedy(run, table),
+        *_small(table),
+    ]
     return Section("Read this first", said)
 
 
@@ -41,6 +47,15 @@ def _is_cell(run: Stored, table: pd.DataFrame) -> Mask:
         axis=1
     )
     return np.asarray(defining.any(axis=1) & ~excused)
+
+
+def _embedding(run: Stored) -> Iterator[str]:
+    if run.root.design.scaled_embedding:
+        yield (
+            "The features look like principal components, and were standardised. That gives the "
+            "last of them as much weight as the first, and can hide real clusters. Run again with "
+            "--no-scale, or without the scaler, unless that is meant."
+        )
 
 
 def _degenerate(run: Stored) -> Iterator[str]:
@@ -78,7 +93,12 @@ def _remedy(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         columns |= ~np.isnan(stored["tied_value"]).all(axis=0)
     names = [design.features[at] for at in np.flatnonzero(columns)]
     if names and set(design.features) <= set(design.discrete):
-        yield "Every feature is discrete, which suits a method such as latent class analysis."
+        yield "Every feature is discrete, which suits latent class analysis (--method lca)."
+    elif names and not collapsed and design.kinds:
+        yield (
+            f"A cluster holds just one value of {listed(names, 6)}: beside numbers, a category "
+            "weighs heavily. Leave it out, or compare --method pam with --method lca."
+        )
     elif names:
         others = [name for name in design.discrete if name not in names]
         also = f", and perhaps {listed(others, 6)}" if others else ""

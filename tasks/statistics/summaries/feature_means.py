@@ -1,4 +1,4 @@
-"""The mean of every feature, in its original units, or its levels' shares, over each matched cluster."""
+"""Each feature's mean in its own units, or its levels' shares, over each matched cluster."""
 
 import numpy as np
 from scipy import sparse

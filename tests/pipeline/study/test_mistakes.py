@@ -8,7 +8,7 @@ from sklearn import datasets
 
 import jostle
 from jostle.pipeline.cli import main
-from jostle.pipeline.study.mistakes import mistakes
+from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.storage.tables.reading import as_cohort
 
 CASES = ROOT / "tests" / "cases"

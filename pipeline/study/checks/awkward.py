@@ -1,5 +1,6 @@
 """What is awkward in a table for the method at hand, and what the verdict says of it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -12,12 +13,10 @@ from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, Values, is_dense, known_sd
 from jostle.tasks.fitting.traits import Traits
-from jostle.tasks.sampling.resampling import Resampling
 from jostle.tasks.statistics.summaries import feature_means
 from jostle.tasks.ties import discrete_features
 
 UNEQUAL_UNITS = 100
-RARE = 6
 MAX_COVARIANCE_FEATURES = 2_000
 # Up to here, fits that are bound to collapse are quick, and are counted like any others.
 FEW_FEATURES = 100
@@ -43,47 +42,11 @@ def check_width(traits: Traits, cases: int, features: int) -> None:
         )
 
 
-def check_levels(traits: Traits, scheme: Resampling, inputs: Inputs) -> None:
-    """Refuse whatever would take the codes of categories for amounts."""
-    if not (levels := inputs.levels):
-        return
-    nominal = [name for name, each in levels.items() if not each.ordered and len(each.values) > 2]
-    if nominal and traits.numbers_only:
-        raise InputError(
-            f"This method takes only numbers, and the levels of {some(nominal, 4)} have no order; "
-            "use --method pam or lca, begin with a step that encodes them, or leave them out."
-        )
-    if inputs.missing == "impute":
-        raise InputError(
-            "--missing impute fills in medians, which categories do not have; omit it, since "
-            "--method pam and lca take gaps as they are, or impute in your own pipeline."
-        )
-    coded, errors = np.isin(inputs.table.features, list(levels)), inputs.frame.errors
-    if not scheme._leaves_out and (errors is None or errors[:, coded].any()):
-        raise InputError(
-            f"This scheme would change the values of {some(levels, 4)}, which are categories; use "
-            "a bootstrap or a subsample."
-        )
-
-
-def rare_levels(traits: Traits, inputs: Inputs) -> Iterator[str]:
-    if not traits.strict_encoder:
-        return
-    rare = []
-    for name, levels in inputs.levels.items():
-        codes = inputs.values[ORIGINAL][:, inputs.table.features.index(name)]
-        times = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels.values))
-        rare += [f"{name} = {each}" for each in compress(levels.names, times < RARE)]
-    if rare:
-        yield (
-            f"Some samples will lack a rare category ({some(rare, 3)}), and an encoder then fails "
-            'on the other cases; give it handle_unknown="ignore".'
-        )
-
-
 def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
     values, names = inputs.values[ORIGINAL], inputs.table.features
-    said = [*_counters(inputs), *_embedding(traits, names), *_shape(traits, values)]
+    if inputs.table.distances:
+        return []
+    said = [*_counters(inputs), *_shape(traits, values)]
     if is_dense(values):
         with np.errstate(over="ignore", invalid="ignore"):
             said += _columns(traits, values, names)
@@ -91,7 +54,7 @@ def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
 
 
 def discrete_names(inputs: Inputs) -> list[str]:
-    if inputs.is_sparse:
+    if inputs.is_sparse or inputs.table.distances:
         return []
     coded = np.isin(features := inputs.table.features, list(inputs.levels))
     return list(compress(features, coded | discrete_features(inputs.values[ORIGINAL])))
@@ -106,12 +69,10 @@ def _counters(inputs: Inputs) -> Iterator[str]:
                 yield f"The feature {name} {looks}; if it is one, take it out of the array."
 
 
-def _embedding(traits: Traits, names: Sequence[str]) -> Iterator[str]:
-    if traits.standardises and all(name.startswith("X_pca") for name in names):
-        yield (
-            "Standardising principal components gives the last of them as much weight as the "
-            "first; leave it out with --no-scale unless that is meant."
-        )
+def is_embedding(names: Sequence[str]) -> bool:
+    """Whether the features are named as principal components and their kin are."""
+    kinds = r"(?i)(x_\w+|pc|pca|harmony|scvi|umap|t?sne|dim)[ _.]?\d+"
+    return len(names) > 1 and all(re.fullmatch(kinds, name) for name in names)
 
 
 def _shape(traits: Traits, values: Values) -> Iterator[str]:
@@ -120,6 +81,12 @@ def _shape(traits: Traits, values: Values) -> Iterator[str]:
         yield (
             f"There are more features ({features:,}) than cases ({cases:,}), so distances vary "
             "little and full covariances collapse; fewer features, or a step such as PCA, may help."
+        )
+    if cases > (traits.most_pairwise or cases):
+        yield (
+            f"A start that has more than {traits.most_pairwise:,} different cases finds its "
+            "medoids among a random choice of that many, as CLARA does, which adds to the "
+            "optimiser's wobble; --set max_cases changes that."
         )
     if features > feature_means.MAX_FEATURES:
         yield f"There are no feature means for over {feature_means.MAX_FEATURES:,} features."
@@ -140,7 +107,7 @@ def _columns(traits: Traits, values: Floats, names: Sequence[str]) -> Iterator[s
     if twins := _twins(values, np.flatnonzero(varies).tolist()):
         pairs = some(twins, 6, lambda pair: f"{names[pair[1]]} (same as {names[pair[0]]})")
         yield f"Identical features count twice{collapse}; leave out {pairs}."
-    if varies.any() and traits.keeps_units:
+    if varies.any() and traits.keeps_units and not traits.scales_itself:
         spread = np.where(varies, known_sd(values), np.nan)
         wide, narrow = int(np.nanargmax(spread)), int(np.nanargmin(spread))
         if spread[wide] >= UNEQUAL_UNITS * spread[narrow] > 0:

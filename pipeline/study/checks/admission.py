@@ -14,9 +14,9 @@ import pandas as pd
 from scipy import sparse
 
 from jostle.errors import InputError, raise_if_accident
+from jostle.pipeline.study.checks.picking import TRIAL_CASES
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs, about_set
-from jostle.pipeline.study.picking import TRIAL_CASES
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.matrix import is_sparse
 from jostle.storage.wording import FEATURES
@@ -82,6 +82,11 @@ def admit_missing(design: Design, inputs: Inputs) -> Design:
             f"The feature {table.features[empty.argmax()]!r} of {table.source} has no value at "
             f"all; choose other columns with {FEATURES}."
         )
+    if design.recipe.traits.takes_codes and (bare := np.isnan(table.numbers).all(axis=1)).any():
+        raise InputError(
+            f"Every feature is missing for {inputs.cases.some(bare)}, so nothing can place "
+            f"{'them' if bare.sum() > 1 else 'it'}; remove those rows."
+        )
     if not design.scheme._takes_missing:
         table.refuse_missing("this scheme needs whole cases, so use --missing drop")
     recipe = design.recipe
@@ -89,7 +94,9 @@ def admit_missing(design: Design, inputs: Inputs) -> Design:
     if step is recipe.model and not recipe.takes_missing and _model_takes_missing(recipe, data):
         design = replace(design, recipe=(recipe := replace(recipe, shown_to_take_missing=True)))
     # The user's labels reach added sets by distance, whatever labels the refits' cases.
-    by_distance = inputs.given is not None and len(inputs.tables) > 1
+    by_distance = (
+        inputs.given is not None and len(inputs.tables) > 1 and not recipe.traits.own_metric
+    )
     if step is None or (step is recipe.model and recipe.takes_missing and not by_distance):
         return design
     for name, each in inputs.tables.items():

@@ -1,0 +1,1 @@
+"""Tables with categories and gaps: how estimators take them, and latent classes."""

@@ -1,0 +1,1 @@
+"""Methods that go by the distances between cases: medoids, trees and neighbour graphs."""

@@ -1,0 +1,47 @@
+"""Exact nearest neighbours among some cases of a table, from one search of the whole."""
+
+import threading
+import weakref
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from jostle.tasks.arrays import Floats, Ints
+
+WIDTH = 48
+"""With so many, nearly every case of an 80% subsample finds its 15 among them."""
+
+_lock = threading.Lock()
+_searched: dict[tuple[int, str, int], tuple[Floats, Ints]] = {}
+
+
+def search(known: Floats, queries: Floats, k: int, metric: str) -> tuple[Floats, Ints]:
+    """(query, k) twice: the distances and the positions among `known`, nearest first."""
+    if metric == "euclidean":  # Squared distances are expanded, which loses digits far from 0.
+        centre = known.mean(axis=0)
+        known, queries = known - centre, queries - centre
+    model = NearestNeighbors(n_neighbors=k, metric=metric).fit(known)
+    distances, places = model.kneighbors(queries)
+    return distances, places.astype(np.int32)
+
+
+def search_within(
+    table: Floats, rows: Ints, queries: Ints, k: int, metric: str
+) -> tuple[Floats, Ints]:
+    """As `search`, for different rows of a table. The whole is searched once while it lives."""
+    width = min(len(table), max(WIDTH, 3 * k))
+    with _lock:
+        if (key := (id(table), metric, width)) not in _searched:
+            _searched[key] = search(table, table, width, metric)
+            weakref.finalize(table, _searched.pop, key, None)
+        distances, others = _searched[key][0][queries], _searched[key][1][queries]
+    place = np.full(len(table), -1, dtype=np.int32)
+    place[rows] = np.arange(len(rows))
+    first = np.argsort((others := place[others]) < 0, axis=1, kind="stable")[:, :k]
+    distances, others = (
+        np.take_along_axis(distances, first, 1),
+        np.take_along_axis(others, first, 1),
+    )
+    if len(short := np.flatnonzero(others[:, -1] < 0)):
+        distances[short], others[short] = search(table[rows], table[queries[short]], k, metric)
+    return distances, others

@@ -1,0 +1,87 @@
+"""Latent classes, against StepMix and the likelihood written out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp
+from scipy.stats import norm
+from sklearn.metrics import adjusted_rand_score
+from stepmix import StepMix
+
+from jostle import LatentClass
+
+RNG = np.random.default_rng(0)
+CLASS = RNG.integers(3, size=400)
+BINARY = (RNG.random((400, 9)) < RNG.choice([0.15, 0.85], (3, 9))[CLASS]) * 1.0
+LEVELS = np.where(RNG.random((400, 2)) < 0.6, CLASS[:, None], RNG.integers(3, size=(400, 2)))
+NUMBERS = (RNG.normal(size=(400, 2)) + 1.5 * CLASS[:, None]) * [1, 100]
+WHOLE = np.hstack([BINARY, LEVELS, NUMBERS])
+X = np.where(RNG.random(WHOLE.shape) < 0.1, np.nan, WHOLE)
+WEIGHTS = RNG.integers(4, size=400)
+PARTS = {"binary_nan": 9, "categorical_nan": 2, "continuous_nan": 2}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("parts", [1, 3])
+def test_every_step_is_stepmixs_from_the_same_start(parts):
+    kinds = dict(list(PARTS.items())[:parts])
+    cases, weights = X[:, : sum(kinds.values())], WEIGHTS + 1.0
+
+    def theirs(steps):
+        described = {name: {"model": name, "n_columns": n} for name, n in kinds.items()}
+        model = StepMix(3, measurement=described, max_iter=steps, abs_tol=0, random_state=0)
+        return model.set_params(progress_bar=0).fit(cases, sample_weight=weights)
+
+    ours = LatentClass(3, init=theirs(3).predict_proba(cases), max_iter=7, tol=0, reg_covar=0)
+    ours.fit(cases, sample_weight=weights)
+    np.testing.assert_allclose(
+        ours.predict_proba(cases), theirs(10).predict_proba(cases), atol=2e-4
+    )
+    assert ours.lower_bound_ == pytest.approx(
+        theirs(10).score(cases, sample_weight=weights), abs=1e-5
+    )
+    assert ours.n_parameters_ == theirs(1).n_parameters
+
+
+def test_the_attributes_give_the_likelihood_and_the_criteria():
+    model = LatentClass(3, random_state=0).fit(X, sample_weight=WEIGHTS)
+    logs = np.tile(np.log(model.weights_), (400, 1))
+    for column, levels, chances in zip(X.T, model.levels_, model.probabilities_, strict=False):
+        logs += (column[:, None] == levels) @ np.log(chances).T
+    logs += np.nansum(norm.logpdf(X[:, None, -2:], model.means_, np.sqrt(model.variances_)), axis=2)
+    densities = logsumexp(logs, axis=1)
+    bic = (3 * (9 + 4 + 4) + 2) * np.log(WEIGHTS.sum()) - 2 * WEIGHTS @ densities
+    assert model.bic(X, WEIGHTS) == pytest.approx(bic) == model.criterion_
+    assert model.icl(X, WEIGHTS) == pytest.approx(
+        bic - 2 * WEIGHTS @ (logs.max(axis=1) - densities)
+    )
+
+
+@pytest.mark.parametrize("columns", [9, 13])
+def test_a_weight_is_a_repeated_row(columns):
+    rows, cases = np.repeat(np.arange(400), WEIGHTS), X[:, :columns]
+    weighted = LatentClass(3, init=CLASS).fit(cases, sample_weight=WEIGHTS)
+    repeated = LatentClass(3, init=CLASS[rows]).fit(cases[rows])
+    np.testing.assert_allclose(
+        weighted.predict_proba(cases), repeated.predict_proba(cases), atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("criterion", ["bic", "icl"])
+def test_selection_finds_three_classes_and_none_in_noise(criterion):
+    model = LatentClass(range(1, 6), criterion=criterion, n_init=3, random_state=0)
+    assert adjusted_rand_score(model.fit_predict(X), CLASS) > 0.85
+    assert len(model.weights_) == 3
+    assert len(model.fit(np.random.default_rng(1).permuted(X, axis=0)).weights_) == 1
+
+
+def test_text_and_new_levels():
+    frame = pd.DataFrame(X[:, :9]).map({0: "no", 1: "yes"}.get).add_prefix("q")
+    text, codes = (LatentClass(3, random_state=0).fit(each) for each in (frame, X[:, :9]))
+    assert (text.lower_bound_, text.levels_[0].tolist()) == (codes.lower_bound_, ["no", "yes"])
+    new, gap = (text.predict_proba(frame.assign(q0=value)) for value in ("perhaps", None))
+    np.testing.assert_array_equal(new, gap)
+
+
+def test_a_gaussian_feature_with_few_values_collapses():
+    assert LatentClass(3, categorical=[], init=CLASS).fit(np.c_[CLASS == 0, NUMBERS]).degenerate_
