@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 _LIBRARIES = (
-    *("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn"),
+    *("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn", "igraph"),
     *("dask", "zarr", "xarray", "pandas"),
 )
-_NUMERICAL = ("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn")
+_NUMERICAL = ("jostle", "numpy", "scipy", "numba", "scikit-learn", "umap-learn", "igraph")
 
 
 def fingerprint(value: Any) -> str:

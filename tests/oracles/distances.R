@@ -6,13 +6,16 @@ runs <- lapply(list(
   list(name = "pam", method = claraCBI, more = list(k = 3, usepam = TRUE))
 ), function(each) {
   drawn <- list()
+  objective <- c()
   noting <- function(data, ...) {
     drawn[[length(drawn) + 1]] <<- match(rownames(as.matrix(data)), rownames(USArrests)) - 1
-    do.call(each$method, c(list(as.dist(data)), each$more))
+    fit <- do.call(each$method, c(list(as.dist(data)), each$more))
+    objective <<- c(objective, unname(fit$result$objective["swap"]))
+    fit
   }
   made <- clusterboot(d, B = 25, distances = TRUE, clustermethod = noting, seed = 1, count = FALSE)
   list(
-    method = each$name, reference = made$partition - 1, drawn = drawn[-1],
+    method = each$name, reference = made$partition - 1, drawn = drawn[-1], objective = objective[-1],
     jaccard = t(made$bootresult), mean = made$bootmean
   )
 })

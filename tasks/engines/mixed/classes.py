@@ -27,11 +27,11 @@ class Coding:
     unit: Floats
 
     @classmethod
-    def of(cls, X: Floats, categorical: Mask) -> "Coding":
+    def of(cls, X: Floats, categorical: Mask, weights: Array) -> "Coding":
         levels = [np.unique(column[~np.isnan(column)]) for column in X.T[categorical]]
-        known = ~np.isnan(numbers := X[:, ~categorical])
-        centre = ratio(np.nansum(numbers, axis=0), known.sum(axis=0), 0)
-        unit = np.sqrt(ratio(np.nansum((numbers - centre) ** 2, axis=0), known.sum(axis=0), 0))
+        known = weights @ ~np.isnan(numbers := X[:, ~categorical])
+        centre = ratio(weights @ np.nan_to_num(numbers), known, 0)
+        unit = np.sqrt(ratio(weights @ np.nan_to_num(numbers - centre) ** 2, known, 0))
         return cls(categorical, levels, centre, np.where(unit > 0, unit, 1))
 
     @property
@@ -245,10 +245,11 @@ def _maximise(
             for level in range(bounds[feature], bounds[feature + 1]):
                 chances[level, c] = max(chances[level, c] / total, LEAST)
         for feature in range(numbers):
-            if (mass := moments[feature, c, 0]) > 1e-10:
-                shift = moments[feature, c, 1] / mass
+            held = moments[feature, c, 0]
+            if held > 1e-10:
+                shift = moments[feature, c, 1] / held
                 means[feature, c] += shift
-                variances[feature, c] = max(moments[feature, c, 2] / mass - shift**2, 0) + ridge
+                variances[feature, c] = max(moments[feature, c, 2] / held - shift**2, 0) + ridge
 
 
 @kernel()
@@ -274,7 +275,8 @@ def _climb(
         for case in range(len(weights)):
             objective += weights[case] * densities[case]
         objective /= total
-        if (converged := abs(objective - before) < tol) or n_iter == max_iter:
+        converged = abs(objective - before) < tol
+        if converged or n_iter == max_iter:
             return objective, n_iter, converged
         _maximise(patterns, members, standard, weights, bounds, posteriors, ridge, *parameters)
         before = objective

@@ -17,7 +17,7 @@ class LatentModel(Model):
     categorical: tuple[int, ...] = ()
 
     def coding(self, X: Floats) -> Coding:
-        return Coding.of(X, np.isin(np.arange(X.shape[1]), self.categorical))
+        return Coding.of(X, np.isin(np.arange(X.shape[1]), self.categorical), np.ones(len(X)))
 
     def landscape(self, X: Floats, weights: Array | None = None) -> Landscape:
         return LatentLandscape(self, X, weights)

@@ -126,7 +126,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         checks.enough_cases("n_components", min(sizes), weights)
 
         def pack() -> tuple[Packed, Packed]:
-            return (packed := Coding.of(cases, mask).pack(cases, weights)), packed.merged()
+            return (packed := Coding.of(cases, mask, weights).pack(cases, weights)), packed.merged()
 
         packed, merged = self._shared(("packed", mask.tobytes()), pack)
         ends = [self._best_start(k, packed, merged, kept) for k in sizes]

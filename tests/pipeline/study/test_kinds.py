@@ -170,15 +170,17 @@ def test_recurrence_on_distances_is_clusterboots(theirs, monkeypatch):
     clusters = result.table("cases").cluster.values
     assert adjusted_rand_score(clusters, theirs["reference"]) == 1
     order = [clusters[theirs["reference"].index(k)] for k in range(len(theirs["mean"]))]
-    # R scores 0 where a sample has no member, and its PAM stops at the first optimum.
-    best = result["original"].best_jaccard.values[result.fits.headline.values][:, order]
-    scores = {
-        tuple(np.sort(rows)): row
-        for rows, row in zip(theirs["drawn"], theirs["jaccard"], strict=True)
-    }
-    expected = [scores[tuple(np.flatnonzero(each))] for each in result.fits.draws.values]
-    same = np.isclose(np.nan_to_num(best), expected, atol=1e-12).all(axis=1)
-    assert same.mean() >= (0.8 if theirs["method"] == "pam" else 1)
+    headline, draws = result.fits.headline.values, result.fits.draws.values
+    assert [np.flatnonzero(each).tolist() for each in draws] == list(map(sorted, theirs["drawn"]))
+    best = result["original"].best_jaccard.values[headline][:, order]
+    same = np.ones(25, dtype=bool)
+    if theirs["method"] == "pam":  # R's stops at the first optimum that it finds.
+        means = -result.fits.objective.values[headline] / draws.sum(axis=1)
+        assert (means <= np.add(theirs["objective"], 1e-12)).all()
+        same = np.isclose(means, theirs["objective"], rtol=1e-12)
+    assert same.sum() > 12
+    # R scores 0 where a sample has no member of a cluster.
+    np.testing.assert_allclose(np.nan_to_num(best)[same], np.array(theirs["jaccard"])[same])
 
 
 @pytest.mark.parametrize(
@@ -261,8 +263,9 @@ def test_categories_follow_the_drawn_features(model):
 
 @pytest.mark.slow
 def test_cells_from_file_to_report(command):
-    obs = pd.DataFrame({"kind": GROUP.astype(str), "donor": np.arange(120) // 10}, index=IDS)
-    anndata.AnnData(X, obs, obsm={"X_pca": X}).write_h5ad("c.h5ad")
+    obs = pd.DataFrame({"kind": GROUP, "donor": np.arange(120) // 10}, pd.Index(IDS, dtype=object))
+    with pd.option_context("future.infer_string", False):
+        anndata.AnnData(X, obs, obsm={"X_pca": X}).write_h5ad("c.h5ad")
     line = "run c.h5ad --matrix X_pca --resamples 6 --starts 2"
     said = command(
         f"{line} --method leiden --resolution 0.3 --reference kind --groups donor --out a"
