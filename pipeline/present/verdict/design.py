@@ -11,6 +11,7 @@ from jostle.storage.store.root import Account, Root, StudyRecord
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.status import OK, STATUSES
 
+MANY_FEATURES = 50
 _RULES = {
     "predict": "the model's predict",
     "nearest": "the nearest drawn case",
@@ -67,7 +68,7 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     if design.left_out:
         items.append(("Left out", left_out(design.left_out)))
     if hint := _categories(design):
-        items.append(("Categories", hint))
+        items.append(("Hint", hint))
     if design.missing:
         items.append(("Missing", _missing(**design.missing)))
     told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
@@ -79,13 +80,13 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
 
 def _categories(design: Account) -> str:
     """How to use the columns that may be categories, unless the user has already said."""
-    few = [] if design.kinds else design.discrete
-    if not (few or design.unused_categories) or 2 * len(few) > max(len(design.features), 40):
+    few = design.discrete if len(design.features) < MANY_FEATURES else []
+    if design.kinds or not (names := [*few, *design.unused_categories]):
         return ""
-    parts = [f"{listed(few, 4)} {'has' if len(few) == 1 else 'have'} few values"] * bool(few)
-    if unused := design.unused_categories:
-        parts.append(f"{listed(unused, 4)} {'is' if len(unused) == 1 else 'are'} not used")
-    return f"{'; '.join(parts)}. --method pam and lca take them with --categorical or --ordinal"
+    return (
+        f"{listed(names, 4)} may be {'categories' if len(names) > 1 else 'a category'}; see "
+        "--categorical and --ordinal, with --method pam or lca"
+    )
 
 
 def _search(root: Root) -> str:

@@ -91,7 +91,7 @@ def test_a_mixed_table_from_file_to_report(command, method, tmp_path):
 def test_a_table_is_told_how_to_use_its_categories(command):
     MIXED.assign(grade=GROUP[::-1] ** 2).to_csv("t.csv")
     said = command("run t.csv -k 3 --missing drop --dry-run")
-    assert "grade has few values; site, stage and ill are not used" in said
+    assert "grade, site, stage and ill may be categories" in said
     assert "--method pam or lca" in command(f"run t.csv -k 3 {FLAGS} --dry-run", 2)
     assert "--ordinal stage=high,low,mid" in command("run t.csv --ordinal stage --dry-run", 2)
     assert "has 'mid'" in command("run t.csv --ordinal stage=low,high --dry-run", 2)
@@ -99,6 +99,7 @@ def test_a_table_is_told_how_to_use_its_categories(command):
     assert "KMedoids" in command("run study.toml --dry-run")
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_classes_that_one_start_misses():
     rng = np.random.default_rng(3)
     member = np.arange(600) % 6
@@ -160,10 +161,10 @@ CLUSTERBOOT = json.loads((ROOT / "tests/oracles/distances.json").read_text())
 
 @pytest.mark.parametrize("theirs", CLUSTERBOOT["runs"], ids=lambda each: each["method"])
 def test_recurrence_on_distances_is_clusterboots(theirs, monkeypatch):
-    drawn = iter(theirs["drawn"])
-    monkeypatch.setattr(
-        resampling.Bootstrap, "_choose", lambda *_: np.bincount(next(drawn), minlength=50)
-    )
+    def as_r_drew(_, rng, *strata):
+        return np.bincount(theirs["drawn"][rng.bit_generator.seed_seq.spawn_key[1]], minlength=50)
+
+    monkeypatch.setattr(resampling.Bootstrap, "_choose", as_r_drew)
     model = jostle.KMedoids(3) if theirs["method"] == "pam" else jostle.Hierarchical(4)
     table = jostle.read_table(squareform(CLUSTERBOOT["distances"]), distances=True)
     result = run(model, table, {"resamples": 25, "starts": 8, "reference_starts": 8})
@@ -264,8 +265,8 @@ def test_categories_follow_the_drawn_features(model):
 @pytest.mark.slow
 def test_cells_from_file_to_report(command):
     obs = pd.DataFrame({"kind": GROUP, "donor": np.arange(120) // 10}, pd.Index(IDS, dtype=object))
-    with pd.option_context("future.infer_string", False):
-        anndata.AnnData(X, obs, obsm={"X_pca": X}).write_h5ad("c.h5ad")
+    genes = pd.DataFrame(index=pd.Index(list("abcd"), dtype=object))
+    anndata.AnnData(X, obs, genes, obsm={"X_pca": X}).write_h5ad("c.h5ad")
     line = "run c.h5ad --matrix X_pca --resamples 6 --starts 2"
     said = command(
         f"{line} --method leiden --resolution 0.3 --reference kind --groups donor --out a"
