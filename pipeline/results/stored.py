@@ -78,6 +78,7 @@ class Stored:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.root = store.root()
+        store.read_ahead(self.root)
         self._sets: dict[str, EvaluationSet] = {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -65,6 +65,7 @@ def _fill(request: Request, store: Store, scheduler: Scheduler) -> None:
     try:
         with Lease(store) as lease:
             scheduler.watch = lease.check
+            store.refresh()
             _Stages(request, job, scheduler).complete()
     finally:
         job.end()

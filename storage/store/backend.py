@@ -19,7 +19,7 @@ from jostle.storage.locations import is_url, missing_package, refusal, url_optio
 
 T = TypeVar("T")
 
-_LITTER = re.compile(
+LITTER = re.compile(
     r"\._.*|\.(DS_Store|Trashes|Trash-\d+|fseventsd|Spotlight-V100|TemporaryItems|directory|gitkeep"
     r"|snapshot|ipynb_checkpoints)|lost\+found|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN"
     r"|System Volume Information"
@@ -131,7 +131,7 @@ class Guarded(WrapperStore[ZarrStore]):
             return [name async for name in self._store.list_dir(prefix)]
 
         for name in await self._retry(listed):
-            if not _LITTER.fullmatch(name):
+            if not LITTER.fullmatch(name):
                 yield name
 
     async def _retry(self, action: Callable[..., Awaitable[T]], *arguments: Any) -> T:

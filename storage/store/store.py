@@ -3,14 +3,15 @@
 Only the client changes metadata. Workers read, and write whole chunks that they alone own.
 """
 
-import asyncio
+import io
 import json
 import os
 import shutil
 import tempfile
 import uuid
 import warnings
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -18,35 +19,34 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
-from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.core.buffer import default_buffer_prototype
-from zarr.core.sync import sync
 from zarr.errors import ZarrUserWarning
-from zarr.storage import MemoryStore
 
 from jostle.errors import InputError
 from jostle.storage.locations import is_url
 from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend, unusable
+from jostle.storage.store.chunks import Chunked
+from jostle.storage.store.objects import objects_of
+from jostle.storage.store.provenance import fingerprint
 from jostle.storage.store.root import FORMAT, Record, Root
-from jostle.storage.store.variables import CHALLENGERS, GROUPS, IDS, Variable, variables_of
+from jostle.storage.store.variables import CHALLENGERS, GROUPS, IDS, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
-CASES_PER_CHUNK = 2**18
 SCRATCH = ".jostle-running"
 """Holds the client's lease and the tasks' marks, and goes when a run ends well."""
 SPARE = "spare"
 """A group whose attributes are the root's again, from which a damaged root is repaired."""
 
-_CODECS = (ZstdCodec(level=1), Crc32cCodec())
-# zarr hands compression to another thread, which for fewer cells costs more than it saves.
-_WORTH_COMPRESSING = 512
-# Every chunk is stored, so that one that is absent is known to be lost.
-_CONFIG: Any = {"write_empty_chunks": True}
+SETTINGS = "settings"
+"""A folder with a whole store for each other setting of a sweep."""
+BUNDLE = ".jostle-summaries"
+"""At a URL, a copy of the small objects in one, so that a reader makes few requests."""
+_BUNDLED_BYTES = 2**16
+_SENT_BYTES = 2**26
+_INLINE = {"kind": "inline", "must_understand": False}
 
 
 class Store:
@@ -63,19 +63,26 @@ class Store:
         elif location is not None:
             raise InputError(f"A store is given as a folder or a URL, not {location!r}.")
         self.given = str(location)
-        self._backend = open_backend(self.location)
-        self._zarr = Guarded(self._backend, str(self))
-        self._arrays: dict[tuple[str, bool], Any] = {}
+        self.__setstate__({"_backend": open_backend(self.location)})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the location travels. Each worker brings its own credentials."""
         if self.location is None:  # A user is saving a result. No graph gets this far.
-            return (
-                Store,
-                (),
-                {"_backend": self._backend, "_zarr": Guarded(self._backend, str(self))},
-            )
+            return Store, (), {"_backend": self._backend, "_prefix": self._prefix}
         return Store, (self.location,)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._backend, self._prefix = state["_backend"], state.get("_prefix", "")
+        self._objects = objects_of(self._backend, str(self), self._prefix)
+        self.refresh()
+
+    def setting(self, key: str) -> "Store":
+        """The store of one setting of its sweep."""
+        if self.location is not None:
+            return Store(f"{self.location}/{SETTINGS}/{key}")
+        inner = Store()
+        inner.__setstate__({"_backend": self._backend, "_prefix": f"{SETTINGS}/{key}/"})
+        return inner
 
     def __str__(self) -> str:
         return "the store in memory" if self.location is None else str(self.location)
@@ -90,13 +97,13 @@ class Store:
         return all(name == SCRATCH or fnmatch(name, "zarr.*.partial") for name in self.entries(""))
 
     def create(self, root: Root) -> None:
-        """Write the root, which fails if there is one."""
+        """Write the root of a vacant store."""
         attributes = {name: _as_json(value) for name, value in root}
-        zarr.create_group(self._zarr, zarr_format=3, attributes=attributes)
-        self.write_group(SPARE, attributes)
+        for group in ("", SPARE):
+            self.write_group(group, attributes)
 
-    def write_group(self, group: str, attributes: Mapping[str, Any]) -> None:
-        metadata = {"attributes": attributes, "zarr_format": 3, "node_type": "group"}
+    def write_group(self, group: str, attributes: Mapping[str, Any], **more: Any) -> None:
+        metadata = {"attributes": attributes, "zarr_format": 3, "node_type": "group", **more}
         self.write_file(f"{group}/zarr.json".lstrip("/"), json.dumps(metadata).encode())
 
     def check_writable(self) -> None:
@@ -115,10 +122,10 @@ class Store:
     def root(self) -> Root:
         """The root, if this is a store that this version can read."""
         try:
-            attributes = dict(self._group("r").attrs)
+            attributes = self._attributes()
         except StoreError:
             raise
-        except (ValueError, OSError, TypeError):
+        except (ValueError, LookupError, TypeError):
             attributes = {}
         if not attributes and self.is_vacant():
             raise InputError(f"There is no store at {self}; check its name and folder.")
@@ -148,20 +155,59 @@ class Store:
                     return dict(attributes)
         return None
 
-    def update(self, **fields: Any) -> None:
+    def _attributes(self) -> dict[str, Any]:
+        return dict(json.loads(self.read_file("zarr.json") or "")["attributes"])
+
+    def update(self, **fields: Any) -> dict[str, Any]:
         """Set fields of the root. This also drops the consolidated metadata."""
         assert fields.keys() <= Root.model_fields.keys()
         fields["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
-        root, changes = self._group("r+"), {k: _as_json(value) for k, value in fields.items()}
-        self.write_group(SPARE, dict(root.attrs) | changes)
-        root.update_attributes(changes)
+        attributes = self._attributes() | {k: _as_json(value) for k, value in fields.items()}
+        for group in (SPARE, ""):
+            self.write_group(group, attributes)
+        return attributes
 
-    def finish(self, **attributes: Any) -> None:
+    def finish(self, **fields: Any) -> None:
         """Mark the run complete, and consolidate it so that plain xarray opens it quietly."""
-        self.update(complete=True, **attributes)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ZarrUserWarning)  # "Not part of the specification".
-            zarr.consolidate_metadata(self._zarr, zarr_format=3)
+        nodes = dict(self._nodes(""))
+        attributes = self.update(complete=True, bundle=self._bundle(nodes), **fields)
+        self.write_group("", attributes, consolidated_metadata=_INLINE | {"metadata": nodes})
+
+    def _nodes(self, group: str) -> Iterator[tuple[str, Any]]:
+        """The metadata of all that lies under a group."""
+        for name in sorted(set(self.entries(group)) - {"zarr.json", SCRATCH, BUNDLE, SETTINGS}):
+            if (path := f"{group}/{name}".lstrip("/")) in self._arrays:
+                yield path, self._arrays[path].metadata
+                continue
+            with suppress(ValueError, LookupError, TypeError):  # The user's files.
+                node = json.loads(self.read_file(f"{path}/zarr.json") or "")
+                if node["node_type"] == "array":
+                    yield path, node
+                    continue
+                empty = _INLINE | {"metadata": {}}
+                yield path, node | {"consolidated_metadata": empty}
+                yield from self._nodes(path)
+
+    def _bundle(self, nodes: Mapping[str, Any]) -> str | None:
+        if not isinstance(self.location, str):
+            return None
+        objects, content = dict(self._objects.held), io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as bundle:
+            for key, each in objects.items():
+                if len(each) <= _BUNDLED_BYTES and "/labels/" not in key:
+                    bundle.writestr(key, each)
+            for path in (each for each, node in nodes.items() if node["node_type"] == "array"):
+                bundle.writestr(f"{path}/zarr.json", json.dumps(nodes[path]))
+        self.write_file(BUNDLE, content.getvalue())
+        return fingerprint(np.frombuffer(content.getvalue(), np.uint8))
+
+    def read_ahead(self, root: Root) -> None:
+        """Take the bundle, unless it is not this root's."""
+        if root.complete and root.bundle and isinstance(self.location, str):
+            content = self.read_file(BUNDLE) or b""
+            if fingerprint(np.frombuffer(content, np.uint8)) == root.bundle:
+                with zipfile.ZipFile(io.BytesIO(content)) as bundle:
+                    self._objects.hold((key, bundle.read(key)) for key in bundle.namelist())
 
     def free_bytes(self) -> float:
         """The room left on the store's disk, if it has one."""
@@ -176,11 +222,14 @@ class Store:
     # Variables
 
     def refresh(self) -> None:
-        """Forget the shapes that were read, which may have changed."""
-        self._arrays = {}
+        """Forget what was read, which may have changed."""
+        self._arrays: dict[str, Chunked] = {}
+        self._groups: set[str] = set()
+        self._objects.held.clear()
 
     def has(self, group: str, name: str = "") -> bool:
-        return bool(sync(self._zarr.exists("/".join(filter(None, [group, name, "zarr.json"])))))
+        path = f"{group}/{name}".rstrip("/")
+        return path in self._arrays or self.read_file(f"{path}/zarr.json") is not None
 
     def is_group(self, group: str) -> bool:
         try:
@@ -197,10 +246,11 @@ class Store:
 
     def drop(self, group: str, name: str = "") -> None:
         """Delete a variable, or a whole group but for any files that the user has put in it."""
-        self.refresh()
         if name or group == SCRATCH:
-            sync(self._zarr.delete_dir(f"{group}/{name}".rstrip("/")))
+            self._arrays.pop(f"{group}/{name}", None)
+            self._objects.delete_folder(f"{group}/{name}".rstrip("/"))
             return
+        self._groups.discard(group.rstrip("/"))
         present = self.entries(group := group.rstrip("/"))
         kind = f"{group}/".removeprefix(CHALLENGERS).rstrip("/")
         for entry in present:
@@ -216,59 +266,69 @@ class Store:
         self, group: str, name: str, sizes: Mapping[str, int], chunks: Mapping[str, int]
     ) -> None:
         """Create a variable, or replace it, with nothing written."""
-        self.refresh()
-        options = _options(variables_of(group)[name], sizes, chunks)
-        zarr.create_array(self._zarr, name=f"{group}/{name}", overwrite=True, **options)
+        self._make_group(group)
+        self.drop(group, name)
+        self._declare(Chunked.new(f"{group}/{name}", variables_of(group)[name], sizes, chunks))
+
+    def _declare(self, array: Chunked) -> None:
+        self._objects.put(array.document)
+        self._arrays[array.path] = array
+
+    def _make_group(self, group: str) -> None:
+        if group and group not in self._groups:
+            self._make_group(group.rpartition("/")[0])
+            if not self.has(group):
+                self.write_group(group, {})
+            self._groups.add(group)
 
     def save_variables(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
         """Create and fill whole variables, or replace them."""
         for name in set(self.entries(group)) & set(variables):
             self.drop(group, name)
-        sync(self._save(group, variables))
-
-    async def _save(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
-        """Each is encoded in memory first, which saves two of three requests to the store."""
-        await zarr.api.asynchronous.open_group(
-            self._zarr, path=group, zarr_format=3, use_consolidated=False
-        )
-
-        async def save_one(name: str, values: NDArray[Any]) -> None:
-            variable, objects = variables_of(group)[name], dict[str, Any]()
+        self._make_group(group)
+        arrays, waiting, size = dict[str, Chunked](), dict[str, bytes](), 0
+        for name, given in variables.items():
+            values, variable = np.asarray(given), variables_of(group)[name]
             if variable.dtype == IDS:
-                variable = replace(
-                    variable, dtype=values.dtype.name if values.dtype.kind in "iu" else "str"
-                )
-            options = _options(variable, dict(zip(variable.dims, values.shape, strict=True)), {})
-            if values.size < _WORTH_COMPRESSING:
-                options["compressors"] = Crc32cCodec()
-            array = await zarr.api.asynchronous.create_array(MemoryStore(objects), **options)
-            await array.setitem(..., _cast(values, array.dtype))
-            for key, content in objects.items():
-                await self._zarr.set(f"{group}/{name}/{key}", content)
-
-        saves = (save_one(name, np.asarray(values)) for name, values in variables.items())
-        for outcome in await asyncio.gather(*saves, return_exceptions=True):
-            if outcome is not None:  # Raised only now, so that no write outlives the call.
-                raise outcome
+                whole = values.dtype.kind in "iu"
+                variable = replace(variable, dtype=values.dtype.name if whole else "str")
+            sizes = dict(zip(variable.dims, values.shape, strict=True))
+            array = arrays[f"{group}/{name}"] = Chunked.new(f"{group}/{name}", variable, sizes, {})
+            waiting |= array.document
+            for key, content in array.written(..., values, self._objects.get):
+                waiting[key], size = content, size + len(content)
+                if size > _SENT_BYTES:
+                    self._objects.put(waiting)
+                    waiting, size = {}, 0
+        self._objects.put(waiting)
+        self._objects.hold(each for each in waiting.items() if not each[0].endswith(".json"))
+        self._arrays |= arrays
 
     def resize(self, group: str, name: str, sizes: Mapping[str, int]) -> None:
-        self.refresh()
+        """It may only grow."""
         array, dims = self.array(group, name), variables_of(group)[name].dims
-        array.resize([sizes.get(dim, old) for dim, old in zip(dims, array.shape, strict=True)])
+        shape = [int(sizes.get(dim, old)) for dim, old in zip(dims, array.shape, strict=True)]
+        self._declare(Chunked.of(array.path, array.metadata | {"shape": shape}))
 
     def write_region(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
-        array = self.array(group, name)
-        array[index] = _cast(values, array.dtype)
+        self._objects.put(dict(self.array(group, name).written(index, values, self._objects.get)))
 
     def peek(self, group: str, name: str, index: Any = ..., strict: bool = False) -> NDArray[Any]:
         """Read values, some of which may be unwritten. If `strict`, their chunks must exist."""
-        array = self.array(group, name, strict)
+        array = self.array(group, name)
         try:
-            return np.asarray(array[index])
+            return array.read(index, self._existing if strict else self._objects.get)
         except InputError:
             raise
         except (ValueError, RuntimeError) as error:
             raise damage(self, f"a chunk of {group}/{name} is corrupt") from error
+
+    def _existing(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Every chunk is stored, so one that is absent is known to be lost."""
+        if None in (contents := self._objects.get(keys)):
+            raise damage(self, f"{keys[contents.index(None)]} is missing")
+        self._objects.hold(zip(keys, contents, strict=True))
+        return contents
 
     def read(self, group: str, name: str, index: Any = ...) -> NDArray[Any]:
         """Read values, all of which must have been written."""
@@ -277,18 +337,13 @@ class Store:
             raise damage(self, f"part of {group}/{name} is unwritten")
         return values
 
-    def array(self, group: str, name: str, strict: bool = False) -> Any:
-        """The zarr array. A strict one is for reading, and refuses a missing chunk."""
-        path = f"{group}/{name}"
-        if (array := self._arrays.get((path, strict))) is None:
-            view = self._reader(True) if strict else self._zarr
+    def array(self, group: str, name: str) -> Chunked:
+        if (array := self._arrays.get(path := f"{group}/{name}")) is None:
             try:
-                array = zarr.open_array(
-                    view, path=path, mode="r" if strict else "r+", zarr_format=3
-                )
-            except (ValueError, FileNotFoundError, KeyError, TypeError) as error:
+                array = Chunked.of(path, json.loads(self.read_file(f"{path}/zarr.json") or ""))
+            except (ValueError, LookupError, TypeError) as error:
                 raise damage(self, f"{path} is missing or unreadable") from error
-            array = self._arrays[path, strict] = array.with_config(_CONFIG)
+            self._arrays[path] = array
         return array
 
     def dataset(self, group: str, strict: bool) -> "xr.Dataset":
@@ -296,28 +351,30 @@ class Store:
         import xarray as xr  # Slow to import, and workers never need it.
 
         plain: dict[str, Any] = {"consolidated": False, "chunks": None, "decode_cf": False}
+        reader = self._reader(strict)
         with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # Users' files.
-            opened: xr.Dataset = xr.open_zarr(self._reader(strict), group, zarr_format=3, **plain)
+            opened: xr.Dataset = xr.open_zarr(reader, self._prefix + group, zarr_format=3, **plain)
         return opened
+
+    def _reader(self, strict: bool) -> Guarded:
+        return Guarded(self._backend.with_read_only(True), str(self), strict)
 
     # Files beside the variables
 
     def read_file(self, key: str) -> bytes | None:
-        content = sync(self._zarr.get(key, default_buffer_prototype()))
-        return None if content is None else content.to_bytes()
+        return self._objects.get([key])[0]
 
     def write_file(self, key: str, content: bytes, overwrite: bool = True) -> None:
-        write = self._zarr.set if overwrite else self._zarr.claim
-        sync(write(key, default_buffer_prototype().buffer.from_bytes(content)))
+        if overwrite:
+            self._objects.put({key: content})
+        else:
+            self._objects.claim(key, content)
 
     def delete_file(self, key: str) -> None:
-        sync(self._zarr.delete(key))
+        self._objects.delete(key)
 
     def entries(self, folder: str) -> tuple[str, ...]:
-        async def listed() -> tuple[str, ...]:
-            return tuple([name async for name in self._zarr.list_dir(folder) if name])
-
-        return sync(listed())
+        return self._objects.entries(folder)
 
     def remove_empty_folder(self, key: str = "") -> None:
         if isinstance(self.location, Path):
@@ -325,42 +382,9 @@ class Store:
                 (self.location / key).rmdir()
 
     def copy_to(self, other: "Store") -> None:
-        async def keys() -> tuple[str, ...]:
-            return tuple([key async for key in self._zarr.list()])
-
-        for key in sync(keys()):
+        for key in self._objects.every_key():
             other.write_file(key, self.read_file(key) or b"")
-
-    def _reader(self, strict: bool) -> Guarded:
-        return Guarded(self._backend.with_read_only(True), str(self), strict)
-
-    def _group(self, mode: Any) -> zarr.Group:
-        view = self._reader(False) if mode == "r" else self._zarr
-        return zarr.open_group(view, mode=mode, zarr_format=3, use_consolidated=False)
 
 
 def _as_json(value: Any) -> Any:
     return value.as_json() if isinstance(value, Record) else value
-
-
-def _options(variable: Variable, sizes: Mapping[str, int], chunks: Mapping[str, int]) -> Any:
-    """How zarr is to create a variable. Dimensions not named in `chunks` are not cut, but cases."""
-    limits, text = {"case": CASES_PER_CHUNK, **chunks}, variable.dtype == "str"
-    return {
-        "shape": tuple(sizes[dim] for dim in variable.dims),
-        "chunks": tuple(max(1, min(sizes[d], limits.get(d, sizes[d]))) for d in variable.dims),
-        "dtype": str if text else variable.dtype,
-        "fill_value": variable.fill,
-        "compressors": _CODECS,
-        "dimension_names": variable.dims,
-        "attributes": {"description": variable.meaning},
-        "config": _CONFIG,
-    }
-
-
-def _cast(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """zarr would wrap an integer that is out of range, without a word."""
-    cast = values.astype(dtype, copy=False)
-    if cast.dtype.kind in "iu" and cast is not values and not np.array_equal(cast, values):
-        raise OverflowError(f"These values do not fit in {dtype}.")
-    return cast

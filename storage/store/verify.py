@@ -91,7 +91,7 @@ class Inspection:
         except InputError:
             yield Fault(group, name, None, "missing or unreadable")
             return
-        for chunk in np.ndindex(array.cdata_shape if array.ndim else ()):
+        for chunk in np.ndindex(array.grid):
             index = _index(chunk, array.chunks)
             due = self._due((group, name), index)
             try:

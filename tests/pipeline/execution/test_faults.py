@@ -15,7 +15,7 @@ import jostle
 from jostle.pipeline.cli.verifying import verify
 from jostle.pipeline.execution import attempts, isolation
 from jostle.pipeline.study import plan
-from jostle.storage.store import backend, cube, lease
+from jostle.storage.store import backend, cube, lease, objects
 from jostle.storage.store.store import SCRATCH, Store
 
 FRAME = iris_frame()
@@ -132,6 +132,14 @@ def failing(monkeypatch, method, fault):
             raise OSError(number, "scripted")
         return await original(self, key, *arguments, **options)
 
+    direct = getattr(objects, name := "read_file" if method == "get" else "write_file")
+
+    def faulty_at_once(path, *arguments):
+        if number := fault(path):
+            raise OSError(number, "scripted")
+        return direct(path, *arguments)
+
+    monkeypatch.setattr(objects, name, faulty_at_once)
     monkeypatch.setattr(LocalStore, method, faulty)
     monkeypatch.setattr(backend, "RETRY_SECONDS", (0, 0))
 
