@@ -13,7 +13,7 @@ from jostle.tasks.compiled import kernel
 
 LEAST = 1e-15
 """No level is impossible in any class, so every new case can be labelled."""
-_MOST_PATTERNS = 64
+_MOST_PATTERNS = 128
 _SOFTENING = 0.05  # A level that a starting class lacks could otherwise never enter it.
 
 
@@ -121,8 +121,9 @@ class Packed:
             return self
         keys = self.patterns @ len(self.members) ** np.arange(self.patterns.shape[1])
         _, first, twin = np.unique(keys, return_index=True, return_inverse=True)
-        rest: Any = self.members, self.standard[first], np.bincount(twin, self.weights)
-        return Packed(self.coding, self.patterns[first], *rest)
+        order = np.argsort(weights := np.bincount(twin, self.weights), kind="stable")
+        rest: Any = self.members, self.standard[first], weights[order]
+        return Packed(self.coding, self.patterns[first[order]], *rest)
 
     def _blank(self, k: int) -> Classes:
         numbers = self.standard.shape[1], k
@@ -159,8 +160,9 @@ class Packed:
     def posteriors(self, classes: Classes) -> tuple[Floats, Floats]:
         """(case, class), and each case's log density."""
         shares = np.empty((len(self.weights), len(classes.shares)))
-        densities = _expect(self.patterns, self.members, self.standard, *classes.arrays, shares)
-        return shares, densities - self._log_units
+        known = self.patterns, self.members, self.standard
+        densities, logged = _expect(*known, *classes.arrays, shares)
+        return shares, (densities if logged else np.log(densities)) - self._log_units
 
 
 @kernel()
@@ -173,19 +175,23 @@ def _expect(
     means: Floats,
     variances: Floats,
     posteriors: Floats,
-) -> Floats:
-    k, logs, prior = len(shares), np.log(chances), np.log(shares)
+) -> tuple[Floats, bool]:
+    """Each case's density, and whether that is its logarithm."""
+    k, logs, groups = len(shares), np.log(chances), patterns.shape[1]
     table, densities = np.zeros((len(members), k)), np.empty(len(patterns))
     for pattern in range(len(members)):
         for level in members[pattern]:
             for c in range(k if level >= 0 else 0):
                 table[pattern, c] += logs[level, c]
+    if standard.shape[1] == 0 and _by_products(patterns, table, shares, posteriors, densities):
+        return densities, False
     height, steepness = -0.5 * np.log(2 * np.pi * variances), 0.5 / variances
+    prior = np.log(shares)
     for case in range(len(patterns)):
         top = -np.inf
         for c in range(k):
             value = prior[c]
-            for group in range(patterns.shape[1]):
+            for group in range(groups):
                 value += table[patterns[case, group], c]
             for feature in range(standard.shape[1]):
                 gap = standard[case, feature] - means[feature, c]
@@ -199,7 +205,47 @@ def _expect(
         densities[case], scale = top + np.log(total), 1 / total
         for c in range(k):
             posteriors[case, c] *= scale
-    return densities
+    return densities, True
+
+
+@kernel(inline="always")
+def _by_products(
+    patterns: Ints, logs: Floats, shares: Floats, posteriors: Floats, densities: Floats
+) -> bool:
+    """Without an exponential for each case, and four classes at a time. False on underflow."""
+    k, densities[:] = len(shares), 0
+    for first in range(0, k, 4):
+        table, prior, width = np.zeros((len(logs), 4)), np.zeros(4), min(4, k - first)
+        for c in range(width):
+            prior[c] = shares[first + c]
+            for pattern in range(len(logs)):
+                table[pattern, c] = np.exp(logs[pattern, first + c])
+        for case in range(len(patterns)):
+            p, q, r, s = prior[0], prior[1], prior[2], prior[3]
+            for group in range(patterns.shape[1]):
+                row = np.uint64(patterns[case, group])
+                p, q, r, s = (
+                    p * table[row, 0],
+                    q * table[row, 1],
+                    r * table[row, 2],
+                    s * table[row, 3],
+                )
+            densities[case] += p + q + r + s
+            at = np.uint64(first)
+            posteriors[case, at] = p
+            if width > 1:
+                posteriors[case, at + np.uint64(1)] = q
+            if width > 2:
+                posteriors[case, at + np.uint64(2)] = r
+            if width > 3:
+                posteriors[case, at + np.uint64(3)] = s
+    for case in range(len(patterns)):
+        if densities[case] < 1e-200:
+            return False
+        scale = 1 / densities[case]
+        for c in range(k):
+            posteriors[case, c] *= scale
+    return True
 
 
 @kernel()
@@ -219,12 +265,24 @@ def _maximise(
     k, numbers = len(shares), standard.shape[1]
     table, moments = np.zeros((len(members), k)), np.zeros((numbers, k, 3))
     shares[:], chances[:] = LEAST, 0
-    for case in range(len(patterns)):
+    for c in range(0, k, 2):  # Two at a time. An odd last one is taken twice, with half the mass.
+        one, two = np.uint64(c), np.uint64(min(c + 1, k - 1))
+        half, first, second = 0.5 if one == two else 1.0, 0.0, 0.0
+        for case in range(len(patterns)):
+            p, q = (
+                (half * weights[case] * posteriors[case, one]),
+                (half * weights[case] * posteriors[case, two]),
+            )
+            first, second = first + p, second + q
+            for group in range(patterns.shape[1]):
+                row = np.uint64(patterns[case, group])
+                table[row, one] += p
+                table[row, two] += q
+        shares[one] += first
+        shares[two] += second
+    for case in range(len(patterns) if numbers else 0):
         for c in range(k):
             mass = weights[case] * posteriors[case, c]
-            shares[c] += mass
-            for group in range(patterns.shape[1]):
-                table[patterns[case, group], c] += mass
             for feature in range(numbers):
                 gap = standard[case, feature] - means[feature, c]
                 if gap == gap:
@@ -271,9 +329,15 @@ def _climb(
     posteriors, before, total = np.empty((len(patterns), len(shares))), -np.inf, weights.sum()
     parameters = shares, chances, means, variances
     for n_iter in range(1, max_iter + 1):
-        densities, objective = _expect(patterns, members, standard, *parameters, posteriors), 0.0
+        densities, logged = _expect(patterns, members, standard, *parameters, posteriors)
+        objective, product, last = 0.0, 1.0, len(weights) - 1
         for case in range(len(weights)):
-            objective += weights[case] * densities[case]
+            if logged:
+                objective += weights[case] * densities[case]
+                continue
+            product *= densities[case]  # Cases of equal weight can share a logarithm.
+            if product < 1e-100 or case == last or weights[case + 1] != weights[case]:
+                objective, product = objective + weights[case] * np.log(product), 1.0
         objective /= total
         converged = abs(objective - before) < tol
         if converged or n_iter == max_iter:

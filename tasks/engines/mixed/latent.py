@@ -153,7 +153,10 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
     @checks.method("ndarray of shape (n_cases, n_classes) -- Rows that add up to 1.")
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Give each class's posterior probability. A level that `fit` did not see is a gap."""
-        return self._packed(X, None).posteriors(self._classes)[0]
+        # What is kept holds on to X, so that no other table can take its id.
+        key = "labelled", id(self._classes.coding), id(X)
+        packed = self._shared(key, lambda: (self._packed(X, None), X))[0]
+        return packed.posteriors(self._classes)[0]
 
     @checks.method("float -- Higher is better.")
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:

@@ -87,7 +87,7 @@ class Leiden(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
         def build() -> tuple[Any, list[float]]:
             links = sparse.triu(connectivities(*self._neighbours(cases, k)), 1, "coo")
-            edges = np.column_stack([links.row, links.col]).astype(np.int64)
+            edges = zip(links.row.tolist(), links.col.tolist(), strict=True)  # Faster than arrays.
             return igraph.Graph(len(cases), edges), links.data.tolist()
 
         graph, weights = self._shared(("graph", self.metric, k), build)

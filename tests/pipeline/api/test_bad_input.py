@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import Halves, iris_frame
-from sklearn.cluster import DBSCAN, AgglomerativeClustering
+from sklearn.cluster import DBSCAN, AgglomerativeClustering, SpectralClustering
 from sklearn.manifold import TSNE
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,7 +21,7 @@ FRAME = iris_frame()
         (jostle.KMeans, {}, "must be an instance"),
         (StandardScaler(), {}, "gives no labels"),
         (make_pipeline(TSNE(), Halves()), {}, "TSNE cannot transform"),
-        (DBSCAN(metric="precomputed"), {}, "precomputed"),
+        (SpectralClustering(affinity="precomputed"), {}, "precomputed"),
         (DBSCAN(), {"assignment": "predict"}, "has no predict"),
         (Halves(), {"resamples": 0}, "resamples must be a whole number"),
         (Halves(), {"starts": 2.5}, "starts must be a whole number"),

@@ -103,7 +103,8 @@ def test_python_takes_every_option_with_the_same_default():
         if option.table in ("method", "slurm") or name in others:
             continue
         if option.table == "resampling":
-            assert (option.field.default, option.key in schemes) == (None, True)
+            key = {"feature_fraction": "features"}.get(option.key, option.key)
+            assert (option.field.default, key in schemes) == (None, True)
         elif option.table == "thresholds":
             assert defaults(jostle.Comparison.alarms)["max_drop"] is None
         else:

@@ -51,8 +51,10 @@ def test_units_that_differ_a_thousandfold_are_named_unless_scaled():
 
 def test_standardised_principal_components_are_pointed_out():
     frame = FRAME.set_axis(["X_pca_1", "X_pca_2"], axis=1)
-    assert "--no-scale" in cautions(scaled(jostle.KMeans(3)), frame)
-    assert cautions(jostle.KMeans(3), frame) == ""
+    lead = str(jostle.run(jostle.Study(scaled(jostle.KMeans(3)), **SMALL), frame)).split("\n\n")[0]
+    assert lead.startswith("Read this first")
+    assert "--no-scale" in lead
+    assert "--no-scale" not in str(jostle.run(jostle.Study(jostle.KMeans(3), **SMALL), frame))
 
 
 def test_a_running_number_in_an_array_is_pointed_out():

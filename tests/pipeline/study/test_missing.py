@@ -57,7 +57,7 @@ def seen(monkeypatch):
         HDBSCAN(copy=True),  # It would call them noise, and no case is nearest to them.
         make_pipeline(
             ColumnTransformer([("fill", SimpleImputer(), ["sl"])], remainder="passthrough"),
-            Halves(),
+            jostle.KMeans(2),
         ),
     ],
     ids=["bare", "scaled", "hdbscan", "half filled"],

@@ -10,6 +10,7 @@ from numba.extending import is_jitted
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
+from jostle import KMedoids, LatentClass, Leiden
 from jostle.errors import InputError
 from jostle.tasks import engines
 from jostle.tasks.engines.batch import check_parameters, fit_starts
@@ -115,13 +116,15 @@ def test_every_kernel_has_one_signature_and_releases_the_gil(wine):
         ):
             model.fit(X, sample_weight=ones).score(X)
             fit_starts(model, X, ones, np.array(SEEDS, np.uint32), [X, X[:1], X[:0]], True)
+        for model in (LatentClass(2), KMedoids(2), KMedoids(2, "euclidean"), Leiden()):
+            model.fit(X)
     kernels = {
         value
         for module in pkgutil.walk_packages(engines.__path__, f"{engines.__name__}.")
         for value in vars(importlib.import_module(module.name)).values()
         if is_jitted(value) and value.targetoptions.get("inline") != "always"
     }
-    assert len(kernels) == 8
+    assert len(kernels) == 14
     assert {(len(each.signatures), each.targetoptions["nogil"]) for each in kernels} == {(1, True)}
 
 

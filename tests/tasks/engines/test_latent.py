@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import close
 from scipy.special import logsumexp
 from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
@@ -85,3 +86,15 @@ def test_text_and_new_levels():
 
 def test_a_gaussian_feature_with_few_values_collapses():
     assert LatentClass(3, categorical=[], init=CLASS).fit(np.c_[CLASS == 0, NUMBERS]).degenerate_
+
+
+@pytest.mark.parametrize(("k", "features"), [(1, 9), (3, 9), (4, 9), (7, 30), (3, 1500)])
+def test_posteriors_follow_from_the_probabilities_even_where_their_product_underflows(k, features):
+    X = np.random.default_rng(0).integers(2, size=(60, features))
+    model = LatentClass(k, random_state=0).fit(X)
+    logs = np.log(model.weights_) + sum(
+        np.log(own.T[column]) for own, column in zip(model.probabilities_, X.T, strict=True)
+    )
+    density = np.logaddexp.reduce(logs, axis=1)
+    close(model.predict_proba(X), np.exp(logs - density[:, None]), 1e-9)
+    close(model.score(X), density.mean(), 1e-8)
