@@ -160,7 +160,7 @@ class Root(Record):
     )
     processors: list[str] = _about("The processors of its workers", [])
     time_limit: float | None = _about("The latest limit on a fit, in seconds", None)
-    bundle: str | None = _about("At a URL, the SHA-256 of `.jostle-summaries`", None)
+    bundle: str | None = _about("At a URL, the SHA-256 of `fits/sample/summaries.zip`", None)
     complete: bool = _about("Whether the summaries are there", False)
 
     @property

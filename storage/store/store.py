@@ -42,8 +42,9 @@ SPARE = "spare"
 
 SETTINGS = "settings"
 """A folder with a whole store for each other setting of a sweep."""
-BUNDLE = ".jostle-summaries"
-"""At a URL, a copy of the small objects in one, so that a reader makes few requests."""
+BUNDLE = "fits/sample/summaries.zip"
+"""At a URL, a copy of the small objects in one, so that a reader makes few requests. Anywhere
+but in a variable's folder, zarr would warn of it."""
 _BUNDLED_BYTES = 2**16
 _SENT_BYTES = 2**26
 _INLINE = {"kind": "inline", "must_understand": False}
@@ -175,7 +176,7 @@ class Store:
 
     def _nodes(self, group: str) -> Iterator[tuple[str, Any]]:
         """The metadata of all that lies under a group."""
-        for name in sorted(set(self.entries(group)) - {"zarr.json", SCRATCH, BUNDLE, SETTINGS}):
+        for name in sorted(set(self.entries(group)) - {"zarr.json", SCRATCH, SETTINGS}):
             if (path := f"{group}/{name}".lstrip("/")) in self._arrays:
                 yield path, self._arrays[path].metadata
                 continue

@@ -86,7 +86,8 @@ def test_damage_is_found_marked_and_computed_again(
     elif lost:
         (store / key).unlink()
     else:
-        (store / key).write_bytes(b"\0" + (store / key).read_bytes()[1:])
+        first, *rest = (store / key).read_bytes()
+        (store / key).write_bytes(bytes([first ^ 1, *rest]))
     before = files_in(store)
     assert not verify(Store(store), repair=False)
     report = said(capsys.readouterr().out)

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info
 import jostle
 from jostle.pipeline.stages import consensus, reductions
 from jostle.pipeline.study import plan
-from jostle.storage.store import cube, store
+from jostle.storage.store import chunks, cube
 from jostle.tasks.statistics import tally
 from jostle.tasks.statistics.variance import all_pairs
 
@@ -67,7 +67,7 @@ def test_block_size_changes_nothing(seed, samples, starts, lanes):
     plain = run(seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "block_shape", lambda *_: (samples, starts))
-        patch.setattr(store, "CASES_PER_CHUNK", 64)
+        patch.setattr(chunks, "CASES_PER_CHUNK", 64)
         patch.setattr(cube, "_POSTERIORS_APART", 1000 * (lanes % 2))
         patch.setattr(reductions, "LANES", (lanes, lanes))
         patch.setattr(reductions, "SLAB_LABELS", 1000)
