@@ -81,8 +81,8 @@ def beats_null(asked, values, result):
         recipes, adopts = (design.recipe, design.refit_recipe), design.search == "adopt"
         with one_thread():
             own = sweep.trial_reference(*about, *recipes, design.reference_starts, adopts)
-            fits = sweep.trial_refits(
-                *about, recipes[1], own, range(asked.resamples), design.starts
+            (fits,) = sweep.trial_refits(
+                job, range(asked.resamples), [(about[1], design.starts)], recipes[1], own
             )
         recurrence = trials.finish_trial(own, design.starts, fits)["recurrence"]
         if observed is not None and recurrence >= observed:

@@ -34,6 +34,7 @@ from jostle.pipeline.present.report.figures import changes as _changes
 from jostle.pipeline.present.report.figures import clusters as _clusters
 from jostle.pipeline.present.report.figures import matrices as _matrices
 from jostle.pipeline.present.report.figures import models as _models
+from jostle.pipeline.present.report.figures import settings as _settings
 from jostle.pipeline.present.report.figures import sources as _sources
 from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
 from jostle.pipeline.present.report.projection import ShownCases
@@ -238,6 +239,46 @@ def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
     With a null and no sweep, it shows the observed value beside each null data set's.
     """
     return _models.sweep(_canvas(ax), finished_run(result))
+
+
+@_figure("the run has no sweep")
+def tree(result: _Run, *, ax: Axes | None = None) -> Axes:
+    """The clusters of a sweep from one K or resolution to the next, coloured by recurrence.
+
+    Of a grid, it shows the settings that differ from the recommended one only in that number.
+    """
+    run = finished_run(result)
+    return _settings.tree(_canvas(ax), run, _settings.main_chain(run))
+
+
+@_figure(
+    "the run has no consensus",
+    columns="list of str, optional -- The categories for the bars. By default the first two.",
+)
+def consensus(
+    result: _Run, *, columns: Iterable[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The consensus matrix in the order of its tree, under bars of classes and known labels.
+
+    For one setting of a sweep, give ``result.at(k=4)``.
+    """
+    named = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    return _settings.heatmap(_canvas(ax), finished_run(result), named)
+
+
+@_figure("the run has no consensus")
+def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
+    """The distribution of the consensus matrix's values, for each setting that `tree` shows."""
+    run = finished_run(result)
+    swept = run.trials and run.trials.parameter and run.settings
+    return _settings.cdf(_canvas(ax), run, _settings.main_chain(run) if swept else None)
+
+
+@_figure("the run has no sweep with a consensus")
+def delta_area(result: _Run, *, ax: Axes | None = None) -> Axes:
+    """The relative gain in the area under the consensus CDF, and PAC, for each K."""
+    run = finished_run(result)
+    return _settings.delta_area(_canvas(ax), run, _settings.main_chain(run))
 
 
 @_figure("it is not given a comparison")

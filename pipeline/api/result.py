@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import catalogue, sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, Store, set_group
 
@@ -84,6 +84,21 @@ class Result:
         """Every trial of the sweep and the null reference, if either was asked for."""
         return self._dataset("sweep") if self._read().trials else None
 
+    def at(self, **values: Any) -> "Result":
+        """The whole result of one setting of a sweep, as a run of its own would give it.
+
+        Parameters
+        ----------
+        **values
+            The setting's value of each swept parameter, as in ``result.at(method="ward", k=4)``.
+
+        Raises
+        ------
+        InputError
+            If no setting has those values, or several do, or its fit failed.
+        """
+        return Result(sweeps.at(self._read(), values).store)
+
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
 
@@ -108,9 +123,9 @@ class Result:
         kind : str
             "clusters", "cases", "fits", "overall", "scores", "cluster_pairs", "features",
             "starts", "pairs", "batches", "challengers", "refit_solutions", "models", "sweep",
-            "consensus" or "solutions".
+            "tree", "solutions", "consensus", "consensus_classes" or "consensus_cdf".
         name : str, default "original"
-            The evaluation set. The last four kinds belong to the whole run.
+            The evaluation set. The kinds from "models" on belong to the whole run.
 
         Raises
         ------
@@ -119,15 +134,17 @@ class Result:
         """
         run = self._read()
         run.check_complete()
-        if kind in tables.OF_SET:
-            frame = tables.OF_SET[kind](run, name)
-        elif kind in tables.OF_RUN:
-            frame = tables.OF_RUN[kind](run)
+        if kind in catalogue.OF_SET:
+            frame = catalogue.OF_SET[kind](run, name)
+        elif kind in catalogue.OF_RUN:
+            frame = catalogue.OF_RUN[kind](run)
         else:
-            kinds = ", ".join([*tables.OF_SET, *tables.OF_RUN])
+            kinds = ", ".join([*catalogue.OF_SET, *catalogue.OF_RUN])
             raise InputError(f"There is no table {kind!r}; choose among {kinds}.")
         if frame is None:
-            raise InputError(f"This run has no table {kind!r}, which needs {_NEEDS[kind]}.")
+            raise InputError(
+                f"This run has no table {kind!r}, which needs {catalogue.NEEDS[kind]}."
+            )
         return frame
 
     def _read(self) -> Stored:
@@ -139,20 +156,6 @@ class Result:
         if not (run := self._read()).root.block:
             run.check_complete()
         return self._store.dataset(group, strict=run.root.complete)
-
-
-_NEEDS = {
-    "features": "the features, which from_labels does not have",
-    "starts": "fits with an objective to rank them by",
-    "pairs": "pairs= and the set 'original'",
-    "batches": "batch= or strata, and the set 'original'",
-    "models": "a MixtureSearch",
-    "sweep": "sweep= or null=",
-    "consensus": "consensus=",
-    "solutions": "a search",
-    "challengers": "a search that found a sound solution",
-    "refit_solutions": "refits that fall into distinct solutions",
-}
 
 
 def open_result(store: str | os.PathLike[str]) -> Result:

@@ -94,9 +94,11 @@ def run(
         which -1 is noise, and returns a number.
     consensus : bool, list of ids or mask, default False
         Build the case x case matrix, for all cases or these: at most 20,000.
-    sweep : mapping with one entry, optional
-        A parameter and its values, such as ``{"k": range(2, 9)}`` or
-        ``{"pca__n_components": [2, 4]}``. The study is repeated for each, on the same samples.
+    sweep : mapping, optional
+        Parameters and their values, such as ``{"k": range(2, 9), "pca__n_components": [2, 4]}``.
+        The study is repeated for each combination, on the same samples; see `Result.at`. The
+        values of "method" are names as on the command line or clusterers, which take the place of
+        the last step, or whole pipelines. A mapping gives them names of your own.
     null : int, default 0
         Repeat the study, and any sweep, on this many data sets without clusters. With 19, the
         smallest p-value is 0.05.
@@ -163,6 +165,7 @@ def prepare(
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
     if (trials := Sweep.of(sweep, null, drawn, design, inputs)) is not None:
-        fits = (1 + trials.trials(design)) * study.resamples * design.starts
+        starts = sum(each.design.starts for each in trials.planned(design).settings)
+        fits = (1 + trials.nulls) * study.resamples * starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
     return Request(design, inputs, questions, trials, time_limit, drawn, null_model is not None)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jostle.pipeline.cli.flags import Command, Commands, given, taking
+from jostle.pipeline.cli.flags import Command, Commands, given, stored, taking
 
 app = typer.Typer(
     cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
@@ -18,6 +18,10 @@ StorePath = Annotated[str, typer.Argument(metavar="STORE", help="The place that 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
 Full = Annotated[
     bool, typer.Option("--full", help="Add components, scores, fates, pairs, cases and means.")
+]
+At = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="One setting of a sweep. May be repeated."),
 ]
 _DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
 _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm", "output")
@@ -83,17 +87,15 @@ def run(
 
 
 @command
-def show(store: StorePath, as_json: Json = False, full: Full = False) -> None:
+def show(store: StorePath, as_json: Json = False, full: Full = False, at: At = None) -> None:
     """Print the verdict of a stored run, or how far it has come."""
     from jostle.pipeline.cli.printing import print_verdict
     from jostle.pipeline.present import export
-    from jostle.pipeline.results.stored import Stored
-    from jostle.storage.store import Store
 
     if as_json:
-        print(json.dumps(export.as_json(Stored(Store(store))), indent=2, allow_nan=False))
+        print(json.dumps(export.as_json(stored(store, at)), indent=2, allow_nan=False))
     else:
-        print_verdict(Store(store), full)
+        print_verdict(stored(store, at), full, store, at)
 
 
 @command
@@ -111,13 +113,12 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the tables.")],
     format: Annotated[Format, typer.Option(help="Parquet keeps ids byte for byte.")] = Format.csv,
     overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
 ) -> None:
     """Write a stored run's tables: clusters, cases, fits and the rest."""
     from jostle.pipeline.present import export
-    from jostle.pipeline.results.stored import Stored
-    from jostle.storage.store import Store
 
-    for path in export.export(Stored(Store(store)), folder, format.value, overwrite):
+    for path in export.export(stored(store, at), folder, format.value, overwrite):
         print(path)
 
 
@@ -125,15 +126,17 @@ def export(
 def report(
     store: StorePath,
     page: Annotated[str | None, _file("The file to write. Default: beside the store.")] = None,
+    at: At = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
     from jostle.pipeline.api.report import write_report
+    from jostle.pipeline.api.result import Result
     from jostle.pipeline.cli.reporting import report_beside
     from jostle.storage.store import Store
 
     if page is not None:
-        write_report(store, page)
-    print(report_beside(Store(store)) if page is None else page)
+        write_report(Result(stored(store, at).store), page)
+    print(report_beside(Store(store), at) if page is None else page)
 
 
 @command

@@ -10,7 +10,6 @@ import typer
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store import Store
 
 
 def print_sections(sections: Sequence[Section]) -> None:
@@ -22,11 +21,11 @@ def print_sections(sections: Sequence[Section]) -> None:
     typer.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_verdict(store: Store, full: bool) -> None:
-    run = Stored(store)
+def print_verdict(run: Stored, full: bool, store: str | None, at: list[str] | None = None) -> None:
+    """`store` and `at` are as the user typed them."""
     sections = verdict(run, full)
-    if store.location is not None and run.root.complete and not full:
-        where = shlex.quote(store.given)
-        commands = f"jostle show {where} --full; jostle export {where} DIR"
+    if store is not None and run.root.complete and not full:
+        where, setting = shlex.quote(store), "".join(f" --at {shlex.quote(a)}" for a in at or ())
+        commands = f"jostle show {where}{setting} --full; jostle export {where} DIR{setting}"
         sections.append(Section("More", [commands]))
     print_sections(sections)

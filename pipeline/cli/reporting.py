@@ -1,18 +1,19 @@
 """The report that a command leaves beside its store, on disk or in object storage."""
 
+import re
 import warnings
 import zlib
 from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.cli.flags import stored
 from jostle.pipeline.present.report import run_page
 from jostle.pipeline.present.report.saving import is_same_study, was_edited
-from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import Store
 
 
-def report_beside(store: Store) -> str:
+def report_beside(store: Store, at: list[str] | None = None) -> str:
     """Write run.html for run.zarr, or run-2.html unless that is this study's report, unedited."""
     where = store.location
     if isinstance(where, Path):
@@ -25,8 +26,9 @@ def report_beside(store: Store) -> str:
         if parent.endswith(":/"):
             raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
         folder, prefix = Store(parent), f"{parent}/"
-    page = run_page(Stored(store)).encode()
+    page = run_page(stored(store.given, at)).encode()
     stem = name[:-5] if name.lower().endswith(".zarr") else name
+    stem += "".join(re.sub(r"[^\w.]+", "-", f"-{each}") for each in at or ())
     for number in count(1):
         key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"
         if isinstance(where, Path) and _is_other_than_a_file(where.parent / key):

@@ -15,6 +15,7 @@ from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.present.verdict.design import planned
 from jostle.pipeline.present.verdict.page import Section, printable
+from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.stages.identity import check_store
@@ -66,7 +67,7 @@ def _run(request: Request, setup: Setup, full: bool) -> None:
     began, store = time.monotonic(), Store(setup.store)
     with stoppable(resumable=store.location is not None):
         carry_out(request, store, setup.scheduler, setup.settings.run.workers, progress=True)
-    print_verdict(store, full)
+    print_verdict(Stored(store), full, setup.store)
     report = _report(store) if setup.settings.output.report else ""
     print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
 
@@ -88,17 +89,22 @@ def _dry_run(request: Request, setup: Setup) -> None:
     design, root = request.design, request.root()
     where = setup.scheduler, setup.settings.run.workers
     with open_scheduler(*where, Progress(True), dry=True) as scheduler:
-        layout = request.layout(scheduler.workers)
-        needs, fits = request.needs(layout), layout.samples * layout.starts
+        needs, grid = request.whole_needs(scheduler.workers), request.grid(None)
+        layout = request.layout(scheduler.workers, settings=1 + len(needs.settings))
+        fits = layout.samples * layout.starts
         done = finished_fits(store) if stored else 0
         work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"
         if request.inputs.given is None:
             work += f", and up to {design.reference_starts} for the reference"
         if design.search != "off":
             work += f"; a search, and up to {MOST_CHALLENGERS * layout.samples:,} challengers"
-        if request.sweep is not None:
-            work += f"; {request.sweep.trials(design) * fits:,} more for the sweep and null data"
+        if grid is not None:
+            starts = sum(each.design.starts for each in grid.settings) * (1 + grid.record.nulls)
+            more = starts * layout.samples - (fits if "" in grid.record.stores else 0)
+            work += f"; {more:,} more for the sweep and null data"
         disk = f"up to {size_in_words(needs.disk)}"
+        if needs.settings:
+            disk += f" with a whole store for each of {1 + len(needs.settings):,} settings"
         if needs.posteriors:
             disk += f", of which posteriors take {size_in_words(needs.posteriors)}"
         each = count(layout.block_samples * layout.block_starts, "fit")

@@ -29,13 +29,13 @@ def verify(store: Store, repair: bool) -> bool:
         print_sections([Section("Repaired", ["The root's zarr.json is restored."])])
     with Lease(store) if repair else nullcontext():
         inspection = Inspection(store)
-        if not inspection.faults:
+        if not (faults := inspection.every_fault()):
             state = "" if inspection.root.complete else " The run is not finished."
             print_sections([Section("Sound", [f"No chunk is missing or corrupt.{state}"])])
             return True
         columns = {
-            "object": [fault.key for fault in inspection.faults],
-            "problem": [fault.problem for fault in inspection.faults],
+            "object": list(faults),
+            "problem": list(faults.values()),
         }
         redo = count(inspection.spoiled(), "fit")
         if repair:
@@ -43,6 +43,6 @@ def verify(store: Store, repair: bool) -> bool:
             advice = f"Marked. Run the same study again to redo {redo} and the summaries."
         else:
             advice = f"Repairing costs {redo}. Add --repair, then run the same study again."
-    title = f"Damaged: {count(len(inspection.faults), 'fault')}"
+    title = f"Damaged: {count(len(faults), 'fault')}"
     print_sections([Section(title, [Grid(columns, words=("object", "problem")), advice])])
     return repair

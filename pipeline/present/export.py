@@ -11,7 +11,7 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.present.verdict.design import what_ran
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import catalogue
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.files import write_whole
 
@@ -19,19 +19,19 @@ LARGEST_MATRIX = 2_000
 """A consensus matrix of more cases is better read from the store than from a table."""
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
-_TOO_LONG_FOR_JSON = ("cases", "fits", "challengers", "consensus")
+_TOO_LONG_FOR_JSON = ("cases", "fits", "challengers", "consensus", "consensus_cdf")
 
 
 def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, pd.DataFrame]]:
     """Every table that the run has, with the evaluation sets stacked under a `set` column."""
-    for kind, of_set in tables.OF_SET.items():
+    for kind, of_set in catalogue.OF_SET.items():
         by_set = {name: None if kind in leave_out else of_set(run, name) for name in run.root.sets}
         if parts := [table.assign(set=name) for name, table in by_set.items() if table is not None]:
             # Stacking signed, unsigned and text ids would round them, or not fit in one column.
             if "case" in parts[0] and len({part["case"].dtype for part in parts}) > 1:
                 parts = [part.astype({"case": str}) for part in parts]
             yield kind, pd.concat(parts, ignore_index=True)
-    for kind, of_run in tables.OF_RUN.items():
+    for kind, of_run in catalogue.OF_RUN.items():
         if kind not in leave_out and (table := of_run(run)) is not None:
             yield kind, table
 

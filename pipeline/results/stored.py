@@ -1,7 +1,8 @@
 """A store as the tables and the verdict read it."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, STATUS, Store, set_group
+from jostle.storage.store.backend import damage
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
+from jostle.storage.store.store import SETTINGS
 from jostle.storage.store.variables import CHALLENGERS
 from jostle.tasks.arrays import Array, Floats, Ints, Mask, Values, is_dense
 from jostle.tasks.statistics.marks import Marks
@@ -36,6 +39,13 @@ class Group:
             values = self.store.read(self.path, name)
             self._read[name] = values.astype(object) if values.dtype.kind == "T" else values
         return self._read[name]
+
+
+def as_column(cells: Floats, levels: Array) -> Any:
+    """Numbers as they are, or codes as the levels for which they stand."""
+    if not len(levels):
+        return cells
+    return pd.Categorical.from_codes(np.nan_to_num(cells, nan=-1).astype(int), pd.Index(levels))
 
 
 class EvaluationSet(Group):
@@ -127,6 +137,38 @@ class Stored:
         """What the sweep and the null asked for, once they are finished."""
         return self.root.sweep if self.root.sweep and self.root.sweep.finished else None
 
+    @property
+    def grid(self) -> SweepRecord:
+        """The same, of a run that is known to have one."""
+        assert self.trials is not None
+        return self.trials
+
+    @cached_property
+    def settings(self) -> "list[Stored | None]":
+        """The run of each setting of its sweep, or None where the fit failed."""
+        runs: list[Stored | None] = []
+        for place, key in enumerate(self.trials.stores if self.trials else ()):
+            if self.sweep["message"][place, 0]:
+                runs.append(None)
+            elif key and (store := self.store.setting(key)).is_vacant():
+                raise damage(self.store, f"the setting in {SETTINGS}/{key} is missing")
+            else:
+                runs.append(Stored(store) if key else self)
+        return runs
+
+    @cached_property
+    def other_columns(self) -> pd.DataFrame:
+        """Those of the table that are no features, with text as categories."""
+        group, columns = Group(self.store, "columns"), dict[str, Any]()
+        for place, name in enumerate(group["column"] if self.root.columns else ()):
+            levels = group["level"][group["level_column"] == place]
+            columns[name] = as_column(group["value"][place], levels)
+        return pd.DataFrame(columns)
+
+    def categories(self) -> "dict[str, pd.Series[Any]]":
+        columns = self.other_columns.select_dtypes("category")
+        return {name: columns[name] for name in columns.columns if columns[name].nunique() > 1}
+
     def check_name(self, name: str) -> None:
         if name not in self.root.sets:
             raise InputError(
@@ -202,3 +244,19 @@ class Stored:
         counts = {word: int((words == word).sum()) for word in STATUSES}
         pending = self.root.resamples * self.root.starts - sum(counts.values())
         return counts | {"pending": pending}
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def remembered(function: Function) -> Function:
+    """Work it out once for each view of a run. Callers must not change what it gives."""
+
+    @wraps(function)
+    def once(run: Stored, *arguments: Any) -> Any:
+        known = vars(run).setdefault("_remembered", {})
+        if (key := (function.__name__, *arguments)) not in known:
+            known[key] = function(run, *arguments)
+        return known[key]
+
+    return once  # type: ignore[return-value]

@@ -1,6 +1,5 @@
 """The stored summaries as tidy tables, for `Result.table`, exports and the terminal alike."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ import pandas as pd
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.store.variables import STATISTICS
-from jostle.tasks.arrays import Array, known_mean, known_quantiles, ratio
+from jostle.tasks.arrays import Array, known_mean, ratio
 from jostle.tasks.statistics.marks import (
-    BAND,
     FEWEST_CASES,
     GAP_LEVEL,
     NOT_MEASURED,
@@ -20,7 +18,6 @@ from jostle.tasks.statistics.marks import (
     TOO_SMALL,
     cause_for,
 )
-from jostle.tasks.statistics.significance import p_adjusted
 
 _OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
 
@@ -31,7 +28,7 @@ def _grid(**axes: Array) -> dict[str, Array]:
     return {name: values[at] for (name, values), at in zip(axes.items(), places, strict=True)}
 
 
-def _spread(prefix: str, names: Any, values: Array) -> dict[str, Array]:
+def spread(prefix: str, names: Any, values: Array) -> dict[str, Array]:
     """A column for each place on the last axis."""
     return {f"{prefix}{name}": values[..., place].ravel() for place, name in enumerate(names)}
 
@@ -44,7 +41,7 @@ def _declared(stored: EvaluationSet, table: str) -> dict[str, Array]:
 
 def variances(stored: EvaluationSet, prefix: str) -> dict[str, Array]:
     """A column for each component, and one for their total."""
-    return _spread("", SOURCES, stored[f"{prefix}_variance"]) | {
+    return spread("", SOURCES, stored[f"{prefix}_variance"]) | {
         "total": stored[f"{prefix}_total"].ravel()
     }
 
@@ -59,12 +56,12 @@ def _components(stored: EvaluationSet, prefix: str) -> dict[str, Array]:
         parts | {"total": (total, stored[f"{prefix}_total_interval"])}
     ).items():
         columns[name] = estimate.ravel()
-        columns |= _spread(f"{name}_", ("low", "high"), interval)
+        columns |= spread(f"{name}_", ("low", "high"), interval)
         columns[f"{name}_sd"] = np.sqrt(np.where(estimate >= 0, estimate, np.nan)).ravel()
     shares = np.where(variance[..., :1] >= 0, ratio(variance, total[..., None]), np.nan)
-    columns |= _spread("share_", SOURCES, shares)
+    columns |= spread("share_", SOURCES, shares)
     if f"{prefix}_reml" in stored:
-        columns |= _spread("reml_", SOURCES, stored[f"{prefix}_reml"])
+        columns |= spread("reml_", SOURCES, stored[f"{prefix}_reml"])
     return columns
 
 
@@ -78,11 +75,11 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         "cluster": stored.clusters,
         "size": stored["size"],
         "recurrence": stored["recurrence"],
-        **_spread("band_", ("low", "high"), stored["recurrence_band"]),
+        **spread("band_", ("low", "high"), stored["recurrence_band"]),
         "verdict": _verdicts(run, name),
         "matched_jaccard": stored["jaccard_summary"][:, 0],
-        **_spread("matched_jaccard_", ("sd", "min", "max"), stored["jaccard_summary"][:, 1:]),
-        **_spread("matched_size_", ("mean", "sd", "min", "max"), stored["size_summary"]),
+        **spread("matched_jaccard_", ("sd", "min", "max"), stored["jaccard_summary"][:, 1:]),
+        **spread("matched_size_", ("mean", "sd", "min", "max"), stored["size_summary"]),
     }
     of_recurrence = ("recurrence_error", "recurrence_without_failures", "fits_counted")
     columns |= {key: stored[key] for key in (*of_recurrence, "dissolved", "recovered")}
@@ -92,7 +89,7 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         "partner": pd.Series(stored.clusters[partner]).convert_dtypes().where(traded > 0),
         "partner_support": traded,
         "coassociation": np.diagonal(stored["coassociation"]),
-        **_spread("fate_", stored["outcome"], stored["fate_share"]),
+        **spread("fate_", stored["outcome"], stored["fate_share"]),
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
     columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
@@ -146,8 +143,8 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
             "cluster": stored.called(stored["reference"]),
             **{key: stored[key] for key in ("own_support", "unresolved", "times_drawn")},
             **{f"variance_{key}": value for key, value in variances(stored, "case").items()},
-            **_spread("support_", stored.clusters, stored["support"]),
-            **_spread("membership_", stored.clusters, stored["membership"]),
+            **spread("support_", stored.clusters, stored["support"]),
+            **spread("membership_", stored.clusters, stored["membership"]),
             **_declared(stored, "cases"),
         }
     )
@@ -161,10 +158,10 @@ def fits(run: Stored, name: str) -> pd.DataFrame:
         "unmatched": stored["unmatched"].ravel(),
         "outlying_sample": stored["outlying_sample"].repeat(run.root.starts),
         "extreme_start": stored["extreme_start"].ravel(),
-        **_spread("best_jaccard_", stored.clusters, stored["best_jaccard"]),
-        **_spread("matched_jaccard_", stored.clusters, stored["matched_jaccard"]),
+        **spread("best_jaccard_", stored.clusters, stored["best_jaccard"]),
+        **spread("matched_jaccard_", stored.clusters, stored["matched_jaccard"]),
     }
-    scores = _spread("", stored["score"], np.moveaxis(stored["scores"], 0, 2))
+    scores = spread("", stored["score"], np.moveaxis(stored["scores"], 0, 2))
     return pd.DataFrame(
         columns | {f"score_{k}" if k in columns else k: v for k, v in scores.items()}
     )
@@ -179,7 +176,7 @@ def overall(run: Stored, name: str) -> pd.DataFrame:
         "noise": (stored["reference"] < 0).sum(),
         "successful_headline_fits": successful.sum(),
         "mean_unmatched": unmatched[successful].mean(),
-        **_spread("count_", ("low", "high"), stored["count_interval"]),
+        **spread("count_", ("low", "high"), stored["count_interval"]),
         **{
             key: stored[key].item()
             for key in ("within", "between", "contrast", "partners", "spread_in_top_tenth")
@@ -189,11 +186,12 @@ def overall(run: Stored, name: str) -> pd.DataFrame:
     row |= _declared(stored, "overall")
     if name == ORIGINAL and "ambiguous" in run.consensus:
         row["ambiguous_pairs"] = run.consensus["ambiguous"].item()
-    return pd.DataFrame(row | _cause(run, stored))
+    return pd.DataFrame(row | cause(run, name))
 
 
-def _cause(run: Stored, stored: EvaluationSet) -> dict[str, Any]:
+def cause(run: Stored, name: str) -> dict[str, Any]:
     """What a better optimiser would leave of the disagreement between single starts."""
+    stored = run.evaluation(name)
     single, challenged = 2 * stored["pair_total"].item(), "missed_sample" in stored
     known = np.nan
     if challenged:
@@ -218,7 +216,7 @@ def challengers(run: Stored, name: str) -> pd.DataFrame | None:
     own, stored, names = run.cubes()[1], run.cubes(name)[1], run.evaluation(name)
     columns = _grid(sample=own["sample"], solution=np.flatnonzero(run.search["challenger"]))
     columns |= {key: own[key].ravel() for key in _OF_FITS if key in own}
-    columns |= _spread("best_jaccard_", names.clusters, stored["best_jaccard"])
+    columns |= spread("best_jaccard_", names.clusters, stored["best_jaccard"])
     return pd.DataFrame(columns | {"pair_disagreement": stored["scores"][0].ravel()})
 
 
@@ -240,9 +238,9 @@ def solutions(run: Stored) -> pd.DataFrame | None:
     if run.criterion:
         columns["criterion"] = -search["merit"]
     columns |= {k: search[k] for k in ("reached", "disagreement", "suspect", "plain", "challenger")}
-    columns |= _spread("size_", range(search["size"].shape[1]), search["size"])
+    columns |= spread("size_", range(search["size"].shape[1]), search["size"])
     return pd.DataFrame(
-        columns | _spread("fate_", run.evaluation(ORIGINAL).clusters, search["fate"])
+        columns | spread("fate_", run.evaluation(ORIGINAL).clusters, search["fate"])
     )
 
 
@@ -250,7 +248,7 @@ def scores(run: Stored, name: str) -> pd.DataFrame:
     stored = run.evaluation(name)
     columns = {
         "score": stored["score"],
-        **_spread("", stored["statistic"], stored["score_summary"]),
+        **spread("", stored["statistic"], stored["score_summary"]),
     }
     return pd.DataFrame(
         columns | {"distinct_values": stored["distinct_values"]} | _components(stored, "score")
@@ -297,7 +295,7 @@ def _profile(stored: EvaluationSet, prefix: str, features: Array) -> pd.DataFram
     """Means of features, or shares of their levels."""
     columns = _grid(cluster=stored.clusters, feature=features)
     columns |= {key: stored[f"{prefix}_{key}"].ravel() for key in ("reference", "mean")}
-    columns |= _spread("band_", ("low", "high"), stored[f"{prefix}_band"])
+    columns |= spread("band_", ("low", "high"), stored[f"{prefix}_band"])
     return pd.DataFrame(columns | _components(stored, prefix))
 
 
@@ -305,7 +303,7 @@ def starts(run: Stored, name: str) -> pd.DataFrame | None:
     if "best_of" not in (stored := run.evaluation(name)):
         return None
     columns = {"starts": stored["best_of"], "total": stored["best_of_total"]}
-    columns |= _spread("", SOURCES, stored["best_of_variance"])
+    columns |= spread("", SOURCES, stored["best_of_variance"])
     gain = stored["best_of_total"][0] - stored["best_of_total"]
     return pd.DataFrame(columns | {"gain": gain, "gain_margin": stored["best_of_gain_margin"]})
 
@@ -324,9 +322,9 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
         return None
     columns = {"batch": stored["batch"], "cases": stored["batch_cases"]}
     columns |= variances(stored, "batch")
-    columns |= _spread("size_", stored.clusters, stored["batch_size"])
+    columns |= spread("size_", stored.clusters, stored["batch_size"])
     return pd.DataFrame(
-        columns | _spread("recurrence_", stored.clusters, stored["batch_recurrence"])
+        columns | spread("recurrence_", stored.clusters, stored["batch_recurrence"])
     )
 
 
@@ -351,40 +349,3 @@ def models(run: Stored) -> pd.DataFrame | None:
         return None
     table = pd.concat(parts, axis=1).sort_index().reset_index()
     return table.fillna({"wins": 0}).astype({"wins": int}) if "wins" in table else table
-
-
-def sweep(run: Stored) -> pd.DataFrame | None:
-    if not run.trials:
-        return None
-    trials = run.sweep
-    observed = ("n_clusters", "recurrence", "recurrence_error", "lowest_recurrence", "message")
-    columns = {"setting": trials["setting"], **{key: trials[key][:, 0] for key in observed}}
-    columns |= _spread("fits_", trials["status"], trials["fit_counts"].sum(axis=1))
-    if (null := trials["recurrence"][:, 1:].T).size:
-        columns |= {"null_sets": (~np.isnan(null)).sum(axis=0), "null_recurrence": known_mean(null)}
-        columns |= _spread("null_", ("low", "high"), known_quantiles(null, BAND))
-        columns |= {"p_value": trials["p_value"], "p_adjusted": p_adjusted(trials["recurrence"])}
-    return pd.DataFrame(columns)
-
-
-def consensus(run: Stored) -> pd.DataFrame | None:
-    if "partition" not in (matrix := run.consensus):
-        return None
-    original = run.evaluation(ORIGINAL)
-    reference = original["reference"][
-        pd.Index(original["case"]).get_indexer(pd.Index(matrix["case"]))
-    ]
-    return pd.DataFrame(
-        {
-            "case": matrix["case"],
-            "cluster": original.called(reference),
-            "consensus": matrix["partition"],
-        }
-    )
-
-
-_OF_SET = clusters, cases, fits, overall, scores, cluster_pairs, features, starts, pairs, batches
-OF_SET: dict[str, Callable[[Stored, str], pd.DataFrame | None]] = {
-    f.__name__: f for f in (*_OF_SET, challengers, refit_solutions)
-}
-OF_RUN = {each.__name__: each for each in (models, sweep, consensus, solutions)}

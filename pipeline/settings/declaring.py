@@ -29,10 +29,6 @@ class About:
     first_release: bool = True  # A later option must not change the fingerprint of an old file.
 
 
-class Idle(Exception):
-    """A key, and what it has no meaning with."""
-
-
 def cells(text: str) -> list[str]:
     """A list with commas, in which quotes protect a name that has one."""
     return [cell.strip() for row in csv.reader([text], skipinitialspace=True) for cell in row]

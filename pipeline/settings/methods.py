@@ -1,23 +1,14 @@
-"""The methods that have a name, and their options."""
+"""The options of the methods that have a name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import PositiveInt
 
 import jostle
-from jostle.errors import InputError, extra
-from jostle.pipeline.settings.declaring import About, Idle, Keys, by_name, cells, literal, values
-
-
-@dataclass(frozen=True)
-class Method:
-    prose: str
-    takes: tuple[str, ...]  # The keys that are for some methods only.
-    build: Callable[["MethodKeys"], Any]
-    scales_embeddings: bool = False  # As the methods of the first release do.
+from jostle.errors import extra
+from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, literal, values
+from jostle.pipeline.study.methods import METHODS, Idle, Wanted
 
 
 class TableKind(NamedTuple):
@@ -35,55 +26,6 @@ _IN_UNITS = (
 """The metrics before which features are standardised."""
 
 
-def _mixture(keys: "MethodKeys") -> Any:
-    named = [keys.covariance] if isinstance(keys.covariance, str) else keys.covariance or ["full"]
-    families = tuple(each.upper() if len(each) <= 3 else each.lower() for each in named)
-    if len(keys.sizes) == len(families) == 1 and families != ("ALL",):
-        if keys.criterion:
-            raise Idle("criterion", "one K and one covariance family")
-        return jostle.GaussianMixture(keys.sizes[0], covariance_type=families[0])
-    given = {"n_components": keys.sizes, "criterion": keys.criterion}
-    search = jostle.MixtureSearch(covariance_types="all" if families == ("ALL",) else families)
-    return search.set_params(**{name: value for name, value in given.items() if value})
-
-
-def _clusterers() -> Any:
-    return import_module("sklearn.cluster")
-
-
-def _latent(keys: "MethodKeys") -> Any:
-    if len(keys.sizes) == 1 and keys.criterion:
-        raise Idle("criterion", "one K")
-    sizes = keys.sizes[0] if len(keys.sizes) == 1 else keys.sizes or tuple(range(1, 10))
-    return jostle.LatentClass(sizes, **keys.given("criterion"))
-
-
-def _leiden(keys: "MethodKeys") -> Any:
-    extra("igraph", "leiden", "--method leiden")
-    return jostle.Leiden(**keys.given("resolution", "metric"))
-
-
-def _tree(keys: "MethodKeys") -> Any:
-    return jostle.Hierarchical(keys.size, **keys.given("linkage", "metric"))
-
-
-# fmt: off
-METHODS = {
-    "gmm": Method("a Gaussian mixture", ("k", "covariance", "criterion"), _mixture, True),
-    "kmeans": Method("k-means", ("k",), lambda keys: jostle.KMeans(keys.size), True),
-    "hdbscan": Method("HDBSCAN", (), lambda _: _clusterers().HDBSCAN(copy=True), True),
-    "ward": Method(
-        "Ward", ("k",), lambda keys: _clusterers().AgglomerativeClustering(keys.size), True
-    ),
-    "pam": Method(
-        "k-medoids", ("k", "metric"),
-        lambda keys: jostle.KMedoids(keys.size, **keys.given("metric"))
-    ),
-    "hierarchical": Method("a tree", ("k", "linkage", "metric"), _tree),
-    "lca": Method("latent classes", ("k", "criterion"), _latent),
-    "leiden": Method("Leiden", ("resolution", "metric"), _leiden),
-}
-# fmt: on
 Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
 
 
@@ -131,27 +73,22 @@ class MethodKeys(Keys, title="The method"):
     # fmt: on
 
     @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.k,) if isinstance(self.k, int) else tuple(sorted({*(self.k or ())}))
+    def wanted(self) -> Wanted:
+        sizes = (self.k,) if isinstance(self.k, int) else tuple(sorted({*(self.k or ())}))
+        options = self.model_dump(exclude={"k", "scale", "umap", "set"})
+        return Wanted(sizes=sizes, **options)
 
-    @property
-    def size(self) -> int:
-        if len(self.sizes) != 1:
-            raise InputError(
-                f"The method {self.name} needs one number of clusters, as in -k 3; to compare "
-                "several, add --sweep k=2-8."
-            )
-        return self.sizes[0]
-
-    def given(self, *keys: str) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+    def for_method(self, name: str) -> "MethodKeys":
+        """These keys for one method of a sweep, less those that are for others."""
+        idle = {key for each in METHODS.values() for key in each.takes} - {*METHODS[name].takes}
+        return MethodKeys(name=name, **self.model_dump(exclude={"name", *idle}, exclude_unset=True))
 
     def steps(self, table: TableKind) -> list[Any]:
         method = METHODS[self.name]
         for key in (key for each in METHODS.values() for key in each.takes):
             if key in self.model_fields_set and key not in method.takes:
                 raise Idle(key, f"--method {self.name}")
-        model, before = method.build(self), []
+        model, before = self.wanted.build(), []
         if self.umap is not None:
             before.append(extra("umap", "umap", "--umap").UMAP(n_components=self.umap, n_jobs=1))
         if table.distances:
@@ -167,7 +104,7 @@ class MethodKeys(Keys, title="The method"):
         if self.metric is not None:
             raise Idle("metric", "--distances")
         if self.name == "ward" and len(steps) == 1:
-            steps = [jostle.Hierarchical(self.size, "ward")]
+            steps = [jostle.Hierarchical(self.wanted.size, "ward")]
         if hasattr(steps[0], "metric"):
             steps[0].set_params(metric="precomputed")
         return steps

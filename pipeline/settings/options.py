@@ -123,8 +123,8 @@ class QuestionKeys(Keys, title="More questions"):
     consensus: Annotated[bool, About("Build the case x case matrix, up to 20,000 cases.")] = False
     consensus_cases: Annotated[Text, About("Build it for the cases marked true.", "COL")] = None
     sweep: Annotated[dict[str, list[Any]] | None, About(
-        "Repeat the study for each value of one parameter, such as k.", "NAME=A,B-C",
-        parse=lambda text: by_name(values)([text]), example="{ k = [2, 3, 4] }",
+        "Repeat the study for each value of a parameter, such as k or method.", "NAME=A,B-C",
+        parse=by_name(values), repeats=True, example="{ k = [2, 3, 4] }",
     )] = None
     null: Annotated[int, About(
         "Repeat it on this many data sets without clusters; 19 can reach p = 0.05.", "N",

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import jostle
 from jostle.errors import InputError
-from jostle.pipeline.settings.declaring import About, Idle, Keys, by_name, literal
+from jostle.pipeline.settings.declaring import About, Keys, by_name, literal
+from jostle.pipeline.study.methods import Idle
 
 # Each one's public class, and the argument that `fraction` stands for.
 SCHEMES = {

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +13,17 @@ from sklearn.pipeline import make_pipeline
 from jostle.errors import InputError
 from jostle.pipeline.api.run import prepare
 from jostle.pipeline.settings import user_code
-from jostle.pipeline.settings.declaring import Idle
+from jostle.pipeline.settings.declaring import literal
 from jostle.pipeline.settings.faults import check_settings
-from jostle.pipeline.settings.methods import TableKind
+from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.study.checks.awkward import is_embedding
 from jostle.pipeline.study.design import scheme_of
+from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
-from jostle.storage.store import fingerprint
+from jostle.storage.store import Store, fingerprint
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.options import OPTIONS
 from jostle.storage.tables.reading import as_cohort, read_added
@@ -93,21 +95,60 @@ class Setup:
     @cached_property
     def study(self) -> Study:
         """As far as it is known before the table is read."""
+        return self._study(self._kind)
+
+    @property
+    def _kind(self) -> TableKind:
         data = self.settings.data
-        return self._study(TableKind(data.distances, bool(data.categorical or data.ordinal)))
+        return TableKind(data.distances, bool(data.categorical or data.ordinal))
+
+    @cached_property
+    def _rivals(self) -> list[str]:
+        """The named methods of a sweep."""
+        names = (self.settings.questions.sweep or {}).get("method", [])
+        known = all(isinstance(name, str) and name in METHODS for name in names)
+        return names if known and not self.settings.steps else []
+
+    @cached_property
+    def _method(self) -> MethodKeys:
+        """What a sweep varies need not be given too: its first value stands in, or the store's."""
+        method, sweep = self.settings.method, self.settings.questions.sweep or {}
+        if self.settings.steps or not sweep:
+            return method
+        first = {title: values[0] for title, values in sweep.items() if values}
+        with suppress(InputError):
+            if self.store and (record := Store(self.store).root().sweep) and record.values:
+                own = record.values[record.settings.index(record.own)]
+                first |= {title: literal(own[title]) for title in first if title in own}
+        stand_ins = {"name": first["method"]} if self._rivals else {}
+        selects = "criterion" in METHODS[method.name].takes and not self._rivals
+        if type(first.get("k")) is int and first["k"] > 0 and not selects:
+            stand_ins["k"] = first["k"]
+        given = method.model_dump(exclude_unset=True)
+        if not self._rivals and "k" not in METHODS[method.name].takes:
+            return method
+        return MethodKeys(**stand_ins | given)
 
     def _study(self, kind: TableKind) -> Study:
         table = "method"
         try:
-            study = Study(self._pipeline(kind), **self.settings.design.model_dump())
+            study = Study(
+                self._pipeline(kind, self._method.name), **self.settings.design.model_dump()
+            )
             table = "resampling"
             return replace(study, resampling=self.settings.resampling.build(scheme_of(study)))
         except Idle as idle:
             key, beside = self.spell(f"{table}.{idle.args[0]}"), idle.args[1]
             raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
 
-    def _pipeline(self, kind: TableKind) -> Any:
-        method = self.settings.method
+    def _pipeline(self, kind: TableKind, name: str) -> Any:
+        method = self._method
+        if self._rivals:
+            taken = {key for each in (*self._rivals, method.name) for key in METHODS[each].takes}
+            special = {key for each in METHODS.values() for key in each.takes}
+            for key in sorted(method.model_fields_set & special - taken):
+                raise Idle(key, "the methods of the sweep")
+            method = method.for_method(name)
         for key in sorted(method.model_fields_set - {"set"}) if self.settings.steps else ():
             raise Idle(key, "steps of your own")
         steps = [
@@ -116,10 +157,22 @@ class Setup:
         ]
         pipeline = make_pipeline(*(steps or method.steps(kind)))
         for title, value in method.set.items():
-            place, name = locate_parameter(title, pipeline, list(pipeline))
-            value = user_code.value_of(value, self.spell("method.set"), self.folder)
-            pipeline[place].set_params(**{name: value})
+            if (where := self._place_of(title, pipeline, kind)) is not None:
+                value = user_code.value_of(value, self.spell("method.set"), self.folder)
+                pipeline[where[0]].set_params(**{where[1]: value})
         return pipeline
+
+    def _place_of(self, title: str, pipeline: Any, kind: TableKind) -> tuple[int, str] | None:
+        """None for a parameter that only other methods of the sweep have."""
+        try:
+            return locate_parameter(title, pipeline, list(pipeline))
+        except InputError:
+            for name in self._rivals:
+                with suppress(InputError):
+                    other = make_pipeline(*self._method.for_method(name).steps(kind))
+                    locate_parameter(title, other, list(other))
+                    return None
+            raise
 
     def read_data(self, location: str | None = None) -> Cohort:
         """The table at `location`, or else the one that the settings name."""
@@ -145,11 +198,14 @@ class Setup:
         }
 
     def request(self, table: Cohort) -> Request:
-        study = self.study
+        study, kind, arguments = self.study, self._kind, self.arguments
         if not (self.settings.steps or table.distances) and is_embedding(list(table.chosen)):
-            study = self._study(TableKind(embedding=True))
+            study = self._study(kind := TableKind(embedding=True))
+        if self._rivals:
+            pipelines = {name: self._pipeline(kind, name) for name in self._rivals}
+            arguments = arguments | {"sweep": arguments["sweep"] | {"method": pipelines}}
         if (name := self.settings.questions.consensus_cases) is None:
-            return prepare(study, table, **self.arguments)
+            return prepare(study, table, **arguments)
         column = table.column(name).dropna()
         if not column.isin([True, False, 0, 1]).all():
             raise InputError(
@@ -157,5 +213,5 @@ class Setup:
             )
         marked = column.astype(bool).reindex(range(len(table)), fill_value=False).to_numpy()
         table = table.reserve({name: "consensus cases"})
-        arguments: dict[str, Any] = self.arguments | {"consensus": marked}
+        arguments = arguments | {"consensus": marked}
         return prepare(study, table, **arguments)

@@ -9,7 +9,7 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.storage.store import ORIGINAL, Layout, Store, cut, set_group
 from jostle.tasks.arrays import NO_LABEL, NOISE, Array, Floats, Ints, Labels, Mask, ratio
 from jostle.tasks.fitting.reference import number_by_size
-from jostle.tasks.statistics.consensus import consensus_partition, matrix_rows
+from jostle.tasks.statistics.consensus import consensus_partition, item_consensus, matrix_rows
 
 BLOCK_CELLS = 2**23
 _GROUP = set_group(ORIGINAL)
@@ -61,5 +61,13 @@ def finish_consensus(
     clustered = (labels >= 0).sum(axis=0) > (labels == NOISE).sum(axis=0)
     read = partial(store.read, "consensus", "coassociation")
     rows = (row for block in blocks for row in read(slice(block.start, block.stop)))
-    (partition,) = number_by_size([consensus_partition(rows, clustered, clusters)])
-    return {"partition": partition, "ambiguous": ratio(*np.sum(tallies, axis=0))}
+    classes, order = consensus_partition(rows, clustered, clusters)
+    (partition,), tally = number_by_size([classes]), np.sum(tallies, axis=0)
+    items = [item_consensus(read(slice(b.start, b.stop)), b, partition) for b in blocks]
+    return {
+        "partition": partition,
+        "ambiguous": ratio(*tally[:2]),
+        "order": order,
+        "cdf": tally[2:].cumsum() / tally[2:].sum(),
+        "item_consensus": np.concatenate(items),
+    }

@@ -59,7 +59,7 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
         return variables
     if is_dense(values) and values.shape[1] <= MAX_FEATURES:
         variables["tied_value"], variables["defining"] = tied_features(values, codes, len(clusters))
-    space, seeded = _preprocessed(job, recipe, values)
+    space, seeded = preprocessed(job, recipe, values)
     variables["seed_matters"] = np.asarray(seeded)
     if space is None or not job.scheme._leaves_out or not 1 < len(clusters) <= MOST_TESTED:
         return variables
@@ -75,7 +75,7 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
     return variables | {"gap_p": np.where(space.whole | (p <= GAP_LEVEL), p, np.nan)}
 
 
-def _preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | None, bool]:
+def preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | None, bool]:
     """The space to test in, unless a step fails, and whether a seed changes the preprocessing."""
     try:
         if job.time_limit is None:

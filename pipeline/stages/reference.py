@@ -160,10 +160,12 @@ def _explained(
     if not 0 < 2 * marked.sum() < len(marked):
         return fit_failure("The reference fit failed with", failed.message, failed.refused)
     cause = failed.message.removeprefix("ValueError: ").rstrip(".")
-    return FitError(
+    error = FitError(
         f"The reference fit failed because of {inputs.cases.some(marked)} ({cause}); correct or "
         f"remove {'those rows' if marked.sum() > 1 else 'that row'}."
     )
+    error._of_fit = failed.message
+    return error
 
 
 def _choose(recipe: Recipe, fits: list[Fit], some: list[Labels]) -> Reference:

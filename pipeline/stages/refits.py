@@ -1,68 +1,104 @@
 """The second stage: draw, preprocess, fit and assign, one task for each block of the cube."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
-from jostle.pipeline.execution.job import Job
+from jostle.pipeline.execution.job import Job, WorkerData
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.search import load_challengers
-from jostle.storage.store import Root, cube, fingerprint
+from jostle.pipeline.study.plan import BLOCK_BYTES
+from jostle.storage.store import Root, Store, cube, fingerprint
 from jostle.storage.store.cube import COMMON, STATUS, Block, Key, Layout, set_group
 from jostle.tasks.arrays import NO_LABEL, Mask
 from jostle.tasks.fitting.challenge import challenge
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit, fit_failure
+from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.status import FAILED
 
 
-def run_refits(job: Job, recipe: Recipe, layout: Layout, scheduler: Scheduler) -> None:
-    """Do the fits that are left, with a task for each block."""
-    graph, refusals = Graph(), list[bool]()
-    if blocks := cube.unfinished(job.store, layout):
-        shared = [graph.share(each) for each in (job, recipe, layout)]
-        owner = _ownership(job.store.root())
+class Filling(NamedTuple):
+    """A cube to fill. Those with the same `preparation` share the work on each sample."""
+
+    job: Job
+    recipe: Recipe
+    layout: Layout
+    preparation: str
+
+
+def run_refits(cubes: list[Filling], scheduler: Scheduler, title: str) -> set[int]:
+    """Do the fits that are left, and give the cubes whose estimator refused its parameters."""
+    graph, refusing = Graph(), set[int]()
+    tasks: dict[Any, list[Any]] = defaultdict(list)
+    held: Counter[Any] = Counter()
+    for place, each in enumerate(cubes):
+        if not (blocks := cube.unfinished(each.job.store, each.layout)):
+            continue
+        shared, owner = graph.share(each), _ownership(each.job.store.root())
         for block, fits in blocks.items():
-            graph.add(refit_block, *shared, owner, block, work=fits, then=refusals.append)
-    scheduler.run(graph, "Challengers" if layout.prefix else "Refits")
-    if not layout.prefix and (job.store.read(*STATUS) == FAILED).all():
-        (cause, _), *_ = Counter(job.store.read("fits", "message").ravel().tolist()).most_common()
-        raise fit_failure("Every refit failed, most often with", cause, any(refusals))
+            held[key := (each.preparation, block.samples)] += each.layout.bytes_of(block)
+            batch = held[key] // BLOCK_BYTES if len(cubes) > 1 else block
+            tasks[key, batch].append((shared, (place, owner, block), fits))
+    for parts in tasks.values():
+        shared_ones, orders, counts = zip(*parts, strict=True)
+        graph.add(refit_blocks, orders, *shared_ones, work=sum(counts), then=refusing.update)
+    scheduler.run(graph, title)
+    return refusing
 
 
-def refit_block(job: Job, recipe: Recipe, layout: Layout, owner: str, block: Block) -> bool:
-    """Task: finish one block, and say whether the estimator refused its parameters.
+def check_refits(store: Store, refused: bool) -> None:
+    if (store.read(*STATUS) == FAILED).all():
+        (cause, _), *_ = Counter(store.read("fits", "message").ravel().tolist()).most_common()
+        raise fit_failure("Every refit failed, most often with", cause, refused)
 
-    Run twice, it writes the same bytes.
-    """
-    data, refused = job.data(), False
-    arrays, draws = cube.load_block(job.store, layout, block), []
-    name, fitter = f"block-{block.samples.start}-{block.starts.start}", None
-    if layout.prefix:
-        name, fitter = f"challenge-{name}", partial(challenge, load_challengers(job.store, recipe))
-    with attempt(job, name, fitter) as fit_sample:
-        for row, number in enumerate(block.samples):
-            sample = data.sample(number)
+
+def refit_blocks(orders: Sequence[tuple[int, str, Block]], *cubes: Filling) -> list[int]:
+    """Task: finish blocks that have the same samples. Run twice, it writes the same bytes."""
+    data, draws = cubes[0].job.data(), []
+    with ExitStack() as stack:
+        parts = [_OpenBlock(c, block, stack) for c, (*_, block) in zip(cubes, orders, strict=True)]
+        for row, number in enumerate(parts[0].block.samples):
+            sample = replace(data.sample(number), spaces={} if len(parts) > 1 else None)
             draws.append(sample.draws)
-            if not len(columns := np.flatnonzero(arrays[layout.status][row] == "")):
-                continue
-            fits = fit_sample(recipe, sample, data.sets, number, [block.starts[c] for c in columns])
-            for column, fit in zip(columns, fits, strict=True):
-                refused |= fit.refused
-                values = _values(fit, job.sets, data.frame.common)
-                for key, array in arrays.items():
-                    blank = NO_LABEL if key[1] == "labels" else np.nan
-                    array[row, column] = values.get(
-                        (key[0].removeprefix(layout.prefix), key[1]), blank
-                    )
-    # A task can outlive its client. It must not write if the store has grown or been replaced.
-    if _ownership(job.store.root()) == owner:
-        cube.save_block(job.store, block, arrays, np.stack(draws))
-    return refused
+            for part in parts:
+                part.fit(row, sample, data)
+    for part, (_, owner, block) in zip(parts, orders, strict=True):
+        # A task can outlive its client. It must not write if the store has grown or been replaced.
+        if _ownership(part.job.store.root()) == owner:
+            cube.save_block(part.job.store, block, part.arrays, np.stack(draws))
+    return [place for part, (place, *_) in zip(parts, orders, strict=True) if part.refused]
+
+
+class _OpenBlock:
+    def __init__(self, filling: Filling, block: Block, stack: ExitStack) -> None:
+        self.job, self.recipe, self.layout, _ = filling
+        self.block, self.refused = block, False
+        self.arrays = cube.load_block(self.job.store, self.layout, block)
+        name, fitter = f"block-{block.samples.start}-{block.starts.start}", None
+        if self.layout.prefix:
+            challengers = load_challengers(self.job.store, self.recipe)
+            name, fitter = f"challenge-{name}", partial(challenge, challengers)
+        self.fit_sample = stack.enter_context(attempt(self.job, name, fitter))
+
+    def fit(self, row: int, sample: Sample, data: WorkerData) -> None:
+        if not len(columns := np.flatnonzero(self.arrays[self.layout.status][row] == "")):
+            return
+        starts = [self.block.starts[each] for each in columns]
+        fits = self.fit_sample(self.recipe, sample, data.sets, self.block.samples[row], starts)
+        for column, fit in zip(columns, fits, strict=True):
+            self.refused |= fit.refused
+            values = _values(fit, self.job.sets, data.frame.common)
+            for (group, name), array in self.arrays.items():
+                key = group.removeprefix(self.layout.prefix), name
+                array[row, column] = values.get(key, NO_LABEL if name == "labels" else np.nan)
 
 
 def _ownership(root: Root) -> str:

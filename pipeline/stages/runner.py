@@ -5,6 +5,8 @@ anywhere.
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,16 +26,17 @@ from jostle.pipeline.stages.reference import (
     stored_reference,
     with_search,
 )
-from jostle.pipeline.stages.refits import run_refits
+from jostle.pipeline.stages.refits import Filling, check_refits, run_refits
 from jostle.pipeline.stages.sweep import run_sweep
 from jostle.pipeline.study.plan import Needs
 from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.sweep import SettingGrid
 from jostle.storage.files import temporary_folder
 from jostle.storage.store import SCRATCH, Layout, Store, cube
 from jostle.storage.store.lease import Lease
 from jostle.storage.store.provenance import other_versions
 from jostle.storage.store.root import Choice, Root, State
-from jostle.storage.store.store import SPARE
+from jostle.storage.store.store import SETTINGS, SPARE
 from jostle.storage.store.variables import CHALLENGERS
 
 
@@ -45,7 +48,9 @@ def carry_out(
     if root is not None and request.is_done(root):
         reporter.say("The store already holds this run.")
         return
-    for message in request.design.warnings(request.inputs):
+    grid = request.grid(None)
+    designs = [request.design, *(each.design for each in (grid.settings if grid else ()))]
+    for message in dict.fromkeys(m for each in designs for m in each.warnings(request.inputs)):
         warnings.warn(message, JostleWarning, stacklevel=3)
     with open_scheduler(scheduler, workers, reporter) as opened, reporter.compile_notice():
         if store.location is not None or opened.shares_memory:
@@ -66,7 +71,7 @@ def _fill(request: Request, store: Store, scheduler: Scheduler) -> None:
         with Lease(store) as lease:
             scheduler.watch = lease.check
             store.refresh()
-            _Stages(request, job, scheduler).complete()
+            _complete(_Stages(request, job, scheduler))
     finally:
         job.end()
         close_idle()
@@ -74,11 +79,88 @@ def _fill(request: Request, store: Store, scheduler: Scheduler) -> None:
             store.remove_empty_folder()
 
 
+def _complete(main: "_Stages") -> None:
+    """The settings of a sweep pass each stage together, so that their refits can share work."""
+    main.begin()
+    request, root = main.request, main.store.root()
+    if (grid := request.grid(root.choice)) and root.sweep and not root.sweep.stores:
+        grid = None if root.sweep.holds(grid.record) and not request.outgrows(root) else grid
+    failures: dict[str, str] = {}
+    every = {"": main} | (_begin_settings(main, grid, failures) if grid else {})
+    _fit_and_reduce(every, failures)
+    if grid is not None:
+        jobs = {key: each.job for key, each in every.items() if key not in failures}
+        run_sweep(grid, jobs, failures, main.scheduler)
+    main.finish()
+
+
+def _begin_settings(
+    main: "_Stages", grid: SettingGrid, failures: dict[str, str]
+) -> dict[str, "_Stages"]:
+    others = {
+        key: _Stages(
+            main.request.at(setting),
+            replace(main.job, store=main.store.setting(key)),
+            main.scheduler,
+        )
+        for setting, key in zip(grid.settings, grid.record.stores, strict=True)
+        if key
+    }
+    if new := [each for each in others.values() if each.store.is_vacant()]:
+        first, *rest = (e.request.needs(e.request.layout(main.scheduler.workers)) for e in new)
+        check_resources(replace(first, settings=tuple(rest)), main.store, main.scheduler, 1)
+        main.store.write_group(SETTINGS, {})
+    for key, each in others.items():
+        with _noting(failures, key):
+            each.begin()
+        each.store.remove_empty_folder()
+    return {key: each for key, each in others.items() if key not in failures}
+
+
+def _fit_and_reduce(every: dict[str, "_Stages"], failures: dict[str, str]) -> None:
+    scheduler = every[""].scheduler
+    left = {
+        k: each for k, each in every.items() if not each.request.is_summarised(each.store.root())
+    }
+    layouts = {key: each.layout(len(every)) for key, each in left.items()}
+    height, cubes = min((each.block_samples for each in layouts.values()), default=1), {}
+    for key, each in left.items():
+        own = (
+            layouts[key] if each.store.root().block else replace(layouts[key], block_samples=height)
+        )
+        cubes[key] = each.prepare_cubes(own)
+    refusing = run_refits([own[0] for own in cubes.values()], scheduler, "Refits")
+    for place, (key, each) in enumerate(left.items()):
+        with _noting(failures, key):
+            check_refits(each.store, place in refusing)
+    cubes = {key: own for key, own in cubes.items() if key not in failures}
+    run_refits([second for own in cubes.values() for second in own[1:]], scheduler, "Challengers")
+    for key, both in cubes.items():
+        each, fitted = left[key], (both[0].job, both[0].recipe)
+        reduce_cube(each.store, [c.layout for c in both], each.request.questions, scheduler, fitted)
+    for key, each in every.items():
+        if key and key not in failures and not each.request.is_done(each.store.root()):
+            each.store.drop(SCRATCH)
+            each.finish()
+
+
+@contextmanager
+def _noting(failures: dict[str, str], key: str) -> Iterator[None]:
+    """A setting that cannot be fitted does not stop the study, unless it is the study's own."""
+    try:
+        yield
+    except InputError as error:
+        if not key or error._of_fit is None:
+            raise
+        failures[key] = error._of_fit
+
+
 class _Stages:
     def __init__(self, request: Request, job: Job, scheduler: Scheduler) -> None:
         self.request, self.job, self.scheduler, self.store = request, job, scheduler, job.store
 
-    def complete(self) -> None:
+    def begin(self) -> None:
+        """Leave a store with its reference."""
         store = self.store
         request, root = check_store(self.request, store)  # Again, now under the lease.
         self.request = request
@@ -92,20 +174,10 @@ class _Stages:
                 self._make_reference(root)
             elif root.search_mode != request.design.search:
                 self._make_reference(root, kept=not (root.search and root.search.adopted))
-        if not request.is_summarised(root := store.root()):
-            layouts = self._prepare_cube(root)
-            recipe = request.refit_design(root.choice).refit_recipe
-            for layout in layouts:
-                run_refits(self.job, recipe, layout, self.scheduler)
-            reduce_cube(store, layouts, request.questions, self.scheduler, (self.job, recipe))
-        if request.sweep is not None:
-            run_sweep(self.job, request.design.holding(root.choice), request.sweep, self.scheduler)
-        account = request.design.account(request.inputs)
-        store.finish(questions=request.questions.record(), design=account)
 
     def _create(self) -> None:
         request, store = self.request, self.store
-        needs = request.needs(request.layout(self.scheduler.workers))
+        needs = request.whole_needs(self.scheduler.workers)
         check_resources(needs, store, self.scheduler, 1)
         store.create(request.root())
         try:
@@ -160,12 +232,16 @@ class _Stages:
                 "folder."
             )
 
-    def _prepare_cube(self, root: Root) -> list[Layout]:
+    def layout(self, settings: int) -> Layout:
+        root = self.store.root()
+        layout = self.request.layout(self.scheduler.workers, root.choice, settings)
+        if root.block is None:
+            return layout
+        return replace(layout, block_samples=root.block[0], block_starts=root.block[1])
+
+    def prepare_cubes(self, layout: Layout) -> list[Filling]:
         """Leave cubes of the size asked for, with their finished fits and no summaries."""
-        request, store = self.request, self.store
-        layout = request.layout(self.scheduler.workers, root.choice)
-        if root.block is not None:
-            layout = replace(layout, block_samples=root.block[0], block_starts=root.block[1])
+        request, store, root = self.request, self.store, self.store.root()
         fits = layout.samples * layout.starts
         done = cube.finished_fits(store)
         clusters = len(store.read(cube.set_group(cube.ORIGINAL), "cluster"))
@@ -173,7 +249,7 @@ class _Stages:
         if 0 < done < fits:
             self.scheduler.progress.say(f"Continuing: {done:,} of {fits:,} fits are done.")
             _warn_of_new_software(root.versions)
-        grown = any(getattr(root, name) != size for name, size in request.size.items())
+        grown = request.outgrows(root)
         sweep = None if grown else root.sweep
         if grown and root.sweep and request.sweep is None:
             message = (
@@ -198,7 +274,23 @@ class _Stages:
                 cube.reopen(store, each, TIMED_OUT)
         if request.time_limit is not None:
             store.update(time_limit=request.time_limit)
-        return list(cubes.values())
+        design = request.refit_design(root.choice)
+        return [
+            Filling(self.job, design.refit_recipe, c, design.preparation) for c in cubes.values()
+        ]
+
+    def finish(self) -> None:
+        request, store, others = self.request, self.store, self.request.others
+        if store.root().columns:
+            store.update(columns=None)
+        store.drop("columns")
+        if any_kept := len(others.variables["column"]):
+            store.save_variables("columns", others.variables)
+        store.finish(
+            questions=request.questions.record(),
+            design=request.design.account(request.inputs),
+            columns=others.fingerprint if any_kept else None,
+        )
 
 
 def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, known_mean, ratio
+from jostle.tasks.arrays import NO_LABEL, Array, Floats, Ints, Labels, Mask, known_mean, ratio
 from jostle.tasks.fitting.challenge import Challenger, challenge
 from jostle.tasks.fitting.findings import conclude
 from jostle.tasks.fitting.recipe import REFERENCE
@@ -16,6 +16,10 @@ from jostle.tasks.fitting.search import Ground, search
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.overlap import encode, overlap
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard, monte_carlo_error
+
+_UNKNOWN: dict[str, Any] = dict.fromkeys(
+    ["recurrence", "recurrence_error", "lowest_recurrence"], np.nan
+)
 
 
 class Refits(NamedTuple):
@@ -65,27 +69,32 @@ def score_refits(fits: list[Fit], sample: Sample, reference: Labels) -> Refits:
 
 def finish_trial(own: TrialReference, starts: int, *blocks: list[Refits]) -> dict[str, Any]:
     """The trial's entry in each variable of the sweep."""
-    outcome: dict[str, Any] = dict.fromkeys(
-        ["recurrence", "recurrence_error", "lowest_recurrence"], np.nan
-    )
     if not (reference := own.reference).labels:
-        return outcome | {"n_clusters": 0, "fit_counts": 0, "message": reference.message}
+        return failed_trial(reference.message)
     samples = [each for block in blocks for each in block]
     words, objective, best = (np.stack(part) for part in zip(*samples, strict=True))
-    counts = [(words[:, :starts] == word).sum() for word in status.STATUSES]
-    outcome |= {"n_clusters": best.shape[2], "fit_counts": counts, "message": ""}
-    if not best.shape[2]:
-        return outcome | {"recurrence": 0.0}
     headline = status.headline_fits(words, objective, status.has_objective(objective))
     if own.challengers:
         headline = status.best_known_fits(words, objective, starts, own.margin)
-    sizes = np.bincount(reference.labels[0] + 1)[1:]
+    return outcome(words[:, :starts], best, headline, np.bincount(reference.labels[0] + 1)[1:])
+
+
+def failed_trial(message: str) -> dict[str, Any]:
+    return _UNKNOWN | {"n_clusters": 0, "fit_counts": 0, "message": message}
+
+
+def outcome(words: Array, best: Floats, headline: Mask, sizes: Ints) -> dict[str, Any]:
+    """From the starts' statuses, and every fit's (sample, start, cluster) best Jaccard index."""
+    counts = [(words == word).sum() for word in status.STATUSES]
+    known = {"n_clusters": len(sizes), "fit_counts": counts, "message": ""}
+    if not len(sizes):
+        return _UNKNOWN | known | {"recurrence": 0.0}
 
     def weighted(values: Floats) -> Floats:
         return ratio(np.nansum(values * sizes, axis=-1), (~np.isnan(values) * sizes).sum(axis=-1))
 
     recurrence = known_mean(best[headline])
-    return outcome | {
+    return known | {
         "recurrence": weighted(recurrence),
         "recurrence_error": monte_carlo_error(weighted(best)[..., None], headline)[0],
         "lowest_recurrence": np.fmin.reduce(recurrence),

@@ -21,7 +21,7 @@ from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.study import Study
-from jostle.storage.store import ORIGINAL
+from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.store.description import Description
 from jostle.storage.store.root import Account, Choice
 from jostle.tasks.arrays import Values
@@ -53,6 +53,7 @@ class Design:
     random: bool  # Whether anything changes between starts.
     share: float  # What parameters that count cases are multiplied by.
     usual_search: str  # What "auto" comes to.
+    keeps_posteriors: bool  # Where a method has any.
 
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
@@ -101,7 +102,8 @@ class Design:
             )
         ours = (able.compiled or able.criterion or able.latent) and not (given or able.own_start)
         usual = "off" if obstacle else "adopt" if ours else "check"
-        return cls(study, scheme, recipe, vary or able.random, scheme._share(inputs.frame), usual)
+        share = scheme._share(inputs.frame)
+        return cls(study, scheme, recipe, vary or able.random, share, usual, posteriors)
 
     @property
     def search(self) -> str:
@@ -146,6 +148,14 @@ class Design:
                 **self.study._later_options(search=self.search),
             }
         )
+
+    @cached_property
+    def preparation(self) -> str:
+        """Equal for designs whose samples come out of the preprocessing alike."""
+        recipe = self.refit_recipe
+        steps = Description(recipe.steps[:-1], spelt_out=True)
+        manner = recipe.takes_missing, recipe.traits.on_graph, recipe.vary_preprocessing
+        return fingerprint([steps.json, steps.code, *manner, recipe.columns, list(recipe.types)])
 
     def account(self, inputs: Inputs) -> Account:
         table, able = inputs.table, self.recipe.traits

@@ -41,9 +41,11 @@ def make_layout(
     choices: bool,
     workers: int,
     compiled: bool = True,
+    settings: int = 1,
 ) -> Layout:
     # Other estimators are slower, so a worker left alone with the last block wastes more.
-    blocks = max(FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS, BLOCKS_PER_WORKER * workers)
+    fewest = FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS
+    blocks = max(fewest // settings, BLOCKS_PER_WORKER * workers)
     shape = block_shape(samples, starts, sum(cases.values()), components, blocks)
     return Layout(samples, starts, *shape, cases, components, choices)
 
@@ -82,20 +84,21 @@ class Needs:
     distances: bool = False
     most_pairwise: int | None = None  # The cases whose distances a fit holds.
     links: int = 0  # Bytes that a graph takes for each case.
+    settings: tuple["Needs", ...] = ()  # Of the other stores that a sweep adds.
 
     @property
     def posteriors(self) -> float:
         layout = self.layout
-        return 4.0 * layout.samples * layout.starts * sum(layout.cases.values()) * layout.components
+        own = 4.0 * layout.samples * layout.starts * sum(layout.cases.values()) * layout.components
+        return own + sum(each.posteriors for each in self.settings)
 
     @property
     def disk(self) -> float:
         """Labels and draws compress to under a byte each; posteriors may not compress at all."""
         layout, cases = self.layout, sum(self.layout.cases.values())
         per_case = layout.samples * (layout.starts + 1) + 8 * (self._width + 2 * self.clusters + 8)
-        return (
-            self.posteriors + cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
-        )
+        rest = cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
+        return self.posteriors + rest + sum(each.disk - each.posteriors for each in self.settings)
 
     @property
     def memory(self) -> float:
@@ -129,6 +132,8 @@ class Needs:
         summing += 8.0 * clusters * (16 * clusters + 8 * self.fitted_clusters)
         yield Burden(summing + 5 * self._per_fit_summaries, "fewer clusters")
         yield Burden(8.0 * self.consensus**2, "fewer cases in the consensus", True)
+        for each in self.settings:
+            yield from each._burdens()
 
     @property
     def _width(self) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
+from jostle.pipeline.study.others import OtherColumns
 from jostle.pipeline.study.plan import Needs, make_layout
 from jostle.pipeline.study.questions import Questions
-from jostle.pipeline.study.sweep import Sweep
+from jostle.pipeline.study.sweep import Setting, SettingGrid, Sweep
 from jostle.storage.store import ORIGINAL, Layout, fingerprint
 from jostle.storage.store.root import Choice, Fingerprints, Root
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
@@ -35,6 +36,10 @@ class Request:
         study = fingerprint([identity.json, identity.code] if identity.code else identity.json)
         return Fingerprints(study=study, data=self.inputs.fingerprints())
 
+    @cached_property
+    def others(self) -> OtherColumns:
+        return OtherColumns(self.inputs.table, self.questions)
+
     @property
     def size(self) -> dict[str, Any]:
         return {"resamples": self.design.study.resamples, "starts": self.design.starts}
@@ -42,12 +47,18 @@ class Request:
     def refit_design(self, choice: Choice | None) -> Design:
         return self.design if self.design.study.reselect else self.design.holding(choice)
 
-    def layout(self, workers: int, choice: Choice | None = None) -> Layout:
+    def layout(self, workers: int, choice: Choice | None = None, settings: int = 1) -> Layout:
         study, recipe = self.design.study, self.refit_design(choice).recipe
         cases = {name: len(ids) for name, (ids, _) in self.inputs.sets().items()}
         size = study.resamples, self.design.starts
         return make_layout(
-            *size, cases, recipe.components, study.reselect, workers, recipe.traits.compiled
+            *size,
+            cases,
+            recipe.components,
+            study.reselect,
+            workers,
+            recipe.traits.compiled,
+            settings,
         )
 
     def needs(self, layout: Layout, clusters: int | None = None) -> Needs:
@@ -79,6 +90,30 @@ class Request:
             most_pairwise=None if traits.precomputed else traits.most_pairwise,
             links=100 * self.design.recipe.model.n_neighbors if traits.on_graph else 0,
         )
+
+    def grid(self, choice: Choice | None) -> SettingGrid | None:
+        if self.sweep is None:
+            return None
+        if choice is None and self.design.recipe.traits.criterion:
+            return self.sweep.planned(self.design)
+        asked = fingerprint([self.questions.record().as_json(), self.design.search])
+        return self.sweep.grid(self.design.holding(choice), asked)
+
+    def at(self, setting: Setting) -> "Request":
+        """One setting alone, which fits a reference of its own."""
+        inputs = replace(self.inputs, given=None)
+        return replace(self, design=setting.design, inputs=inputs, sweep=None)
+
+    def whole_needs(self, workers: int, choice: Choice | None = None) -> Needs:
+        """With those of every setting."""
+        grid = self.grid(choice)
+        apart = zip(grid.settings, grid.record.stores, strict=True) if grid else ()
+        others = [self.at(setting) for setting, key in apart if key]
+        own, *theirs = (
+            each.needs(each.layout(workers, None if at else choice, 1 + len(others)))
+            for at, each in enumerate([self, *others])
+        )
+        return replace(own, settings=tuple(theirs))
 
     def continuing(self, root: Root) -> "Request":
         """A new default does not apply to a study that was recorded without it."""
@@ -115,10 +150,13 @@ class Request:
         """Whether a store of this study already has this size and answers these questions."""
         if root.search_mode != self.design.search:
             return False
-        same_size = all(getattr(root, name) == size for name, size in self.size.items())
+        same_size = not self.outgrows(root)
         # There is no telling whether the user's score functions are the same as last time.
         answered = root.questions == self.questions.record() and not self.questions.scores
         return bool(root.complete and same_size and answered and not self.has_more_time(root))
+
+    def outgrows(self, root: Root) -> bool:
+        return any(getattr(root, name) != size for name, size in self.size.items())
 
     def has_more_time(self, root: Root) -> bool:
         """Whether fits that ran out of time get another go."""
@@ -127,5 +165,7 @@ class Request:
     def is_done(self, root: Root) -> bool:
         if not self.is_summarised(root):
             return False
-        held = self.design.holding(root.choice)
-        return self.sweep is None or root.sweep == self.sweep.record(held, finished=True)
+        if root.columns not in (None, self.others.fingerprint):
+            return False
+        grid = self.grid(root.choice)
+        return grid is None or bool(root.sweep and root.sweep.holds(grid.record))

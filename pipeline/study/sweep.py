@@ -1,7 +1,10 @@
-"""What a sweep and the null ask for: one parameter's values, and a number of null data sets."""
+"""What a sweep and the null ask for: a grid of settings, and a number of null data sets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,22 +13,42 @@ from sklearn.base import clone
 from jostle.errors import InputError, whole_number
 from jostle.pipeline.study.design import Design, check_model
 from jostle.pipeline.study.inputs import Inputs
-from jostle.storage.store import ORIGINAL
+from jostle.pipeline.study.rivals import METHOD, is_about_methods, method_name, rival_designs
+from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.store.description import Description
 from jostle.storage.store.root import Choice, SweepRecord
 from jostle.tasks.fitting.estimators import locate_parameter
+from jostle.tasks.fitting.traits import traits
+
+
+@dataclass(frozen=True)
+class Setting:
+    values: dict[str, Any]  # By parameter, for those that its method has.
+    design: Design
+
+    @cached_property
+    def key(self) -> str:
+        """It names the setting's store, which can go on under another search."""
+        identity, steps = self.design.identity, Description(self.design.recipe.steps, True)
+        return fingerprint([{**identity.json, "search": None}, identity.code, steps.json])[:16]
+
+
+@dataclass(frozen=True)
+class SettingGrid:
+    """The settings of a sweep, once any selected model is known."""
+
+    settings: list[Setting]
+    own: int  # Which is the study's.
+    record: SweepRecord
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """`step` and `parameter` say what `values` are given to; without values, nothing changes."""
-
-    title: str
-    step: int
-    parameter: str
-    values: tuple[Any, ...]
+    axes: dict[str, tuple[Any, ...]]  # Each parameter's values. With none, nothing changes.
+    methods: dict[str, Design]
     nulls: int
     null_model: str
+    apart: bool  # Whether the study's own setting needs a store of its own too.
 
     @classmethod
     def of(
@@ -41,72 +64,120 @@ class Sweep:
             )
         if nulls and inputs.levels and null_model == "gaussian":
             raise InputError("One Gaussian cannot give categories; use --null-model unimodal.")
-        if design.recipe.traits.criterion:
-            if inputs.given is not None:
-                raise InputError(
-                    "A sweep or null holds the reference's model fixed, and your own labels "
-                    "select none; give one K."
-                )
-            design = design.holding(Choice(k=1, family="full"))
-        if sweep is None:
-            return cls("", -1, "", (), nulls, null_model)
-        title, values = _parse(sweep)
-        step, parameter = locate_parameter(title, design.study.estimator, design.recipe.steps)
-        asked = cls(title, step, parameter, values, nulls, null_model)
-        for each in asked.settings(design).values():
-            check_model(each.recipe.model, inputs.values[ORIGINAL])
+        if design.recipe.traits.criterion and inputs.given is not None:
+            raise InputError(
+                "A sweep or null holds the reference's model fixed, and your own labels "
+                "select none; give one K."
+            )
+        axes, methods = {} if sweep is None else _parse(sweep), {}
+        if METHOD in axes and is_about_methods(sweep[METHOD], axes[METHOD], design):
+            given = sweep[METHOD] if isinstance(sweep[METHOD], Mapping) else axes[METHOD]
+            del axes[METHOD]
+            methods = rival_designs(given, axes.get("k", ())[:1], design, inputs, nulls)
+        apart = inputs.given is not None or design.study.reselect
+        asked = cls(axes, methods, nulls, null_model, apart)
+        for each in asked.planned(design).settings:
+            check_model(each.design.recipe.model, inputs.values[ORIGINAL])
         return asked
 
-    def settings(self, design: Design) -> dict[str, Design]:
-        """A design for each value, by name. The study's own value is among them."""
-        if not self.values:
-            return {"": design}
-        values = {_name(value): value for value in self.values}
-        values.setdefault(
-            self.own(design), design.recipe.steps[self.step].get_params()[self.parameter]
-        )
-        if all(isinstance(value, int | float) for value in values.values()):
-            values = dict(sorted(values.items(), key=lambda item: item[1]))
-        return {name: self._with(design, value) for name, value in values.items()}
+    def planned(self, design: Design) -> SettingGrid:
+        """The grid before the reference is known, give or take the value that it selects."""
+        selects = design.recipe.traits.criterion
+        k = next((v for v in self.axes.get("k", ()) if type(v) is int and v > 0), 1)
+        return self.grid(design.holding(Choice(k=k, family="full") if selects else None))
 
-    def trials(self, design: Design) -> int:
-        """How many there are, give or take the value that a selection may add."""
-        searching = design.recipe.traits.criterion
-        return (max(1, len(self.values)) if searching else len(self.settings(design))) * (
-            self.nulls + 1
-        )
-
-    def record(self, design: Design, finished: bool) -> SweepRecord:
-        """What the store keeps, to word the trials and to know whether it has them."""
-        return SweepRecord(
-            parameter=self.title,
-            means=(self.step, self.parameter),
-            settings=list(self.settings(design)),
-            own=self.own(design),
+    def grid(self, design: Design, asked: str = "") -> SettingGrid:
+        """`design` holds any selected model fixed. `asked` stands for the run's questions."""
+        design = replace(design, study=replace(design.study, reselect=False))
+        bases = self.methods or {"": design}
+        places = {name: self._places(each) for name, each in bases.items()}
+        for title in (t for t in self.axes if not any(t in each for each in places.values())):
+            locate_parameter(title, design.study.estimator, design.recipe.steps)  # It raises.
+        every = (s for name, each in bases.items() for s in self._at(name, each, places[name]))
+        by_key = {each.key: each for each in every}
+        own = self._own(design)
+        by_key[own.key] = own
+        settings = self._in_order(list(by_key.values()))
+        titles = [METHOD] * bool(self.methods) + list(self.axes)
+        values = [{title: value_name(v) for title, v in s.values.items()} for s in settings]
+        names = [_name(each, len(titles) > 1) for each in values]
+        at = [each.key for each in settings].index(own.key)
+        only = places[""][titles[0]] if len(titles) == 1 and not self.methods else (-1, "")
+        record = SweepRecord(
+            parameter=", ".join(titles),
+            means=only,
+            settings=names,
+            own=names[at],
             nulls=self.nulls,
             null_model=self.null_model,
-            finished=finished,
-            code=Description(self.values).code,
+            finished=True,
+            code=Description(next(iter(self.axes.values()), ())).code,
+            values=values,
+            stores=[s.key if self.apart or s is not own else "" for s in settings],
+            asked=asked,
         )
+        return SettingGrid(settings, at, record)
 
-    def own(self, design: Design) -> str:
-        parameters = design.recipe.steps[self.step].get_params()
-        return _name(parameters[self.parameter]) if self.values else ""
+    def _places(self, design: Design) -> dict[str, tuple[int, str]]:
+        """The step and parameter of each axis that the method has."""
+        places = {}
+        for title in self.axes:
+            with suppress(InputError):
+                places[title] = locate_parameter(title, design.study.estimator, design.recipe.steps)
+        if len(set(places.values())) < len(places):
+            raise InputError(f"The sweep names a parameter twice ({', '.join(places)}); drop one.")
+        return places
 
-    def _with(self, design: Design, value: Any) -> Design:
-        steps = [clone(step) for step in design.recipe.steps]
-        steps[self.step].set_params(**{self.parameter: value})
-        return replace(design, recipe=replace(design.recipe, steps=steps))
+    def _at(self, name: str, design: Design, places: dict[str, Any]) -> Iterator[Setting]:
+        for values in product(*(self.axes[title] for title in places)):
+            steps = [clone(step) for step in design.recipe.steps]
+            for (step, parameter), value in zip(places.values(), values, strict=True):
+                steps[step].set_params(**{parameter: value})
+            width = max(traits(steps).sizes, default=0) if design.recipe.components else 0
+            recipe = replace(design.recipe, steps=steps, components=width)
+            named = ({METHOD: name} if name else {}) | dict(zip(places, values, strict=True))
+            yield Setting(named, replace(design, recipe=recipe))
+
+    def _own(self, design: Design) -> Setting:
+        steps, places = design.recipe.steps, self._places(design)
+        values = {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
+        if not self.methods:
+            return Setting(values, design)
+        for name, each in self.methods.items():
+            same = replace(self, axes={title: (value,) for title, value in values.items()})
+            for twin in same._at(name, each, same._places(each)):
+                if twin.key == Setting({}, design).key:
+                    return replace(twin, design=design)
+        name = method_name(steps[-1])
+        return Setting({METHOD: f"own {name}" if name in self.methods else name} | values, design)
+
+    def _in_order(self, settings: list[Setting]) -> list[Setting]:
+        """Numbers from low to high, and all else as it was given."""
+        keys = []
+        for title in [METHOD] * bool(self.methods) + list(self.axes):
+            values = [each.values.get(title, 0) for each in settings]
+            if not all(isinstance(value, int | float) for value in values):
+                names = list(map(value_name, values))
+                values = list(map(names.index, names))
+            keys.append(values)
+        return [settings[at] for at in np.lexsort(keys[::-1])] if keys else settings
 
 
-def _parse(sweep: Any) -> tuple[str, tuple[Any, ...]]:
-    if isinstance(sweep, Mapping) and len(sweep) == 1:
-        ((title, given),) = sweep.items()
+def _parse(sweep: Any) -> dict[str, tuple[Any, ...]]:
+    axes = {}
+    for title, given in sweep.items() if isinstance(sweep, Mapping) else ():
         listed = () if isinstance(given, str) or not np.iterable(given) else given
-        if values := tuple(v.item() if isinstance(v, np.generic) else v for v in listed):
-            return title, values
-    raise InputError('sweep must give one parameter its values, as in {"k": range(2, 9)}.')
+        values = tuple(v.item() if isinstance(v, np.generic) else v for v in listed)
+        as_float = title == "resolution"  # Or 1 would be another setting than the default.
+        axes[title] = tuple(float(v) if as_float and type(v) is int else v for v in values)
+    if not axes or not all(axes.values()):
+        raise InputError('sweep must give each parameter its values, as in {"k": range(2, 9)}.')
+    return axes
 
 
-def _name(value: Any) -> str:
+def value_name(value: Any) -> str:
     return str(Description(value, spelt_out=True).json)
+
+
+def _name(values: dict[str, str], of_grid: bool) -> str:
+    return ", ".join(v if t == METHOD or not of_grid else f"{t} = {v}" for t, v in values.items())

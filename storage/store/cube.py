@@ -69,6 +69,10 @@ class Layout:
             for starts in cut(range(self.starts), self.block_starts):
                 yield Block(samples, starts)
 
+    def bytes_of(self, block: Block) -> int:
+        fits = len(block.samples) * len(block.starts)
+        return 4 * fits * sum(self.cases.values()) * (1 + self.components)
+
     def variables(self) -> list[Key]:
         return fit_variables(self.cases, self.components > 0, self.choices, self.prefix)
 

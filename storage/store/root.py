@@ -122,6 +122,16 @@ class SweepRecord(Record):
     null_model: str = "gaussian"
     finished: bool
     code: dict[str, str] = {}
+    values: list[dict[str, str]] = []  # Of each setting, by parameter.
+    stores: list[
+        str
+    ] = []  # Each setting's folder, or "" for this store. The first release had none.
+    asked: str = ""  # A fingerprint of the questions and the search that those stores answer.
+
+    def holds(self, other: "SweepRecord") -> bool:
+        """Whether it is all that `other` asks for. A finished one of the first release stands."""
+        later = set() if self.stores else {"values", "stores", "asked"}
+        return self.model_dump(exclude=later) == other.model_dump(exclude=later)
 
 
 _SEARCHABLE = (
@@ -153,6 +163,7 @@ class Root(Record):
         "Samples and starts in one task's chunks; null until the cube exists", None
     )
     questions: QuestionsRecord = _about("What else was asked of the cube", {})
+    columns: str | None = _about("SHA-256 of the group `columns`, if it has any", None)
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
     null_model: str = _about("The null data to draw unless another is named", "gaussian")
     versions: dict[str, str] = Field(

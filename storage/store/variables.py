@@ -283,11 +283,22 @@ CONSENSUS = _table(
     ("coassociation", "case partner", "float32", "Co-association; NaN if never counted", -1.0),
     ("partition", "case", INT, "Consensus partition, by falling size; -1 is noise", _LOST),
     ("ambiguous", "", F, "Share of counted pairs strictly between 0.1 and 0.9"),
+    ("order", "case", "int64", "The cases' positions as the partition's tree has them; noise last"),
+    ("cdf", "hundredth", F, "Share of pairs with at most 0.01, 0.02 and so on; NaN counts as 0"),
+    ("item_consensus", "case class", F, "Mean co-association with the other cases of each class"),
+)
+
+COLUMNS = _table(
+    "summary",
+    ("column", "column", "str", "A column of the table that is no feature"),
+    ("value", "column case", F, "Numbers, or codes that count its levels from 0; NaN if missing"),
+    ("level", "level", "str", "The levels of the columns that are codes"),
+    ("level_column", "level", "int64", "The column of each"),
 )
 
 SWEEP = _table(
     "cube",
-    ("setting", "setting", "str", "Value of the swept parameter; empty without a sweep"),
+    ("setting", "setting", "str", "The swept value, or a grid's values; empty without a sweep"),
     ("dataset", "dataset", "int64", "0 is the observed table; the others are null data"),
     ("status", "status", "str", "The four fit statuses"),
     ("recurrence", "setting dataset", F, "Size-weighted mean recurrence; 0 without clusters"),
@@ -297,6 +308,9 @@ SWEEP = _table(
     ("message", "setting dataset", "str", "Why the reference failed, if it did"),
     ("n_clusters", "setting dataset", INT, "Clusters in the reference; written last", -1),
     ("p_value", "setting", F, "(1 + null data sets at least as high) / (1 + their number)"),
+    ("bic", "setting", F, "Of a mixture's reference; lower is better"),
+    ("silhouette", "setting", F, "The reference's mean silhouette, on at most 2,000 cases"),
+    ("ambiguous", "setting", F, "As in the consensus, on at most 1,000 cases and 200 fits"),
 )
 # fmt: on
 
@@ -306,6 +320,7 @@ GROUPS = {
     "reference": REFERENCE,
     "search": SEARCH,
     "inputs": INPUTS,
+    "columns": COLUMNS,
     "consensus": CONSENSUS,
     "sweep": SWEEP,
 }

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jostle.errors import InputError
 from jostle.storage.store.cube import DRAWS, STATUS, Key, fit_variables, set_group
-from jostle.storage.store.store import Store
+from jostle.storage.store.store import SETTINGS, Store
 from jostle.storage.store.variables import CHALLENGERS, variables_of
 
 BY_ACCIDENT = "a fit failed for a fault of the machine"
@@ -59,12 +59,34 @@ class Inspection:
         for group in sorted(groups):
             if not store.is_group(group):
                 self.faults.append(Fault(group, "", None, "missing or unreadable"))
+        self.settings = dict(self._settings())
+
+    def _settings(self) -> Iterator[tuple[str, "Inspection | None"]]:
+        """The sweep's other stores. One whose root is lost cannot be inspected."""
+        record, failed = self.root.sweep, list[Any]()
+        with suppress(InputError):
+            failed = list(self.store.peek("sweep", "message", strict=True)[:, 0])
+        for key, message in zip(record.stores if record else (), failed, strict=False):
+            if key and not message:
+                try:
+                    yield key, Inspection(self.store.setting(key))
+                except InputError:
+                    yield key, None
+
+    def every_fault(self) -> dict[str, str]:
+        """What is wrong with each object, here and in the sweep's other stores."""
+        faults = {fault.key: fault.problem for fault in self.faults}
+        for key, inner in self.settings.items():
+            own = inner.every_fault() if inner else {"zarr.json": "missing or unreadable"}
+            faults |= {f"{SETTINGS}/{key}/{path}": problem for path, problem in own.items()}
+        return faults
 
     def _variables(self) -> set[Key]:
         """What the store should hold at the stage that it has reached."""
         root = self.root
         holds: dict[str, Any] = {
             "consensus": root.complete,
+            "columns": root.complete and root.columns,
             "sweep": root.sweep,
             "search": root.search,
         }
@@ -120,7 +142,9 @@ class Inspection:
 
     def spoiled(self) -> int:
         """How many starts and challengers are in a block that has a fault."""
-        return sum(int(self._spoiled(prefix).sum()) for prefix in self.done)
+        whole = self.root.resamples * self.root.starts
+        theirs = sum(each.spoiled() if each else whole for each in self.settings.values())
+        return theirs + sum(int(self._spoiled(prefix).sum()) for prefix in self.done)
 
     def _spoiled(self, prefix: str) -> NDArray[np.bool_]:
         spoiled, width = np.zeros(self.done[prefix].shape, dtype=bool), self._width(prefix)
@@ -165,7 +189,12 @@ class Inspection:
                     else {"block": None, "challenged": False}
                 )
         spoiled = {prefix: self._spoiled(prefix) for prefix in self.done}
+        hurt = {key: each for key, each in self.settings.items() if not each or each.faults}
+        if hurt and root.sweep:
+            changes.setdefault("sweep", root.sweep.model_copy(update={"finished": False}))
         store.update(**changes)
+        for key, inner in hurt.items():
+            inner.repair() if inner else store.drop(SETTINGS, key)
         for prefix, fits in spoiled.items():
             for row, column in np.argwhere(fits[:: self.block[0], :: self._width(prefix)]):
                 store.delete_file(Fault(prefix + STATUS[0], STATUS[1], (row, column), "").key)

@@ -62,6 +62,16 @@ def preprocess(
     recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
 ) -> Space:
     """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
+    if sample.spaces is None:
+        return _preprocess(recipe, sample, sets, number, start)
+    if start not in sample.spaces:
+        sample.spaces[start] = _preprocess(recipe, sample, sets, number, start)
+    return sample.spaces[start]  # type: ignore[no-any-return]
+
+
+def _preprocess(
+    recipe: Recipe, sample: Sample, sets: Sequence[Values], number: int, start: int
+) -> Space:
     if recipe.traits.only_standardises and not recipe.takes_missing:
         return _standardise(sample, sets)
     drawn, table = np.flatnonzero(sample.draws), sets[0].shape

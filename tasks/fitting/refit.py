@@ -1,7 +1,7 @@
 """Fit the starts of one sample. An error is a failed fit, unless it is the machine's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -81,13 +81,20 @@ def failure(error: Exception) -> Fit:
 
 def fit_failure(what: str, message: str, refused: bool) -> InputError:
     """The error for fits that stop a run. A parameter that the estimator refuses is bad input."""
-    return (InputError if refused else FitError)(f"{what} {message.rstrip('.')}.")
+    error = (InputError if refused else FitError)(f"{what} {message.rstrip('.')}.")
+    error._of_fit = message
+    return error
 
 
 def assigner(recipe: Recipe, space: Space) -> Assigner | None:
     if recipe.rule == "predict":
         return None
-    return Assigner(space, recipe.rule, recipe)
+    parts = ("metric", "metric_params", "p", "categorical")
+    measure = [getattr(recipe.model, name, None) for name in parts]
+    key = repr([recipe.rule, recipe.neighbours, recipe.traits.own_metric, *measure])
+    if measure[1] or key not in space.memo:  # Arrays among its parameters have no sure repr.
+        space.memo[key] = Assigner(replace(space, memo={}), recipe.rule, recipe)  # No cycle.
+    return space.memo[key]  # type: ignore[no-any-return]
 
 
 def _fit_models(recipe: Recipe, space: Space, seeds: Sequence[int]) -> list[Fit]:

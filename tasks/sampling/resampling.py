@@ -35,6 +35,7 @@ class Sample:
     values: Values
     weights: Labels
     features: Ints | None = None  # Those that the fit sees, unless it sees all.
+    spaces: dict[int, Any] | None = None  # By start, for recipes that preprocess it alike.
 
     @classmethod
     def whole(cls, values: Values) -> "Sample":

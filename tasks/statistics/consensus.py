@@ -3,21 +3,23 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 
-from jostle.tasks.arrays import NOISE, Array, Floats, Labels, Mask
+from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, Mask, ratio
 from jostle.tasks.compiled import kernel
 
 MAX_CASES = 20_000
+BINS = 100
 
 
 def matrix_rows(labels: Labels, rows: range) -> tuple[Array, Floats]:
     """Some rows of the matrix, from (fit, case) labels that are negative where not counted.
 
     Also gives how many pairs in them are ambiguous, strictly between 0.1 and 0.9, and how many
-    any fit counted. The diagonal is in neither.
+    any fit counted; and then how many lie in each hundredth, which includes its upper end. The
+    diagonal is in none.
     """
-    matrix, tally = np.empty((len(rows), labels.shape[1]), dtype=np.float32), np.zeros(2)
+    matrix, tally = np.empty((len(rows), labels.shape[1]), dtype=np.float32), np.zeros(2 + BINS)
     _fill(np.require(labels, np.int32, ["C", "W"]), rows.start, matrix, tally)
     return matrix, tally
 
@@ -38,22 +40,37 @@ def _fill(labels: Labels, first: int, matrix: Array, tally: Floats) -> None:
             if counted[case] > 0 and case != first + row:
                 tally[0] += counted[case] < 10 * together[case] < 9 * counted[case]
                 tally[1] += 1
+            if case != first + row:
+                tally[2 + max(0, BINS * together[case] - 1) // max(1, counted[case])] += 1
 
 
-def consensus_partition(rows: Iterable[Array], clustered: Mask, clusters: int) -> Labels:
-    """Average linkage on 1 - co-association, cut into at most `clusters`.
+def consensus_partition(
+    rows: Iterable[Array], clustered: Mask, clusters: int
+) -> tuple[Labels, Ints]:
+    """Average linkage on 1 - co-association, cut into at most `clusters`; and its order.
 
     Cases that are not `clustered` stay noise, and a pair that no fit counted is taken as apart.
     """
     partition = np.where(clustered, 0, NOISE).astype(np.int32)
     size = int(clustered.sum())
     if size < 2:
-        return partition
+        return partition, np.argsort(~clustered, kind="stable")
     distances, filled = np.empty(size * (size - 1) // 2), 0
     for case, row in enumerate(rows):
         if clustered[case]:
             later = row[case + 1 :][clustered[case + 1 :]]
             distances[filled : filled + len(later)] = 1 - np.nan_to_num(later)
             filled += len(later)
-    partition[clustered] = fcluster(linkage(distances, "average"), max(clusters, 1), "maxclust")
-    return partition
+    tree = linkage(distances, "average")
+    partition[clustered] = fcluster(tree, max(clusters, 1), "maxclust")
+    return partition, np.r_[
+        np.flatnonzero(clustered)[leaves_list(tree)], np.flatnonzero(~clustered)
+    ]
+
+
+def item_consensus(matrix: Array, rows: range, partition: Labels) -> Floats:
+    """Some rows of the matrix -> (row, class): their mean over the class's other cases."""
+    members = 1.0 * (partition[:, None] == np.arange(partition.max() + 1))
+    others = np.nan_to_num(matrix).astype(np.float64)
+    others[np.arange(len(rows)), rows] = 0
+    return ratio(others @ members, members.sum(axis=0) - members[rows])

@@ -253,9 +253,15 @@ def _trials(run: Stored) -> Iterator[str]:
     if not (record := run.trials):
         return
     if record.parameter:
+        swept = {
+            t: {v[t]: 0 for v in record.values if t in v} for t in record.parameter.split(", ")
+        }
+        lists = (f"{title} = {some(own or record.settings, 12)}" for title, own in swept.items())
+        yield f"The study was repeated on the same samples for {' and '.join(lists)}."
+    if record.parameter and record.stores:
         yield (
-            f"The study was repeated on the same samples for {record.parameter} = "
-            f"{some(record.settings, 12)}."
+            "The setting to recommend was the one with the most clusters that were all stable and "
+            "all separated, or failing that, all highly stable with an adjusted p of at most 0.05."
         )
     if record.nulls:
         yield (

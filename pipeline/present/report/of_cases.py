@@ -25,7 +25,7 @@ def cases_part(run: Stored) -> Part:
         blocks.append(Panel("What sets the clusters apart", _profiles(cases)))
         if stored["feature_mean"].size <= MOST_MEANS:
             blocks.append(Panel.of(details.features(run, ORIGINAL), role="folded"))
-    blocks += [_least_certain(run), Panel.of(details.pairs(run)), Panel.of(details.consensus(run))]
+    blocks += [_least_certain(run), Panel.of(details.pairs(run))]
     return Part("cases", "Cases", blocks)
 
 

@@ -11,6 +11,7 @@ from jostle.pipeline.present.report.figures import sources as source_figures
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, Picture, cluster_colours
 from jostle.pipeline.present.report.methods import LIMITS, methods
 from jostle.pipeline.present.report.of_cases import cases_part
+from jostle.pipeline.present.report.of_settings import consensus_part, settings_part
 from jostle.pipeline.present.report.pictures import captioned, picture
 from jostle.pipeline.present.report.summary import summary
 from jostle.pipeline.present.verdict import (
@@ -36,10 +37,12 @@ def page(run: Stored, title: str | None) -> Page:
     table, root = tables.clusters(run, ORIGINAL), run.root
     parts = [
         Part("verdict", "Verdict", [summary(run, table), _what_ran(run)]),
+        settings_part(run),
         Part("clusters", "Clusters", _clusters(run, table)),
         Part("solutions", "Solutions", _solutions(run)),
         Part("sources", "Sources", _sources(run)),
         cases_part(run),
+        consensus_part(run),
         Part("models", "Models", _models(run, table)),
         Part("sets", "Other sets", _other_sets(run)),
         Part("methods", "Methods", _methods(run)),
@@ -183,17 +186,7 @@ def _models(run: Stored, table: pd.DataFrame) -> list[Panel]:
     selection = captioned("The criterion on all cases", model_figures.selection, run)
     if "chosen_k" in run.fits:
         selection += picture("Fates", _FATES, matrices.fates, run, ORIGINAL)
-    swept = run.trials and run.trials.parameter
-    caption = "A square for each null data set, which has no clusters."
-    if swept:
-        caption = "The mean is weighted by cluster size, and has its 95% Monte Carlo interval."
-    if swept and models.on_null(run):
-        caption += " The shading holds the middle 90% of the null data sets."
-    title = "Recurrence over the sweep" if swept else "Recurrence against the null"
-    return [
-        Panel.of(models.selection(run), *selection),
-        Panel.of(models.sweep(run), *picture(title, caption, model_figures.sweep, run)),
-    ]
+    return [Panel.of(models.selection(run), *selection)]
 
 
 def _other_sets(run: Stored) -> list[Panel]:

@@ -95,6 +95,9 @@ _CAPTIONS = {
     "Co-association": "How often refits put together two cases, one from the row's cluster and "
     "one from the column's. Clusters that always came back would give 1 on the diagonal and 0 "
     "elsewhere.",
+    "Consensus CDF": "A curve that is flat between 0.1 and 0.9 has few ambiguous pairs.",
+    "Delta area and PAC": "The relative gain in the area under each CDF, and its rise from 0.1 to "
+    "0.9. Both name a K on data without clusters too.",
     "Where the cases went": "Each bar is a cluster, and a ribbon is as wide as the cases that it "
     "carries. A cluster that was kept keeps its old colour here, whatever the new run calls it.",
     "Recurrence before and after": "Each old cluster and its match in the new run, with its fate. "

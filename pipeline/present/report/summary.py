@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from jostle.pipeline.present.report.layout import Panel
-from jostle.pipeline.present.verdict import models, solutions, sources
+from jostle.pipeline.present.verdict import choice, models, solutions, sources
 from jostle.pipeline.present.verdict.advice import next_steps
 from jostle.pipeline.present.verdict.answer import answer, is_one_cluster, on_scheme
 from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
@@ -22,7 +22,9 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
     """`table` is the input's table "clusters"."""
     overall = tables.overall(run, ORIGINAL).iloc[0]
     better = solutions.headline(run) if solutions.is_overlooked(run) else ()
+    advice = list(choice.advice_on_settings(run))
     parts = {
+        "The setting": [*advice, choice.whose(run)] if advice else [],
         "First": [*map(str, voids(run, table).items), *better],
         "What holds": [*answer(run, table), *on_scheme(run), *models.on_null(run)],
         "The solution": _solution(run),

@@ -2,6 +2,7 @@
 
 from jostle.pipeline.present.verdict import (
     cautions,
+    choice,
     clusters,
     design,
     details,
@@ -28,10 +29,11 @@ def verdict(run: Stored, full: bool) -> list[Section]:
         clusters.cluster_table(run, ORIGINAL, table, " ".join(answer(run, table))),
         advice(run, table, full),
         models.selection(run),
-        models.sweep(run),
+        models.null(run),
         sources.wobble(run, full=full),
     ]
     sections.insert(1 if solutions.is_overlooked(run) else 6, solutions.solutions(run, full))
+    sections[:0] = [choice.choice(run, full), *([choice.persistence(run)] if full else [])]
     sections += details.sections(run, ORIGINAL, table, full)
     for name in (each for each in run.root.sets if each != ORIGINAL):
         table = tables.clusters(run, name)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from jostle.pipeline.present.verdict.answer import is_one_cluster
 from jostle.pipeline.present.verdict.page import MOST_ROWS, Section, named, percent
-from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
+from jostle.pipeline.results.voided import voided
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import DISSOLVED, HOLDING, NOT_MEASURED, TOO_SMALL
 from jostle.tasks.status import FAILED

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from jostle.pipeline.present.verdict.page import named
-from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
+from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.marks import HOLDING, MOST_TESTED, TOO_SMALL, Marks

@@ -8,9 +8,9 @@ import pandas as pd
 from jostle.pipeline.present.verdict import page
 from jostle.pipeline.present.verdict.answer import NO_CLUSTER, on_scheme
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
-from jostle.pipeline.present.verdict.voids import voided
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import voided
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import HOLDING, Marks, reaches

@@ -9,6 +9,7 @@ from jostle.pipeline.present.verdict.clusters import in_set
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent, spans
 from jostle.pipeline.present.verdict.sources import is_probed, wobble
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.consensus import consensus as consensus_table
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
@@ -220,7 +221,7 @@ def batches(run: Stored) -> Section:
 
 
 def consensus(run: Stored) -> Section:
-    if (table := tables.consensus(run)) is None:
+    if (table := consensus_table(run)) is None:
         return Section("")
     sizes = np.bincount(table["consensus"] + 1)
     ambiguous = run.consensus["ambiguous"].item()

@@ -1,17 +1,16 @@
-"""The analysis beyond one model: selection, the sweep and the null reference."""
+"""The analysis beyond one model: selection, and the null reference."""
 
 import numpy as np
-import pandas as pd
 
 from jostle.pipeline.present.verdict.page import Grid, Section, model_words, numbers, spans
-from jostle.pipeline.present.verdict.voids import voided
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import sweeps, tables
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count, listed
+from jostle.storage.wording import count
+from jostle.tasks.statistics.choosing import LEVEL
 from jostle.tasks.status import STATUSES
 
-LEVEL = 0.05
 NULL_WORDS = {
     "unimodal": "with each feature's skew and tails but one mode",
     "gaussian": "from one Gaussian with the table's mean and covariance",
@@ -48,50 +47,44 @@ def selection(run: Stored) -> Section:
     return Section("Model selection", items)
 
 
-def sweep(run: Stored) -> Section:
-    if (table := tables.sweep(run)) is None or not run.trials:
+def null(run: Stored) -> Section:
+    """With a sweep, its table has the figures."""
+    if (table := sweeps.sweep(run)) is None or not run.trials or not run.trials.nulls:
         return Section("")
-    parameter = run.trials.parameter
-    columns = {parameter: list(table["setting"])} if parameter else {}
-    columns |= {
+    if run.trials.parameter:
+        return Section("Null reference", on_null(run))
+    columns = {
         "clusters": numbers(table["n_clusters"], "d"),
         "mean recurrence": numbers(table["recurrence"], ".3f"),
         "error": numbers(table["recurrence_error"], ".3f"),
         "weakest": numbers(table["lowest_recurrence"]),
+        "null": numbers(table["null_recurrence"], ".3f"),
+        "null band": spans(table["null_low"], table["null_high"]),
+        "p": numbers(table["p_value"], ".3f"),
     }
-    if "p_value" in table:
-        columns["null"] = numbers(table["null_recurrence"], ".3f")
-        columns["null band"] = spans(table["null_low"], table["null_high"])
-        columns["p"] = numbers(table["p_value"], ".3f")
-        if parameter:
-            columns["adjusted"] = numbers(table["p_adjusted"], ".3f")
     counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
     items: list[str | Grid] = [
         Grid(columns),
         f"The mean is weighted by cluster size. Fits: {counts}.",
+        *(f"The fit failed: {message}" for message in table["message"] if message),
+        *on_null(run),
     ]
-    for row in table[table["message"] != ""].itertuples():
-        items.append(
-            f"The reference fit failed{f' at {parameter} = {row.setting}' if parameter else ''}: "
-            f"{row.message}"
-        )
-    if parameter:
-        items += _best_setting(table, parameter)
-    items += on_null(run)
     if run.origin.given or run.study.reselect:
         items.append(
-            "Each row fits a reference of its own and holds its model fixed, unlike the "
+            "Each data set fits a reference of its own and holds its model fixed, unlike the "
             "clusters above."
         )
-    return Section(f"Sweep over {parameter}" if parameter else "Null reference", items)
+    return Section("Null reference", items)
 
 
 def on_null(run: Stored) -> list[str]:
     """How the study's own setting fares against the null, if that was run."""
-    if (table := tables.sweep(run)) is None or not run.trials or "p_value" not in table:
+    if (table := sweeps.sweep(run)) is None or not run.trials or "p_value" not in table:
         return []
     trials, row = run.trials, table[table["setting"] == run.trials.own].iloc[0]
-    where = f" at {trials.parameter} = {trials.own}" if trials.parameter else ""
+    where = (
+        f" at {sweeps.title_of(run, trials.settings.index(trials.own))}" if trials.parameter else ""
+    )
     sets, p = int(row["null_sets"]), row["p_adjusted"]
     if np.isnan(p):
         return [f"There is no comparison with the null{where}, since the reference fits failed."]
@@ -113,32 +106,3 @@ def on_null(run: Stored) -> list[str]:
             "do that; --null-model unimodal allows for them."
         ]
     return [f"{more} ({shown}), so skew and heavy tails do not explain them."]
-
-
-def _best_setting(table: pd.DataFrame, parameter: str) -> list[str]:
-    """One cluster always recurs, so it cannot be the best. A tie goes to the most clusters."""
-    table = table.assign(merit=table["recurrence"] - table.get("null_recurrence", 0))
-    table = table[(table["n_clusters"] > 1) & table["merit"].notna()]
-    if table.empty:
-        return []
-    if "p_value" in table and table["null_sets"].max() >= 19 and table["p_adjusted"].min() > LEVEL:
-        return [f"No value of {parameter} beats the null, once the {len(table)} are allowed for."]
-    top = table.iloc[table["merit"].argmax()]
-    margin = 1.96 * np.hypot(table["recurrence_error"], top["recurrence_error"]).fillna(0)
-    tied = table[top["merit"] - table["merit"] <= margin + 1e-12]
-    best = tied.sort_values(["n_clusters", "merit"], kind="stable")["setting"].iloc[-1]
-    how = "furthest above the null" if "p_value" in table else "highest"
-    said = [f"Recurrence is {how} at {parameter} = {best}."]
-    if others := [each for each in tied["setting"] if each != best]:
-        said.append(f"That is a tie with {listed(others)}, within the Monte Carlo error.")
-    settings = table["setting"]
-    ordered = pd.to_numeric(settings, errors="coerce").notna().all()
-    if ordered and len(settings) > 1 and best in (settings.iloc[0], settings.iloc[-1]):
-        lowest = parameter == "k" and best == "2"
-        said.append(
-            "It is at the edge of the range"
-            + (", and coarse partitions tend to recur." if lowest else "; try a wider one.")
-        )
-    if "p_value" not in table:
-        said.append("Some setting is ahead on any table, even one without clusters.")
-    return [" ".join(said)]

@@ -7,9 +7,9 @@ import pandas as pd
 
 from jostle.pipeline.present.verdict.page import Section, named
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import defining_features, is_cell
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.arrays import Mask
 from jostle.tasks.statistics.marks import TOO_SMALL
 from jostle.tasks.status import COLLAPSED, DEGENERATE
 
@@ -27,26 +27,6 @@ def voids(run: Stored, table: pd.DataFrame) -> Section:
         *_small(table),
     ]
     return Section("Read this first", said)
-
-
-def voided(run: Stored, table: pd.DataFrame) -> Mask:
-    """Which clusters it holds for, besides the small ones, whose verdict says so."""
-    return _is_cell(run, table) | (run.origin.status == DEGENERATE)
-
-
-def _defining(run: Stored) -> Mask:
-    stored = run.evaluation(ORIGINAL)
-    none = np.zeros((len(stored.clusters), len(run.root.design.features)), dtype=bool)
-    return np.asarray(stored.get("defining", none))
-
-
-def _is_cell(run: Stored, table: pd.DataFrame) -> Mask:
-    """A gap in the other features shows a group, even if a discrete one happens to match it."""
-    defining, discrete = _defining(run), np.isin(run.root.design.features, run.root.design.discrete)
-    excused = table["separated"].to_numpy(bool, na_value=False) & ~defining[:, ~discrete].any(
-        axis=1
-    )
-    return np.asarray(defining.any(axis=1) & ~excused)
 
 
 def _embedding(run: Stored) -> Iterator[str]:
@@ -69,10 +49,10 @@ def _degenerate(run: Stored) -> Iterator[str]:
 
 def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     stored, features = run.evaluation(ORIGINAL), run.root.design.features
-    places = np.flatnonzero(_is_cell(run, table))
+    places = np.flatnonzero(is_cell(run, table))
 
     def spelt_out(place: int) -> str:
-        columns = np.flatnonzero(_defining(run)[place]).tolist()
+        columns = np.flatnonzero(defining_features(run)[place]).tolist()
         tied = stored["tied_value"][place]
         values = (f"{features[at]} = {stored.spelt(at, tied[at])}" for at in columns)
         return f"cluster {stored.clusters[place]} is the cases with {listed(values)}"
@@ -88,7 +68,7 @@ def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
 
 def _remedy(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     stored, design = run.evaluation(ORIGINAL), run.root.design
-    columns = _defining(run)[_is_cell(run, table)].any(axis=0)
+    columns = defining_features(run)[is_cell(run, table)].any(axis=0)
     if (collapsed := run.origin.message == COLLAPSED) and "tied_value" in stored:
         columns |= ~np.isnan(stored["tied_value"]).all(axis=0)
     names = [design.features[at] for at in np.flatnonzero(columns)]

@@ -41,6 +41,7 @@ def test_a_case_without_neighbours_is_named():
     from umap import UMAP
 
     marks = np.c_[np.random.default_rng(0).random((60, 12)) < 0.4, np.zeros(60)]
+    marks[~marks.any(axis=1), :3] = 1  # A case without marks has no neighbour either.
     marks[0] = np.arange(13) == 12
     model = make_pipeline(UMAP(metric="jaccard", n_neighbors=8, n_epochs=20), jostle.KMeans(2))
     with pytest.raises(jostle.FitError, match=r"because of case 0 .*no neighbour"):

@@ -87,16 +87,6 @@ def test_each_setting_of_a_sweep_equals_its_own_study(make, name, values):
         )
 
 
-def test_a_sweep_says_when_the_best_is_at_the_edge():
-    study = jostle.Study(jostle.KMeans(3), **SMALL)
-    assert "highest at k = 3. It is at the edge" in said(
-        jostle.run(study, DATA, sweep={"k": [4, 5]})
-    )
-    inside = said(jostle.run(study, DATA, sweep={"k": range(1, 6)}))
-    assert "highest at k = 3." in inside
-    assert "edge" not in inside
-
-
 def test_a_stored_sweep_is_kept_and_extended(tmp_path):
     study, store = jostle.Study(Halves(), **SMALL), tmp_path / "s"
     jostle.run(study, DATA, store=store, null=2)

@@ -166,10 +166,11 @@ def test_no_interval_is_without_width(cli):
         assert not ((high <= 1.001 * low) | (low < 0)).any()
 
 
-def test_a_tie_in_a_sweep_is_named_and_goes_to_the_finer_setting():
+def test_two_levels_that_hold_are_both_named_and_the_finer_is_recommended():
     values = normal(90, 2) + np.array([[0, 0], [10, 0], [40, 0]])[np.arange(90) % 3]
     text = said(run(values, jostle.KMeans(3), sweep={"k": range(2, 6)}))
-    assert "Recurrence is highest at k = 3. That is a tie with 2," in text
+    assert "Recommended: k = 3." in text
+    assert "They nest in coarser clusters that hold too: k = 2." in text
 
 
 def test_a_subsample_needs_more_recurrence_for_the_same_word():

@@ -18,10 +18,10 @@ import jostle
 from jostle.pipeline.cli.commands import app
 from jostle.pipeline.cli.flags import given
 from jostle.pipeline.execution import attempts
-from jostle.pipeline.settings.methods import METHODS
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.schemes import SCHEMES
 from jostle.pipeline.settings.setup import Setup
+from jostle.pipeline.study.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 

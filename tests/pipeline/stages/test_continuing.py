@@ -200,15 +200,15 @@ def test_plain_xarray_opens_the_store_with_exact_ids(store):
 
 
 def test_a_task_that_outlives_its_store_does_not_write_into_the_next(store, monkeypatch):
-    tasks, refit_block = [], refits.refit_block
+    tasks, refit_blocks = [], refits.refit_blocks
     with monkeypatch.context() as patch:
-        patch.setattr(refits, "refit_block", lambda *a: tasks.append(a) or refit_block(*a))
+        patch.setattr(refits, "refit_blocks", lambda *a: tasks.append(a) or refit_blocks(*a))
         jostle.run(study(), FRAME, store=store)
     shutil.rmtree(store)
     jostle.run(study(seed=1), FRAME, store=store)
-    before, (job, *rest) = files_in(store), tasks[0]
-    monkeypatch.setattr(type(job), "abandoned", False)  # As on a worker.
-    refit_block(job, *rest)
+    before, (orders, filling) = files_in(store), tasks[0]
+    monkeypatch.setattr(type(filling.job), "abandoned", False)  # As on a worker.
+    refit_blocks(orders, filling)
     assert files_in(store) == before
 
 

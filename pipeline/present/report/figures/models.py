@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.stored import Stored
 
 MOST_SETTINGS_NAMED = 25
@@ -43,15 +43,17 @@ def selection(canvas: style.Canvas, run: Stored) -> Axes:
 
 
 def sweep(canvas: style.Canvas, run: Stored) -> Axes:
-    if (table := tables.sweep(run)) is None or not run.trials:
+    if (table := sweeps.sweep(run)) is None or not run.trials:
         raise style.Unavailable("This run has no sweep and no null; run it with sweep= or null=.")
     if not (parameter := run.trials.parameter):
         return _null_alone(canvas, run)
     ax, at = canvas(style.WIDTH, style.HEIGHT), np.arange(len(table))
     margin = 1.96 * table["recurrence_error"]
     ax.vlines(at, table["recurrence"] - margin, table["recurrence"] + margin, style.INK, lw=1)
-    ax.plot(at, table["recurrence"], "o-", color=style.INK, ms=4, label="mean")
-    ax.plot(at, table["lowest_recurrence"], "v:", color=style.GREY, ms=4, label="weakest cluster")
+    for place, chain in enumerate([*map(np.array, sweeps.chains(run).values())] or [at]):
+        mean, weakest = ("mean", "weakest cluster") if place == 0 else (None, None)
+        ax.plot(chain, table["recurrence"][chain], "o-", c=style.INK, ms=4, label=mean)
+        ax.plot(chain, table["lowest_recurrence"][chain], "v:", c=style.GREY, ms=4, label=weakest)
     if "p_value" in table:
         ax.fill_between(at, table["null_low"], table["null_high"], color=style.FAINT, zorder=0)
         ax.plot(

@@ -120,6 +120,14 @@ def legend_above(ax: Axes, columns: int = 3, **options: Any) -> Any:
     )
 
 
+def plain_legend(ax: Axes, handles: list[Any], names: list[str], title: str, **place: Any) -> None:
+    """The names are put in afterwards, since a legend drops those that start with "_"."""
+    legend = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **place)
+    legend.set_title(title)
+    for text, name in zip([legend.get_title(), *legend.get_texts()], [title, *names], strict=True):
+        text.set(text=name, **PLAIN)
+
+
 def spread(count: int) -> Any:
     """Offsets from -1 to 1 that keep equal values apart, and are the same every time."""
     return (np.arange(count) * 0.618034 + 0.5) % 1 * 2 - 1

@@ -1,0 +1,80 @@
+"""The parts of a page about the settings of a sweep, and about the consensus."""
+
+from jostle.pipeline.present.report.figures import models as model_figures
+from jostle.pipeline.present.report.figures import settings as figures
+from jostle.pipeline.present.report.layout import Item, Panel, Part
+from jostle.pipeline.present.report.pictures import captioned, picture
+from jostle.pipeline.present.verdict import choice, details, models
+from jostle.pipeline.present.verdict.page import Grid, numbers
+from jostle.pipeline.results import consensus, sweeps
+from jostle.pipeline.results.stored import Stored
+
+MOST_TREES = 4
+MOST_HEATMAPS = 12
+
+_COLUMNS = (
+    "Recurrence is the mean over the clusters, weighted by size. The cause is that of the wobble. "
+    "A lower BIC is better, among mixtures on the same features; a higher silhouette is better. A "
+    "pair of cases is ambiguous if between 10% and 90% of the refits put it together."
+)
+_TREE = (
+    "A circle is a cluster, and a line is as wide as the cases that two share. A dark ring marks "
+    "a cluster that a gap separates."
+)
+
+
+def settings_part(run: Stored) -> Part:
+    if not (run.trials and run.trials.parameter):
+        caption = "A square for each null data set, which has no clusters."
+        drawn = picture("Recurrence against the null", caption, model_figures.sweep, run)
+        return Part("null", "Null", [Panel.of(models.null(run), *drawn)])
+    caption = "The mean is weighted by cluster size, and has its 95% Monte Carlo interval."
+    if run.trials.nulls:
+        caption += " The shading holds the middle 90% of the null data sets."
+    drawn = picture("Recurrence over the sweep", caption, model_figures.sweep, run)
+    for place, chain in enumerate(_chains(run)):
+        title = f"Cluster tree{chain[1] and f' of {chain[1]}'}"
+        drawn += picture(title, "" if place else _TREE, figures.tree, run, chain)
+    section = choice.choice(run, full=True)
+    panels = [Panel(section.title, [*section.items[1:], _COLUMNS, *drawn])]
+    return Part("settings", "Settings", [*panels, Panel.of(choice.persistence(run))])
+
+
+def _chains(run: Stored) -> list[figures.Chain]:
+    if not (run.trials and run.trials.parameter and (chains := sweeps.chains(run))):
+        return []
+    first = figures.main_chain(run)
+    ordered = sorted(chains, key=lambda each: each != first)
+    return [each for each in ordered if len(chains[each]) > 1][:MOST_TREES]
+
+
+def consensus_part(run: Stored) -> Part:
+    items: list[Item] = [*details.consensus(run).items]
+    chain = next(iter(_chains(run)), None)
+    items += captioned("Consensus CDF", figures.cdf, run, chain)
+    runs = {"": run}
+    if chain:
+        items += captioned("Delta area and PAC", figures.delta_area, run, chain)
+        places = sweeps.chains(run)[chain][:MOST_HEATMAPS]
+        runs = {f" at {sweeps.title_of(run, p)}": own for p in places if (own := run.settings[p])}
+    caption = "How often refits put two cases together, in the order of the consensus tree."
+    classes = []
+    for place, (where, own) in enumerate(runs.items()):
+        items += picture(
+            f"Consensus matrix{where}",
+            "" if place else caption,
+            figures.heatmap,
+            own,
+            None,
+            not place,
+        )
+        if (table := consensus.consensus_classes(own)) is not None:
+            classes += [
+                (f"{r.consensus}{where}", r.size, r.cluster_consensus) for r in table.itertuples()
+            ]
+    panels = [Panel("", items)]
+    if classes:
+        names, sizes, means = zip(*classes, strict=True)
+        columns = {"class": names, "size": numbers(sizes, ","), "mean consensus": numbers(means)}
+        panels.append(Panel("Cluster consensus", [Grid(columns, words=("class",))], "folded"))
+    return Part("consensus", "Consensus", panels)
