@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from jostle.pipeline.api.compare import Comparison as Comparison
     from jostle.pipeline.api.compare import compare as compare
     from jostle.pipeline.api.from_labels import from_labels as from_labels
+    from jostle.pipeline.api.replicate import Replication as Replication
+    from jostle.pipeline.api.replicate import replicate as replicate
     from jostle.pipeline.api.report import write_report as write_report
     from jostle.pipeline.api.result import Result as Result
     from jostle.pipeline.api.result import open_result as open_result
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "pipeline.api.compare": ("Comparison", "compare"),
     "pipeline.api.from_labels": ("from_labels",),
+    "pipeline.api.replicate": ("Replication", "replicate"),
     "pipeline.api.report": ("write_report",),
     "pipeline.api.result": ("Result", "open_result"),
     "pipeline.api.run": ("run",),

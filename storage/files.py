@@ -52,6 +52,20 @@ def write_whole(files: Mapping[Path, bytes], remedy: str) -> None:
                 partial.unlink()
 
 
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A name for a library to write a large file under. It becomes `path` if that ends well."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".jostle-{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        _rename(partial, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error}); choose another place.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def _rename(source: Path, target: Path) -> None:
     for pause in RETRY_SECONDS:
         try:

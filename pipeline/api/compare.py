@@ -42,7 +42,7 @@ def compare(
     Raises
     ------
     InputError
-        If a run has no ids, or they share no cases.
+        If the runs share no cases, or are on different tables and one has no ids.
 
     Warns
     -----

@@ -75,16 +75,32 @@ def from_labels(
     >>> jostle.from_labels(fits, [0, 0, 1, 1]).summary()["recurrence"].round(3).tolist()
     [0.833, 0.75]
     """
+    asked = {"purity": purity, "batch": batch, "pairs": pairs, "scores": scores}
+    return summarise(
+        labels, reference, draws, objective, failed, store, asked | {"consensus": consensus}
+    )
+
+
+def summarise(
+    labels: ArrayLike,
+    reference: ArrayLike,
+    draws: ArrayLike | None,
+    objective: ArrayLike | None,
+    failed: ArrayLike | None,
+    store: str | os.PathLike[str] | None,
+    asked: Mapping[str, Any],
+    ids: Array | None = None,
+    about: Mapping[str, Any] | None = None,
+) -> Result:
+    """`about` has what is known of the table that the labels came from, as in `Account`."""
     fitted, lost = _labels(labels, failed)
     samples, starts, count = fitted.shape
     counts = _draws(draws, fitted, lost)
     unlabelled = _unlabel_undrawn(fitted, lost, counts)
     ranks = _objective(objective, lost)
-    cases = Cases(np.arange(count))
+    cases = Cases(np.arange(count) if ids is None else ids)
     given = given_reference(cases, reference)
-    questions = Questions.of(
-        cases, purity=purity, batch=batch, pairs=pairs, scores=scores, consensus=consensus
-    )
+    questions = Questions.of(cases, **asked)
     try_scores(questions, count)
     if not (target := Store(store)).is_vacant():
         raise InputError(f"{target} already exists; choose a new folder.")
@@ -92,7 +108,7 @@ def from_labels(
     layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
     prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
     warned = [given.warning] if given.missing else []
-    account = Account(warnings=warned, cautions=[_UNLABELLED] if unlabelled else [])
+    account = Account(warnings=warned, cautions=[_UNLABELLED] if unlabelled else [], **about or {})
     size: dict[str, Any] = {"resamples": samples, "starts": starts, "sets": [ORIGINAL]}
     target.create(Root(study=None, fingerprints=prints, design=account, **size))
     for group in ("fits", _GROUP):

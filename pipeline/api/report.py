@@ -3,13 +3,14 @@
 import os
 
 from jostle.pipeline.api.compare import Comparison
+from jostle.pipeline.api.replicate import Replication
 from jostle.pipeline.api.result import Result, finished_run
-from jostle.pipeline.present.report import comparison_page, run_page
+from jostle.pipeline.present.report import comparison_page, replication_page, run_page
 from jostle.pipeline.present.report.saving import check_target, save
 
 
 def write_report(
-    result: Result | Comparison | str | os.PathLike[str], path: str | os.PathLike[str]
+    result: Result | Comparison | Replication | str | os.PathLike[str], path: str | os.PathLike[str]
 ) -> None:
     """Write one HTML page that works offline and prints well.
 
@@ -18,8 +19,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Result, Comparison, path or URL
-        A finished run or its store, or what `compare` returned.
+    result : Result, Comparison, Replication, path or URL
+        A finished run or its store, or what `compare` or `replicate` returned.
     path : path
         The file to write. It appears whole or not at all. An earlier jostle report there is
         replaced, and no other file is.
@@ -45,5 +46,7 @@ def write_report(
     check_target(path)
     if isinstance(result, Comparison):
         save(comparison_page(result), path)
+    elif isinstance(result, Replication):
+        save(replication_page(result._carried), path)
     else:
         save(run_page(finished_run(result)), path)

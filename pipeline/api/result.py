@@ -10,11 +10,16 @@ from jostle.errors import InputError
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import catalogue, sweeps
+from jostle.pipeline.results.aligned import aligned_labels
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL, Store, set_group
 
 if TYPE_CHECKING:
     import xarray as xr
+    from sklearn.pipeline import Pipeline
+
+    from jostle.pipeline.afterwards.fits import StoredFits
 
 
 class Result:
@@ -33,9 +38,15 @@ class Result:
     ('sample', 'start', 'case')
     """
 
-    def __init__(self, store: Store) -> None:
+    _study: Study | None = None
+
+    def __init__(self, store: Store, study: Study | None = None) -> None:
         store.root()  # Refuses what is not a store.
-        self._store = store
+        self._store, self._study = store, study
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The study may hold what cannot be pickled."""
+        return {"_store": self._store}
 
     def __getitem__(self, name: str) -> "xr.Dataset":
         self._read().check_name(name)
@@ -97,7 +108,7 @@ class Result:
         InputError
             If no setting has those values, or several do, or its fit failed.
         """
-        return Result(sweeps.at(self._read(), values).store)
+        return Result(sweeps.at(self._read(), values).store, self._study)
 
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
@@ -147,6 +158,127 @@ class Result:
             )
         return frame
 
+    @property
+    def model(self) -> "Pipeline":
+        """The reference as a fitted pipeline, which numbers the clusters as the verdict does.
+
+        Its first step takes the study's features from any table. A clusterer from elsewhere that
+        can predict is wrapped, and is its last step's ``estimator``.
+        """
+        from jostle.pipeline.afterwards.model import reference_model
+
+        return reference_model(self._fits())
+
+    def mixture(self) -> pd.DataFrame:
+        """A Gaussian mixture's weights, means and covariances, in the table's own units.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``cluster``, ``parameter``, ``feature``, ``other``, the reference's ``estimate``, and
+            ``band_low`` and ``band_high``, which hold the middle 90% of the matched refits.
+
+        Raises
+        ------
+        InputError
+            If the reference is no such mixture, or its preprocessing cannot be undone.
+        """
+        from jostle.pipeline.afterwards.model import mixture
+
+        return mixture(self._fits())
+
+    def assign(self, new: Any) -> pd.DataFrame:
+        """Label new cases by the reference, and by each headline fit.
+
+        Parameters
+        ----------
+        new : Table, or anything that `read_table` takes
+            Columns are aligned by name. For a run on distances, each case's to the study's cases.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``case``, ``cluster``, a column ``membership_<cluster>`` for each cluster, and
+            ``outside``, which marks a case that is unlike any that the study saw.
+
+        Raises
+        ------
+        InputError
+            If a feature is absent, a category is new, an id repeats, or the study is needed.
+        """
+        from jostle.pipeline.afterwards.assigning import assign
+
+        return assign(self._fits(), new)
+
+    def describe(self, columns: Any = None, *, table: Any = None) -> pd.DataFrame:
+        """Some columns' values in each cluster, and how far the refits move them.
+
+        Parameters
+        ----------
+        columns : str or list of str, optional
+            Features, or other columns of the run's table. By default all. A table is as `table`.
+        table : Table, or anything that `read_table` takes, optional
+            Take the columns from this one, joined by id.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each ``variable``, ``level`` and ``cluster``, with ``count`` and ``share`` or
+            ``q1``, ``median`` and ``q3``; the band of the share or median over the refits; the
+            standardised ``difference`` from all other cases, with its band and its ``rank`` in the
+            cluster; and a ``p_value`` unless the variable was ``clustered_on``.
+
+        Raises
+        ------
+        InputError
+            If there is no such column, or the table cannot be joined.
+        """
+        from jostle.pipeline.results import profiles
+        from jostle.storage.tables.reading import as_cohort
+
+        (run := self._read()).check_complete()
+        if isinstance(columns, pd.Series | pd.DataFrame) or hasattr(columns, "features"):
+            columns, table = None, columns.to_frame() if isinstance(columns, pd.Series) else columns
+        names = None if columns is None else [columns] if isinstance(columns, str) else [*columns]
+        if table is None:
+            return profiles.describe(run, profiles.stored_columns(run, names))
+        return profiles.describe(run, profiles.joined_columns(run, as_cohort(table), names))
+
+    def aligned_labels(self) -> pd.DataFrame:
+        """Every headline fit's labels in the reference's numbering: (case, fit), indexed by id.
+
+        Noise is -1, and a cluster that matches none of the reference's gets a higher number than
+        any. Among text labels they are missing and "unmatched". Failed fits are left out.
+        """
+        (run := self._read()).check_complete()
+        return aligned_labels(run)
+
+    def annotate(self, adata: Any, *, key: str = "jostle") -> None:
+        """Write the clusters into an AnnData, joined by id. Other cells get missing values.
+
+        Parameters
+        ----------
+        adata : anndata.AnnData
+            It is changed in place.
+        key : str, default "jostle"
+            ``obs`` gets ``key``, ``key_support``, ``key_membership`` and ``key_verdict``,
+            ``obsm[key]`` the membership of every cluster, and ``uns[key]`` the verdict.
+
+        Raises
+        ------
+        InputError
+            If no cell is one of the run's, or ``obs`` has a column of your own of that name.
+        """
+        from jostle.pipeline.api.annotating import annotate
+
+        (run := self._read()).check_complete()
+        annotate(run, adata, key)
+
+    def _fits(self) -> "StoredFits":
+        from jostle.pipeline.afterwards.fits import StoredFits  # Opening a run needs no engine.
+
+        return StoredFits(self._read(), self._study)
+
     def _read(self) -> Stored:
         """A fresh view, since the run may have gone on."""
         self._store.refresh()
@@ -158,19 +290,22 @@ class Result:
         return self._store.dataset(group, strict=run.root.complete)
 
 
-def open_result(store: str | os.PathLike[str]) -> Result:
+def open_result(store: str | os.PathLike[str], *, study: Study | None = None) -> Result:
     """Open a stored run, finished or not. Nothing is changed, and nothing is fitted.
 
     Parameters
     ----------
     store : path or URL
+    study : Study, optional
+        The one that made it. `Result.model`, `Result.assign` and `replicate` need it if it has
+        classes outside jostle and scikit-learn, functions or arrays, which a store only names.
 
     Raises
     ------
     InputError
         If there is no jostle store there, or it was written by a newer jostle.
     """
-    return Result(Store(store))
+    return Result(Store(store), study)
 
 
 def finished_run(result: Result | str | os.PathLike[str]) -> Stored:

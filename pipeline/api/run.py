@@ -124,7 +124,7 @@ def run(
     """
     request = prepare(**{name: value for name, value in locals().items() if name not in _WHERE})
     carry_out(request, target := Store(store), scheduler, workers, progress)
-    return Result(target)
+    return Result(target, study)
 
 
 def prepare(

@@ -40,6 +40,24 @@ def _file(text: str) -> Any:
     return typer.Option("-o", metavar="FILE", help=text)
 
 
+Target = Annotated[Path | None, _file("Write the whole table, as .csv or .parquet.")]
+StudyFile = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="The run's study file, if it has steps from elsewhere."),
+]
+_OF_A_STUDY = tuple(
+    f"data.{key}"
+    for key in ("reference", "features", "missing", "categorical", "ordinal", "distances")
+)
+_COLUMNS = typer.Option(metavar="A,B", help="Features or other columns. Default: all.")
+_TABLE = typer.Option(metavar="FILE", help="Take the columns from this table, joined by id.")
+_MIXTURE = typer.Option("--mixture", help="Give a Gaussian mixture's parameters instead.")
+_LABELS = "A row for each case and a column for each fit, with gaps for undrawn cases."
+_LONG = typer.Option(
+    metavar="LABEL,SAMPLE[,START]", help="These columns hold a row for each case in each fit."
+)
+
+
 class Format(StrEnum):
     csv = "csv"
     parquet = "parquet"
@@ -137,6 +155,92 @@ def report(
     if page is not None:
         write_report(Result(stored(store, at).store), page)
     print(report_beside(Store(store), at) if page is None else page)
+
+
+@command
+@taking("data", but=_OF_A_STUDY)
+def describe(
+    store: StorePath,
+    columns: Annotated[str | None, _COLUMNS] = None,
+    table: Annotated[str | None, _TABLE] = None,
+    mixture: Annotated[bool, _MIXTURE] = False,
+    target: Target = None,
+    overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
+    study: StudyFile = None,
+    **flags: Any,
+) -> None:
+    """Give a paper's first table: any columns by cluster, and what sets each cluster apart."""
+    from jostle.pipeline.cli import afterwards
+
+    result = afterwards.opened(store, at, study)
+    if mixture:
+        afterwards.describe_mixture(result, target, overwrite)
+    else:
+        afterwards.describe(result, columns, table, given(flags), target, overwrite)
+
+
+@command
+@taking("data", but=_OF_A_STUDY)
+def assign(
+    store: StorePath,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table of new cases.")],
+    target: Target = None,
+    overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
+    study: StudyFile = None,
+    **flags: Any,
+) -> None:
+    """Label new cases by a stored run, with their membership over its refits."""
+    from jostle.pipeline.cli import afterwards
+
+    afterwards.assign(afterwards.opened(store, at, study), data, given(flags), target, overwrite)
+
+
+@command
+@taking("data", "run", "slurm", "output.store", but=(*_OF_A_STUDY, "run.time_limit"))
+def replicate(
+    store: StorePath,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table of other subjects.")],
+    page: Annotated[str | None, _file("Write an HTML page too.")] = None,
+    at: At = None,
+    study: StudyFile = None,
+    **flags: Any,
+) -> None:
+    """Tell which of a stored run's clusters a second cohort has too."""
+    from jostle.pipeline.cli import afterwards
+
+    afterwards.replicate_in(afterwards.opened(store, at, study), data, given(flags), page)
+
+
+@command
+def annotate(
+    store: StorePath,
+    cells: Annotated[Path, typer.Argument(metavar="CELLS.h5ad", help="The cells of the run.")],
+    target: Annotated[Path, _file("The new file to write.")],
+    key: Annotated[str, typer.Option(metavar="NAME", help="Its name in obs.")] = "jostle",
+    overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
+) -> None:
+    """Copy an AnnData file, with a stored run's clusters, support and verdict in it."""
+    from jostle.pipeline.cli import afterwards
+
+    afterwards.annotate(afterwards.opened(store, at, None), cells, target, key, overwrite)
+
+
+@app.command("import", cls=Command)
+@taking("data", "output.store", "output.report", but=_OF_A_STUDY[1:])
+def import_labels(
+    data: Annotated[str, typer.Argument(metavar="LABELS", help=_LABELS)],
+    long: Annotated[str | None, _LONG] = None,
+    starts: Annotated[int, typer.Option(min=1, metavar="R", help="Columns for each sample.")] = 1,
+    noise: Annotated[str, typer.Option(metavar="LABEL", help="The label of noise.")] = "-1",
+    **flags: Any,
+) -> None:
+    """Give the verdict on refits that another program made."""
+    from jostle.pipeline.cli import afterwards
+
+    afterwards.import_labels(data, given(flags), long, starts, noise)
 
 
 @command

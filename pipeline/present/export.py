@@ -12,11 +12,15 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results import catalogue
+from jostle.pipeline.results.aligned import aligned_labels
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.files import write_whole
+from jostle.storage.store import ORIGINAL
 
 LARGEST_MATRIX = 2_000
 """A consensus matrix of more cases is better read from the store than from a table."""
+MOST_ALIGNED = 20_000_000
+"""And more aligned labels from `Result.aligned_labels`."""
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?![+-]?\d+(?:\.\d+)?$)"
 _TOO_LONG_FOR_JSON = ("cases", "fits", "challengers", "consensus", "consensus_cdf")
@@ -49,6 +53,8 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
             run.consensus["coassociation"], columns=[f"with_{each}" for each in ids]
         )
         frames["consensus_matrix"] = pd.concat([pd.DataFrame({"case": ids}), matrix], axis=1)
+    if len(run.evaluation(ORIGINAL)["case"]) * run.headline.sum() <= MOST_ALIGNED:
+        frames["aligned_labels"] = aligned_labels(run).reset_index()
     files = {folder / f"{kind}.{suffix}": as_bytes(table, suffix) for kind, table in frames.items()}
     for path, content in files.items():
         if not overwrite and os.path.isfile(path) and path.read_bytes() != content:  # noqa: PTH113  Path's can raise.

@@ -62,7 +62,7 @@ class Changes:
     """The numbers of `jostle.Comparison`, which documents them."""
 
     def __init__(self, old: Stored, new: Stored) -> None:
-        ids = [_ids(run) for run in (old, new)]
+        ids = [_ids(run, other) for run, other in ((old, new), (new, old))]
         places = pd.Index(ids[1].astype(str)).get_indexer(pd.Index(ids[0].astype(str)))
         if (shared := places >= 0).sum() < 2:
             raise InputError(
@@ -247,9 +247,12 @@ class Changes:
         self._new = Side(self._new.run, self._new.shared, np.array(new, dtype=object))
 
 
-def _ids(run: Stored) -> Array:
+def _ids(run: Stored, other: Stored) -> Array:
+    """Row positions will do in two runs on the very same table."""
     run.check_complete()
-    if run.root.design.id is None:
+    ours, theirs = (each.root.fingerprints.data for each in (run, other))
+    parts = "the ids of the table", "the values of the table"
+    if run.root.design.id is None and not all(ours.get(p, 0) == theirs.get(p) for p in parts):
         raise InputError(
             f"The cases of {run.store} have no ids, only row positions, which cannot be joined "
             "across releases; run it with --id (id= or a DataFrame's index in Python)."
@@ -259,6 +262,10 @@ def _ids(run: Stored) -> Array:
 
 def _other_values(old: Side, new: Side) -> Array:
     """Which shared cases differ in a feature that both runs have."""
+    if not (
+        "feature" in old.run.evaluation(ORIGINAL) and "feature" in new.run.evaluation(ORIGINAL)
+    ):
+        return np.zeros(len(old.shared), dtype=bool)
     _, here, there = np.intersect1d(old["feature"], new["feature"], return_indices=True)
     step, differing = max(1, _CELLS_AT_ONCE // max(len(old["feature"]), len(new["feature"]))), []
     for part in cut(range(len(old.shared)), step):

@@ -14,7 +14,7 @@ from jostle.storage.store.backend import damage
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.store import SETTINGS
 from jostle.storage.store.variables import CHALLENGERS
-from jostle.tasks.arrays import Array, Floats, Ints, Mask, Values, is_dense
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense
 from jostle.tasks.statistics.marks import Marks
 from jostle.tasks.status import FAILED, STATUSES
 
@@ -65,6 +65,20 @@ class EvaluationSet(Group):
         """
         chosen = self._values[rows]
         return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
+
+    def feature_column(self, feature: int) -> Floats:
+        cells = self._values[:, feature]
+        return np.asarray(cells if is_dense(cells) else cells.toarray()).ravel()
+
+    @cached_property
+    def codes(self) -> Labels:
+        return (self.places(self["reference"]) + 1).astype(np.int32)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The clusters' places by their first cases, in which matching breaks its ties."""
+        codes, first = np.unique(self.codes, return_index=True)
+        return np.asarray(codes[codes > 0][np.argsort(first[codes > 0])] - 1)
 
     def spelt(self, feature: int, value: float) -> str:
         """A feature's value, or the level for which it stands."""

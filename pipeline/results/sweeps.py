@@ -11,7 +11,7 @@ from jostle.errors import InputError
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.consensus import area_and_pac
 from jostle.pipeline.results.stored import Stored, remembered
-from jostle.pipeline.results.voided import voided
+from jostle.pipeline.results.voided import with_voids
 from jostle.pipeline.study.sweep import value_name
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import some
@@ -81,12 +81,7 @@ def title_of(run: Stored, place: int) -> str:
 @remembered
 def clusters_by_setting(run: Stored) -> list[pd.DataFrame | None]:
     """Each one's table "clusters", in which a verdict may be "void"."""
-
-    def judged(own: Stored) -> pd.DataFrame:
-        table = tables.clusters(own, ORIGINAL)
-        return table.assign(verdict=table["verdict"].mask(voided(own, table), "void"))
-
-    return [None if each is None else judged(each) for each in run.settings]
+    return [with_voids(r, tables.clusters(r, ORIGINAL)) if r else None for r in run.settings]
 
 
 def chains(run: Stored) -> dict[tuple[str, str], list[int]]:

@@ -30,3 +30,8 @@ def is_cell(run: Stored, table: pd.DataFrame) -> Mask:
         axis=1
     )
     return np.asarray(defining.any(axis=1) & ~excused)
+
+
+def with_voids(run: Stored, table: pd.DataFrame) -> pd.DataFrame:
+    """The table, in which a verdict may be "void"."""
+    return table.assign(verdict=table["verdict"].mask(voided(run, table), "void"))

@@ -174,6 +174,8 @@ def _choose(recipe: Recipe, fits: list[Fit], some: list[Labels]) -> Reference:
     variables: dict[str, Any] = {
         name: [getattr(fit, name) for fit in fits] for name in ("status", "objective", "message")
     }
+    if any(fit.parameters for fit in fits):
+        variables["parameters"] = [fit.parameters for fit in fits]
     variables["start"] = np.arange(len(fits))
     facts: dict[str, Any] = {"status": best.status, "message": best.message}
     if len(some) > 1:

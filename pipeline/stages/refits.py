@@ -113,6 +113,7 @@ def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, A
         ("fits", "objective"): fit.objective,
         ("fits", "n_iter"): fit.n_iter,
         ("fits", "message"): fit.message,
+        ("fits", "parameters"): fit.parameters,
         ("fits", "chosen_k"): fit.selection.k if fit.selection else 0,
         ("fits", "chosen_family"): fit.selection.family if fit.selection else "",
     }

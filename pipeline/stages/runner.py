@@ -235,6 +235,7 @@ class _Stages:
     def layout(self, settings: int) -> Layout:
         root = self.store.root()
         layout = self.request.layout(self.scheduler.workers, root.choice, settings)
+        layout = replace(layout, parameters=root.parameters)
         if root.block is None:
             return layout
         return replace(layout, block_samples=root.block[0], block_starts=root.block[1])

@@ -138,6 +138,8 @@ def save_search(store: Store, searched: Searched, plain: Labels, reference: Labe
         "fate": np.array(fates, dtype=object).reshape(len(solutions), len(clusters)),
         "plain_labels": plain,
     }
+    if searched.adopted is not None and searched.adopted.parameters:
+        variables["parameters"] = [searched.adopted.parameters] + [""] * (len(solutions) - 1)
     if searched.criteria is not None:
         variables["searched"] = searched.criteria
     store.save_variables("search", variables)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import jostle
 from jostle.errors import InputError, extra
 
 
@@ -55,10 +54,15 @@ def _mixture(keys: Wanted) -> Any:
     if len(keys.sizes) == len(families) == 1 and families != ("ALL",):
         if keys.criterion:
             raise Idle("criterion", "one K and one covariance family")
-        return jostle.GaussianMixture(keys.sizes[0], covariance_type=families[0])
+        return _own().GaussianMixture(keys.sizes[0], covariance_type=families[0])
     given = {"n_components": keys.sizes, "criterion": keys.criterion}
-    search = jostle.MixtureSearch(covariance_types="all" if families == ("ALL",) else families)
+    search = _own().MixtureSearch(covariance_types="all" if families == ("ALL",) else families)
     return search.set_params(**{name: value for name, value in given.items() if value})
+
+
+def _own() -> Any:
+    """The engines load on first use, so that `jostle --help` does not wait for them."""
+    return import_module("jostle")
 
 
 def _clusterers() -> Any:
@@ -69,29 +73,29 @@ def _latent(keys: Wanted) -> Any:
     if len(keys.sizes) == 1 and keys.criterion:
         raise Idle("criterion", "one K")
     sizes = keys.sizes[0] if len(keys.sizes) == 1 else keys.sizes or tuple(range(1, 10))
-    return jostle.LatentClass(sizes, **keys.given("criterion"))
+    return _own().LatentClass(sizes, **keys.given("criterion"))
 
 
 def _leiden(keys: Wanted) -> Any:
     extra("igraph", "leiden", "--method leiden")
-    return jostle.Leiden(**keys.given("resolution", "metric"))
+    return _own().Leiden(**keys.given("resolution", "metric"))
 
 
 def _tree(keys: Wanted) -> Any:
-    return jostle.Hierarchical(keys.size, **keys.given("linkage", "metric"))
+    return _own().Hierarchical(keys.size, **keys.given("linkage", "metric"))
 
 
 # fmt: off
 METHODS = {
     "gmm": Method("a Gaussian mixture", ("k", "covariance", "criterion"), _mixture, True),
-    "kmeans": Method("k-means", ("k",), lambda keys: jostle.KMeans(keys.size), True),
+    "kmeans": Method("k-means", ("k",), lambda keys: _own().KMeans(keys.size), True),
     "hdbscan": Method("HDBSCAN", (), lambda _: _clusterers().HDBSCAN(copy=True), True),
     "ward": Method(
         "Ward", ("k",), lambda keys: _clusterers().AgglomerativeClustering(keys.size), True
     ),
     "pam": Method(
         "k-medoids", ("k", "metric"),
-        lambda keys: jostle.KMedoids(keys.size, **keys.given("metric"))
+        lambda keys: _own().KMedoids(keys.size, **keys.given("metric"))
     ),
     "hierarchical": Method("a tree", ("k", "linkage", "metric"), _tree),
     "lca": Method("latent classes", ("k", "criterion"), _latent),

@@ -33,8 +33,9 @@ class OtherColumns:
             if len(each.names) <= MOST_LEVELS:
                 kept[each.title] = np.where(each.codes < 0, np.nan, each.codes), list(each.names)
         used, most = {*table.naming.columns, *table.chosen.values()}, MOST_CELLS // len(table)
+        most_levels = min(MOST_LEVELS, max(2, len(table) // 2))
         for name in [n for n in table.content.loose if n not in used][: min(MOST_COLUMNS, most)]:
-            if name not in kept and (column := as_codes(table, name)) is not None:
+            if name not in kept and (column := as_codes(table, name, most_levels)) is not None:
                 kept[name] = column
         levels = [own for _, own in kept.values()]
         return {
@@ -49,17 +50,17 @@ class OtherColumns:
         return fingerprint(list(map(fingerprint, self.variables.values())))
 
 
-def as_codes(table: Cohort, name: str) -> tuple[Floats, list[str]] | None:
+def as_codes(table: Cohort, name: str, most: int) -> tuple[Floats, list[str]] | None:
     """A column's numbers, or its codes and their names, unless it has too many."""
     column, rows = table.content[name], slice(None) if table.kept is None else table.kept
     try:
         given = column.as_given()
         if pd.api.types.is_numeric_dtype(given) and not pd.api.types.is_bool_dtype(given):
             return column.numbers[rows], []
-        if given.head(10_000).nunique() > MOST_LEVELS:
+        if given.head(10_000).nunique() > most:
             return None
         levels = Levels.seen(column)
     except (TypeError, InputError):  # Cells that are lists, say.
         return None
-    few = 0 < len(levels.values) <= min(MOST_LEVELS, max(2, len(given) // 2))
+    few = 0 < len(levels.values) <= most
     return (levels.codes(column)[rows], levels.names) if few else None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jostle.errors import InputError
 from jostle.storage.store import ORIGINAL, Layout
 from jostle.storage.wording import count
+from jostle.tasks.engines.snapshots import most_numbers
 from jostle.tasks.sampling.null import MOST_PAIRED
 from jostle.tasks.statistics.summaries.feature_means import MAX_FEATURES
 
@@ -84,6 +85,7 @@ class Needs:
     distances: bool = False
     most_pairwise: int | None = None  # The cases whose distances a fit holds.
     links: int = 0  # Bytes that a graph takes for each case.
+    parameters: bool = False  # Whether each fit's are stored.
     settings: tuple["Needs", ...] = ()  # Of the other stores that a sweep adds.
 
     @property
@@ -98,6 +100,11 @@ class Needs:
         layout, cases = self.layout, sum(self.layout.cases.values())
         per_case = layout.samples * (layout.starts + 1) + 8 * (self._width + 2 * self.clusters + 8)
         rest = cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
+        numbers = (
+            self.features * (2 * self.fitted_clusters + self.matrices * self.features / 2) + 50
+        )
+        if self.parameters and not self.distances and numbers <= 2 * most_numbers(cases):
+            rest += 9 * numbers * layout.samples * layout.starts
         return self.posteriors + rest + sum(each.disk - each.posteriors for each in self.settings)
 
     @property

@@ -88,6 +88,7 @@ class Request:
             filled=filled,
             distances=self.inputs.table.distances,
             most_pairwise=None if traits.precomputed else traits.most_pairwise,
+            parameters=traits.keeps_parameters,
             links=100 * self.design.recipe.model.n_neighbors if traits.on_graph else 0,
         )
 
@@ -144,6 +145,7 @@ class Request:
             fingerprints=self.fingerprints,
             design=self.design.account(self.inputs),
             null_model=self.null_model,
+            parameters=self.design.recipe.traits.keeps_parameters,
         )
 
     def is_summarised(self, root: Root) -> bool:

@@ -52,6 +52,7 @@ class Layout:
     components: int
     choices: bool  # Whether each fit records the model that it selected.
     prefix: str = ""  # Which of the store's cubes it is.
+    parameters: bool = False
 
     @property
     def status(self) -> Key:
@@ -74,7 +75,9 @@ class Layout:
         return 4 * fits * sum(self.cases.values()) * (1 + self.components)
 
     def variables(self) -> list[Key]:
-        return fit_variables(self.cases, self.components > 0, self.choices, self.prefix)
+        return fit_variables(
+            self.cases, self.components > 0, self.choices, self.parameters, self.prefix
+        )
 
     def with_draws(self) -> list[Key]:
         return self.variables() if self.prefix else [DRAWS, *self.variables()]
@@ -90,12 +93,15 @@ class Layout:
         }
 
 
-def fit_variables(sets: Iterable[str], posteriors: bool, choices: bool, prefix: str) -> list[Key]:
+def fit_variables(
+    sets: Iterable[str], posteriors: bool, choices: bool, parameters: bool, prefix: str
+) -> list[Key]:
     """The variables over (sample, start, ...), with the done mark last."""
     of_sets = ["labels"] + (["posteriors"] if posteriors else [])
     of_fits = ["objective", "n_iter", "message"] + (
         ["chosen_k", "chosen_family"] if choices else []
     )
+    of_fits += ["parameters"] if parameters else []
     keys = [(set_group(name), variable) for name in sets for variable in of_sets]
     keys += [*(("fits", variable) for variable in of_fits), STATUS]
     return [(prefix + group, variable) for group, variable in keys]

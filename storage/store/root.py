@@ -158,6 +158,7 @@ class Root(Record):
     design: Account = _about('What the verdict says under "What ran"')
     reference: ReferenceRecord | None = _about("How it came about; null until it is stored", None)
     search: SearchRecord | None = _about("What the search for better solutions came to", None)
+    parameters: bool = _about("Whether the cube has each fit's parameters", False)
     challenged: bool = _about("Whether the cube of challengers exists", False)
     block: tuple[int, int] | None = _about(
         "Samples and starts in one task's chunks; null until the cube exists", None

@@ -74,6 +74,8 @@ _CASE = ("case", "case", IDS, "The user's ids exactly, or row positions from 0")
 _SAMPLE = ("sample", "sample", "int64", "Sample number, from 0")
 _START = ("start", "start", "int64", "Start number, from 0")
 
+_PARAMETERS = "Of jostle's engines, unless large: base64 of each float64 array's rank, shape, cells"
+
 # fmt: off
 FITS = _table("input", _CASE) | _table(
     "cube", _SAMPLE, _START,
@@ -82,6 +84,7 @@ FITS = _table("input", _CASE) | _table(
     ("objective", "sample start", F, "Training objective, higher is better; NaN if none", -np.inf),
     ("n_iter", "sample start", INT, "Iterations; 0 if the estimator does not say", -1),
     ("message", "sample start", "str", "Why the fit is not ok"),
+    ("parameters", "sample start", "str", _PARAMETERS),
     ("chosen_k", "sample start", INT, "With reselection, the K that won; 0 if failed", -1),
     ("chosen_family", "sample start", "str", "With reselection, the covariance family that won"),
 ) | _table(
@@ -102,6 +105,7 @@ REFERENCE = _table(
     ("status", "start", "str", "How each start on all cases ended"),
     ("objective", "start", F, "Its training objective"),
     ("message", "start", "str", "Why it is not ok"),
+    ("parameters", "start", "str", "As in fits"),
     ("k", "k", "int64", "With selection, the numbers of components tried"),
     ("family", "family", "str", "With selection, the covariance families tried"),
     ("criterion", "k family", F, "BIC or ICL of the model's best start; lower is better"),
@@ -263,6 +267,7 @@ SEARCH = _table(
     ("k", "solution", INT, "Its number of components"),
     ("family", "solution", "str", "Its covariance family, or latent; empty for k-means"),
     ("objective", "solution", F, "Mean log-likelihood, or minus the inertia"),
+    ("parameters", "solution", "str", "As in fits, for the one that is adopted"),
     ("merit", "solution", F, "The objective again, or with selection minus the criterion"),
     ("reached", "solution", INT, "The searches that ended at it, with the plain starts as one"),
     ("suspect", "solution", "bool", "Whether it may owe its objective to a few cases"),

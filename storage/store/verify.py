@@ -46,7 +46,9 @@ class Inspection:
         if self.root.challenged and self.root.search:
             widths[CHALLENGERS] = self.root.search.challengers
         self.cube = {DRAWS: ""} | {
-            k: p for p in widths for k in fit_variables(self.root.sets, *kept, p)
+            k: p
+            for p in widths
+            for k in fit_variables(self.root.sets, *kept, self.root.parameters, p)
         }
         self.block = self.root.block or (1, 1)
         self.faults: list[Fault] = []

@@ -12,6 +12,7 @@ from jostle.tasks.engines.kernels.posteriors import apply_mixtures
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.plans import KMeansPlan, MixturePlan
+from jostle.tasks.engines.snapshots import lower_halves
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Starts:
     messages: list[str]  # "" unless the start failed
     labels: list[Labels]  # (R, n_set) for each set; meaningless for a failed start
     posteriors: list[NDArray[np.float32]] | None  # (R, n_set, K) for each set
+    snapshots: tuple[Floats, ...]  # What each start's `_snapshot` would give, with R first
 
 
 def check_parameters(estimator: GaussianMixture | KMeans, n_features: int) -> None:
@@ -52,18 +54,19 @@ def fit_starts(
     fits = plan.fit(plan.sample(X, weights), seeds)
     shares = None
     if isinstance(plan, KMeansPlan):
-        labels = [plan.assign(fits, cases) for cases in sets]
+        labels, kept = [plan.assign(fits, cases) for cases in sets], fits.parameters[:1]
     else:
         if posteriors:
             shares = [np.empty((len(seeds), len(s), plan.n_components), np.float32) for s in sets]
         proportions, means, _, factors = fits.parameters
+        kept = proportions, means, lower_halves(factors)
         labels = [
             apply_mixtures(s, proportions, means, factors, posteriors=shares[i] if shares else None)
             for i, s in enumerate(sets)
         ]
     messages = [plan.failure if failed else "" for failed in np.isnan(fits.objective).tolist()]
     return Starts(
-        fits.objective, fits.n_iter, fits.converged, fits.degenerate, messages, labels, shares
+        fits.objective, fits.n_iter, fits.converged, fits.degenerate, messages, labels, shares, kept
     )
 
 

@@ -1,5 +1,6 @@
 """Weighted k-means."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin as NamesOut
 from jostle.errors import InputError
 from jostle.tasks.arrays import Floats, Labels
 from jostle.tasks.engines import checks
+from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.plans import KMeansPlan
 from jostle.tasks.engines.vectors.distances import assign_to_centres
 from jostle.tasks.engines.vectors.tiles import frozen
@@ -96,6 +98,18 @@ class KMeans(NamesOut, TransformerMixin, ClusterMixin, BaseEstimator):  # type: 
         fits = plan.fit(sample, [checks.seed_of(self.random_state)])
         if np.isnan(fits.objective[0]):
             raise InputError(plan.failure)
+        return self._adopt(fits, plan, cases)
+
+    def _snapshot(self) -> list[Floats]:
+        return [self.cluster_centers_]
+
+    def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        cases, centres = checks.training_cases(self, X), state.parameters[0][None]
+        self._adopt(
+            replace(state, parameters=(centres,)), KMeansPlan.of(self, cases.shape[1]), cases
+        )
+
+    def _adopt(self, fits: Fits, plan: KMeansPlan, cases: Floats) -> Self:
         self.cluster_centers_: Floats = fits.parameters[0][0]
         self.labels_: Labels = plan.assign(fits, cases)[0]
         self.inertia_ = -float(fits.objective[0])

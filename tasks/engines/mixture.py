@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.kernels import families
 from jostle.tasks.engines.kernels.posteriors import apply_mixtures
 from jostle.tasks.engines.plans import MixturePlan
+from jostle.tasks.engines.snapshots import lower_halves
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
@@ -211,6 +213,19 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.degenerate_ = bool(fits.degenerate[0])
         self.n_parameters_ = families.count_parameters(family, *means.shape)
         self.n_features_in_: int = means.shape[1]
+
+    def _snapshot(self) -> list[Floats]:
+        weights, means, factors = self._model()
+        return [weights[0], means[0], lower_halves(factors[0])]
+
+    def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        weights, means, halves = state.parameters
+        factors = np.zeros(families.kernel_shape(self.covariance_type, *means.shape))
+        diagonal = factors.shape[1] == 1
+        factors[:, np.tri(*factors.shape[1:], dtype=bool) | diagonal] = halves
+        covariances = factors**-2 if diagonal else (roots := np.linalg.inv(factors)) @ roots.mT
+        parts = weights, means, covariances, factors
+        self._adopt(replace(state, parameters=tuple(part[None] for part in parts)))
 
     def _model(self) -> tuple[Floats, Floats, Floats]:
         """Return the weights, means and factors as a batch of one."""

@@ -12,6 +12,7 @@ from jostle.tasks import status
 from jostle.tasks.arrays import Labels, Values
 from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.optima import Landscape, Model, as_start, centres
+from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space, on_features, preprocess
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit, Selection, assigner, failure, fit_batch, fit_one
@@ -51,9 +52,9 @@ def challenge(
     return fits
 
 
-def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> Fit:
-    model, held = challenger.model, recipe.holding(challenger.model)
-    rows = np.flatnonzero(space.weights)
+def starting_at(challenger: Challenger, held: Recipe, space: Space, in_batch: bool) -> Estimator:
+    """The recipe's model, set to begin at a solution. A batch is given undrawn cases too."""
+    model, rows = challenger.model, np.flatnonzero(space.weights)
     points, weights = space.training[rows], space.weights[rows]
     estimator, labels = copy(held.model), challenger.labels.astype(np.int32)
     if model.family == status.LATENT:
@@ -66,17 +67,24 @@ def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> F
         start = {"init": centres(points, labels[rows], model.k, weights), "n_init": 1}
     elif held.traits.compiled:
         start = dict.fromkeys(["weights_init", "means_init", "precisions_init"])
-        start["init"] = labels if held is recipe else labels[rows]
+        start["init"] = labels if in_batch else labels[rows]
     else:
         first_step = Landscape(model, points, weights).climb(labels[rows], max_iter=1)
         start = as_start(model, first_step.fits)
     vars(estimator).update(start, random_state=0)
+    return estimator
+
+
+def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> Fit:
+    model, held = challenger.model, recipe.holding(challenger.model)
+    estimator = starting_at(challenger, held, space, in_batch=held is recipe)
     if held is recipe and recipe.traits.compiled:
         (fit,) = fit_batch(estimator, recipe, space, [0], assign)
     else:
         fit = fit_one(estimator, held, space, assign)
     if criterion := recipe.traits.criterion:
-        value = getattr(estimator, criterion)(points, weights)
+        rows = np.flatnonzero(space.weights)
+        value = getattr(estimator, criterion)(space.training[rows], space.weights[rows])
         selection = Selection(model.k, str(model.family), np.empty(0), np.empty(0, dtype=bool))
         fit = replace(fit, objective=-value, selection=selection)
     if fit.status in (status.OK, status.UNCONVERGED) and _is_suspect(challenger, fit, space):

@@ -1,7 +1,7 @@
 """Fit the preprocessing on one sample, and carry every case into its space."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -119,6 +119,14 @@ def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:
     return first, not same
 
 
+def fitted_steps(recipe: Recipe, values: Values, start: int) -> list[Estimator]:
+    """The reference's preprocessing."""
+    steps = recipe.fresh_preprocessing(REFERENCE, start)
+    if steps:
+        _through(recipe, steps, "fit_transform", values.copy())
+    return steps
+
+
 def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
     centre, scale = centre_and_scale(sample.values, sample.weights)
     training, *added = (standardised(each, centre, scale) for each in (sample.values, *sets[1:]))
@@ -145,8 +153,12 @@ def first_input(recipe: Recipe, values: Values) -> Any:
     """The values as the first step of the preprocessing is given them."""
     if recipe.columns is None or len(recipe.steps) == 1 or not is_dense(values):
         return values
-    frame = pd.DataFrame(values, columns=list(recipe.columns), copy=False)
-    for name, kind in recipe.types.items():
+    return as_frame(values, recipe.columns, recipe.types)
+
+
+def as_frame(values: Floats, columns: Sequence[str], types: Mapping[str, Any]) -> pd.DataFrame:
+    frame = pd.DataFrame(values, columns=list(columns), copy=False)
+    for name, kind in types.items():
         frame[name] = _typed(frame[name].to_numpy(), kind)
     return frame
 

@@ -11,7 +11,9 @@ from sklearn.utils._param_validation import InvalidParameterError
 from jostle.errors import FitError, InputError, raise_if_accident
 from jostle.tasks import status
 from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, Mask, Values, is_dense
+from jostle.tasks.engines import snapshots
 from jostle.tasks.engines.batch import fit_starts
+from jostle.tasks.engines.fits import Fits
 from jostle.tasks.fitting.arguments import is_per_case, on_rows, parameters_on_rows, taken_by
 from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.estimators import Estimator
@@ -44,6 +46,7 @@ class Fit:
     labels: list[Labels] = field(default_factory=list)
     posteriors: list[Array] = field(default_factory=list)
     selection: Selection | None = None
+    parameters: str = ""  # Of jostle's own engines.
     refused: bool = False  # Whether it failed because the estimator refuses its parameters.
     blamed: tuple[int, ...] = ()  # The rows of the sample that made it fail, if that is known.
 
@@ -128,12 +131,16 @@ def fit_batch(
         word, why = _verdict(starts.converged[r], starts.degenerate[r], clusters < asked)
         posteriors = [each[r] for each in (starts.posteriors or [])[: len(space.sets)]]
         labels = assign(labels[0][space.drawn]) if assign else labels
-        fits.append(Fit(word, starts.objective[r], starts.n_iter[r], why, labels, posteriors))
+        state = starts.objective[r], starts.n_iter[r], starts.converged[r], starts.degenerate[r]
+        kept = snapshots.as_text([state, *(each[r] for each in starts.snapshots)], len(weights))
+        fits.append(Fit(word, *state[:2], why, labels, posteriors, parameters=kept))
     return fits
 
 
-def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
-    """One start of any estimator, through scikit-learn's protocol."""
+def fit_one(
+    model: Estimator, recipe: Recipe, space: Space, assign: Assigner | None, parameters: str = ""
+) -> Fit:
+    """One start of any estimator, by scikit-learn's protocol, or from its stored `parameters`."""
     rows = np.flatnonzero(space.weights)
     weighted = space.weights.max() > 1 and recipe.traits.takes_weights
     rows = rows if weighted else np.repeat(rows, space.weights[rows])
@@ -143,8 +150,13 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
     model = parameters_on_rows(model, rows, space.table)
     points = _points(model, recipe, space, rows)
     _check_metric(model, points, rows)
+    if parameters:
+        head, *arrays = snapshots.from_text(parameters)
+        state = Fits(head[:1], head[1:2].astype(int), head[2:3] > 0, head[3:] > 0, tuple(arrays))
+        model._restore(state, points, **options)
     if assign is None:
-        model.fit(points, **options)
+        if not parameters:
+            model.fit(points, **options)
         again = {
             k: v for k, v in recipe.fit_arguments.items() if not is_per_case(k, v, space.table)
         }
@@ -155,7 +167,8 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
         shared = space.sets[0] is space.training
         seen = labels[0][rows] if shared else _predict(model, points, recipe, again)[0]
     else:
-        seen = _checked(_fitted_labels(model, points, options), len(rows))
+        own = model.predict(points) if parameters else _fitted_labels(model, points, options)
+        seen = _checked(own, len(rows))
         labels, posteriors = assign(seen[np.searchsorted(rows, space.drawn)]), []
     n_iter = int(np.max(getattr(model, "n_iter_", 0) or 0))
     clusters = len(np.unique(seen[seen != NOISE]))
@@ -163,7 +176,14 @@ def fit_one(model: Estimator, recipe: Recipe, space: Space, assign: Assigner | N
     asked = selection.k if selection else max(recipe.traits.sizes, default=0)
     short = recipe.traits.keeps_size and clusters < asked
     word, why = _verdict(_converged(model, n_iter), _collapsed(model, recipe.traits), short)
-    return Fit(word, _objective(model, selection), n_iter, why, labels, posteriors, selection)
+    kept = _snapshot(model, len(space.weights)) if recipe.traits.keeps_parameters else ""
+    return Fit(word, _objective(model, selection), n_iter, why, labels, posteriors, selection, kept)
+
+
+def _snapshot(model: Estimator, cases: int) -> str:
+    own: Any = getattr(model, "best_estimator_", model)
+    state = _objective(own, None), own.n_iter_, own.converged_, getattr(own, "degenerate_", False)
+    return snapshots.as_text([state, *own._snapshot()], cases)
 
 
 def _points(model: Estimator, recipe: Recipe, space: Space, rows: Ints) -> Values:

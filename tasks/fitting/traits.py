@@ -45,6 +45,7 @@ _MIXTURES = GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussian
 class Traits:
     # Of the last step, which clusters
     compiled: bool  # All starts can go to jostle's engine at once. A subclass may fit its own way.
+    keeps_parameters: bool  # A fit can be stored, and brought back without fitting.
     takes_weights: bool
     takes_missing: bool
     takes_sparse: bool
@@ -99,6 +100,8 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     warps = [any(type(p).__module__.startswith(_WARPING) for p in parts_of([s])) for s in before]
     return Traits(
         compiled=type(model) in (GaussianMixture, KMeans),
+        keeps_parameters=type(model)
+        in (GaussianMixture, MixtureSearch, KMeans, KMedoids, LatentClass),
         takes_weights=has_fit_parameter(model, "sample_weight"),
         takes_missing=bool(tags and tags.allow_nan),
         takes_sparse=bool(tags and tags.sparse),

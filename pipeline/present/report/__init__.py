@@ -4,6 +4,7 @@ from jostle.pipeline.present.report.layout import render
 from jostle.pipeline.present.report.saving import sealed
 from jostle.pipeline.present.verdict.changes import AlarmRule
 from jostle.pipeline.results.comparison import Changes
+from jostle.pipeline.results.replication import Carried
 from jostle.pipeline.results.stored import Stored
 
 
@@ -22,3 +23,9 @@ def comparison_page(
     from jostle.pipeline.present.report import of_comparison
 
     return sealed(render(of_comparison.page(comparison, rule, title)))
+
+
+def replication_page(carried: Carried) -> str:
+    from jostle.pipeline.present.report import of_replication
+
+    return sealed(render(of_replication.page(carried)))

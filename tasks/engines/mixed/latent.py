@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from jostle.errors import InputError, one_of, whole_number
 from jostle.tasks.arrays import Floats, Labels
 from jostle.tasks.engines import checks
+from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.mixed.classes import Classes, Climbed, Coding, Packed
 from jostle.tasks.engines.mixed.columns import categorical_mask, coded_cases
 from jostle.tasks.engines.sharing import Sharing
@@ -198,6 +199,29 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
             starts = [merged.random(k, rng) for _ in range(whole_number("n_init", self.n_init, 1))]
         ends = (merged.climb(start, ridge, *stop) for start in starts)
         return max(ends, key=lambda end: (not end.degenerate, end.objective))
+
+    def _snapshot(self) -> list[Any]:
+        coding = self._classes.coding
+        return [
+            *self._classes.arrays,
+            coding.categorical,
+            coding.centre,
+            coding.unit,
+            *coding.levels,
+        ]
+
+    def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        coded_cases(self, X, reset=True)
+        mask, centre, unit, *levels = state.parameters[4:]
+        classes = Classes(Coding(mask > 0, levels, centre, unit), *state.parameters[:4])
+        self._adopt(Climbed(classes, *(each[0].item() for each in state.arrays()[:4])))
+
+    def _in_order(self, order: Any) -> Self:
+        """Number the classes anew."""
+        arrays = (np.ascontiguousarray(each[..., order]) for each in self._classes.arrays)
+        state = self.lower_bound_, self.n_iter_, self.converged_, self.degenerate_
+        self._adopt(Climbed(Classes(self._classes.coding, *arrays), *state))
+        return self
 
     def _adopt(self, end: Climbed) -> None:
         classes = self._classes = end.classes

@@ -11,6 +11,7 @@ from jostle.errors import InputError, whole_number
 from jostle.tasks.arrays import Floats, Ints, Labels
 from jostle.tasks.compiled import kernel
 from jostle.tasks.engines import checks
+from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.mixed.columns import coded_cases
 from jostle.tasks.engines.pairwise.metrics import Metric, training_cases
 from jostle.tasks.engines.sharing import Sharing
@@ -110,6 +111,18 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         cases = coded_cases(self, X, reset=False, gaps=self.metric == "gower")
         apart = self._distances(cases, self.medoid_indices_, self._medoids)
         return np.asarray(apart.argmin(axis=1), np.int32)
+
+    def _snapshot(self) -> list[Ints]:
+        return [self.medoid_indices_]
+
+    def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        cases, nominal = training_cases(self, X)
+        weights = checks.case_weights(sample_weight, len(cases))
+        self._metric = Metric.of(self.metric, cases[weights > 0], nominal, weights[weights > 0])
+        self.medoid_indices_, self.inertia_ = state.parameters[0].astype(int), -state.objective[0]
+        self.n_iter_, self.converged_ = int(state.n_iter[0]), bool(state.converged[0])
+        self._medoids = cases[self.medoid_indices_]
+        self.labels_ = self.predict(X)
 
     def _distances(self, cases: Floats, places: Ints, medoids: Floats) -> Floats:
         if self.metric == "precomputed":

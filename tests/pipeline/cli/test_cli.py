@@ -195,7 +195,7 @@ def test_dry_run_plans_and_writes_nothing(cli, tmp_path):
     assert code == 0
     for words in (
         "Fits 800,",
-        "2,400 more",
+        "1,600 more",
         "Tasks 25 ",
         "per worker",
         "300 challengers",

@@ -54,7 +54,7 @@ def fates(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     places = style.shown(stored)
     ax = canvas(WIDTH + 0.1, style.rows_height(len(places)))
-    _shade(ax, stored["fate_share"][places], 1, lambda share: f"{share:.0%}")
+    shade(ax, stored["fate_share"][places], 1, lambda share: f"{share:.0%}")
     title = style.cluster_title(len(places), len(stored.clusters))
     style.name_rows(ax, style.labels(stored.clusters[places]), title)
     style.name_columns(ax, FATES, WIDTH + 0.2)
@@ -73,7 +73,7 @@ def _square(
     count = len(places)
     side = float(np.clip(0.6 * count, 1.2, 3.3)) if count <= style.CROWDED else style.WIDE
     ax, names = canvas(side, side), style.labels(stored.clusters[places])
-    _shade(ax, values[np.ix_(places, places)], top, write)
+    shade(ax, values[np.ix_(places, places)], top, write)
     style.name_rows(ax, names, style.cluster_title(count, len(stored.clusters)))
     style.name_columns(ax, names, side)
     if count > MOST_WRITTEN:
@@ -81,7 +81,7 @@ def _square(
     return ax
 
 
-def _shade(ax: Axes, values: Floats, top: float, write: Callable[[float], str]) -> None:
+def shade(ax: Axes, values: Floats, top: float, write: Callable[[float], str]) -> None:
     """(row, column), from white at 0 to black at `top`. A cell without a value is hatched."""
     edges: Sequence[Floats] = [np.arange(size + 1) - 0.5 for size in values.shape[::-1]]
     mesh = ax.pcolormesh(

@@ -1,0 +1,94 @@
+"""Label new cases by the reference and by every headline fit."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.afterwards.fits import Restored, StoredFits
+from jostle.pipeline.results.tables import spread
+from jostle.storage.store import ORIGINAL
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.wording import count, some
+from jostle.tasks.arrays import NOISE, Floats, Labels, Mask, Values, is_dense, known_sd, rows_of
+from jostle.tasks.engines.pairwise.metrics import Metric
+
+MOST_KNOWN = 20_000
+"""New cases are held against at most this many of the study's."""
+
+
+def label_by_reference(fits: StoredFits, table: Cohort) -> tuple[Cohort, Labels]:
+    """The cases that can be labelled, and their labels in the reference's numbering."""
+    if len(table.missing[0]):
+        try:
+            return table, _numbered(fits, fits.reference([fits.form.values(table)]))
+        except InputError:
+            if (fits.run.root.design.missing or {}).get("rule") != "drop":
+                table.refuse_missing(
+                    "the study's method takes none, so fill them in or remove those rows"
+                )
+        lacking = table.ids[np.unique(table.missing[0])]
+        if len(lacking) == len(table):
+            table.refuse_missing("the study dropped such cases, so fill them in")
+        said = f"Left out for missing values, as in the study: {count(len(lacking), 'case')}"
+        warnings.warn(f"{said} ({some(lacking, 5)}).", JostleWarning, stacklevel=4)
+        table = table.complete_cases()
+    return table, _numbered(fits, fits.reference([fits.form.values(table)]))
+
+
+def reference_numbers(fits: StoredFits, reference: Restored, width: int = 0) -> Labels:
+    """By the fit's own label, with noise last. What no case of the study has comes after all."""
+    own = reference.labels[0]
+    width = max(width, *(int(each.max()) + 1 for each in reference.labels))
+    numbers = np.full(width + 1, NOISE, dtype=np.int32)
+    pairs, times = np.unique(np.c_[own, fits.labels][own >= 0], axis=0, return_counts=True)
+    for label, number in pairs[np.argsort(times)]:
+        numbers[label] = number
+    unused = np.setdiff1d(np.arange(width), own)
+    numbers[unused] = fits.labels.max() + 1 + np.arange(len(unused))
+    return numbers
+
+
+def _numbered(fits: StoredFits, reference: Restored) -> Labels:
+    return reference_numbers(fits, reference)[reference.labels[1]]
+
+
+def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
+    stored = fits.run.evaluation(ORIGINAL)
+    table, labels = label_by_reference(fits, fits.form.align(data))
+    values, total, used = fits.form.values(table), np.zeros((len(table), len(stored.clusters))), 0
+    for fit, made in fits.refits([values]):
+        matches, used = fit.matches(stored), used + 1
+        if made.posteriors:
+            total += np.where(matches >= 0, made.posteriors[1][:, matches], 0)
+        else:
+            total += (made.labels[1][:, None] == matches) & (matches >= 0)
+    columns = {"case": table.ids, "cluster": stored.called(labels)}
+    columns |= spread("membership_", stored.clusters, total / used)
+    return pd.DataFrame(columns | {"outside": outside(fits, values)})
+
+
+def outside(fits: StoredFits, new: Values) -> Mask:
+    """Whether a case is further from every study case than any of those is from its nearest."""
+    if fits.form.distances:
+        own = np.where(fits.values > 0, fits.values, np.inf).min(axis=1)
+        return np.asarray(new.min(axis=1) > own.max())
+    rows = np.random.default_rng(0).permutation(fits.values.shape[0])[:MOST_KNOWN]
+    known = rows_of(fits.values, rows)
+    if is_dense(known) and (fits.form.levels or np.isnan(known.sum() + new.sum())):
+        unordered = fits.form.levels.keys() - set(fits.form.ordinal)
+        gower = Metric.of("gower", known, np.isin(fits.form.features, list(unordered)))
+        return np.asarray(_nearest(gower, new, known, 0) > _nearest(gower, known, known, 1).max())
+    if is_dense(known):
+        unit = known_sd(known) if fits.run.root.design.rescales else np.ones(known.shape[1])
+        known, new = ((each - known[0]) / np.where(unit > 0, unit, 1) for each in (known, new))
+    search = NearestNeighbors(n_neighbors=1).fit(known)
+    return np.asarray(search.kneighbors(new)[0][:, 0] > search.kneighbors()[0].max())
+
+
+def _nearest(metric: Metric, cases: Floats, known: Floats, rank: int) -> Floats:
+    blocks = (metric.between(cases[at : at + 200], known) for at in range(0, len(cases), 200))
+    return np.concatenate([np.partition(each, rank, axis=1)[:, rank] for each in blocks])

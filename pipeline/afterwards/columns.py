@@ -1,0 +1,125 @@
+"""Other cases in the form that the study's own had."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from jostle.errors import InputError
+from jostle.pipeline.results.stored import Stored
+from jostle.storage.store import ORIGINAL
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.levels import Levels
+from jostle.storage.tables.readers.anndata import is_anndata
+from jostle.storage.tables.reading import as_cohort
+from jostle.storage.wording import some
+from jostle.tasks.arrays import Values, is_dense
+from jostle.tasks.fitting.preprocessing import as_frame
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a table must have to stand beside the study's."""
+
+    features: tuple[str, ...]
+    id: str | None
+    levels: Mapping[str, list[str]]
+    ordinal: tuple[str, ...]
+    distances: bool
+    sparse: bool
+
+    @classmethod
+    def of(cls, run: Stored) -> "Form":
+        stored, design = run.evaluation(ORIGINAL), run.root.design
+        features = tuple(map(str, stored["case"] if design.distances else stored["feature"]))
+        owners = stored.get("level_feature", np.zeros(0, dtype=int))
+        levels = {features[at]: list(stored["level"][owners == at]) for at in np.unique(owners)}
+        ordinal = tuple(name for name, kind in design.kinds.items() if kind == "ordinal")
+        return cls(features, design.id, levels, ordinal, design.distances, design.sparse)
+
+    @cached_property
+    def coded(self) -> dict[str, Levels]:
+        ordered = {name: name in self.ordinal for name in self.levels}
+        return {n: Levels(_typed(own, ordered[n]), ordered[n]) for n, own in self.levels.items()}
+
+    def read(self, data: Any) -> Cohort:
+        """Of an AnnData, the matrix that the study took."""
+        cells = is_anndata(data) or (isinstance(data, str) and data.endswith(".h5ad"))
+        return as_cohort(data, matrix=self.matrix) if cells and self.matrix else as_cohort(data)
+
+    @property
+    def matrix(self) -> str | None:
+        first = re.fullmatch(r"(X_\w+)_1", self.features[0])
+        return first[1] if first else None
+
+    def align(self, data: Any, new_levels: bool = False) -> Cohort:
+        blank, table = np.zeros((2, len(self.features))), self.read(data)
+        own: Any = pd.DataFrame(blank, columns=list(self.features))
+        numbered = range(len(self.features))
+        if self.features in (tuple(f"x{at}" for at in numbered), tuple(map(str, numbered))):
+            own = blank
+        names = [self.id] if self.id in table.content else (self.id or "").split("/")
+        if own is not blank and all(name and name in table.content for name in names):
+            own = own.assign(**{str(name): ["a", "b"] for name in names})
+            training = as_cohort(own, id=names, features=self.features)
+        else:
+            training = as_cohort(own)
+            every = dict(zip(self.features, training.content.names, strict=False))
+            training = replace(training, asked=every)
+        try:
+            table = table.align(replace(training, distances=self.distances), self.coded)
+        except InputError as error:
+            raise InputError(str(error).replace("The evaluation set", "The new table")) from None
+        for name, known in () if new_levels else self.levels.items():
+            if unseen := table.levels[name].names[len(known) :]:
+                raise InputError(
+                    f"{name!r} has {some(unseen, 3, repr)} in {table.source}, which the study "
+                    f"never saw; recode that as one of {some(known, 8, repr)}, or as missing."
+                )
+        table.refuse_infinite()
+        return table
+
+    def values(self, table: Cohort) -> Values:
+        if self.sparse:
+            return sparse.csr_matrix(table.numbers)
+        return table.numbers if is_dense(table.numbers) else table.numbers.toarray(order="C")
+
+
+def _typed(names: list[str], ordered: bool) -> "pd.Series[Any]":
+    """The store keeps levels as text."""
+    values: Any = pd.Series(names)
+    numbers = pd.to_numeric(values, errors="coerce")
+    if set(names) <= {"False", "True"}:
+        values = values == "True"
+    elif numbers.notna().all() and Levels(numbers).names == names:
+        values = numbers
+    return pd.Series(pd.Categorical(values, values, ordered=True)) if ordered else values
+
+
+class StudyColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """The first step of `Result.model`: it takes the study's features from any table."""
+
+    def __init__(self, form: Form, by_name: bool) -> None:
+        self.form, self.by_name = form, by_name
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> Any:
+        values = self.form.values(self.form.align(X))
+        if not (self.by_name and is_dense(values)):
+            return values.copy()
+        types = {name: each.values for name, each in self.form.coded.items()}
+        return as_frame(values.copy(), self.form.features, types)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __repr__(self, *_: Any) -> str:
+        return f"StudyColumns({some(self.form.features, 4, repr)})"

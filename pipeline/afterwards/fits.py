@@ -1,0 +1,195 @@
+"""The reference and the headline fits of a finished run, ready to label other cases.
+
+jostle's engines come from their stored parameters, and rules that go by drawn cases from the
+stored labels. Any other fit is repeated. Each must give the labels that the store has.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.errors import InputError, raise_if_accident
+from jostle.pipeline.afterwards import rebuilding
+from jostle.pipeline.afterwards.columns import Form
+from jostle.pipeline.execution.threads import one_thread
+from jostle.pipeline.results.aligned import HeadlineFit, headline_fits
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.stages.search import load_challengers
+from jostle.pipeline.study.inputs import load_frame
+from jostle.pipeline.study.study import Study
+from jostle.pipeline.study.values import load_values
+from jostle.storage.store import ORIGINAL, set_group
+from jostle.storage.store.root import Choice
+from jostle.tasks.arrays import Array, Labels, Values
+from jostle.tasks.fitting.assignment import Assigner
+from jostle.tasks.fitting.challenge import Challenger, starting_at
+from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.preprocessing import Space, on_features, preprocess
+from jostle.tasks.fitting.recipe import REFERENCE, Recipe
+from jostle.tasks.fitting.reference import rule_for_labels
+from jostle.tasks.fitting.refit import assigner, fit_one
+from jostle.tasks.fitting.traits import traits
+from jostle.tasks.sampling.resampling import Sample
+from jostle.tasks.seeds import Purpose, generator
+from jostle.tasks.status import agreement
+
+REPRODUCED = 0.995
+"""The share of its stored labels that a fit must give again. Rounding can move a few."""
+
+
+@dataclass(frozen=True)
+class Restored:
+    """`labels` and `posteriors` are the fit's own, for the table and then for the new cases."""
+
+    model: Estimator  # None where the labels need none.
+    space: Space
+    labels: list[Labels]
+    posteriors: list[Array]
+
+
+class StoredFits:
+    def __init__(self, run: Stored, study: Study | None) -> None:
+        run.check_complete()
+        self.run, self._study, self._steps = run, study, rebuilding.steps_again(run, study)
+        self.form, self.values = Form.of(run), load_values(run.store, set_group(ORIGINAL))
+        self.labels: Labels = run.evaluation(ORIGINAL)["reference"]
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """A store does not say whether the steps were given a frame, so the reference shows it."""
+        able = traits(self._steps[rebuilding.imputes(self.run) :])
+        likely = able.picks_by_name or (bool(self.form.levels) and not able.numbers_only)
+        if able.numbers_only and not able.picks_by_name:
+            return self._recipe(by_name=False)
+        try:
+            self._reference(recipe := self._recipe(likely), [])
+        except InputError:
+            return self._recipe(not likely)
+        return recipe
+
+    def _recipe(self, by_name: bool) -> Recipe:
+        record, form, steps = self.run.study, self.form, list(self._steps)
+        able = traits(steps)
+        if rebuilding.imputes(self.run) and len(steps) > 1:
+            steps[0].set_output(transform="pandas" if by_name else "default")
+        arguments = rebuilding.arguments_again(self.run, self._study)
+        return Recipe(
+            steps,
+            record.seed,
+            vary_preprocessing=record.vary == "pipeline" and able.random_preprocessing,
+            rule=record.assignment,
+            neighbours=record.neighbours or 1,
+            components=max(able.sizes, default=0) if record.posteriors else 0,
+            columns=form.features if by_name and not form.distances else None,
+            types={name: each.values for name, each in form.coded.items()} if by_name else {},
+            coded=tuple(at for at, name in enumerate(form.features) if name in form.levels),
+            fit_arguments={name: self._column_or(value) for name, value in arguments.items()},
+            shown_to_take_missing=self._has_gaps and not able.numbers_only,
+            distances=form.distances,
+        )
+
+    @property
+    def _has_gaps(self) -> bool:
+        return (self.run.root.design.missing or {}).get("rule") == "pipeline"
+
+    def _column_or(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if value in self.form.features:
+            return self.values[:, self.form.features.index(value)]
+        return np.asarray(self.run.other_columns.get(value, pd.Series([value]))).squeeze()[()]
+
+    @property
+    def reference_start(self) -> int:
+        """The start whose preprocessing the reference has."""
+        return self.run.origin.best if self.recipe.vary_preprocessing else 0
+
+    def reference(self, new: Sequence[Values] = (), with_model: bool = False) -> Restored:
+        return self._reference(self.recipe, new, with_model)
+
+    def _reference(
+        self, recipe: Recipe, new: Sequence[Values], with_model: bool = False
+    ) -> Restored:
+        run, origin, rival = self.run, self.run.origin, None
+        if origin.given:
+            recipe, text = replace(recipe, rule=rule_for_labels(recipe)), ""
+        elif run.root.search and run.root.search.adopted:
+            text, (model, *_) = run.search.get("parameters", [""])[0], recipe.traits.models
+            own = replace(model, k=int(run.search["k"][0]), family=run.search["family"][0] or None)
+            rival = Challenger(own, self.labels, 0)
+        else:
+            text = run.reference.get("parameters", [""] * origin.starts)[origin.best]
+        fit = HeadlineFit(REFERENCE, origin.best, False, self.labels, text, origin.choice)
+        return self._restore(recipe, Sample.whole(self.values), fit, rival, new, with_model)
+
+    def refits(
+        self, new: Sequence[Values] = (), with_model: bool = False
+    ) -> Iterator[tuple[HeadlineFit, Restored]]:
+        run, frame = self.run, load_frame(self.run.store)
+        scheme, recipe = rebuilding.scheme_again(run), self.recipe
+        if (choice := run.root.choice) and not run.study.reselect:
+            recipe = replace(recipe.holding(choice), components=recipe.components and choice.k)
+        recipe, sampler = (
+            recipe.for_share(scheme._share(frame))[0],
+            scheme._sampler(self.values, frame),
+        )
+        rivals = load_challengers(run.store, recipe) if run.root.challenged else []
+        for fit in headline_fits(run, with_parameters=True):
+            sample = sampler(generator(run.study.seed, Purpose.DRAW, fit.sample))
+            rival = rivals[fit.start] if fit.challenger else None
+            yield fit, self._restore(recipe, sample, fit, rival, new, with_model)
+
+    def _restore(
+        self,
+        recipe: Recipe,
+        sample: Sample,
+        fit: HeadlineFit,
+        rival: Challenger | None,
+        new: Sequence[Values],
+        with_model: bool,
+    ) -> Restored:
+        try:
+            with one_thread():
+                made = _restored(recipe, sample, fit, rival, [self.values, *new], with_model)
+        except Exception as error:
+            raise_if_accident(error)
+            remedy = "check the new cases" if new else rebuilding.PASS_IT
+            raise InputError(f"The run's fit cannot be applied ({error}); {remedy}.") from error
+        if agreement(made.labels[0], fit.labels) < REPRODUCED:
+            raise InputError(
+                f"A fit of {self.run.store} does not give its stored labels again; "
+                f"{rebuilding.PASS_IT}, under the same versions of its libraries."
+            )
+        return made
+
+
+def _restored(
+    recipe: Recipe,
+    sample: Sample,
+    fit: HeadlineFit,
+    rival: Challenger | None,
+    sets: Sequence[Values],
+    with_model: bool,
+) -> Restored:
+    recipe, sample, sets = on_features(recipe, sample, sets)
+    space = preprocess(
+        recipe, sample, sets, fit.sample, fit.start if recipe.vary_preprocessing else 0
+    )
+    if recipe.rule != "predict" and not with_model:
+        return Restored(
+            None, space, Assigner(space, recipe.rule, recipe)(fit.labels[space.drawn]), []
+        )
+    choice: Choice | None = fit.choice
+    if fit.parameters and choice:
+        recipe = recipe.holding(choice)
+    model = recipe.fresh_model(recipe.model_seed(fit.sample, fit.start))
+    if rival is not None and not fit.parameters:
+        recipe = recipe.holding(rival.model)
+        model = starting_at(rival, recipe, space, in_batch=False)
+    made = fit_one(model, recipe, space, assigner(recipe, space), fit.parameters)
+    model.__dict__.pop("_memo", None)
+    return Restored(getattr(model, "best_estimator_", model), space, made.labels, made.posteriors)

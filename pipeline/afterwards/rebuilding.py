@@ -1,0 +1,126 @@
+"""The study that a store describes, built again without importing anything that it names."""
+
+import warnings
+from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib import import_module
+from inspect import signature
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.utils import all_estimators
+
+from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.study.study import Study
+from jostle.storage.store.description import Description
+from jostle.storage.store.own_code import short_name
+from jostle.tasks.fitting.estimators import Estimator, steps_of
+from jostle.tasks.sampling.resampling import Resampling
+
+PASS_IT = "give the study that made it, with open_result(store, study=study) or --study FILE.toml"
+_ABSENT = object()
+
+
+def steps_again(run: Stored, given: Study | None) -> list[Estimator]:
+    """Unfitted. What the store cannot tell is taken from the same place in the `given` study."""
+    if run.root.study is None:
+        raise InputError("This run was made from labels, so it has no model.")
+    described, own = run.study.steps, steps_of(given.estimator) if given else []
+    padded = [*[_ABSENT] * (len(described) - len(own)), *own]  # jostle may have added an imputer.
+    if len(padded) != len(described):
+        raise InputError(f"That study has other steps than the run in {run.store}.")
+    return [_built(*pair) for pair in zip(described, padded, strict=True)]
+
+
+def imputes(run: Stored) -> bool:
+    """Whether the first step is the one that `missing="impute"` adds."""
+    imputer = Description(SimpleImputer(strategy="median", keep_empty_features=True)).json
+    return bool(run.study.steps[0] == imputer and not run.root.design.kinds)
+
+
+def scheme_again(run: Stored, for_other_cases: bool = False) -> Resampling:
+    """Without what it was given for each case, which the store keeps in the group "inputs"."""
+    described = dict(run.study.resampling)
+    for name in ("strata", "groups", "common"):
+        if isinstance(described.get(name), list | dict):
+            described[name] = None
+            if for_other_cases:
+                said = (
+                    f"The {name} were given case by case, not as a column, and are left out here."
+                )
+                warnings.warn(said, JostleWarning, stacklevel=3)
+    errors = described.get("errors", {})
+    if not for_other_cases and errors:
+        described["errors"] = {}
+    elif not isinstance(errors, dict) or "sha256" in errors:
+        raise InputError("The measurement errors were given as an array; name their columns.")
+    return _built(described, _ABSENT)  # type: ignore[no-any-return]
+
+
+def arguments_again(run: Stored, given: Study | None) -> dict[str, Any]:
+    """Those for `fit`. One with a value for each case is the name of its column, if it has one."""
+    own = dict((given and given.fit_arguments) or {})
+    spelt = dict(each.partition("=")[::2] for each in run.root.design.fit_arguments)
+    arguments = {}
+    for name, value in (run.study.model_extra or {}).get("fit", {}).items():
+        column = spelt.get(name, "")[1:-1]
+        by_name = column in run.other_columns or column in run.root.design.features
+        arguments[name] = column if by_name else _built(value, own.get(name, _ABSENT))
+    return arguments
+
+
+@cache
+def _scikit_learn() -> dict[str, type]:
+    return {f"sklearn.{name}": kind for name, kind in all_estimators()}
+
+
+def _known(name: str) -> Any:
+    (package, _, own), jostle = name.partition("."), import_module("jostle")
+    if package == "jostle" and own in jostle.__all__:
+        kind = getattr(jostle, own)
+        sound = isinstance(kind, type) and (hasattr(kind, "fit") or issubclass(kind, Resampling))
+        return kind if sound else None
+    return _scikit_learn().get(name) if package == "sklearn" else None
+
+
+def _built(value: Any, given: Any) -> Any:
+    if given is not _ABSENT and Description(given).json == value:
+        return clone(given, safe=False)
+    if isinstance(value, list):
+        alike = isinstance(given, list | tuple) and len(given) == len(value)
+        items = list(map(_built, value, given if alike else [_ABSENT] * len(value)))
+        # A pipeline's (name, step, ...) must be a tuple.
+        return tuple(items) if items[1:] and hasattr(items[1], "fit") else items
+    if not isinstance(value, dict):
+        return value
+    if "class" in value:
+        return _instance(value, given)
+    if "sha256" in value:
+        if given is _ABSENT:
+            raise InputError(
+                f"The store has only a fingerprint of an array that it used; {PASS_IT}."
+            )
+        return given
+    own = given if isinstance(given, dict) else {}
+    return {key: _built(each, own.get(key, _ABSENT)) for key, each in value.items()}
+
+
+def _instance(value: dict[str, Any], given: Any) -> Any:
+    ours = given is not _ABSENT and short_name(given) == value["class"]
+    if (kind := type(given) if ours else _known(value["class"])) is None:
+        remedy = PASS_IT if given is _ABSENT else f"that study has {short_name(given)} there"
+        raise InputError(f"This run used {value['class']}, which jostle does not import; {remedy}.")
+    if not (hasattr(kind, "get_params") or is_dataclass(kind)):
+        return given
+    defaults = {name: each.default for name, each in signature(kind).parameters.items()}
+    defaults |= {f.name: f.default for f in fields(kind)} if is_dataclass(kind) else {}
+    arguments = {}
+    # `memory` names a folder from which joblib would load pickles.
+    for name in value.keys() & defaults.keys() - {"memory"}:
+        if Description(defaults[name]).json != value[name]:
+            made = _built(value[name], getattr(given, name, _ABSENT) if ours else _ABSENT)
+            is_pair = isinstance(defaults[name], tuple) and isinstance(made, list)
+            arguments[name] = tuple(made) if is_pair else made
+    return kind(**arguments)

@@ -1,0 +1,54 @@
+"""A run's answers, put into the AnnData whose cells they are about."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.errors import InputError
+from jostle.pipeline.present.verdict import verdict
+from jostle.pipeline.present.verdict.page import as_text
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.profiles import rows_of_cases
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import with_voids
+from jostle.storage.store import ORIGINAL
+from jostle.storage.tables.readers.anndata import is_anndata
+
+_KEPT = ("size", "recurrence", "band_low", "band_high", "out_of_bag")
+
+
+def annotate(run: Stored, adata: Any, key: str) -> None:
+    if not is_anndata(adata):
+        raise InputError(f"Give an AnnData, not a {type(adata).__name__}.")
+    if key in adata.obs and "jostle" not in adata.uns.get(key, {}):
+        raise InputError(f"obs already has a column {key!r} of your own; choose another key.")
+    ids = adata.obs[name] if (name := run.root.design.id) in adata.obs else adata.obs_names
+    if not pd.Index(ids).is_unique:
+        raise InputError("The cells' names repeat; call obs_names_make_unique(), as the run had.")
+    stored, rows = run.evaluation(ORIGINAL), rows_of_cases(run, ids, True, "the AnnData")
+
+    def spread(values: Any, blank: Any) -> Any:
+        out = np.full((len(ids), *values.shape[1:]), blank, values.dtype)
+        out[rows[rows >= 0]] = values[rows >= 0]
+        return out
+
+    names, table = list(map(str, stored.clusters)), with_voids(run, tables.clusters(run, ORIGINAL))
+    places, members = (
+        spread(stored.places(stored["reference"]), -1),
+        spread(stored["membership"], np.nan),
+    )
+    words = pd.Categorical(table["verdict"], pd.Index(table["verdict"].unique(), dtype=object))
+    adata.obs[key] = pd.Categorical.from_codes(places, pd.Index(names, dtype=object))
+    adata.obs[f"{key}_support"] = spread(stored["own_support"], np.nan)
+    adata.obs[f"{key}_membership"] = np.c_[members, np.full(len(ids), np.nan)][
+        np.arange(len(ids)), places
+    ]
+    adata.obs[f"{key}_verdict"] = words.take(places, allow_fill=True)
+    adata.obsm[key] = members
+    clusters = table[list(_KEPT)].assign(verdict=words, separated=table["separated"].astype(float))
+    adata.uns[key] = {
+        "jostle": run.root.versions.get("jostle", ""),
+        "clusters": clusters.set_axis(pd.Index(names, dtype=object)),
+        "verdict": as_text(verdict(run, full=False)),
+    }

@@ -1,0 +1,131 @@
+"""`replicate`: whether a run's clusters are found again among other subjects."""
+
+import os
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+
+from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.afterwards import rebuilding
+from jostle.pipeline.afterwards.assigning import label_by_reference
+from jostle.pipeline.afterwards.fits import StoredFits
+from jostle.pipeline.api.result import Result, finished_run
+from jostle.pipeline.api.run import run
+from jostle.pipeline.present.verdict.afterwards import replication
+from jostle.pipeline.present.verdict.page import as_text
+from jostle.pipeline.results.replication import Carried
+from jostle.pipeline.study.study import SCHEDULER, Study
+from jostle.storage.wording import count
+from jostle.tasks.arrays import is_dense
+
+
+class Replication:
+    """What `replicate` returns. Print it for the verdict, or give it to `write_report`.
+
+    Attributes
+    ----------
+    result : Result
+        The second cohort's own run.
+    """
+
+    def __init__(self, carried: Carried) -> None:
+        self._carried, self.result = carried, Result(carried.second.store)
+
+    def __str__(self) -> str:
+        return as_text(replication(self._carried))
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        """A row for each cluster of the first run.
+
+        It has the ``size`` and ``share`` in the second cohort, the ``jaccard`` index with its
+        ``match`` there, that index over the refits (``refit_jaccard``, ``band_low``,
+        ``band_high``), the match's ``prediction_strength`` and ``separated``, and the ``verdict``.
+        """
+        return self._carried.clusters.copy()
+
+    @property
+    def prediction_strength(self) -> float:
+        """That of Tibshirani and Walther (2005): the lowest among the second cohort's clusters."""
+        return float(np.fmin.reduce(self._carried.strengths))
+
+
+def replicate(
+    result: Result | str | os.PathLike[str],
+    cohort: Any,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    scheduler: Any = SCHEDULER,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Replication:
+    """Run the same study on other subjects, and set its clusters against the first model's labels.
+
+    Parameters
+    ----------
+    result : Result, path or URL
+        A finished run. If it used classes outside jostle and scikit-learn, open it with its study.
+    cohort : Table, or anything that `read_table` takes
+        Other subjects, with the same features in the same units.
+    store, scheduler, workers, progress
+        As for `run`, for the second cohort's run.
+
+    Raises
+    ------
+    InputError
+        If the cohort lacks a feature or has a new category, or the run was on distances.
+
+    Warns
+    -----
+    JostleWarning
+        If many of its cases are the first cohort's own.
+
+    Examples
+    --------
+    >>> import jostle
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris().data
+    >>> first = jostle.run(jostle.Study(jostle.KMeans(n_clusters=2), resamples=20), iris[::2])
+    >>> jostle.replicate(first, iris[1::2]).clusters["verdict"].tolist()
+    ['replicates', 'replicates']
+    """
+    first, given = finished_run(result), getattr(result, "_study", None)
+    fits = StoredFits(first, given)
+    if fits.form.distances:
+        raise InputError("A second cohort needs features, and this run has only distances.")
+    table, labels = label_by_reference(fits, fits.form.align(cohort))
+    _warn_of_shared(fits, fits.form.values(table))
+    record, imputes = first.study, rebuilding.imputes(first)
+    steps = rebuilding.steps_again(first, given)[imputes:]
+    study = Study(
+        make_pipeline(*steps),
+        resampling=rebuilding.scheme_again(first, for_other_cases=True),
+        resamples=first.root.resamples,
+        starts=first.root.starts,
+        neighbours=record.neighbours or Study.neighbours,
+        search=first.root.search_mode,  # type: ignore[arg-type]
+        fit_arguments=rebuilding.arguments_again(first, given) or None,
+        **record.model_dump(include={"seed", "reference_starts", "vary", "assignment", "reselect"}),
+    )
+    # With every feature under the study's name, and as a frame if its steps were given one.
+    table = replace(table, typed=fits.recipe.columns is not None and not table.content.positional)
+    where = {"store": store, "scheduler": scheduler, "workers": workers, "progress": progress}
+    second = run(study, table, missing="impute" if imputes else None, posteriors=False, **where)
+    return Replication(Carried(first, finished_run(second), labels))
+
+
+def _warn_of_shared(fits: StoredFits, values: Any) -> None:
+    """Ids may be alike by chance, so cases go by their values, unless those repeat anyway."""
+    if not is_dense(values):
+        return
+    known, new = (
+        pd.util.hash_pandas_object(pd.DataFrame(v), index=False) for v in (fits.values, values)
+    )
+    shared = int(new.isin(known).sum())
+    if shared > len(new) * (0.05 + 2 * known.duplicated(keep=False).mean()):
+        said = f"{count(shared, 'case')} of the cohort are in the first run too"
+        warnings.warn(f"{said}, which flatters replication.", JostleWarning, stacklevel=3)

@@ -1,0 +1,165 @@
+"""Carry out the commands that go on from a finished run, and `jostle import`."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jostle.errors import InputError, extra
+from jostle.pipeline.afterwards.columns import Form
+from jostle.pipeline.api.from_labels import summarise
+from jostle.pipeline.api.replicate import replicate
+from jostle.pipeline.api.report import write_report
+from jostle.pipeline.api.result import Result
+from jostle.pipeline.cli.flags import stored
+from jostle.pipeline.cli.printing import print_sections, print_verdict
+from jostle.pipeline.cli.reporting import report_beside
+from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.present.export import as_bytes
+from jostle.pipeline.present.report.saving import check_target
+from jostle.pipeline.present.verdict import afterwards
+from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.settings.declaring import cells
+from jostle.pipeline.settings.setup import Setup
+from jostle.storage.files import write_whole, written_whole
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.labels import from_long, from_wide
+
+Flags = dict[str, Any]
+
+
+def opened(store: str, at: list[str] | None, study: str | None) -> Result:
+    (run := stored(store, at)).check_complete()
+    return Result(run.store, Setup({}, study).study if study else None)
+
+
+def _table(run: Stored, location: str, flags: Flags) -> Cohort:
+    if location.endswith(".h5ad") and run.root.study and (matrix := Form.of(run).matrix):
+        flags = {"data.matrix": matrix} | flags
+    return Setup(flags | {"data.path": location}).read_data()
+
+
+def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) -> None:
+    if path is None:
+        return
+    if not isinstance(content, bytes):
+        content = as_bytes(content, "parquet" if path.suffix == ".parquet" else "csv")
+    if not overwrite and os.path.isfile(path) and path.read_bytes() != content:  # noqa: PTH113  Path's can raise.
+        raise InputError(f"{path} exists and differs; choose another name, or --overwrite.")
+    write_whole({path: content}, "choose another place")
+
+
+def assign(result: Result, data: str, flags: Flags, target: Path | None, overwrite: bool) -> None:
+    table = result.assign(_table(run := result._read(), data, flags))
+    _write(target, table, overwrite)
+    where = f"Every case is in {target}." if target else "Add -o FILE for every case."
+    section = afterwards.assignment(run, table)
+    print_sections([Section(section.title, [*section.items, where])])
+
+
+def describe(
+    result: Result,
+    names: str | None,
+    data: str | None,
+    flags: Flags,
+    target: Path | None,
+    overwrite: bool,
+) -> None:
+    run, columns = result._read(), cells(names) if names else None
+    table = result.describe(columns, table=data and _table(run, data, flags))
+    _write(target, table, overwrite)
+    print_sections(afterwards.description(run, table))
+
+
+def describe_mixture(result: Result, target: Path | None, overwrite: bool) -> None:
+    _write(target, table := result.mixture(), overwrite)
+    shown = table[table["other"].isna() | (table["other"] == table["feature"])]
+    kinds = shown["parameter"].replace("covariance", "variance")
+    columns = {
+        "cluster": list(map(str, shown["cluster"])),
+        "parameter": list(kinds + (" of " + shown["feature"]).fillna("")),
+        "estimate": numbers(shown["estimate"], ".4g"),
+        "band (5-95%)": spans(shown["band_low"], shown["band_high"], ".4g"),
+    }
+    rest = f"The covariances are in {target}." if target else "Add -o FILE for the covariances too."
+    print_sections([Section("The mixture", [Grid(columns, words=("cluster", "parameter")), rest])])
+
+
+def annotate(result: Result, source: Path, target: Path, key: str, overwrite: bool) -> None:
+    anndata = extra("anndata", "anndata", "jostle annotate")
+    if not source.is_file():
+        raise InputError(f"There is no file {source}; check its name and folder.")
+    if target.exists() and (not overwrite or target.samefile(source)):
+        raise InputError(
+            f"{target} exists; choose another name, or --overwrite unless it is the input."
+        )
+    # It warns of old formats, which it reads, and cannot always write pandas' newer text.
+    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
+        try:
+            adata = anndata.read_h5ad(source)
+        except (OSError, KeyError, TypeError) as error:
+            raise InputError(f"Cannot read {source} as AnnData ({error}).") from None
+        result.annotate(adata, key=key)
+        with (
+            written_whole(target) as partial,
+            anndata.settings.override(allow_write_nullable_strings=True),
+        ):
+            adata.write_h5ad(partial)
+    print(f"{target} has the clusters in obs[{key!r}], and the rest under the same key.")
+
+
+def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> None:
+    setup = Setup(flags | {"data.path": data})
+    if page is not None:
+        check_target(page)
+    cohort, workers = _table(result._read(), data, flags), setup.settings.run.workers
+    with stoppable(resumable=setup.store is not None):
+        made = replicate(
+            result,
+            cohort,
+            store=setup.store,
+            scheduler=setup.scheduler,
+            workers=workers,
+            progress=True,
+        )
+    print_sections(afterwards.replication(made._carried))
+    if page is not None:
+        write_report(made, page)
+
+
+def import_labels(data: str, flags: Flags, long: str | None, starts: int, noise: str) -> None:
+    setup = Setup(flags | {"data.path": data})
+    reference, case = setup.settings.data.reference, setup.settings.data.id
+    if reference is None or setup.store is None:
+        raise InputError(
+            "Name the column of the partition under study with --reference, and --out."
+        )
+    if long is None:
+        table = setup.read_data()
+        made, id = from_wide(table, reference, starts, noise), table.id_column
+    elif len(roles := cells(long)) not in (2, 3) or not case or len(case) != 1:
+        raise InputError(
+            "A long table needs one --id, and --long LABEL,SAMPLE or LABEL,SAMPLE,START."
+        )
+    else:
+        table, id = Setup(flags | {"data.path": data, "data.id": None}).read_data(), case[0]
+        made = from_long(table, id, reference, roles, noise)
+    about = {"id": id, "source": table.source}
+    result = summarise(
+        made.labels,
+        made.reference.to_numpy(),
+        made.draws,
+        None,
+        None,
+        setup.store,
+        {},
+        made.ids,
+        about,
+    )
+    print_verdict(result._read(), False, setup.store)
+    if setup.settings.output.report:
+        print(f"The report is {report_beside(result._store)}", file=sys.stderr)

@@ -1,0 +1,164 @@
+"""In words: a replication, the description of the clusters, and the labels of new cases."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.verdict.answer import answer
+from jostle.pipeline.present.verdict.page import Grid, Section, named, number, numbers, span, spans
+from jostle.pipeline.results import tables
+from jostle.pipeline.results.replication import ABSENT, REPLICATES, Carried
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import voided
+from jostle.storage.store import ORIGINAL
+from jostle.storage.wording import count, listed, some
+
+TELLING = 0.5
+"""The least standardised difference that is said to set a cluster apart."""
+MOST_TOLD = 4
+
+
+def replication(carried: Carried) -> list[Section]:
+    table, second = carried.clusters, carried.second
+    columns = {
+        "cluster": list(map(str, table.index)),
+        "size": numbers(table["size"], ","),
+        "share": numbers(table["share"], ".0%"),
+        "before": numbers(table["share_before"], ".0%"),
+        "Jaccard": numbers(table["jaccard"]),
+        "refits": numbers(table["refit_jaccard"]),
+        "band (5-95%)": spans(table["band_low"], table["band_high"]),
+        "strength": numbers(table["prediction_strength"]),
+        "verdict": list(table["verdict"]),
+    }
+    meaning = (
+        "The second cohort was clustered afresh, and labelled by the first one's model. A cluster "
+        "replicates if their Jaccard index reaches 0.75, on all cases and on average over the "
+        f"refits. The prediction strength is {number(np.fmin.reduce(carried.strengths))}, that of "
+        "the weakest fresh cluster; 0.8 is the usual mark."
+    )
+    said = " ".join(replication_answer(carried))
+    alone = " ".join(answer(second, tables.clusters(second, ORIGINAL)))
+    return [
+        Section("Replication", [said, Grid(columns, words=("cluster", "verdict")), meaning]),
+        Section("The second cohort by itself", [alone]),
+    ]
+
+
+def replication_answer(carried: Carried) -> Iterator[str]:
+    table, cases = carried.clusters, count(len(carried.labels), "other case")
+    good, total = table[table["verdict"] == REPLICATES], len(table)
+    if good.empty:
+        yield f"No cluster replicates in the {cases}."
+    elif len(good) == total:
+        yield f"{'Both' if total == 2 else f'All {total}'} clusters replicate in the {cases}."
+    else:
+        verb = "replicate" if len(good) > 1 else "replicates"
+        yield f"{len(good)} of the {total} clusters {verb} in the {cases} ({listed(good.index)})."
+    if carried.undivided:
+        yield "All of them fall into one cluster, which shows no structure."
+    if len(absent := table.index[table["verdict"] == ABSENT]):
+        yield f"Hardly any case falls in {named(absent)}; are the features in the same units?"
+    if len(joined := good.index[~good["separated"].to_numpy(bool, na_value=False)]):
+        yield (
+            f"No gap is shown around {named(joined)} there, and the same slice of a continuum can "
+            "come back in any cohort."
+        )
+    if len(void := good.index.intersection(table.index[_void(carried.first)])):
+        yield f"The first run's verdict on {named(void)} is void, and this does not mend it."
+
+
+def _void(run: Stored) -> Any:
+    return voided(run, tables.clusters(run, ORIGINAL))
+
+
+def description(run: Stored, table: pd.DataFrame) -> list[Section]:
+    """`table` is what `Result.describe` gives."""
+    stored = run.evaluation(ORIGINAL)
+    first = table[table["cluster"] == stored.clusters[0]]
+    columns = {"": [_title(row) for row in first.itertuples()]}
+    for cluster, size in zip(stored.clusters, stored["size"], strict=True):
+        rows = table[table["cluster"] == cluster].itertuples()
+        columns[f"{cluster} (n = {size:,})"] = list(map(_cell, rows))
+    leading = ~first["variable"].duplicated()
+    if (missing := table["missing"].to_numpy().reshape(len(first), -1).sum(axis=1)).any():
+        columns["missing"] = [
+            f"{n:,}" if n and own else "" for n, own in zip(missing, leading, strict=True)
+        ]
+    words = "Medians with quartiles, or counts with shares of the known values."
+    if first["p_value"].notna().any():
+        columns["p"] = [_p(p) for p in first["p_value"].where(leading)]
+        words += " The p-values take the clusters as given, and are not adjusted."
+    if first["clustered_on"].any():
+        words += " Features that made the clusters get no p-value, since they must differ."
+    apart = [
+        (f"Cluster {name}", sets_apart(own)) for name, own in table.groupby("cluster", sort=False)
+    ]
+    meaning = "Standardised differences from all other cases, with their band over the refits."
+    return [
+        Section("The clusters described", [Grid(columns, words=("",)), words]),
+        Section("What sets each apart", [meaning, *apart]),
+    ]
+
+
+def sets_apart(rows: pd.DataFrame) -> str:
+    """From one cluster's rows. Of a column's levels, the one that it has more of is named."""
+    rows = rows[rows["level"].isna() | (rows["difference"] > 0)]
+    rows = rows.iloc[np.argsort(-rows["difference"].abs().fillna(0).to_numpy(), kind="stable")]
+    telling = rows[rows["difference"].abs() >= TELLING].drop_duplicates("variable").head(MOST_TOLD)
+    return "; ".join(map(_difference, telling.itertuples())) or f"No difference reaches {TELLING}."
+
+
+def _difference(row: Any) -> str:
+    if np.isinf(row.difference):
+        return f"{_title(row)}, which parts it from all others"
+    way = "more often" if pd.notna(row.level) else "higher" if row.difference > 0 else "lower"
+    band = span(row.difference_low, row.difference_high, ".1f")
+    return f"{way} {_title(row)} ({row.difference:.1f}; {band})"
+
+
+def _title(row: Any) -> str:
+    return str(row.variable) if pd.isna(row.level) else f"{row.variable} = {row.level}"
+
+
+def _cell(row: Any) -> str:
+    if not row.cases:
+        return "-"
+    if pd.notna(row.level):
+        return f"{row.count:,} ({row.share:.0%})"
+    low, middle, high = (
+        f"{v:,.0f}" if abs(v) >= 1000 else f"{v:.3g}" for v in (row.q1, row.median, row.q3)
+    )
+    return f"{middle} ({low} to {high})"
+
+
+def _p(value: float) -> str:
+    return "" if np.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def assignment(run: Stored, table: pd.DataFrame) -> Section:
+    """`table` is what `Result.assign` gives."""
+    names = run.evaluation(ORIGINAL).clusters
+    members = table[[f"membership_{name}" for name in names]].to_numpy()
+    places = pd.Index(names).get_indexer(pd.Index(table["cluster"]))
+    own = np.c_[members, np.full(len(table), np.nan)][np.arange(len(table)), places]
+    shown = np.argsort(np.nan_to_num(own), kind="stable")[:10]
+    columns = {
+        "case": list(map(str, table["case"].iloc[shown])),
+        "cluster": [str(names[at]) if at >= 0 else "none" for at in places[shown]],
+        "membership": numbers(own[shown]),
+    }
+    counts = ", ".join(
+        f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)
+    )
+    rest = f", and {(places < 0).sum():,} in none" if (places < 0).any() else ""
+    items: list[str | Grid] = [f"{count(len(table), 'case')}: {counts}{rest}."]
+    if len(outside := table["case"][table["outside"]]):
+        items.append(
+            f"Further from every case of the study than any of those is from its nearest, so that "
+            f"the label means little: {count(len(outside), 'case')} ({some(outside, 5)})."
+        )
+    items += ["The least certain:"] if len(table) > len(shown) else []
+    return Section("New cases", [*items, Grid(columns, words=("case", "cluster"))])

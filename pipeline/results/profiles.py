@@ -1,0 +1,208 @@
+"""A paper's first table: each column's values by cluster, and how far the refits move them."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from jostle.errors import InputError
+from jostle.pipeline.results.aligned import headline_fits
+from jostle.pipeline.results.stored import Stored, as_column
+from jostle.pipeline.study.others import MOST_LEVELS, as_codes
+from jostle.storage.store import ORIGINAL
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.content import choose
+from jostle.storage.wording import count, some
+from jostle.tasks.arrays import Floats, Ints, known_quantiles, ratio
+from jostle.tasks.statistics.marks import BAND
+
+MOST_UNASKED = 200
+MOST_FITS = 200
+FEW_VALUES = 3
+"""A column of whole numbers with at most so many values is counted as categories."""
+FEWEST_EXPECTED = 5
+
+
+def stored_columns(run: Stored, names: list[str] | None) -> dict[str, Any]:
+    """Features or other columns by name, as numbers or categories. By default, all."""
+    stored, others = run.evaluation(ORIGINAL), run.other_columns
+    features = list(stored.get("feature", ()))
+    every: list[str] = [*features, *(name for name in map(str, others) if name not in features)]
+    if names is None:
+        names = every if len(features) <= MOST_UNASKED else list(map(str, others))
+    chosen = {name: choose(name, list(map(str, every))) for name in names}
+    if not chosen or None in chosen.values():
+        absent = f"no column {next((n for n, c in chosen.items() if c is None), 'to describe')!r}"
+        raise InputError(
+            f"The run has {absent}; choose among {some(every, 12, repr) or 'none'}, or give a "
+            "table with its ids (--table)."
+        )
+    columns = {}
+    for name in map(str, chosen.values()):
+        if name not in features:
+            columns[name] = others[name].array
+            continue
+        at = features.index(name)
+        levels = (
+            stored["level"][stored["level_feature"] == at] if "level" in stored else np.zeros(0)
+        )
+        columns[name] = as_column(stored.feature_column(at), levels)
+    return columns
+
+
+def joined_columns(run: Stored, table: Cohort, names: list[str] | None) -> dict[str, Any]:
+    """The columns of another table, for the run's cases."""
+    rows, columns = rows_of_cases(run, table.ids, table.id_column is not None, table.source), {}
+    own = [name for name in table.content.names if name not in table.naming.columns]
+    for name in own if names is None else map(table.content.require, names):
+        if (coded := as_codes(table, name, MOST_LEVELS)) is not None:
+            columns[name] = as_column(np.append(coded[0], np.nan)[rows], np.array(coded[1]))
+        elif names is not None:
+            raise InputError(f"{name!r} is text with over {MOST_LEVELS} values; pool them.")
+    return columns
+
+
+def rows_of_cases(run: Stored, ids: Any, named: bool, source: str) -> Ints:
+    """Where the run's cases are among some ids, or -1. A run without ids goes by position."""
+    stored = run.evaluation(ORIGINAL)
+    ours, whole = stored["case"], len(stored["case"]) + len(stored.get("dropped", ()))
+    if run.root.design.id is None and len(ids) == whole:
+        return np.asarray(ours)
+    rows = pd.Index(np.asarray(ids).astype(str)).get_indexer(pd.Index(ours.astype(str)))
+    if run.root.design.id is None or not named or (rows < 0).all():
+        raise InputError(
+            f"The {count(len(ids), 'row')} of {source} cannot be joined with the run's {whole:,}; "
+            + (
+                f"it needs ids like {str(ours[0])!r} (--id)."
+                if run.root.design.id
+                else "the run has no ids, so give the same rows in the same order."
+            )
+        )
+    return np.asarray(rows)
+
+
+def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
+    stored = run.evaluation(ORIGINAL)
+    if not len(stored.clusters):
+        raise InputError("The reference has no cluster to describe: every case is noise.")
+    fits = (each.aligned(stored) for each in islice(headline_fits(run), MOST_FITS))
+    size, places = len(stored.clusters), stored.places(stored["reference"])
+    partitions = _stack(places, fits, size)
+    parts = []
+    for name, column in columns.items():
+        made = name in run.root.design.features
+        for level, values, known in _variables(column):
+            own, p = _summary(values, partitions, size, level is not None), np.nan
+            if not made:
+                p = _p_value(known, places, size, level is not None)
+            about = {
+                "variable": name,
+                "level": level,
+                "cluster": stored.clusters,
+                "clustered_on": made,
+            }
+            parts.append(pd.DataFrame(about | own | {"p_value": p}))
+    table = pd.concat(parts, ignore_index=True).astype({"level": "string", "count": "Int64"})
+    strongest = (
+        table["difference"].abs().groupby([table["cluster"], table["variable"]]).transform("max")
+    )
+    return table.assign(
+        rank=strongest.groupby(table["cluster"]).rank("dense", ascending=False).astype("Int64")
+    )
+
+
+def _stack(places: Ints, fits: Iterator[Ints], size: int) -> Ints:
+    """(partition, case), with the reference first, and `size` for a case in no cluster of it."""
+    kind = np.min_scalar_type(size)
+    return np.array([np.where((e < 0) | (e > size), size, e).astype(kind) for e in (places, *fits)])
+
+
+def _variables(column: Any) -> Iterator[tuple[str | None, Floats, Floats]]:
+    """A level's name and its 0 or 1, or no name and the numbers; and the column's own numbers."""
+    if isinstance(column, pd.Categorical):
+        codes, levels = (
+            np.where(column.codes < 0, np.nan, column.codes),
+            dict(enumerate(column.categories)),
+        )
+    else:
+        codes = np.asarray(column, dtype=np.float64)
+        distinct = np.unique(codes[~np.isnan(codes)])
+        few = len(distinct) <= FEW_VALUES and (distinct % 1 == 0).all()
+        levels = {value: f"{value:.0f}" for value in distinct} if few else {}
+    if not levels:
+        yield None, codes, codes
+    for code, level in levels.items():
+        yield str(level), np.where(np.isnan(codes), np.nan, codes == code), codes
+
+
+def _summary(values: Floats, partitions: Ints, size: int, is_level: bool) -> dict[str, Any]:
+    order = np.argsort(values)[: int((~np.isnan(values)).sum())]
+    ranked, centred = values[order], values[order] - (values[order].mean() if len(order) else 0)
+    centres, differences, quartiles = [], [], np.full((size, 3), np.nan)
+    for at, labels in enumerate(partitions[:, order]):
+        n = np.bincount(labels, minlength=size + 1)
+        total, squares = (np.bincount(labels, centred**power, size + 1) for power in (1, 2))
+        differences.append(_difference(n, total, squares, is_level)[:size])
+        if is_level:
+            centres.append(ratio(np.bincount(labels, ranked, size + 1), n)[:size])
+            continue
+        own = _quartiles(ranked[np.argsort(labels, kind="stable")], n[:size])
+        centres.append(own[:, 1])
+        quartiles = quartiles if at else own
+    cases = np.bincount(partitions[0, order], minlength=size + 1)[:size]
+    finite = known_quantiles(np.clip(differences[1:], -1e300, 1e300), BAND)
+    bands = [
+        known_quantiles(np.array(centres[1:]), BAND),
+        np.where(np.abs(finite) > 1e100, np.copysign(np.inf, finite), finite),
+    ]
+    return {
+        "cases": cases,
+        "missing": np.bincount(partitions[0], minlength=size + 1)[:size] - cases,
+        "count": (centres[0] * cases).round() if is_level else np.nan,
+        "share": centres[0] if is_level else np.nan,
+        **dict(zip(("q1", "median", "q3"), quartiles.T, strict=True)),
+        **dict(zip(("band_low", "band_high"), bands[0].T, strict=True)),
+        "difference": differences[0],
+        **dict(zip(("difference_low", "difference_high"), bands[1].T, strict=True)),
+    }
+
+
+def _quartiles(ranked: Floats, sizes: Ints) -> Floats:
+    """(cluster, 3), from values that are sorted by cluster and then by size."""
+    at = (sizes.cumsum() - sizes)[:, None] + (sizes[:, None] - 1) * np.array([0.25, 0.5, 0.75])
+    known = np.interp(at, np.arange(len(ranked)), ranked) if len(ranked) else at
+    return np.where(sizes[:, None] > 0, known, np.nan)
+
+
+def _difference(n: Ints, total: Any, squares: Any, is_level: bool) -> Floats:
+    """Each cluster's mean less that of all other cases, over the root of their mean variance."""
+    means, variances = [], []
+    for m, s, q in (
+        (n, total, squares),
+        (n.sum() - n, total.sum() - total, squares.sum() - squares),
+    ):
+        means.append(ratio(s, m))
+        variances.append(ratio(np.maximum(q - s * means[-1], 0), m if is_level else m - 1))
+    gap, spread = means[0] - means[1], np.sqrt(sum(variances) / 2)
+    certain = (spread < 1e-7 * np.abs(gap)) & (np.abs(gap) > 1e-12)
+    return np.where(certain, np.copysign(np.inf, gap), ratio(gap, spread))
+
+
+def _p_value(values: Floats, places: Ints, size: int, counted: bool) -> float:
+    """Pearson's chi-squared test, by permutation for small counts; or Kruskal and Wallis's."""
+    known = ~np.isnan(values) & (places >= 0)
+    values, places = values[known], places[known]
+    if len(np.unique(places)) < 2 or len(np.unique(values)) < 2:
+        return np.nan
+    if not counted:
+        return float(stats.kruskal(*(values[places == k] for k in np.unique(places))).pvalue)
+    table = stats.contingency.crosstab(places, values).count
+    test = stats.chi2_contingency(table, correction=False)
+    if test.expected_freq.min() >= FEWEST_EXPECTED:
+        return float(test.pvalue)
+    drawn = stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0).rvs(9_999)
+    chance = ((drawn - test.expected_freq) ** 2 / test.expected_freq).sum(axis=(1, 2))
+    return float((1 + (chance >= test.statistic - 1e-9).sum()) / 10_000)

@@ -1,0 +1,48 @@
+"""A fitted engine's numbers as text for the store, which holds no pickles.
+
+An engine's `_snapshot` gives arrays, and its `_restore` takes them with the training cases.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from jostle.tasks.arrays import Floats
+
+
+def most_numbers(cases: int) -> int:
+    """A larger model would outweigh its labels many times, and is not kept."""
+    return 2_000 + 10 * cases
+
+
+def as_text(arrays: Sequence[Any], cases: int) -> str:
+    """Base64 of little-endian float64: for each array its dimensions, its shape and its cells."""
+    parts = [np.asarray(each) for each in arrays]
+    if sum(each.size for each in parts) > most_numbers(cases):
+        return ""
+    flat = [piece for each in parts for piece in ((each.ndim, *each.shape), each.ravel())]
+    return b64encode(np.concatenate(flat, dtype="<f8").tobytes()).decode()
+
+
+def from_text(text: str) -> list[Floats]:
+    """The arrays again.
+
+    >>> from_text(as_text([[1, 2], np.eye(2)], cases=5))[1].tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    flat, arrays = np.frombuffer(b64decode(text), "<f8"), []
+    while len(flat):
+        first = 1 + int(flat[0])
+        shape = flat[1:first].astype(int).tolist()
+        arrays.append(flat[first : first + prod(shape)].reshape(shape).copy())
+        flat = flat[first + prod(shape) :]
+    return arrays
+
+
+def lower_halves(factors: Floats) -> Floats:
+    """(..., d, d) lower triangles without their zeros. Diagonals, (..., 1, d), lose the 1."""
+    height, width = factors.shape[-2:]
+    return factors[..., np.tri(height, width, dtype=np.bool_) | (height == 1)]
