@@ -47,6 +47,7 @@ def test_all_that_was_offered_still_is(tmp_path):
         now = released.offered()
     for facts in now.values():  # An argument that was required may since have a default.
         facts += [fact.partition("=")[0] + ")" for fact in facts if "=" in fact]
+        facts += [fact.removesuffix("...") for fact in facts]  # And a flag may be repeated.
     for path in STORES.glob("offered-*.json"):
         for kind, facts in json.loads(path.read_text()).items():
             assert sorted(set(facts) - set(now[kind])) == []

@@ -15,7 +15,7 @@ from jostle.pipeline.afterwards.assigning import label_by_reference
 from jostle.pipeline.afterwards.fits import StoredFits
 from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.api.run import run
-from jostle.pipeline.present.verdict.afterwards import replication
+from jostle.pipeline.present.afterwards import replication
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.replication import Carried
 from jostle.pipeline.study.study import SCHEDULER, Study

@@ -10,7 +10,6 @@ from jostle.errors import InputError
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import catalogue, sweeps
-from jostle.pipeline.results.aligned import aligned_labels
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL, Store, set_group
@@ -250,6 +249,8 @@ class Result:
         Noise is -1, and a cluster that matches none of the reference's gets a higher number than
         any. Among text labels they are missing and "unmatched". Failed fits are left out.
         """
+        from jostle.pipeline.results.aligned import aligned_labels
+
         (run := self._read()).check_complete()
         return aligned_labels(run)
 

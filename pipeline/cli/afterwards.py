@@ -18,9 +18,9 @@ from jostle.pipeline.cli.flags import stored
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.present import afterwards
 from jostle.pipeline.present.export import as_bytes
 from jostle.pipeline.present.report.saving import check_target
-from jostle.pipeline.present.verdict import afterwards
 from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.declaring import cells

@@ -12,7 +12,6 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results import catalogue
-from jostle.pipeline.results.aligned import aligned_labels
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.files import write_whole
 from jostle.storage.store import ORIGINAL
@@ -42,6 +41,8 @@ def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[s
 
 def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path]:
     """Write every table, or none if that would replace a different file."""
+    from jostle.pipeline.results.aligned import aligned_labels  # `show` needs no kernel.
+
     run.check_complete()
     frames = dict(all_tables(run))
     account = list(what_ran(run).items)

@@ -11,8 +11,8 @@ from jostle.pipeline.results.aligned import headline_fits
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Labels, known_mean, known_quantiles, ratio
+from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import BAND, FEWEST_CASES, RECOVERED
-from jostle.tasks.statistics.overlap import jaccard
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
 
 REPLICATES, DOUBTFUL, FAILS, ABSENT = "replicates", "doubtful", "does not replicate", "absent"

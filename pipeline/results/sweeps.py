@@ -12,13 +12,13 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.consensus import area_and_pac
 from jostle.pipeline.results.stored import Stored, remembered
 from jostle.pipeline.results.voided import with_voids
-from jostle.pipeline.study.sweep import value_name
 from jostle.storage.store import ORIGINAL
+from jostle.storage.store.description import value_name
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, known_mean, known_quantiles
-from jostle.tasks.statistics.choosing import Candidate, Recommendation, recommend
+from jostle.tasks.statistics.choosing import Contender, Recommendation, recommend
+from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import BAND, RECOVERED
-from jostle.tasks.statistics.overlap import jaccard
 from jostle.tasks.statistics.significance import p_adjusted
 
 MOST_COMPARED = 100_000
@@ -124,7 +124,7 @@ def recommendation(run: Stored) -> Recommendation:
     p = p_adjusted(trials["recurrence"]) if trials["recurrence"].shape[1] > 1 else None
     for place, table in enumerate(clusters_by_setting(run)):
         candidates.append(
-            Candidate(
+            Contender(
                 clusters=int(trials["n_clusters"][place, 0]),
                 weakest=_weakest(table),
                 separated=table is not None and bool(table["separated"].fillna(False).all()),

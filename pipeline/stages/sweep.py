@@ -155,7 +155,8 @@ def _carried_over(store: Store, record: SweepRecord) -> dict[str, Array]:
         for setting, row in zip(old, store.peek("sweep", name, strict=True), strict=True):
             if setting in new:
                 table[name][new.index(setting), : min(len(row), usable)] = row[:usable]
-    if not set(old) <= set(new) or before.nulls >= usable:
+    named = before.means == record.means and set(before.settings) <= set(record.settings)
+    if not (named or set(old) <= set(new)) or before.nulls >= usable:
         message = "Stored trials that this sweep or null does not ask for are dropped."
         warnings.warn(message, JostleWarning, stacklevel=2)
     return table

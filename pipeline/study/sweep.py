@@ -15,7 +15,7 @@ from jostle.pipeline.study.design import Design, check_model
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.rivals import METHOD, is_about_methods, method_name, rival_designs
 from jostle.storage.store import ORIGINAL, fingerprint
-from jostle.storage.store.description import Description
+from jostle.storage.store.description import Description, value_name
 from jostle.storage.store.root import Choice, SweepRecord
 from jostle.tasks.fitting.estimators import locate_parameter
 from jostle.tasks.fitting.traits import traits
@@ -173,10 +173,6 @@ def _parse(sweep: Any) -> dict[str, tuple[Any, ...]]:
     if not axes or not all(axes.values()):
         raise InputError('sweep must give each parameter its values, as in {"k": range(2, 9)}.')
     return axes
-
-
-def value_name(value: Any) -> str:
-    return str(Description(value, spelt_out=True).json)
 
 
 def _name(values: dict[str, str], of_grid: bool) -> str:

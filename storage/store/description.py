@@ -88,6 +88,11 @@ class Description:
         return described
 
 
+def value_name(value: Any) -> str:
+    """How a sweep calls a value."""
+    return str(Description(value, spelt_out=True).json)
+
+
 def _parts(value: Any) -> dict[str, Any]:
     if not isinstance(value, FunctionType):
         public = {k: v for k, v in getattr(value, "__dict__", {}).items() if k[0] != "_"}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jostle.tasks.arrays import Floats
+from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import HOLDING, RECOVERED
-from jostle.tasks.statistics.overlap import jaccard
 
 LEVEL = 0.05
 NESTED = 0.9
@@ -15,7 +15,7 @@ NESTED = 0.9
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Contender:
     clusters: int
     weakest: str  # The verdict of its weakest cluster.
     separated: bool  # Whether every cluster is.
@@ -37,7 +37,7 @@ class Recommendation:
     coarser: list[int] = field(default_factory=list)  # A level each, in which the best is nested.
 
 
-def recommend(every: Sequence[Candidate], shared: Callable[[int, int], Floats]) -> Recommendation:
+def recommend(every: Sequence[Contender], shared: Callable[[int, int], Floats]) -> Recommendation:
     """`shared` gives the overlap table of two settings' references."""
     repeatable = [at for at, c in enumerate(every) if c.clusters > 1 and c.weakest in HOLDING]
     repeatable.sort(key=lambda at: (-every[at].clusters, -every[at].recurrence))

@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from jostle.tasks import arrays
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
-from jostle.tasks.statistics.overlap import jaccard
+from jostle.tasks.statistics.jaccard import jaccard
 
 
 def by_first_case(reference: Labels) -> Ints:

@@ -7,7 +7,7 @@ A failed fit is all noise.
 
 import numpy as np
 
-from jostle.tasks.arrays import Floats, Ints, Labels, Mask, ratio
+from jostle.tasks.arrays import Floats, Ints, Labels, Mask
 from jostle.tasks.compiled import kernel
 
 
@@ -66,12 +66,6 @@ def _count(reference: Labels, codes: Labels, counted: Mask, tables: Floats) -> N
         table = tables[fit]
         for case in range(codes.shape[1]):
             table[reference[case], codes[fit, case]] += counted[fit, case]
-
-
-def jaccard(tables: Floats) -> Floats:
-    """(..., cluster, fit's cluster): shared cases over cases in either. Noise is no cluster."""
-    either = tables.sum(axis=-1, keepdims=True) + tables.sum(axis=-2, keepdims=True) - tables
-    return ratio(tables, either, otherwise=0)[..., 1:, 1:]
 
 
 @kernel()

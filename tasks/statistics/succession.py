@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask, pairs_among, ratio
+from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import FATES
 from jostle.tasks.statistics.matching import by_first_case, match, matched_jaccard
-from jostle.tasks.statistics.overlap import encode, jaccard, overlap
+from jostle.tasks.statistics.overlap import encode, overlap
 from jostle.tasks.statistics.summaries.fates import NO_FATE, fates
 from jostle.tasks.statistics.summaries.scores import standard_scores
 from jostle.tasks.statistics.variance.disagreement import Profiles

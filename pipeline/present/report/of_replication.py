@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from jostle.pipeline.present.afterwards import replication
 from jostle.pipeline.present.report.figures import matrices, style
 from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours, colour
 from jostle.pipeline.present.report.pictures import picture
-from jostle.pipeline.present.verdict.afterwards import replication
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results.replication import Carried
 from jostle.storage.wording import count

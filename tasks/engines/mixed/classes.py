@@ -161,7 +161,8 @@ class Packed:
         """(case, class), and each case's log density."""
         shares = np.empty((len(self.weights), len(classes.shares)))
         known = self.patterns, self.members, self.standard
-        densities, logged = _expect(*known, *classes.arrays, shares)
+        arrays = (np.require(each, requirements=["C", "W"]) for each in classes.arrays)
+        densities, logged = _expect(*known, *arrays, shares)
         return shares, (densities if logged else np.log(densities)) - self._log_units
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils.validation import check_is_fitted
 
 from jostle.errors import InputError, one_of, whole_number
 from jostle.tasks.arrays import Floats, Labels
@@ -154,6 +155,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
     @checks.method("ndarray of shape (n_cases, n_classes) -- Rows that add up to 1.")
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Give each class's posterior probability. A level that `fit` did not see is a gap."""
+        check_is_fitted(self, "_classes")
         # What is kept holds on to X, so that no other table can take its id.
         key = "labelled", id(self._classes.coding), id(X)
         packed = self._shared(key, lambda: (self._packed(X, None), X))[0]

@@ -54,8 +54,8 @@ class Metric:
     def between(self, X: Floats, Y: Floats) -> Floats:
         """(case of X, case of Y)."""
         if self.name == "gower":
-            across = np.ascontiguousarray(Y.T)
-            return _gower(np.array(X, order="C"), across, *self.fitted.values())
+            parts = X, Y.T, *self.fitted.values()
+            return _gower(*(np.require(each, requirements=["C", "W"]) for each in parts))
         if self.name in CORRELATIONS:
             first = self._unit_rows(X)
             products = first @ (first if Y is X else self._unit_rows(Y)).T

@@ -20,7 +20,7 @@ def cluster_means(values: Values, codes: Labels, width: int) -> Floats:
         return _means_by_product(values, codes, width)
     sums = np.zeros((len(codes), width, values.shape[1]))
     sizes = np.zeros((len(codes), width, 1))
-    _sum(values, codes, sums, sizes)
+    _sum(np.require(values, requirements=["C", "W"]), codes, sums, sizes)
     return np.asarray(values[0] + ratio(sums, sizes))
 
 

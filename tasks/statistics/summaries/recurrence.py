@@ -3,8 +3,8 @@
 import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Mask, known_mean, known_quantiles, known_sd, ratio
+from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import BAND, DISSOLVED, RECOVERED
-from jostle.tasks.statistics.overlap import jaccard
 from jostle.tasks.statistics.tally import Compared, Tally, Totals
 
 

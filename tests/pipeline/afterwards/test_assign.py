@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, Halves, blobs, close, said
+from helpers import ROOT, Halves, blobs, close, of_headline_fits, said
 from sklearn import cluster, mixture
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -96,10 +96,14 @@ def test_a_mixture_in_its_own_units_is_the_one_fitted_to_them():
     upper = theirs.covariances_[:, *np.triu_indices(2)].ravel()
     np.testing.assert_allclose(own.estimate["covariance"], upper, rtol=2e-3, atol=2e-3)
     close(result.model[-1].weights_, theirs.weights_, atol=1e-4)
-    # A 90% band of a mean is about 3.3 standard errors wide.
-    means, sizes = own.loc["mean"], np.repeat(result.summary()["size"].to_numpy(), 2)
-    errors = np.sqrt(np.diagonal(theirs.covariances_, 0, 1, 2).ravel() / sizes)
-    assert ((means.band_high - means.band_low) / errors).between(2, 5).all()
+    # At an optimum, a mean is that of the drawn cases, weighted by their posteriors.
+    shares, refits = of_headline_fits(result, "posteriors"), []
+    for posteriors, draws in zip(shares, result.fits.draws.values, strict=True):
+        order = [np.bincount(posteriors.argmax(axis=1)[labels == k]).argmax() for k in range(3)]
+        weights = (posteriors * draws[:, None])[:, order]
+        refits.append((weights.T @ frame.to_numpy() / weights.sum(axis=0)[:, None]).ravel())
+    bands = own.loc["mean", ["band_low", "band_high"]]
+    np.testing.assert_allclose(bands, np.quantile(refits, [0.05, 0.95], axis=0).T, atol=0.01)
     warped = make_pipeline(FunctionTransformer(np.arcsinh), jostle.GaussianMixture(2))
     with pytest.raises(jostle.InputError, match="not linear"):
         jostle.run(jostle.Study(warped, **SMALL), frame).mixture()

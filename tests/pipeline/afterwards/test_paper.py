@@ -113,6 +113,7 @@ def test_a_changed_column_is_described_as_it_is_now(tmp_path):
         assert set(result.describe("stage").level) == {stage}
 
 
+@pytest.mark.filterwarnings("ignore:The .mode.chained_assignment")  # anndata sets it.
 def test_anndata_gets_its_cells_answers_by_id(cli):
     anndata = pytest.importorskip("anndata")
     names = pd.Index([f"cell{at}" for at in range(105)], dtype=object)

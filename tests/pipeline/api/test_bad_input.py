@@ -71,7 +71,7 @@ def test_a_study_is_frozen():
         (None, {"scores": {"mine": lambda one: 0}}, "'mine' raised TypeError"),
         (None, {"batch": "flower"}, "150 levels"),
         (None, {"sweep": {"faling": [0]}}, "the nearest is failing"),
-        (None, {"sweep": {"failing": []}}, "one parameter"),
+        (None, {"sweep": {"failing": []}}, "each parameter its values"),
         (None, {"null": -1}, "null must be"),
         (None, {"scheduler": "thread"}, "must be threads"),
         (None, {"workers": 0}, "workers must be"),

@@ -17,7 +17,7 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 import jostle
 from jostle.tasks.engines.pairwise import hierarchical
-from jostle.tasks.statistics.choosing import Candidate, recommend
+from jostle.tasks.statistics.choosing import Contender, recommend
 
 DATA = blobs(size=70, apart=9)
 SMALL = {"resamples": 8, "starts": 2, "reference_starts": 4}
@@ -89,7 +89,7 @@ def test_two_pairs_hold_at_both_levels_and_one_stretched_group_at_none():
 
 def test_the_null_counts_only_where_no_setting_has_gaps_and_only_for_the_highly_stable():
     def best(*every):
-        return recommend([Candidate(*each, 0.9, 0.01) for each in every], lambda *_: np.eye(4)).best
+        return recommend([Contender(*each, 0.9, 0.01) for each in every], lambda *_: np.eye(4)).best
 
     gaps, beats = (2, "stable", True, 0.5), (3, "highly stable", False, 0.05)
     assert best(gaps, beats) == 0

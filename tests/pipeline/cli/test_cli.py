@@ -41,13 +41,14 @@ def test_run_show_and_export_agree(cli):
     code, out, err = cli(f"{RUN} -k 2-3 --evaluate more=more.parquet {asked} {score}")
     assert (code, err.splitlines()[-1][:7]) == (0, "Done in")
     assert cli("show run.zarr") == (0, out, "")
+    assert out.startswith("Choosing k\n")
     full = cli("show run.zarr --full")[1]
     for title in (
         "Model selection",
         "Named pairs",
         "By site",
         "Consensus",
-        "Sweep over k",
+        "Null reference",
         "Labels given to the set more",
     ):
         assert f"\n{title}\n" in out
@@ -63,7 +64,7 @@ def test_run_show_and_export_agree(cli):
 
     result = jostle.open_result("run.zarr")
     code, listed, _ = cli("export run.zarr tables")
-    assert (code, len(listed.split())) == (0, 17)
+    assert (code, len(listed.split())) == (0, 21)
     assert "bootstrap of cases" in pd.read_csv("tables/design.csv", index_col=0).account["Design"]
     clusters = pd.read_csv("tables/clusters.csv").query("set == 'original'")
     shown = json.loads(cli("show run.zarr --json")[1])

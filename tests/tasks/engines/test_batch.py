@@ -118,6 +118,7 @@ def test_every_kernel_has_one_signature_and_releases_the_gil(wine):
             fit_starts(model, X, ones, np.array(SEEDS, np.uint32), [X, X[:1], X[:0]], True)
         for model in (LatentClass(2), KMedoids(2), KMedoids(2, "euclidean"), Leiden()):
             model.fit(X)
+        LatentClass(2, init=np.arange(len(X)) % 2).fit(X).predict(X)
     kernels = {
         value
         for module in pkgutil.walk_packages(engines.__path__, f"{engines.__name__}.")
@@ -125,7 +126,8 @@ def test_every_kernel_has_one_signature_and_releases_the_gil(wine):
         if is_jitted(value) and value.targetoptions.get("inline") != "always"
     }
     assert len(kernels) == 14
-    assert {(len(each.signatures), each.targetoptions["nogil"]) for each in kernels} == {(1, True)}
+    assert {each.__name__: each.signatures for each in kernels if len(each.signatures) != 1} == {}
+    assert all(each.targetoptions["nogil"] for each in kernels)
 
 
 def test_python_runs_while_em_does(blobs):

@@ -38,6 +38,7 @@ def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
     page = Page(rich_page)
     assert page.sections == [
         "verdict",
+        "settings",
         "clusters",
         "solutions",
         "sources",
@@ -58,7 +59,9 @@ def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
 
 def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
     page, summary = Page(rich_page), rich.summary()
-    assert [(row["size"], row["recurrence"]) for row in page.table("recurrence", "size")] == [
+    assert [
+        (row["size"], row["recurrence"]) for row in page.table("cluster", "recurrence", "size")
+    ] == [
         (str(size), f"{value:.2f}")
         for size, value in zip(summary["size"], summary.recurrence, strict=True)
     ]
