@@ -37,7 +37,7 @@ from jostle.pipeline.present.report.figures import models as _models
 from jostle.pipeline.present.report.figures import settings as _settings
 from jostle.pipeline.present.report.figures import sources as _sources
 from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
-from jostle.pipeline.present.report.projection import ShownCases
+from jostle.pipeline.present.report.figures.projection import ShownCases
 
 _Run = Result | str | os.PathLike[str]
 _figure = partial(
@@ -52,7 +52,7 @@ _figure = partial(
 
 @_figure("the reference has no cluster")
 def recurrence(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
-    """Each cluster's recurrence as a dot, with its band, its size, and marks at 0.5 and 0.85.
+    """Each cluster's recurrence as a dot, with its band, its size, and the marks for stable.
 
     With over 60 clusters, all are drawn in order of recurrence, without names.
     """
@@ -166,6 +166,7 @@ def cases(
     """The cases on a two-dimensional map.
 
     One or two features are drawn as they are, and more by their first two principal components.
+    Distances are drawn by classical scaling.
     Of over 20,000 cases, a random choice is drawn, with a few from every cluster.
     """
     if by not in ("cluster", "support"):
@@ -207,8 +208,8 @@ def features(
 ) -> Axes:
     """Each cluster's feature means over the refits, with their bands.
 
-    Means are in standard deviations from the mean of all cases. Of over 12 features, those on
-    which the clusters differ most are drawn.
+    Means are in standard deviations from the mean of all cases. Of over 12 features, each
+    cluster's most telling ones are drawn.
     """
     chosen = ShownCases(finished_run(result), name)
     return _cases.features(_canvas(ax), chosen, arguments.places_of(chosen.stored, clusters))

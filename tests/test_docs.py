@@ -1,15 +1,19 @@
 """The manual's examples run, and its table of variables is the code's."""
 
 import re
+import runpy
 import shlex
 
 import manual
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
+from columns import TABLES
 from helpers import ROOT, iris_frame
 
 import jostle
 from jostle.pipeline.cli import main
+from jostle.pipeline.results import catalogue
 
 
 def blocks(page, language):
@@ -47,7 +51,8 @@ def test_the_python_examples(page, cohort, capsys):
 
 
 def test_the_readmes_commands(cohort, tmp_path):
-    for line in blocks("README.md", "sh")[2].splitlines():
+    *lines, grid = blocks("README.md", "sh")[2].splitlines()
+    for line in (*lines, f"{grid} --resamples 4 --no-report"):
         command(line)
     assert (tmp_path / "tables" / "clusters.csv").exists()
     assert (tmp_path / "run.html").exists()
@@ -61,13 +66,39 @@ def test_the_readme_quotes_the_demo(capsys):
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_and_prints_what_it_quotes(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression"])
+def test_a_guide_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for language, code in blocks("docs/tutorial.md", "(python|sh)"):
-        exec(code, {}) if language == "python" else command(code)
-    assert_quoted("docs/tutorial.md", capsys.readouterr().out)
-    for name in ("four.html", "three.html", "tables/cases.csv", "recurrence.pdf"):
+    runpy.run_path(ROOT / "examples/made_up.py", run_name="__main__")
+    for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
+        command(line)
+    assert_quoted(f"docs/{page}.md", capsys.readouterr().out)
+    for name in re.findall(r"`([\w/]+\.(?:html|csv))`", (ROOT / f"docs/{page}.md").read_text()):
         assert (tmp_path / name).exists()
+
+
+@pytest.mark.slow
+def test_the_commands_for_choosing(cohort, capsys):
+    for line in blocks("docs/choosing.md", "sh")[0].splitlines():
+        command(line)
+    assert "AgglomerativeClustering(n_clusters=3)" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_every_exported_column_is_listed(cohort, tmp_path):
+    line = (
+        "jostle run cohort.csv --id subject -k 2-3 --reselect --resampling subsample --resamples 5 "
+        "--purity species --batch site --pair f000,f149 --consensus --sweep k=2-3 --null 1"
+    )
+    command(f"{line} --out run.zarr --no-report")
+    command("jostle export run.zarr tables")
+    source = "(jaccard_)?((share_|reml_)?(sampling|algorithmic)|total)(_low|_high|_sd)?"
+    for path in (tmp_path / "tables").iterdir():
+        _, components, meanings = TABLES[path.stem]
+        known = [*", ".join(meanings).replace("*", ".+").split(", "), "set", "k"]
+        pattern = "|".join([*known, source] if components else known)
+        assert [each for each in pd.read_csv(path) if not re.fullmatch(pattern, each)] == []
+    assert {*catalogue.OF_SET, *catalogue.OF_RUN} <= set(TABLES)
 
 
 def test_the_consensus_example():
@@ -76,7 +107,7 @@ def test_the_consensus_example():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_to_files_and_headings(page):
     for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text()):

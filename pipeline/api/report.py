@@ -2,6 +2,7 @@
 
 import os
 
+from jostle.errors import InputError
 from jostle.pipeline.api.compare import Comparison
 from jostle.pipeline.api.replicate import Replication
 from jostle.pipeline.api.result import Result, finished_run
@@ -10,11 +11,14 @@ from jostle.pipeline.present.report.saving import check_target, save
 
 
 def write_report(
-    result: Result | Comparison | Replication | str | os.PathLike[str], path: str | os.PathLike[str]
+    result: Result | Comparison | Replication | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    share: bool = False,
 ) -> None:
     """Write one HTML page that works offline and prints well.
 
-    A run's page has the verdict, the figures, the least certain cases and a methods paragraph.
+    A run's page has the verdict, a card for each cluster, a map of the cases and the methods.
     A comparison's has the flow of cases between clusters. Nothing is fitted.
 
     Parameters
@@ -24,6 +28,8 @@ def write_report(
     path : path
         The file to write. It appears whole or not at all. An earlier jostle report there is
         replaced, and no other file is.
+    share : bool, default False
+        Leave out the ids and positions of cases. A comparison's page cannot.
 
     Raises
     ------
@@ -45,8 +51,10 @@ def write_report(
     """
     check_target(path)
     if isinstance(result, Comparison):
+        if share:
+            raise InputError("A comparison's page lists cases; share each run's page instead.")
         save(comparison_page(result), path)
     elif isinstance(result, Replication):
         save(replication_page(result._carried), path)
     else:
-        save(run_page(finished_run(result)), path)
+        save(run_page(finished_run(result), share=share), path)

@@ -28,6 +28,8 @@ _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm
 _PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, and stop.")
 _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
+_SHARE = typer.Option("--share", help="Leave out the ids and positions of cases.")
+_SAVE = typer.Option(metavar="FILE", help="Only write its table, to try the commands on.")
 _QUIET = typer.Option("--quiet", help="Print only alarms and bad releases.")
 _K = typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
 _WOBBLE = typer.Option(
@@ -83,11 +85,13 @@ def about(
 
 @command
 @taking("output.store", "output.report")
-def demo(full: Full = False, **flags: Any) -> None:
+def demo(
+    full: Full = False, save_table: Annotated[Path | None, _SAVE] = None, **flags: Any
+) -> None:
     """Study the wine data that scikit-learn ships, from start to finish."""
     from jostle.pipeline.cli.running import run_demo
 
-    run_demo(given(flags), full)
+    run_demo(given(flags), full, save_table)
 
 
 @command
@@ -144,6 +148,7 @@ def export(
 def report(
     store: StorePath,
     page: Annotated[str | None, _file("The file to write. Default: beside the store.")] = None,
+    share: Annotated[bool, _SHARE] = False,
     at: At = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
@@ -153,8 +158,8 @@ def report(
     from jostle.storage.store import Store
 
     if page is not None:
-        write_report(Result(stored(store, at).store), page)
-    print(report_beside(Store(store), at) if page is None else page)
+        write_report(Result(stored(store, at).store), page, share=share)
+    print(report_beside(Store(store), at, share) if page is None else page)
 
 
 @command

@@ -23,7 +23,7 @@ def print_sections(sections: Sequence[Section]) -> None:
 
 def print_verdict(run: Stored, full: bool, store: str | None, at: list[str] | None = None) -> None:
     """`store` and `at` are as the user typed them."""
-    sections = verdict(run, full)
+    sections = verdict(run.as_known(), full)
     if store is not None and run.root.complete and not full:
         where, setting = shlex.quote(store), "".join(f" --at {shlex.quote(a)}" for a in at or ())
         commands = f"jostle show {where}{setting} --full; jostle export {where} DIR{setting}"

@@ -13,7 +13,7 @@ from jostle.pipeline.present.report.saving import is_same_study, was_edited
 from jostle.storage.store import Store
 
 
-def report_beside(store: Store, at: list[str] | None = None) -> str:
+def report_beside(store: Store, at: list[str] | None = None, share: bool = False) -> str:
     """Write run.html for run.zarr, or run-2.html unless that is this study's report, unedited."""
     where = store.location
     if isinstance(where, Path):
@@ -26,9 +26,10 @@ def report_beside(store: Store, at: list[str] | None = None) -> str:
         if parent.endswith(":/"):
             raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
         folder, prefix = Store(parent), f"{parent}/"
-    page = run_page(stored(store.given, at)).encode()
+    page = run_page(stored(store.given, at), share=share).encode()
     stem = name[:-5] if name.lower().endswith(".zarr") else name
     stem += "".join(re.sub(r"[^\w.]+", "-", f"-{each}") for each in at or ())
+    stem += "-shared" if share else ""
     for number in count(1):
         key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"
         if isinstance(where, Path) and _is_other_than_a_file(where.parent / key):

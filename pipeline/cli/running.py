@@ -3,6 +3,7 @@
 import sys
 import time
 import warnings
+from pathlib import Path
 from typing import Any
 
 from sklearn.datasets import load_wine
@@ -22,6 +23,7 @@ from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.runner import carry_out, check_resources
 from jostle.pipeline.study.plan import size_in_words
 from jostle.pipeline.study.request import Request
+from jostle.storage.files import write_whole
 from jostle.storage.store import Store
 from jostle.storage.store.cube import finished_fits
 from jostle.storage.tables.reading import as_cohort
@@ -50,9 +52,16 @@ def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> No
         _run(request, setup, full)
 
 
-def run_demo(flags: dict[str, Any], full: bool) -> None:
+def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
     wine = load_wine(as_frame=True)
     table = wine.data.assign(cultivar=wine.target_names[wine.target])
+    if target is not None:
+        content = table.to_csv(index_label="wine", lineterminator="\n").encode()
+        if target.is_file() and target.read_bytes() != content:
+            raise InputError(f"{target} exists; choose another name.")
+        write_whole({target: content}, "choose another place")
+        print(target)
+        return
     about = (
         "178 Italian wines of three cultivars, with 13 chemical measurements each (Forina and "
         "others, as scikit-learn ships them). The cultivar is kept from the fits."

@@ -199,8 +199,11 @@ class Refresh:
         table = pd.DataFrame(columns).assign(
             recurrence_error=stored["recurrence_error"], origin="new"
         )
+        known = [cluster["name"] for each in self.history.sound for cluster in each.clusters]
+        inks = {name: ink for ink, name in enumerate(dict.fromkeys([*known, *old_names, *names]))}
+        run.store.finish(lasting=(lasting := [(name, inks[name]) for name in names]))
         if comparison is not None:
-            comparison._call(old_names, names)
+            comparison._call([(name, inks[name]) for name in old_names], lasting)
             table["origin"] = comparison.new_clusters["origin"].to_numpy()
             release.alarms = comparison.alarms(self.rule.max_drop)
             self.write_json(
@@ -209,8 +212,7 @@ class Refresh:
             )
         release.clusters = records(table)
         if self.setup.settings.output.report:
-            run.rename(names)
-            pages = {"report": run_page(run, release.name)}
+            pages = {"report": run_page(self._run(release), release.name)}
             if comparison is not None and previous is not None:
                 title = f"{previous.name} and {release.name}"
                 pages["comparison"] = comparison_page(comparison, self.rule, title)

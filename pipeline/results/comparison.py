@@ -241,10 +241,22 @@ class Changes:
     def _runs(self) -> dict[str, Stored]:
         return {"old": self._old.run, "new": self._new.run}
 
-    def _call(self, old: list[str], new: list[str]) -> None:
-        """Use lasting names for the clusters from now on."""
-        self._old = Side(self._old.run, self._old.shared, np.array(old, dtype=object))
-        self._new = Side(self._new.run, self._new.shared, np.array(new, dtype=object))
+    def _call(self, old: list[tuple[str, int]], new: list[tuple[str, int]]) -> None:
+        """Use lasting names and colours for the clusters from now on."""
+        sides = []
+        for side, lasting in ((self._old, old), (self._new, new)):
+            (run := Stored(side.run.store)).rename(lasting)
+            sides.append(Side(run, side.shared, run.evaluation(ORIGINAL).clusters))
+        self._old, self._new = sides
+
+    @property
+    def _followed(self) -> Array:
+        """For each row of `moved`, whether the case went with a part of its cluster."""
+        succession, old, new = self._succession, self._old.codes, self._new.codes
+        moved, heirs = succession.moved(old, new), np.zeros(succession.table.shape, dtype=bool)
+        for cluster in range(len(succession.fates)):
+            heirs[cluster + 1, np.array(succession.heirs(cluster), dtype=int) + 1] = True
+        return np.asarray(heirs[old[moved], new[moved]])
 
 
 def _ids(run: Stored, other: Stored) -> Array:

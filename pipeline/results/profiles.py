@@ -145,7 +145,7 @@ def _summary(values: Floats, partitions: Ints, size: int, is_level: bool) -> dic
     for at, labels in enumerate(partitions[:, order]):
         n = np.bincount(labels, minlength=size + 1)
         total, squares = (np.bincount(labels, centred**power, size + 1) for power in (1, 2))
-        differences.append(_difference(n, total, squares, is_level)[:size])
+        differences.append(difference(n, total, squares, is_level)[:size])
         if is_level:
             centres.append(ratio(np.bincount(labels, ranked, size + 1), n)[:size])
             continue
@@ -177,15 +177,15 @@ def _quartiles(ranked: Floats, sizes: Ints) -> Floats:
     return np.where(sizes[:, None] > 0, known, np.nan)
 
 
-def _difference(n: Ints, total: Any, squares: Any, is_level: bool) -> Floats:
+def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
     """Each cluster's mean less that of all other cases, over the root of their mean variance."""
     means, variances = [], []
     for m, s, q in (
         (n, total, squares),
-        (n.sum() - n, total.sum() - total, squares.sum() - squares),
+        (n.sum(0) - n, total.sum(0) - total, squares.sum(0) - squares),
     ):
         means.append(ratio(s, m))
-        variances.append(ratio(np.maximum(q - s * means[-1], 0), m if is_level else m - 1))
+        variances.append(ratio(np.maximum(q - s * means[-1], 0), np.where(is_level, m, m - 1)))
     gap, spread = means[0] - means[1], np.sqrt(sum(variances) / 2)
     certain = (spread < 1e-7 * np.abs(gap)) & (np.abs(gap) > 1e-12)
     return np.where(certain, np.copysign(np.inf, gap), ratio(gap, spread))

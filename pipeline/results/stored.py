@@ -1,6 +1,6 @@
 """A store as the tables and the verdict read it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -53,6 +53,11 @@ class EvaluationSet(Group):
     def clusters(self) -> Array:
         """What the user calls each cluster: their own text, or its number."""
         return self["name" if "name" in self else "cluster"]
+
+    @cached_property
+    def inks(self) -> list[int]:
+        """The number of each cluster's colour."""
+        return list(range(len(self.clusters)))
 
     @cached_property
     def _values(self) -> Values:
@@ -241,10 +246,18 @@ class Stored:
             self.evaluation(ORIGINAL).get("seed_matters", self.root.design.random_preprocessing)
         )
 
-    def rename(self, names: list[str]) -> None:
-        """Call the clusters by these names in tables and words. The store is not changed."""
-        for name in self.root.sets:
-            self.evaluation(name).clusters = np.array(names, dtype=object)
+    def rename(self, lasting: Sequence[tuple[str, int]]) -> None:
+        """Give the clusters these names and colours in tables and words, but not in the store."""
+        for stored in map(self.evaluation, self.root.sets):
+            stored.clusters = np.array([name for name, _ in lasting], dtype=object)
+            stored.inks = [ink for _, ink in lasting]
+
+    def as_known(self) -> "Stored":
+        """The run with the names that its history has given its clusters, if it is in one."""
+        if not (self.root.complete and self.root.lasting):
+            return self
+        (named := Stored(self.store)).rename(self.root.lasting)
+        return named
 
     @property
     def usable_samples(self) -> int:

@@ -93,7 +93,13 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
     columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
-    return pd.DataFrame(columns | _declared(stored, "clusters") | _separation(stored))
+    columns |= _declared(stored, "clusters") | _separation(stored)
+    return pd.DataFrame(columns | _lasting(run, np.arange(len(support))))
+
+
+def _lasting(run: Stored, places: Array) -> dict[str, Any]:
+    names = np.array([*(name for name, _ in run.root.lasting), None], dtype=object)
+    return {"name": pd.array(names[places], dtype="string")} if run.root.lasting else {}
 
 
 def judged_by(run: Stored, name: str = ORIGINAL) -> str:
@@ -146,6 +152,7 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
             **spread("support_", stored.clusters, stored["support"]),
             **spread("membership_", stored.clusters, stored["membership"]),
             **_declared(stored, "cases"),
+            **_lasting(run, stored.places(stored["reference"])),
         }
     )
 

@@ -208,7 +208,7 @@ class _Stages:
         made = with_search(self.job, design, plain, self.scheduler)
         if root.block and root.choice and made.choice and made.choice != root.choice:
             self._refuse_another_model(root.choice, made.choice)
-        changes: dict[str, Any] = {"complete": False, "challenged": False}
+        changes: dict[str, Any] = {"complete": False, "challenged": False, "lasting": []}
         if (root.search_mode == "adopt") != (design.search == "adopt") and root.sweep:
             changes["sweep"] = None
             if request.sweep is None:

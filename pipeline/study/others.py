@@ -37,6 +37,8 @@ class OtherColumns:
         for name in [n for n in table.content.loose if n not in used][: min(MOST_COLUMNS, most)]:
             if name not in kept and (column := as_codes(table, name, most_levels)) is not None:
                 kept[name] = column
+        for name, axis in (table.content.embedding or {}).items():
+            kept[name] = axis if table.kept is None else axis[table.kept], []
         levels = [own for _, own in kept.values()]
         return {
             "column": np.array(list(kept), dtype=object),

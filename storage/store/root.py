@@ -165,6 +165,7 @@ class Root(Record):
     )
     questions: QuestionsRecord = _about("What else was asked of the cube", {})
     columns: str | None = _about("SHA-256 of the group `columns`, if it has any", None)
+    lasting: list[tuple[str, int]] = _about("In a history, each cluster's name and colour", [])
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
     null_model: str = _about("The null data to draw unless another is named", "gaussian")
     versions: dict[str, str] = Field(

@@ -36,6 +36,7 @@ class Content:
     set_aside: Mapping[str, str] | None = None  # columns of a transposed file that are no cases
     turned: bool = False  # the cases were in columns
     headless: bool = False  # a file without names for its columns
+    embedding: Mapping[str, NDArray[np.float64]] | None = None  # two axes to draw the cases on
 
     def __post_init__(self) -> None:
         if not self.names or not self.cases:

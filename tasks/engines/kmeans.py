@@ -59,7 +59,7 @@ class KMeans(NamesOut, TransformerMixin, ClusterMixin, BaseEstimator):  # type: 
         than clusters.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     Examples

@@ -86,7 +86,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         The number of free parameters.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     Examples

@@ -1,9 +1,14 @@
 """The parts of the manual that come from the code. Run this file to write them again."""
 
 import json
+import textwrap
 
+from columns import TABLES
 from helpers import ROOT
+from typer.main import get_command
 
+from jostle.pipeline.cli.commands import app
+from jostle.pipeline.present.report.writing.references import REFERENCES
 from jostle.pipeline.settings.options import options
 from jostle.storage.store.root import Root
 from jostle.storage.store.variables import GROUPS
@@ -37,9 +42,48 @@ def every_option():
 
     yield "## Every option\n"
     yield table(["Key", "Flag", "Default", "Meaning"], map(row, options().values()))
+    yield "## Every command's flags\n"
+    shared = {option.flag for option in options().values()}
+    for name, command in get_command(app).commands.items():
+        flags = [each for each in command.params if each.param_type_name == "option"]
+        own = [
+            (f"`{f.opts[0]}`", f.help)
+            for f in flags
+            if f.opts[0] not in shared or name == "compare"
+        ]
+        yield f"### `jostle {name}`\n"
+        yield f"{command.help}\n"
+        if own:
+            yield table(["Flag", "Meaning"], own)
+        if rest := [f"`{f.opts[0]}`" for f in flags if f"`{f.opts[0]}`" not in dict(own)]:
+            yield (
+                textwrap.fill(
+                    f"From the table above: {', '.join(rest)}.", 100, break_on_hyphens=False
+                )
+                + "\n"
+            )
 
 
-PAGES = {"docs/store.md": store, "docs/options.md": every_option}
+def columns():
+    yield "## Every table\n"
+    for name, (row, components, meanings) in TABLES.items():
+        yield f"### `{name}`\n"
+        yield f"A row for each {row}{', with the components' if components else ''}.\n"
+        rows = ((f"`{names.replace(', ', '`, `')}`", text) for names, text in meanings.items())
+        yield table(["Column", "Meaning"], rows)
+
+
+def bibliography():
+    yield "## Works\n"
+    yield "".join(f"- {each}\n" for each in REFERENCES.values())
+
+
+PAGES = {
+    "docs/store.md": store,
+    "docs/options.md": every_option,
+    "docs/columns.md": columns,
+    "docs/bibliography.md": bibliography,
+}
 
 
 def current(page):

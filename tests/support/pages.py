@@ -27,7 +27,8 @@ class Page(HTMLParser):
             self.open_cell = None
 
     def handle_data(self, data):
-        self.pieces.append(data)
+        if self.cdata_elem is None:  # Not a script or a style sheet.
+            self.pieces.append(data)
         if self.lasttag == "text":
             self.drawn.append(data)
         if self.open_cell is not None:

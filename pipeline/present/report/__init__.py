@@ -8,12 +8,12 @@ from jostle.pipeline.results.replication import Carried
 from jostle.pipeline.results.stored import Stored
 
 
-def run_page(run: Stored, title: str | None = None) -> str:
+def run_page(run: Stored, title: str | None = None, share: bool = False) -> str:
     """The page of a finished run. Its heading names `title`, or else the table's file."""
     from jostle.pipeline.present.report import of_run
 
     run.check_complete()
-    return sealed(render(of_run.page(run, title)))
+    return sealed(render(of_run.page(run.as_known(), title, share)))
 
 
 def comparison_page(

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 from jostle.pipeline.present.verdict.page import Grid, Section, printable
+from jostle.pipeline.results.stored import EvaluationSet
 from jostle.storage.store.provenance import software
 from jostle.storage.wording import count
 
@@ -23,6 +25,7 @@ COLOURS = (
     *("#332288", "#661100", "#000000", "#f0e442"),
 )
 NOISE_COLOUR = "#c4c4c4"
+MOST_COLOURS = 64
 MOST_ROWS = 100
 LONGEST_CELL = 300
 WIDE_INCHES = 5.6
@@ -41,12 +44,28 @@ class Picture:
         return self.inches > WIDE_INCHES
 
 
-Item = str | tuple[str, str] | Grid | Picture
+@dataclass(frozen=True)
+class Card:
+    name: str
+    colour: str
+    verdict: str
+    size: str
+    lines: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """The cases, packed for the page's script."""
+
+    packed: str
+
+
+Item = str | tuple[str, str] | Grid | Picture | Card | Explorer
 
 
 @dataclass(frozen=True)
 class Panel:
-    """A section with pictures. Its `role` is "folded", "search", "methods", "verdict" or none."""
+    """A section with pictures. Its `role` is "folded", or a class of the style sheet."""
 
     title: str
     items: Sequence[Item]
@@ -83,19 +102,45 @@ class Page:
     study: str = ""  # A fingerprint of the study and its data, if the page is one run's.
 
 
-def colour(place: int) -> str:
-    """The colour of the cluster at that place in the reference, which is the same in every set."""
-    return COLOURS[place % len(COLOURS)]
+@cache
+def _palette() -> list[str]:
+    """After the ten, each is the colour that lies furthest from those before it."""
+
+    def seen(colours: list[str]) -> Any:
+        """Roughly as the eye does: lightness, and two axes of hue."""
+        rgb = np.array([list(bytes.fromhex(each[1:])) for each in colours]) / 255
+        return rgb @ np.array([[0.45, 0.7, 0.25], [0.9, -0.7, 0.25], [0.15, 0, -0.5]])
+
+    steps, chosen = [f"{value:02x}" for value in range(16, 256, 32)], list(COLOURS)
+    others = [f"#{''.join(each)}" for each in product(steps, repeat=3)]
+    others = [each for each, light in zip(others, seen(others)[:, 0], strict=True) if light < 1.15]
+    places = seen(others)
+    while len(chosen) < MOST_COLOURS:
+        apart = np.linalg.norm(places[:, None] - seen([*chosen, NOISE_COLOUR]), axis=2)
+        chosen.append(others[apart.min(axis=1).round(9).argmax()])
+    return chosen
 
 
-def cluster_colours(names: Any) -> dict[str, str]:
-    return {str(name): colour(place) for place, name in enumerate(names)}
+def colour(ink: int) -> str:
+    return COLOURS[ink] if ink < len(COLOURS) else _palette()[ink % MOST_COLOURS]
+
+
+def colour_of(stored: EvaluationSet, place: int) -> str:
+    """A cluster has one colour in every set, and in every release of a history."""
+    return colour(stored.inks[place])
+
+
+def cluster_colours(stored: EvaluationSet) -> dict[str, str]:
+    return {str(name): colour_of(stored, place) for place, name in enumerate(stored.clusters)}
+
+
+_KINDS = {Grid: "table", Picture: "picture", Card: "card", Explorer: "explorer"}
 
 
 def _kind(item: Item) -> str:
     if isinstance(item, tuple):
         return "bullet" if item[0] == "-" else "term"
-    return {str: "text", Grid: "table", Picture: "picture"}.get(type(item), "text")
+    return _KINDS.get(type(item), "text")
 
 
 def _rows(grid: Grid, most: int) -> list[tuple[str, ...]]:
@@ -135,7 +180,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def render(page: Page) -> str:
-    script = _asset("page.js")
+    script = _asset("saving.js") + _asset("cases.js")
     return template("page.html").render(
         page=page,
         parts=[part for part in page.parts if any(block.items for block in part.blocks)],

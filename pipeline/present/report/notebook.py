@@ -1,7 +1,7 @@
 """A run as a notebook shows it: the verdict and the clusters, with the rest folded away."""
 
 from jostle.pipeline.present.report.layout import Panel, cluster_colours, template
-from jostle.pipeline.present.report.summary import summary
+from jostle.pipeline.present.report.writing.summary import summary
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -19,5 +19,5 @@ def display(run: Stored) -> str:
         *(Panel.of(each) for each in sections if each.title == "Clusters"),
         *(Panel.of(each, role="folded") for each in sections if each.title != "Clusters"),
     ]
-    colours = cluster_colours(table["cluster"])
+    colours = cluster_colours(run.evaluation(ORIGINAL))
     return template("notebook.html").render(blocks=blocks, colours=colours)

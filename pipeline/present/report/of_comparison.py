@@ -4,18 +4,24 @@ from collections.abc import Iterator
 
 from jostle.pipeline.present.report.figures import changes as change_figures
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, cluster_colours
-from jostle.pipeline.present.report.methods import LIMITS
 from jostle.pipeline.present.report.pictures import captioned
+from jostle.pipeline.present.report.writing.methods import LIMITS
 from jostle.pipeline.present.verdict.changes import AlarmRule, changes, doubts
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.results.comparison import Changes
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.statistics.marks import FATES
 
+MOST_MOVED = 5_000
+
 
 def page(comparison: Changes, rule: AlarmRule | None, title: str | None) -> Page:
-    sections = [Panel.of(section) for section in changes(comparison, rule)]
+    sections = [
+        Panel(section.title, section.items, most_rows=MOST_MOVED)
+        for section in changes(comparison, rule, MOST_MOVED)
+    ]
     alarms = 0 if rule is None else 1
     runs = {"The old run": comparison._old.run, "The new run": comparison._new.run}
     accounts = [Panel(name, what_ran(run).items) for name, run in runs.items()]
@@ -35,7 +41,7 @@ def page(comparison: Changes, rule: AlarmRule | None, title: str | None) -> Page
         f"{count(int(comparison.overlap.to_numpy().sum()), 'case')} in both"
     )
     heading = f"Two runs compared: {title}" if title else "Two runs compared"
-    return Page(heading, subtitle, parts, cluster_colours(comparison.clusters.index))
+    return Page(heading, subtitle, parts, cluster_colours(comparison._old.run.evaluation(ORIGINAL)))
 
 
 def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:

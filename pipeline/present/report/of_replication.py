@@ -5,18 +5,19 @@ from matplotlib.axes import Axes
 
 from jostle.pipeline.present.afterwards import replication
 from jostle.pipeline.present.report.figures import matrices, style
-from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours, colour
+from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.pictures import picture
+from jostle.pipeline.present.report.writing.references import cited_in
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results.replication import Carried
+from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import RECOVERED
 
 _METHODS = (
     "The second cohort was clustered afresh by the same study, and labelled by the model that was "
     "fitted to the first. For each cluster we took the largest Jaccard index between the two, on "
-    "all cases and in each refit, and the prediction strength (Tibshirani and Walther 2005, "
-    "Journal of Computational and Graphical Statistics 14, 511-528)."
+    "all cases and in each refit, and the prediction strength (Tibshirani and Walther 2005)."
 )
 
 
@@ -39,17 +40,29 @@ def page(carried: Carried) -> Page:
                 Panel.of(alone),
             ],
         ),
-        Part("methods", "Methods", [Panel("", [_METHODS], "methods")]),
+        Part(
+            "methods",
+            "Methods",
+            [
+                Panel("", [_METHODS], "methods"),
+                Panel("References", cited_in(_METHODS), "references"),
+            ],
+        ),
         Part("runs", "What ran", [Panel(name, what_ran(run).items) for name, run in runs.items()]),
     ]
     subtitle = f"{count(len(table), 'cluster')}, and {count(len(carried.labels), 'other case')}"
-    return Page("Replication in a second cohort", subtitle, parts, cluster_colours(table.index))
+    return Page(
+        "Replication in a second cohort",
+        subtitle,
+        parts,
+        cluster_colours(carried.first.evaluation(ORIGINAL)),
+    )
 
 
 def _agreement(canvas: style.Canvas, carried: Carried) -> Axes:
     table = carried.clusters
     ax, rows = canvas(style.WIDTH - 0.3, style.rows_height(len(table))), np.arange(len(table))
-    colours = list(map(colour, range(len(table))))
+    colours = list(cluster_colours(carried.first.evaluation(ORIGINAL)).values())
     ax.hlines(rows, table["band_low"], table["band_high"], colours, lw=7, alpha=0.45)
     ax.scatter(table["jaccard"], rows, 45, colours, zorder=3, clip_on=False)
     ax.axvline(RECOVERED, color=style.GREY, lw=0.8, ls="--")

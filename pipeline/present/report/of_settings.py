@@ -48,7 +48,7 @@ def _chains(run: Stored) -> list[figures.Chain]:
     return [each for each in ordered if len(chains[each]) > 1][:MOST_TREES]
 
 
-def consensus_part(run: Stored) -> Part:
+def consensus_part(run: Stored, share: bool) -> Part:
     items: list[Item] = [*details.consensus(run).items]
     chain = next(iter(_chains(run)), None)
     items += captioned("Consensus CDF", figures.cdf, run, chain)
@@ -65,7 +65,7 @@ def consensus_part(run: Stored) -> Part:
             "" if place else caption,
             figures.heatmap,
             own,
-            None,
+            [] if share else None,
             not place,
         )
         if (table := consensus.consensus_classes(own)) is not None:

@@ -76,19 +76,14 @@ def captioned(
 _CAPTIONS = {
     "Matched Jaccard": "A stricter score: it counts every case, and pairs clusters one to one. "
     "There is a dot for each {fit}, and a line at their mean.",
-    "Matched agreement": "The share of all cases that each {fit} places as the reference does.",
     "The criterion on all cases": "A line for each covariance family. Degenerate models are left "
     "out.",
     "Recurrence against purity": "Purity is the share of a cluster that has its commonest known "
     "label, which no fit saw. A cluster at the lower right comes back reliably, yet mixes labels.",
-    "Variance components": "Estimates with 95% intervals, which measure the Monte Carlo error for "
-    "this data set.",
-    "The best of m starts": "What would remain if each sample kept the best of m starts. More "
-    "starts help only as far as the total falls. It can be split for m up to half the starts that "
-    "were run.",
-    "The cases by own support": "Own support is the share of a case's companions in the refits "
-    "that come from its own cluster. It is not a probability. Dark cases change company, and are "
-    "drawn on top; grey ones are noise or were never drawn.",
+    "Disagreement": "The share of pairs of cases that one fit puts together and the other apart. "
+    "A line is a 95% interval for the Monte Carlo error.",
+    "Fates": "A refit keeps a cluster if their Jaccard index is above 0.75. Otherwise the cluster "
+    "has merged with another, split into parts, dissolved (0.5 or less) or shifted.",
     "Support": "Where the companions of each row's cases come from. A dark cell off the diagonal "
     "names the cluster that it would merge with. What a row lacks of 1 went to noise or failed "
     "fits.",
@@ -99,7 +94,7 @@ _CAPTIONS = {
     "Delta area and PAC": "The relative gain in the area under each CDF, and its rise from 0.1 to "
     "0.9. Both name a K on data without clusters too.",
     "Where the cases went": "Each bar is a cluster, and a ribbon is as wide as the cases that it "
-    "carries. A cluster that was kept keeps its old colour here, whatever the new run calls it.",
+    "carries. Each has the colour that its own run's report gives it.",
     "Recurrence before and after": "Each old cluster and its match in the new run, with its fate. "
     "A ring alone has no match.",
 }

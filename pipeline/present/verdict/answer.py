@@ -75,6 +75,8 @@ def _obstacle(run: Stored) -> str:
         return f"takes at most {MOST_TESTED} clusters"
     if discrete:
         return f"cannot use discrete features ({listed(discrete, 4)})"
+    if groups := run.root.design.groups:
+        return f"counts one case of each group, and {groups:,} groups are too few"
     return "needs about 8 cases in each of two clusters, and continuous values"
 
 

@@ -34,12 +34,14 @@ class AlarmRule:
         )
 
 
-def changes(comparison: Changes, rule: AlarmRule | None = None) -> list[Section]:
+def changes(
+    comparison: Changes, rule: AlarmRule | None = None, most_moved: int = MOST_MOVED
+) -> list[Section]:
     sections = [
         _cases(comparison),
         _fates(comparison),
         _references(comparison),
-        _moved(comparison),
+        _moved(comparison, most_moved),
         _components(comparison),
     ]
     if rule is not None:
@@ -135,22 +137,26 @@ def _references(comparison: Changes) -> Section:
     )
 
 
-def _moved(comparison: Changes) -> Section:
+def _moved(comparison: Changes, most: int) -> Section:
     moved = comparison.moved
     if moved.empty:
         return Section("Who moved", ["Nobody."])
-    surest = moved.sort_values("support", ascending=False, kind="stable").head(MOST_MOVED)
+    followed = comparison._followed
+    order = np.lexsort((-moved["support"].fillna(-1).to_numpy(), followed))[:most]
+    surest = moved.iloc[order]
     columns = {
         "case": _names(surest.index),
         "from": _names(surest["cluster"], "noise"),
         "to": _names(surest["new_cluster"], "noise"),
+        "how": ["with its cluster" if each else "alone" for each in followed[order]],
         "support before": numbers(surest["support"]),
         "after": numbers(surest["new_support"]),
     }
-    words = f"{count(len(moved), 'case')}." + (
-        " Those that had the most support:" if len(moved) > MOST_MOVED else ""
-    )
-    return Section("Who moved", [words, Grid(columns, words=("case", "from", "to"))])
+    together = f", of which {followed.sum():,} went with a part of their cluster"
+    words = f"{count(len(moved), 'case')}{together if followed.any() else ''}."
+    if len(moved) > most:
+        words += f" Here are {most:,}: first those that moved alone, and by their support before."
+    return Section("Who moved", [words, Grid(columns, words=("case", "from", "to", "how"))])
 
 
 def _causes(comparison: Changes) -> dict[str, str]:

@@ -64,11 +64,13 @@ def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
     columns = {
         "cluster": list(map(str, table["cluster"])),
         "size": numbers(table["size"], ","),
-        score: [_recurrence(value, run.marks) for value in table["recurrence"]],
+        score: [recurrence_words(value, run.marks) for value in table["recurrence"]],
         "band (5-95%)": page.spans(table["band_low"], table["band_high"]),
     }
     if table["out_of_bag"].notna().any():
-        columns["out of bag"] = [_recurrence(value, run.marks) for value in table["out_of_bag"]]
+        columns["out of bag"] = [
+            recurrence_words(value, run.marks) for value in table["out_of_bag"]
+        ]
     if name == ORIGINAL:
         void = voided(run, table) & table["verdict"].isin(HOLDING)
         columns["verdict"] = list(table["verdict"].mask(void, "void"))
@@ -94,7 +96,7 @@ def _purity(row: Any) -> str:
     return f"{number(row.purity)} for {row.purity_label}{known}"
 
 
-def _recurrence(value: float, marks: Marks) -> str:
+def recurrence_words(value: float, marks: Marks) -> str:
     """Two decimals, or as many more as keep it from rounding up to a mark that it misses."""
     for digits in range(2, 12):
         if all(reaches(round(value, digits), mark) == reaches(value, mark) for mark in marks.words):

@@ -167,8 +167,10 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
 
 
 def features(run: Stored, name: str) -> Section:
-    if (table := tables.features(run, name)) is None:
-        return Section("")
+    return Section("") if (table := tables.features(run, name)) is None else feature_means(table)
+
+
+def feature_means(table: pd.DataFrame) -> Section:
     parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
     names = table["feature"]
     if coded := "level" in table:

@@ -144,7 +144,7 @@ def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | G
         place = f"is behind by {gap}" if merit[row.solution] < merit[0] else "is level with it"
         yield (
             f"The nearest sound rival{model} {place}. It disagrees with the reference on "
-            f"{percent(row.disagreement)} of the pairs ({_differs(run, row)})."
+            f"{percent(row.disagreement)} of the pairs ({differs(run, row)})."
         )
 
 
@@ -169,7 +169,7 @@ def grid(run: Stored, table: Any) -> Grid:
         f"behind in {unit}": numbers(np.round(behind, 1) + 0.0, ",.1f"),
         "reached": numbers(table["reached"], "d"),
         "disagreement": [percent(share) for share in table["disagreement"]],
-        "beside the reference": [_differs(run, row) for row in rows],
+        "beside the reference": [differs(run, row) for row in rows],
     }
     return Grid(columns, words=("solution", "model", "beside the reference"))
 
@@ -180,7 +180,7 @@ def _name(run: Stored, row: Any) -> str:
     return f"{row.solution} ({', '.join(notes)})" if notes else str(row.solution)
 
 
-def _differs(run: Stored, row: Any) -> str:
+def differs(run: Stored, row: Any) -> str:
     names, fates = run.evaluation(ORIGINAL).clusters, run.search["fate"][row.solution]
     parts = [f"{verb} {some(names[fates == f], 4)}" for f, verb in _VERBS.items() if f in fates]
     return "; ".join(parts) or ("the same" if row.disagreement == 0 else "keeps every cluster")

@@ -69,7 +69,15 @@ def anndata_content(
         )
     matrix = Matrix.of(values, source, names)
     content = annotated(matrix, _obs(data), "in obs", source, origin)
-    return replace(content, renumber="call obs_names_make_unique(), or give --id (id=)")
+    renumber = "call obs_names_make_unique(), or give --id (id=)"
+    return replace(content, renumber=renumber, embedding=_embedding(data))
+
+
+def _embedding(data: Any) -> dict[str, Any] | None:
+    for key in ("X_umap", "X_tsne"):
+        if isinstance(points := data.obsm.get(key), np.ndarray) and points.shape[1:] == (2,):
+            return {f"{key}_{axis + 1}": points[:, axis].astype(np.float64) for axis in range(2)}
+    return None
 
 
 def _shapes(data: Any) -> dict[str, tuple[int, ...]]:

@@ -161,8 +161,8 @@ class Packed:
         """(case, class), and each case's log density."""
         shares = np.empty((len(self.weights), len(classes.shares)))
         known = self.patterns, self.members, self.standard
-        arrays = (np.require(each, requirements=["C", "W"]) for each in classes.arrays)
-        densities, logged = _expect(*known, *arrays, shares)
+        a, b, c, d = (np.require(each, requirements=["C", "W"]) for each in classes.arrays)
+        densities, logged = _expect(*known, a, b, c, d, shares)
         return shares, (densities if logged else np.log(densities)) - self._log_units
 
 

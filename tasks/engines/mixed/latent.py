@@ -51,7 +51,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     weights_ : ndarray of shape (n_classes,)
         The share of each class.
-    categorical_ : ndarray of bool, of shape (n_features_in_,)
+    categorical_ : ndarray of bool, of shape (n_features,)
         Which features are categorical.
     levels_ : list of ndarray
         The values of each of those.
@@ -73,7 +73,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         Whether a class emptied, or has next to no variance in a Gaussian feature.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     References

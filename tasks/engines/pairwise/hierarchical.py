@@ -41,7 +41,7 @@ class Hierarchical(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The tree, as `scipy.cluster.hierarchy.dendrogram` takes it.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     Examples

@@ -46,7 +46,7 @@ class Leiden(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The partition's modularity at this resolution, which ranks the starts.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     References

@@ -54,7 +54,7 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Whether no single swap would lower the inertia of the cases that it worked on.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
     References

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.cases import MOST_PROFILES
-from jostle.pipeline.present.report.projection import Map, ShownCases
+from jostle.pipeline.present.report.figures.projection import Map, ShownCases
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.storage.wording import some

@@ -1,20 +1,22 @@
 """The cases on a map, and the clusters' feature means."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
+from matplotlib.colors import ListedColormap, Normalize, to_hex, to_rgba_array
 
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
+from jostle.pipeline.present.report.figures.projection import Map, ShownCases
 from jostle.pipeline.present.report.figures.style import PLAIN, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour
-from jostle.pipeline.present.report.projection import Map, ShownCases
+from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour, colour_of
+from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.stored import EvaluationSet
-from jostle.tasks.arrays import Floats, Ints, known_mean
+from jostle.tasks.arrays import Floats, Ints, Labels
 
 MOST_FEATURES = 12
 MOST_PROFILES = len(COLOURS)
@@ -25,14 +27,41 @@ _SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 def by_cluster(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
     ax, labels = _map_axes(canvas, stored, where), stored["reference"][where.rows]
     places = stored.places(labels)
-    colours = to_rgba_array([*map(colour, range(len(stored.clusters))), NOISE_COLOUR])[places]
+    colours = to_rgba_array(
+        [*map(partial(colour_of, stored), range(len(stored.clusters))), NOISE_COLOUR]
+    )[places]
     order = np.argsort(places >= 0, kind="stable")
     _dots(ax, where.points[order], c=colours[order])
-    named = [place for place in style.largest(stored["size"]) if (places == place).any()]
-    centres = np.reshape([_middle(where.points[places == place]) for place in named], (-1, 2))
+    named, centres = middles(stored, where.points, where.rows)
     names = style.labels(stored.clusters[named])
-    name_points(ax, centres, names, list(map(colour, named)), cover=True)
+    name_points(ax, centres, names, list(map(partial(colour_of, stored), named)), cover=True)
     return ax
+
+
+def middles(stored: EvaluationSet, points: Floats, rows: Ints) -> tuple[list[int], Floats]:
+    """The places of the clusters to name, and where."""
+    places = stored.places(stored["reference"][rows])
+    named = [place for place in style.largest(stored["size"]) if (places == place).any()]
+    return named, np.reshape([_middle(points[places == place]) for place in named], (-1, 2))
+
+
+def rival(canvas: Canvas, cases: ShownCases, labels: Labels) -> Axes:
+    """Another partition on the same map, in the colours of the clusters that it matches."""
+    stored, where, ax = cases.stored, cases.telling_map, canvas(2.2, 1.8)
+    assert where is not None
+    places = HeadlineFit(0, 0, False, labels).aligned(stored)[where.rows]
+    spare = max(stored.inks, default=-1) + 1
+    inks = [*stored.inks, *range(spare, spare + places.max() + 1)]
+    colours = to_rgba_array(list(map(colour, inks)))[places]
+    size, (x, y) = np.clip(4_000 / len(places), 1, 9), where.points.T
+    ax.scatter(x, y, size, colours, linewidths=0, rasterized=True)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def ramp() -> list[str]:
+    """The scale of support, in a few steps."""
+    return [to_hex(_SUPPORT(each)) for each in np.linspace(0, 1, 11)]
 
 
 def _middle(points: Floats) -> Floats:
@@ -78,13 +107,13 @@ def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
         raise Unavailable("This run has no feature means; from_labels does not see the features.")
     centre, deviation = cases.scale or (0.0, 1.0)
     means = (stored["feature_mean"] - centre) / deviation
-    if not len(kept := _telling(means, stored["size"])):
+    if not len(kept := _telling(cases, means, places)):
         raise Unavailable("No feature varies, so there are no profiles to draw.")
     bands = (np.moveaxis(stored["feature_band"], 2, 0) - centre) / deviation
     ax = canvas(WIDTH - 0.3, max(1.0, len(kept) * (0.2 + 0.025 * len(places))))
     rows, handles = np.arange(len(kept)), []
     for turn, place in enumerate(places):
-        at, ink = rows + 0.8 * ((turn + 0.5) / len(places) - 0.5), colour(place)
+        at, ink = rows + 0.8 * ((turn + 0.5) / len(places) - 0.5), colour_of(stored, place)
         ax.hlines(at, bands[0, place, kept], bands[1, place, kept], ink, lw=2.5, alpha=0.45)
         handles += ax.plot(means[place, kept], at, style.marker(place), color=ink, ms=4)
     ax.hlines(rows[1:] - 0.5, 0, 1, style.FAINT, lw=0.6, transform=ax.get_yaxis_transform())
@@ -98,12 +127,18 @@ def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
     return ax
 
 
-def _telling(means: Floats, sizes: Ints) -> Ints:
-    """The features on which (cluster, feature) means differ most, in the table's order."""
-    weights = sizes[:, None] / max(1, sizes.sum())
-    apart = known_mean(weights * (means - np.nansum(weights * means, axis=0)) ** 2)
-    order = np.argsort(-apart, kind="stable")[:MOST_FEATURES]
-    return np.sort(order[~np.isnan(apart[order])])
+def by_strength(cases: ShownCases) -> Ints:
+    """(cluster, feature): the features' places, from where it lies furthest from all cases."""
+    centre, deviation = cases.scale or (0.0, 1.0)
+    away = np.abs((cases.stored["feature_mean"] - centre) / deviation)
+    return np.argsort(-away, axis=1, kind="stable")
+
+
+def _telling(cases: ShownCases, means: Floats, places: Ints) -> Ints:
+    """Every one of these clusters' strongest features, then their next; in the table's order."""
+    turns = by_strength(cases)[places, :MOST_FEATURES].T.ravel().tolist()
+    known = [each for each in dict.fromkeys(turns) if not np.isnan(means[:, each]).all()]
+    return np.sort(np.array(known[: max(MOST_FEATURES, len(places))], dtype=int))
 
 
 def _name_profiles(ax: Axes, handles: list[Any], names: list[str]) -> None:

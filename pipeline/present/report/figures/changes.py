@@ -1,7 +1,6 @@
 """Two runs side by side: where the cases went, and how recurrence changed."""
 
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from matplotlib.path import Path
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.clusters import recurrence_axis
 from jostle.pipeline.present.report.figures.style import GREY, PLAIN, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.layout import NOISE_COLOUR, colour
-from jostle.pipeline.results.comparison import Changes
+from jostle.pipeline.present.report.layout import NOISE_COLOUR, cluster_colours
+from jostle.pipeline.results.comparison import Changes, Side
+from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints, ratio
 
 GAP = 0.15
@@ -52,18 +52,14 @@ def _counts(comparison: Changes) -> Ints:
     return table
 
 
-def _inherited_colours(old: pd.DataFrame, new: pd.DataFrame) -> list[str]:
-    """A kept cluster keeps its colour, and the others take those that follow the old run's."""
-    fates = zip(old["match"], old["fate"], strict=True)
-    kept = {match: place for place, (match, fate) in enumerate(fates) if fate == "kept"}
-    fresh = count(len(old))
-    return [colour(kept[name] if name in kept else next(fresh)) for name in new.index]
+def _colours(side: Side) -> list[str]:
+    return list(cluster_colours(side.run.evaluation(ORIGINAL)).values())
 
 
 def flow(canvas: Canvas, comparison: Changes) -> Axes:
     before, after = comparison.clusters, comparison.new_clusters
-    old = Bars.of(before, list(map(colour, range(len(before)))), "added")
-    new = Bars.of(after, _inherited_colours(before, after), "removed")
+    old = Bars.of(before, _colours(comparison._old), "added")
+    new = Bars.of(after, _colours(comparison._new), "removed")
     table = np.zeros((len(old.names), len(new.names)))
     np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(comparison))
     left, right = _orders(table)
@@ -127,7 +123,8 @@ def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
     if (every := comparison.clusters).empty:
         raise Unavailable("The old run has no cluster to draw: every case is noise.")
     places = style.largest(every["size"].to_numpy())
-    table, rows, colours = every.iloc[places], np.arange(len(places)), list(map(colour, places))
+    table, rows = every.iloc[places], np.arange(len(places))
+    colours = np.array(_colours(comparison._old))[places].tolist()
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
     ax.hlines(rows, table["recurrence"], table["new_recurrence"], colours, lw=1.5)
     dots: dict[str, Any] = {"edgecolors": colours, "zorder": 3, "clip_on": False}

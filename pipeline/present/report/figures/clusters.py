@@ -1,5 +1,7 @@
 """How well each cluster comes back."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -7,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.layout import colour
+from jostle.pipeline.present.report.layout import colour_of
 from jostle.pipeline.present.verdict.clusters import is_clustered
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.tasks.arrays import Floats, Ints, known_mean
@@ -19,7 +21,7 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
     if len(places := style.shown(stored)) < len(stored.clusters):
         return _ranked_recurrence(canvas, stored, marks)
     ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
-    colours, thick = list(map(colour, places)), len(places) <= style.CROWDED
+    colours, thick = list(map(partial(colour_of, stored), places)), len(places) <= style.CROWDED
     low, high = stored["recurrence_band"].T
     ax.hlines(rows, low, high, colours, lw=7 if thick else 4, alpha=0.45)
     ax.scatter(stored["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
@@ -88,7 +90,7 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
             values[:, row],
             heights[:, row],
             "o",
-            color=colour(place),
+            color=colour_of(stored, place),
             ms=3,
             mew=0,
             alpha=0.6,
@@ -126,12 +128,14 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
         raise Unavailable("This set has no known labels; run it with purity= (--purity).")
     ax = canvas(WIDTH, 2.8) if len(places) <= style.CROWDED else canvas(style.WIDE, 5)
     points = np.c_[stored["recurrence"], stored["purity"]]
-    colours = list(map(colour, range(len(points))))
+    colours = list(map(partial(colour_of, stored), range(len(points))))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
     recurrence_axis(ax, run.marks)
     ax.set_ylim(0, 1.05)
     ax.set_ylabel(f"Purity ({style.short(str(run.root.questions.purity))})", **style.PLAIN)
     places = places[np.isfinite(points[places]).all(axis=1)]
     names = style.labels(stored.clusters[places])
-    name_points(ax, points[places], names, list(map(colour, places)), cover=False)
+    name_points(
+        ax, points[places], names, list(map(partial(colour_of, stored), places)), cover=False
+    )
     return ax

@@ -131,7 +131,9 @@ def _bars(run: Stored, shown: Ints, known: dict[str, Any]) -> dict[str, Ints]:
     rows, stored = consensus.chosen_rows(run)[shown], run.evaluation(ORIGINAL)
     own = {
         "consensus class": run.consensus["partition"][shown],
-        "reference cluster": stored.places(stored["reference"][rows]),
+        "reference cluster": np.r_[stored.inks, -1].astype(int)[
+            stored.places(stored["reference"][rows])
+        ],
     }
     return own | {name: each.cat.codes.to_numpy()[rows] for name, each in known.items()}
 

@@ -7,9 +7,11 @@ from matplotlib.axes import Axes
 
 from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import known_mean
 from jostle.tasks.statistics.marks import SOURCES
 
@@ -103,4 +105,28 @@ def starts(canvas: style.Canvas, run: Stored, name: str) -> Axes:
     style.few_ticks(ax.yaxis, 5)
     ax.set(xlabel="Starts of which the best is kept (m)", ylabel="Variance")
     style.legend_above(ax)
+    return ax
+
+
+def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
+    """The figures that the verdict gives, in its units."""
+    row = tables.overall(run, ORIGINAL).iloc[0]
+    bars = {
+        f"Two {what}": [2 * row[f"{source}{end}"] for end in ("", "_low", "_high")]
+        for what, source in (("starts on one sample", "algorithmic"), ("samples", "total"))
+    }
+    if not np.isnan(row["missed"]):
+        bars["Two samples' best-known fits"] = [row["disagreement_best_known"], np.nan, np.nan]
+    bars = {name: own for name, own in bars.items() if not np.isnan(own[0])}
+    if not any(share > 0 for share, *_ in bars.values()):
+        raise style.Unavailable("The fits do not disagree.")
+    ax, (shares, low, high) = canvas(2.2, 0.42 * len(bars)), np.transpose(list(bars.values()))
+    ax.barh(range(len(bars)), shares, 0.6, color="#bbbbbb")
+    ax.hlines(range(len(bars)), low, high, style.INK, lw=1.2)
+    for at, (share, end) in enumerate(zip(shares, np.fmax(shares, high), strict=True)):
+        ax.annotate(percent(share), (end, at), (5, 0), textcoords="offset points", va="center")
+    style.name_rows(ax, list(bars))
+    style.few_ticks(ax.xaxis, 4)
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    ax.set(xlim=(0, None), xlabel="Pairs of cases in dispute")
     return ax

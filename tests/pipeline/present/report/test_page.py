@@ -3,15 +3,22 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import TRICKS, Halves, blobs, files_in, iris_frame, made_up, release
+from helpers import TRICKS, Halves, blobs, close, files_in, iris_frame, made_up, release
 from matplotlib.figure import Figure
 from pages import Page
 from scipy import sparse
-from sklearn.cluster import KMeans
+from scipy.spatial.distance import pdist, squareform
+from sklearn.cluster import AgglomerativeClustering, KMeans
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import jostle
 from jostle.pipeline.cli import reporting
+from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.saving import sealed
 
 
@@ -36,22 +43,12 @@ def assert_inert(page):
 
 def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
     page = Page(rich_page)
-    assert page.sections == [
-        "verdict",
-        "settings",
-        "clusters",
-        "solutions",
-        "sources",
-        "cases",
-        "models",
-        "sets",
-        "methods",
-    ]
+    order = ["verdict", "settings", "clusters", "cases", "cause", "details", "methods"]
+    assert page.sections == order
     assert set(page.figures) >= {
-        *("Recurrence", "Matched Jaccard", "Matched agreement", "Recurrence against purity"),
-        *("Variance components", "The best of m starts", "Pair disagreement"),
+        *("Recurrence", "Matched Jaccard", "Recurrence against purity", "Disagreement"),
         *("Sampling variance by cluster", "Algorithmic variance by cluster"),
-        *("The cases by cluster", "The cases by own support", "Support", "Co-association"),
+        *("The cases", "Support", "Co-association", "Cluster tree"),
         *("Feature profiles", "The criterion on all cases", "Fates", "Recurrence over the sweep"),
         "Agreement in the set half",
     }
@@ -67,7 +64,7 @@ def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
     ]
     listed = [row["case"] for row in page.table("case", "own support")]
     support = rich["original"].own_support.sel(case=listed).values
-    assert len(listed) == 149
+    assert support.max() == np.sort(rich["original"].own_support)[len(listed) - 1]
     assert (np.diff(support) >= 0).all()
     holding = (summary.recurrence >= 0.81).sum()
     words = f"{holding or 'None'} of the" if holding < len(summary) else "All"
@@ -90,6 +87,7 @@ def test_the_methods_paragraph_tells_the_stored_study(rich_page):
         "Of the 24 refits of the main study, none failed",
         f"jostle {jostle.__version__} (Python",
         "derived from seed 7",
+        "by Gaussian mixtures (Fraley and Raftery 2002). That came after standardisation.",
         "Stability does not show that clusters are real",
     ):
         assert words in text
@@ -97,13 +95,59 @@ def test_the_methods_paragraph_tells_the_stored_study(rich_page):
 
 def test_the_methods_paragraph_names_a_default_covariance_family(written):
     result = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=3, starts=2), blobs())
-    assert "The mixture had full covariances." in written(result).text
+    assert "by a Gaussian mixture of 3 components with full covariances" in written(result).text
+
+
+def test_the_methods_have_no_python_and_a_reference_for_every_citation(written):
+    picker = make_column_transformer((MinMaxScaler((0, 2)), ["sl", "sw"]), (PCA(1), ["pl", "pw"]))
+    study = jostle.Study(make_pipeline(picker, AgglomerativeClustering(3)), resamples=9)
+    text = written(jostle.run(study, iris_frame(), consensus=True)).text
+    methods, references = text[text.index("We clustered") :].split(" References ")
+    assert "with Ward's linkage (Ward 1963) on Euclidean distances, cut into 3 clusters" in methods
+    assert "principal component analysis, with n_components set to 1 of pl and pw" in methods
+    assert not re.search(r"\w\(|=", methods)
+    cited = set(re.findall(r"(\w+)(?: and \w+| et al\.)? (\d{4})\)", methods))
+    assert len(cited) >= 6
+    assert len(re.findall(r"\(\d{4}\)", references)) == len(cited)
+    assert all(re.search(rf"{name} [^()]*\({year}\)", references) for name, year in cited)
+
+
+def test_a_page_to_share_has_no_case_in_it(rich, tmp_path):
+    jostle.write_report(rich, tmp_path / "page.html", share=True)
+    page, content = Page(tmp_path / "page.html"), (tmp_path / "page.html").read_text("utf-8")
+    assert not re.search(r"\bf\d{3}\b", page.text)
+    assert not any("data-cases" in attributes for _, attributes in page.tags)
+    assert not {"The cases", "Solution 0"} & set(page.figures)
+    assert content.count("<article") == len(rich.summary())
+    lone = np.r_[blobs(), [[876.5, 876.5]]]
+    result = jostle.run(jostle.Study(jostle.Hierarchical(2), resamples=3), lone)
+    for share in (False, True):
+        jostle.write_report(result, tmp_path / "page.html", share=share)
+        assert ("876" in Page(tmp_path / "page.html").text) != share
+
+
+def test_the_map_is_the_tables_own_or_parts_the_clusters_or_scales_the_distances():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    frame = pd.DataFrame(rng.normal(size=(200, 4)) * [9, 9, 9, 0.1], columns=list("abcd"))
+    frame = frame.assign(d=frame.d + labels, UMAP_1=rng.random(200), UMAP_2=rng.random(200))
+
+    def mapped(table, model):
+        result = jostle.run(jostle.Study(model, resamples=2), table, reference=labels)
+        return ShownCases(result._read(), "original").telling_map
+
+    parted = mapped(frame[list("abcd")], jostle.Hierarchical())
+    assert abs(np.corrcoef(parted.points[:, 0], labels[parted.rows])[0, 1]) > 0.95
+    own = mapped(jostle.read_table(frame, features=list("abcd")), jostle.Hierarchical())
+    assert (own.points == frame[["UMAP_1", "UMAP_2"]].to_numpy()[own.rows]).all()
+    apart = squareform(pdist(frame[["a", "b"]]))
+    scaled = mapped(apart, jostle.Hierarchical(metric="precomputed"))
+    close(squareform(pdist(scaled.points)), apart[scaled.rows][:, scaled.rows], atol=1e-8)
 
 
 def test_ids_and_column_names_stay_text(rich_page):
     page = Page(rich_page)
     assert_inert(page)
-    assert set(TRICKS) <= {row["case"] for row in page.table("case", "own support")}
+    assert all(trick in page.text for trick in TRICKS[:2])
     assert set(TRICKS[:2]) <= set(page.drawn)
 
 
@@ -150,7 +194,7 @@ def test_one_cluster_none_and_sixty(written, reference, words, rows):
 
 def test_a_sparse_run_has_its_map(written):
     result = jostle.run(jostle.Study(KMeans(3), resamples=2, starts=1), sparse.csr_array(blobs()))
-    assert "The cases by cluster" in written(result).figures
+    assert "The cases" in written(result).figures
 
 
 def test_a_comparison_has_its_own_page(written):
@@ -188,7 +232,7 @@ def test_a_run_leaves_its_report_beside_the_store_and_spares_other_files(
     page = (tmp_path / "runs/a.html").read_text(encoding="utf-8")
     assert (tmp_path / "copy.html").read_text(encoding="utf-8") == page
 
-    monkeypatch.setattr(reporting, "run_page", lambda _: sealed(f"{page}grown"))
+    monkeypatch.setattr(reporting, "run_page", lambda *_, **__: sealed(f"{page}grown"))
     (tmp_path / "runs/a.html").write_bytes(
         older := re.sub("<meta name=.digest.*", "", page).encode()
     )

@@ -1,9 +1,11 @@
 """The methods paragraph, from the stored study alone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from jostle.pipeline.present.report.writing.steps import in_prose
 from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.stored import Stored
@@ -34,6 +36,7 @@ _NULLS = {
     "unimodal": "from a t copula fitted to the table, with each continuous feature's own "
     "distribution made unimodal by isotonic regression",
 }
+_CRITERIA = {"BIC": "Schwarz 1978", "ICL": "Biernacki et al. 2000"}
 _CITED = ("python", "numpy", "scipy", "numba", "scikit-learn")
 
 
@@ -51,7 +54,7 @@ def methods(run: Stored) -> str:
             _held_fixed,
             _assignment,
         ]
-    parts = [*design, _recurrence, _gaps, _components, _trials, _failures, _software]
+    parts = [*design, _recurrence, _gaps, _components, _consensus, _trials, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
 
@@ -75,14 +78,23 @@ def _method(run: Stored) -> Iterator[str]:
     features = design.features
     named = f" ({some(features, 12)})" if len(features) <= 12 else ""
     what = "their distances" if design.distances else count(len(features), "feature") + named
-    yield f"We clustered {_cases(run)} on {what} with {' followed by '.join(design.steps)}."
+    *before, last = (
+        in_prose(step, f".steps.{at}", run.root.non_default or _paths(step, at, design.steps[at]))
+        for at, step in enumerate(run.study.steps)
+    )
+    yield f"We clustered {_cases(run)} on {what} by {last}."
+    if before:
+        yield f"That came after {', then '.join(before)}."
     if design.fit_arguments:
         yield f"Its fit was given {', '.join(design.fit_arguments)}."
     for kind in ("nominal", "ordinal"):
         if names := [name for name, own in design.kinds.items() if own == kind]:
             yield f"We treated {listed(names)} as {kind}."
-    if design.family:
-        yield f"The mixture had {design.family} covariances."
+
+
+def _paths(step: dict[str, Any], at: int, call: str) -> list[str]:
+    """The first release told a step's other settings only in its call."""
+    return [f".steps.{at}.{name}" for name in step if f"{name}=" in call]
 
 
 def _missing(run: Stored) -> Iterator[str]:
@@ -110,8 +122,8 @@ def _reference(run: Stored) -> Iterator[str]:
     if choice := record.choice:
         sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
         yield (
-            f"In it, {run.criterion} chose {model_words(choice.k, choice.family)} "
-            f"(candidates: K = {sizes}; {families})."
+            f"In it, {run.criterion} ({_CRITERIA[run.criterion]}) chose "
+            f"{model_words(choice.k, choice.family)} (candidates: K = {sizes}; {families})."
         )
 
 
@@ -249,6 +261,15 @@ def _components(run: Stored) -> Iterator[str]:
         yield f"The 95% intervals are from a jackknife over samples{skew}."
 
 
+def _consensus(run: Stored) -> Iterator[str]:
+    if "partition" in run.consensus:
+        yield (
+            "The consensus of two cases was the share of those fits that put them together, among "
+            "the samples that drew both (Monti et al. 2003), and was summarised as in "
+            "ConsensusClusterPlus (Wilkerson and Hayes 2010)."
+        )
+
+
 def _trials(run: Stored) -> Iterator[str]:
     if not (record := run.trials):
         return
@@ -294,8 +315,9 @@ def _software(run: Stored) -> Iterator[str]:
     versions, study = run.root.versions, run.root.study
     libraries = ", ".join(
         f"{name.replace('python', 'Python')} {versions[name]}"
-        for name in (*_CITED, *run.root.design.libraries)
+        for name in (*_CITED[:-1], *run.root.design.libraries, _CITED[-1])
         if name in versions
     )
     seed = f", with all random streams derived from seed {study.seed}" if study else ""
-    yield f"The analysis used jostle {versions.get('jostle', '')} ({libraries}){seed}."
+    cited = f"{libraries}; Pedregosa et al. 2011"
+    yield f"The analysis used jostle {versions.get('jostle', '')} ({cited}){seed}."

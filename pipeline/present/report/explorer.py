@@ -1,0 +1,92 @@
+"""The data behind the page's map and its look-up of cases, packed small."""
+
+import base64
+import gzip
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jostle.pipeline.present.report.figures import cases as case_figures
+from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures.projection import Map, ShownCases, is_coordinate
+from jostle.pipeline.present.report.layout import NOISE_COLOUR, Explorer, colour, colour_of
+from jostle.pipeline.present.verdict.page import printable
+from jostle.pipeline.results.stored import Stored
+from jostle.tasks.arrays import Floats, Ints
+
+MOST_FOUND = 100_000
+"""Of more cases, the page holds those on its map and the least certain."""
+MOST_COLOURINGS = 30
+
+
+def explorer(run: Stored, cases: ShownCases, where: Map | None) -> Explorer:
+    stored = cases.stored
+    support, mapped = stored["own_support"], np.zeros(0, int) if where is None else where.rows
+    doubt = np.nan_to_num(support, nan=2)
+    doubt[mapped] = -1
+    rows = np.sort(np.argsort(doubt, kind="stable")[:MOST_FOUND])
+    places = stored.places(stored["reference"][rows])
+    own, other = (run.store.read(stored.path, name, rows) for name in ("membership", "support"))
+    at, blank = np.arange(len(rows)), np.full((len(rows), 1), np.nan)
+    other = np.nan_to_num(np.hstack([other, blank]))
+    other[at, places] = 0
+    data = {
+        "total": len(support),
+        "dropped": [printable(str(each)) for each in stored.get("dropped", ())[:MOST_FOUND]],
+        "names": [printable(str(name)) for name in stored.clusters],
+        "colours": [colour_of(stored, place) for place in range(len(stored.clusters))],
+        "grey": NOISE_COLOUR,
+        "ramp": case_figures.ramp(),
+        "id": [printable(str(each)) for each in stored["case"][rows].tolist()],
+        "cluster": places.tolist(),
+        "support": _hundredths(support[rows]),
+        "membership": _hundredths(np.hstack([own, blank])[at, places]),
+        "next": np.where(other.max(axis=1) >= 0.005, other.argmax(axis=1), -1).tolist(),
+        "map": where and _map(run, cases, where, rows),
+    }
+    packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
+    return Explorer(base64.b64encode(packed).decode())
+
+
+def _hundredths(shares: Floats) -> list[int]:
+    """-1 where there is none."""
+    return np.nan_to_num(100 * shares, nan=-1).round().astype(int).tolist()  # type: ignore[no-any-return]
+
+
+def _map(run: Stored, cases: ShownCases, where: Map, rows: Ints) -> dict[str, Any]:
+    spread = np.ptp(where.points, axis=0)
+    points = (where.points - where.points.min(axis=0)) / np.where(spread > 0, spread, 1)
+    labelled, centres = case_figures.middles(cases.stored, points, where.rows)
+    others = run.other_columns.iloc[where.rows] if run.root.columns else pd.DataFrame()
+    columns = [each for each in others.items() if not is_coordinate(str(each[0]))]
+    columns = [*columns[: MOST_COLOURINGS * 2 // 3], *cases.frame[: len(where.rows)].items()]
+    colourings = (_colouring(str(name), column) for name, column in columns[:MOST_COLOURINGS])
+    return {
+        "case": rows.searchsorted(where.rows).tolist(),
+        "x": (1000 * points[:, 0]).round().astype(int).tolist(),
+        "y": (1000 * points[:, 1]).round().astype(int).tolist(),
+        "titles": [style.short(each, 60) for each in where.titles],
+        "labels": [[int(p), *(1000 * c).tolist()] for p, c in zip(labelled, centres, strict=True)],
+        "colourings": [each for each in colourings if each],
+    }
+
+
+def _colouring(name: str, column: "pd.Series[Any]") -> dict[str, Any] | None:
+    """Codes of its levels, or hundredths of the way between two ends that outliers do not set."""
+    if column.nunique() < 2:
+        return None
+    about = {"name": style.short(name, 40)}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = [style.short(each, 40) for each in column.cat.categories]
+        inks = list(map(colour, range(len(levels))))
+        return about | {"levels": levels, "colours": inks, "values": column.cat.codes.tolist()}
+    values = column.replace([np.inf, -np.inf], np.nan)
+    low, high = (
+        values.quantile([0.01, 0.99]) if values.nunique() > 20 else values.agg(["min", "max"])
+    )
+    if not high > low:
+        return None
+    shares = ((values - low) / (high - low)).clip(0, 1).to_numpy()
+    return about | {"ends": [f"{low:.3g}", f"{high:.3g}"], "values": _hundredths(shares)}

@@ -1,0 +1,1 @@
+"""The page's prose: its summary, its cards, and the methods with their references."""
