@@ -54,6 +54,7 @@ class Design:
     share: float  # What parameters that count cases are multiplied by.
     usual_search: str  # What "auto" comes to.
     keeps_posteriors: bool  # Where a method has any.
+    sparse: bool
 
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
@@ -103,7 +104,9 @@ class Design:
         ours = (able.compiled or able.criterion or able.latent) and not (given or able.own_start)
         usual = "off" if obstacle else "adopt" if ours else "check"
         share = scheme._share(inputs.frame)
-        return cls(study, scheme, recipe, vary or able.random, share, usual, posteriors)
+        return cls(
+            study, scheme, recipe, vary or able.random, share, usual, posteriors, inputs.is_sparse
+        )
 
     @property
     def search(self) -> str:
@@ -154,7 +157,8 @@ class Design:
         """Equal for designs whose samples come out of the preprocessing alike."""
         recipe = self.refit_recipe
         steps = Description(recipe.steps[:-1], spelt_out=True)
-        manner = recipe.takes_missing, recipe.traits.on_graph, recipe.vary_preprocessing
+        dense = self.sparse and recipe.traits.compiled
+        manner = recipe.takes_missing, recipe.traits.on_graph, recipe.vary_preprocessing, dense
         return fingerprint([steps.json, steps.code, *manner, recipe.columns, list(recipe.types)])
 
     def account(self, inputs: Inputs) -> Account:

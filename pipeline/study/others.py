@@ -35,7 +35,9 @@ class OtherColumns:
         used, most = {*table.naming.columns, *table.chosen.values()}, MOST_CELLS // len(table)
         most_levels = min(MOST_LEVELS, max(2, len(table) // 2))
         for name in [n for n in table.content.loose if n not in used][: min(MOST_COLUMNS, most)]:
-            if name not in kept and (column := as_codes(table, name, most_levels)) is not None:
+            if name in kept or (table.content[name].objection or "").startswith("looks like"):
+                continue  # An id.
+            if (column := as_codes(table, name, most_levels)) is not None:
                 kept[name] = column
         for name, axis in (table.content.embedding or {}).items():
             kept[name] = axis if table.kept is None else axis[table.kept], []

@@ -59,8 +59,9 @@ def consensus_partition(
     for case, row in enumerate(rows):
         if clustered[case]:
             later = row[case + 1 :][clustered[case + 1 :]]
-            distances[filled : filled + len(later)] = 1 - np.nan_to_num(later)
+            distances[filled : filled + len(later)] = later
             filled += len(later)
+    np.subtract(1, np.fmax(distances, 0, out=distances), out=distances)
     tree = linkage(distances, "average")
     partition[clustered] = fcluster(tree, max(clusters, 1), "maxclust")
     return partition, np.r_[
@@ -71,6 +72,6 @@ def consensus_partition(
 def item_consensus(matrix: Array, rows: range, partition: Labels) -> Floats:
     """Some rows of the matrix -> (row, class): their mean over the class's other cases."""
     members = 1.0 * (partition[:, None] == np.arange(partition.max() + 1))
-    others = np.nan_to_num(matrix).astype(np.float64)
+    others = np.fmax(matrix, 0, dtype=np.float64)
     others[np.arange(len(rows)), rows] = 0
     return ratio(others @ members, members.sum(axis=0) - members[rows])

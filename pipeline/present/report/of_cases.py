@@ -10,7 +10,7 @@ from jostle.pipeline.present.verdict import details
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 
-MOST_LISTED = 50
+MOST_LISTED = 20
 
 
 def cases_part(run: Stored, cases: ShownCases) -> Part:

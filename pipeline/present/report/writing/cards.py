@@ -10,15 +10,16 @@ from jostle.pipeline.present.afterwards import TELLING
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import Card, colour_of
-from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE
+from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE, SMALL_CLUSTER
 from jostle.pipeline.present.verdict.clusters import recurrence_words
 from jostle.pipeline.present.verdict.page import percent, span
 from jostle.pipeline.results.profiles import difference
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import with_voids
-from jostle.storage.wording import count
+from jostle.storage.store import ORIGINAL
+from jostle.storage.wording import count, listed
 from jostle.tasks.arrays import Floats, Ints, ratio
-from jostle.tasks.statistics.marks import FEWEST_CASES
+from jostle.tasks.statistics.marks import FEWEST_CASES, GAP_LEVEL
 
 MOST_FEATURES, MOST_OTHERS = 3, 2
 
@@ -36,7 +37,7 @@ def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
     for place in style.largest(stored["size"]):
         row: Any = rows[place]
         share = percent(row.size / len(stored["reference"]))
-        lines = [*_standing(run, row)]
+        lines = [*_standing(run, row, place)]
         for title, contrasts in apart.items():
             said = contrasts.of(place) if row.size >= FEWEST_CASES else ""
             if said or (title == "Set apart by" and contrasts.names and row.size >= FEWEST_CASES):
@@ -50,19 +51,27 @@ def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
     return made
 
 
-def _standing(run: Stored, row: Any) -> Iterator[tuple[str, str]]:
+def _standing(run: Stored, row: Any, place: int) -> Iterator[tuple[str, str]]:
     band = span(row.band_low, row.band_high)
     yield "Recurrence", f"{recurrence_words(row.recurrence, run.marks)} ({band})"
-    if pd.isna(row.separated):
-        yield "Gap", "not known"
-    else:
-        yield (
-            "Gap",
-            "separated from all" if row.separated else f"none shown towards {row.no_gap_to}",
-        )
+    yield "Gap", _gaps(run, row, place)
     trades = row.partner_support >= SLIGHT_TRADE
     partner = f"{row.partner}, which gives {percent(row.partner_support)} of its cases' companions"
     yield "Trades with", partner if trades else "no other cluster, to within 1%"
+
+
+def _gaps(run: Stored, row: Any, place: int) -> str:
+    if pd.isna(row.separated) or row.separated:
+        return "not known" if pd.isna(row.separated) else "separated from all"
+    stored = run.evaluation(ORIGINAL)
+    p, sizes = stored["gap_p"][place], stored["size"]
+    names = [
+        f"{stored.clusters[at]}"
+        + (f" (only {sizes[at]} cases)" if sizes[at] < SMALL_CLUSTER else "")
+        for at in np.flatnonzero(p > GAP_LEVEL)
+    ]
+    shown = f"; shown towards {count(int(n), 'other')}" if (n := (p <= GAP_LEVEL).sum()) else ""
+    return f"none shown towards {listed(names, 5)}{shown}"
 
 
 class _Contrasts:

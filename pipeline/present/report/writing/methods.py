@@ -138,8 +138,9 @@ def _search(run: Stored) -> Iterator[str]:
     if search.better and search.distinct and not search.adopted:
         yield "A better solution than the reference was found, and was not adopted."
     if search.challengers:
+        best = "solution" if search.challengers == 1 else f"{search.challengers} solutions"
         yield (
-            f"Each sample was also fitted from the best {count(search.challengers, 'solution')}; "
+            f"Each sample was also fitted from the best {best}; "
             "these fits did not enter the variance components."
         )
 
