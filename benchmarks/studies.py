@@ -36,6 +36,7 @@ class Contest:
     floor: float
     aim: float
     processes: bool = False
+    search: str = "off"
 
 
 def contests(apogee):
@@ -43,19 +44,21 @@ def contests(apogee):
         return jostle.GaussianMixture(k, **MIXTURE), mixture.GaussianMixture(k, **MIXTURE)
 
     for k in (4, 5, 6):
-        yield Contest(f"APOGEE, mixture, K = {k}", apogee, *mixtures(k), 100, 8, 12, 15, 40)
+        plain = Contest(f"APOGEE, mixture, K = {k}", apogee, *mixtures(k), 100, 8, 12, 35, 60)
+        yield plain
+        yield replace(plain, title=f"{plain.title}, searched", floor=20, aim=40, search="auto")
     yield Contest(
-        "200,000 x 10, mixture, K = 8", data.groups(200_000, 10), *mixtures(8), 20, 4, 5, 15, 40
+        "200,000 x 10, mixture, K = 8", data.groups(200_000, 10), *mixtures(8), 20, 4, 5, 35, 60
     )
     yield Contest(
-        "20,000 x 50, mixture, K = 8", data.groups(20_000, 50), *mixtures(8), 20, 4, 5, 4, 10
+        "20,000 x 50, mixture, K = 8", data.groups(20_000, 50), *mixtures(8), 20, 4, 5, 7, 12
     )
-    yield Contest("wine, mixture, K = 3", load_wine().data, *mixtures(3), 1000, 8, 1000, 4, 15)
+    yield Contest("wine, mixture, K = 3", load_wine().data, *mixtures(3), 1000, 8, 1000, 15, 25)
     means = jostle.KMeans(6, **KMEANS), cluster.KMeans(6, **KMEANS)
-    yield Contest("APOGEE, k-means, K = 6", apogee, *means, 100, 8, 100, 2, 5)
+    yield Contest("APOGEE, k-means, K = 6", apogee, *means, 100, 8, 100, 4, 8)
     theirs = mixture.GaussianMixture(4)
     same = Contest(
-        "APOGEE, scikit-learn's mixture, threads", apogee, theirs, theirs, 50, 8, 50, 0.9, 1
+        "APOGEE, scikit-learn's mixture, threads", apogee, theirs, theirs, 50, 8, 50, 0.95, 1.1
     )
     yield same
     yield replace(same, title="APOGEE, scikit-learn's mixture, processes", processes=True)
@@ -86,7 +89,12 @@ def compete(contest, whole):
             else {}
         )
         seconds, fits = run_ours(
-            contest.ours, contest.table, contest.samples, contest.starts, **where
+            contest.ours,
+            contest.table,
+            contest.samples,
+            contest.starts,
+            search=contest.search,
+            **where,
         )
     shared = contest.samples if whole else contest.loop_samples
     references = max(1, REFERENCE_STARTS * shared // contest.samples)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from jostle._collecting import importing
 from jostle.pipeline.cli.flags import Command, Commands, given, stored, taking
 
 app = typer.Typer(
@@ -89,7 +90,8 @@ def demo(
     full: Full = False, save_table: Annotated[Path | None, _SAVE] = None, **flags: Any
 ) -> None:
     """Study the wine data that scikit-learn ships, from start to finish."""
-    from jostle.pipeline.cli.running import run_demo
+    with importing():
+        from jostle.pipeline.cli.running import run_demo
 
     run_demo(given(flags), full, save_table)
 
@@ -103,7 +105,8 @@ def run(
     **flags: Any,
 ) -> None:
     """Refit a clustering on many samples, and give a verdict on every cluster."""
-    from jostle.pipeline.cli.running import run_study
+    with importing():
+        from jostle.pipeline.cli.running import run_study
 
     run_study(data, given(flags), dry_run, full)
 

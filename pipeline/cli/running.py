@@ -21,7 +21,7 @@ from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.runner import carry_out, check_resources
-from jostle.pipeline.study.plan import size_in_words
+from jostle.pipeline.study.plan import block_cost, size_in_words
 from jostle.pipeline.study.request import Request
 from jostle.storage.files import write_whole
 from jostle.storage.store import Store
@@ -99,7 +99,7 @@ def _dry_run(request: Request, setup: Setup) -> None:
     where = setup.scheduler, setup.settings.run.workers
     with open_scheduler(*where, Progress(True), dry=True) as scheduler:
         needs, grid = request.whole_needs(scheduler.workers), request.grid(None)
-        layout = request.layout(scheduler.workers, settings=1 + len(needs.settings))
+        layout = request.layout(scheduler.workers, cost=block_cost(store, 1 + len(needs.settings)))
         fits = layout.samples * layout.starts
         done = finished_fits(store) if stored else 0
         work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"

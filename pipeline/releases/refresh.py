@@ -46,10 +46,16 @@ class Refresh:
         self.history.save()  # From now on the folder is known for ours.
         rollback = None  # It waits, since known files after it may lead back to where we were.
         for source in self._sources():
+            digest = self.history.digest(source.name, tag := source.tag())
+            if digest and (known := self.history.known(digest, self.setup.fingerprint)):
+                rollback = self._rollback(source, known) if known.error is None else rollback
+                continue
             with source.copy(self.thresholds.settle_seconds) as copy:
                 if copy is None:
                     self.waiting = source.name
                     break
+                if tag and tag == source.tag():
+                    self.history.note_digest(source.name, tag, copy.sha256)
                 if (known := self.history.known(copy.sha256, self.setup.fingerprint)) is None:
                     self._record(rollback)
                     rollback = None

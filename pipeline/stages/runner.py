@@ -28,7 +28,7 @@ from jostle.pipeline.stages.reference import (
 )
 from jostle.pipeline.stages.refits import Filling, check_refits, run_refits
 from jostle.pipeline.stages.sweep import run_sweep
-from jostle.pipeline.study.plan import Needs
+from jostle.pipeline.study.plan import Needs, block_cost
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.sweep import SettingGrid
 from jostle.storage.files import temporary_folder
@@ -234,7 +234,9 @@ class _Stages:
 
     def layout(self, settings: int) -> Layout:
         root = self.store.root()
-        layout = self.request.layout(self.scheduler.workers, root.choice, settings)
+        layout = self.request.layout(
+            self.scheduler.workers, root.choice, block_cost(self.store, settings)
+        )
         layout = replace(layout, parameters=root.parameters)
         if root.block is None:
             return layout

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from jostle.errors import InputError
-from jostle.storage.store import ORIGINAL, Layout
+from jostle.storage.store import ORIGINAL, Layout, Store
 from jostle.storage.wording import count
 from jostle.tasks.engines.snapshots import most_numbers
 from jostle.tasks.sampling.null import MOST_PAIRED
@@ -18,6 +18,7 @@ BLOCK_LABELS = 2**18
 BLOCK_BYTES = 192 * 2**20
 FEWEST_BLOCKS = 32
 BLOCKS_PER_WORKER = 4
+URL_COST = 8
 
 _INTERPRETER_BYTES = 450e6  # With a first run's compiling.
 _REMEDY = "fewer samples or starts"
@@ -34,6 +35,10 @@ def block_shape(
     return max(1, min(spread, BLOCK_LABELS // (starts * cases), fitting // starts)), starts
 
 
+def block_cost(store: Store, settings: int) -> int:
+    return settings * (URL_COST if isinstance(store.location, str) else 1)
+
+
 def make_layout(
     samples: int,
     starts: int,
@@ -42,11 +47,12 @@ def make_layout(
     choices: bool,
     workers: int,
     compiled: bool = True,
-    settings: int = 1,
+    cost: int = 1,
 ) -> Layout:
+    """`cost` is how many times as much a block costs to write as one store's on a disk."""
     # Other estimators are slower, so a worker left alone with the last block wastes more.
     fewest = FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS
-    blocks = max(fewest // settings, BLOCKS_PER_WORKER * workers)
+    blocks = max(fewest // cost, BLOCKS_PER_WORKER * workers)
     shape = block_shape(samples, starts, sum(cases.values()), components, blocks)
     return Layout(samples, starts, *shape, cases, components, choices)
 

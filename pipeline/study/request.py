@@ -47,7 +47,7 @@ class Request:
     def refit_design(self, choice: Choice | None) -> Design:
         return self.design if self.design.study.reselect else self.design.holding(choice)
 
-    def layout(self, workers: int, choice: Choice | None = None, settings: int = 1) -> Layout:
+    def layout(self, workers: int, choice: Choice | None = None, cost: int = 1) -> Layout:
         study, recipe = self.design.study, self.refit_design(choice).recipe
         cases = {name: len(ids) for name, (ids, _) in self.inputs.sets().items()}
         size = study.resamples, self.design.starts
@@ -58,7 +58,7 @@ class Request:
             study.reselect,
             workers,
             recipe.traits.compiled,
-            settings,
+            cost,
         )
 
     def needs(self, layout: Layout, clusters: int | None = None) -> Needs:

@@ -1,7 +1,9 @@
 """The release history: one JSON file, replaced whole, so that a kill leaves the old one."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import count, product
 from string import ascii_uppercase
 from typing import Any
@@ -13,6 +15,8 @@ from jostle.storage.store.verify import ACCIDENT
 
 HISTORY_FORMAT = 1
 _FILE = "history.json"
+_DIGESTS = "fetched.json"
+"""It only saves downloads, and may be deleted."""
 
 
 @dataclass
@@ -67,6 +71,21 @@ class History:
     def save(self) -> None:
         whole = {"jostle_history": HISTORY_FORMAT, "releases": list(map(asdict, self.releases))}
         self.place.write_file(_FILE, json.dumps(whole, indent=1).encode())
+
+    @cached_property
+    def _digests(self) -> dict[str, list[str]]:
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(self.place.read_file(_DIGESTS) or "{}"))
+        return {}
+
+    def digest(self, name: str, tag: str | None) -> str | None:
+        """The SHA-256 of an object that has not changed since it was last fetched."""
+        known = self._digests.get(name)
+        return known[1] if known and tag and known[0] == tag else None
+
+    def note_digest(self, name: str, tag: str, sha256: str) -> None:
+        self._digests[name] = [tag, sha256]
+        self.place.write_file(_DIGESTS, json.dumps(self._digests, indent=1).encode())
 
     def known(self, sha256: str, settings: str) -> Release | None:
         """That content's run, or else its refusal if that still holds."""

@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import sleep, time
@@ -73,6 +73,14 @@ class ReleaseFile:
             with target.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             yield Copy(target, digest)
+
+    def tag(self) -> str | None:
+        """What an object store has for the content. A file's size and time prove nothing."""
+        with suppress(Exception):  # Fetching it will tell what is wrong.
+            info = self.filesystem.info(self.path)
+            if "LastModified" in info and info.get("ETag"):
+                return f"{info['ETag']} {info['size']} {info['LastModified']}"
+        return None
 
     def _stamp(self) -> list[Any]:
         info = self.filesystem.info(self.path)

@@ -57,7 +57,9 @@ def open_backend(location: Path | str | None) -> ZarrStore:
             "query; give the client and the workers their credentials in the environment."
         )
     try:
-        return Objects.from_url(location, storage_options=url_options(location))
+        # To fetch an object in parts, s3fs would first ask for its size.
+        whole = {"max_concurrency": 1} if location.startswith(("s3:", "s3a:")) else {}
+        return Objects.from_url(location, storage_options=url_options(location) | whole)
     except ImportError as error:
         raise missing_package(location, error) from None
     except ValueError as error:

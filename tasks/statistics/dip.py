@@ -63,10 +63,11 @@ def dip(ordered: Floats) -> float:
     size = len(ordered)
     under, over = np.empty(size), np.empty(size)
     under_corner, over_corner = np.empty(size, dtype=np.bool_), np.empty(size, dtype=np.bool_)
-    low, high, worst = 0, size - 1, 0.0
+    # With plain numbers, numba would compile the hull once for each that it meets.
+    low, high, worst, up = int(np.int64(0)), size - 1, 0.0, int(np.int64(1))
     while low < high:
-        _hull(ordered, low, high, 1, under, under_corner)
-        _hull(ordered, low, high, -1, over, over_corner)
+        _hull(ordered, low, high, up, under, under_corner)
+        _hull(ordered, low, high, -up, over, over_corner)
         widest, width = low, 0.0
         for at in range(low, high + 1):
             if (under_corner[at] or over_corner[at]) and over[at] - under[at] > width:

@@ -1,5 +1,6 @@
 """One self-contained HTML page for a run or a comparison. matplotlib loads only to draw one."""
 
+from jostle._collecting import uncollected
 from jostle.pipeline.present.report.layout import render
 from jostle.pipeline.present.report.saving import sealed
 from jostle.pipeline.present.verdict.changes import AlarmRule
@@ -13,7 +14,8 @@ def run_page(run: Stored, title: str | None = None, share: bool = False) -> str:
     from jostle.pipeline.present.report import of_run
 
     run.check_complete()
-    return sealed(render(of_run.page(run.as_known(), title, share)))
+    with uncollected():
+        return sealed(render(of_run.page(run.as_known(), title, share)))
 
 
 def comparison_page(

@@ -1,7 +1,6 @@
 """The best-of-m curve: what would be left of the wobble if one kept the best of m starts."""
 
 from functools import lru_cache
-from math import comb
 
 import numpy as np
 
@@ -11,21 +10,24 @@ from jostle.tasks.arrays import Floats, Ints, ratio
 WORTHWHILE = 0.1
 
 
+def _best_among(m: Ints, among: Ints | int, ranks: int) -> Floats:
+    """(m, rank j from 1): comb(among - j, m - 1) / comb(among, m), each from the one before."""
+    j, m, among = np.arange(1, ranks), m[:, None], np.reshape(among, (-1, 1))
+    steps = ratio((among - j - m + 1).clip(0), among - j, otherwise=0)
+    return np.asarray(np.hstack([ratio(m, among, 0), steps]).cumprod(axis=1) * (m <= among))
+
+
 @lru_cache(maxsize=4)
 def _win_chances(starts: int) -> Floats:
     """(m, rank): the chance that a rank is the best of m starts."""
-    sizes = range(1, starts + 1)
-    return np.array([[comb(starts - j, m - 1) / comb(starts, m) for j in sizes] for m in sizes])
+    return _best_among(np.arange(1, starts + 1), starts, starts)
 
 
 @lru_cache(maxsize=4)
 def _rival_chances(starts: int) -> Floats:
     """(m, rank j). Times rank k's chance to win, the chance that j < k win two sets of m."""
-    chances = np.zeros((starts, starts))
-    for m in range(1, starts // 2 + 1):
-        for j in range(1, starts - m + 1):
-            chances[m - 1, j - 1] = 2 * comb(starts - j - m, m - 1) / comb(starts - m, m)
-    return chances
+    sizes = np.arange(1, starts + 1)
+    return 2 * _best_among(sizes, starts - sizes, starts)
 
 
 def win_chances(usable: Ints, starts: int) -> Floats:

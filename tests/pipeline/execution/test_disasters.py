@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import dask
@@ -379,3 +380,48 @@ def test_brackets_in_a_stores_name_are_no_pattern(site):
     assert_same_run(grown, jostle.run(study(3, 1), TABLE))
     assert not {"sweep", ".jostle-running"} & set(Store("s3://runs/a[1]").entries(""))
     assert Store("s3://runs/a1").read_file("sweep/zarr.json") == b"a neighbour's"
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """Each call that this process makes to the object store, with its key."""
+    from aiobotocore.client import AioBaseClient
+
+    made, call = [], AioBaseClient._make_api_call
+
+    def noting(client, operation, arguments):
+        made.append((operation, arguments.get("Key", arguments.get("Prefix"))))
+        return call(client, operation, arguments)
+
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", noting)
+    return made
+
+
+def test_a_run_in_object_storage_takes_few_requests(site, cli, requests):
+    cli("demo --save-table wine.csv")
+    assert cli("run wine.csv -k 3 --out s3://runs/wine.zarr")[0] == 0
+    assert len(requests) < 1_000
+    requests.clear()
+    assert cli("show s3://runs/wine.zarr")[0] == 0
+    assert len(requests) < 60
+
+
+def test_a_refresh_fetches_only_what_has_changed(site, cli, requests):
+    def fetched():
+        requests.clear()
+        cli("refresh s.toml")
+        return sorted({key for operation, key in requests if operation == "GetObject"})
+
+    def put(name, seed):
+        table = pd.DataFrame(blobs(seed), columns=["a", "b"]).to_csv(index_label="id")
+        site.s3.put_object(Bucket="runs", Key=f"drops/{name}", Body=table.encode())
+
+    Path("s.toml").write_text(
+        '[data]\npath = "s3://runs/drops/*.csv"\nid = "id"\n[method]\nk = 3\n'
+        "[design]\nresamples = 2\n[output]\nreport = false\n"
+    )
+    put("r1.csv", 0), put("r2.csv", 1)
+    assert (fetched(), fetched()) == (["drops/r1.csv", "drops/r2.csv"], [])
+    put("r2.csv", 2)
+    assert fetched() == ["drops/r2.csv"]
+    assert len(json.loads(Path("s-releases/history.json").read_text())["releases"]) == 3
