@@ -64,7 +64,7 @@ def test_a_stored_run_opens_and_verifies(unpacked, name):
     [
         ("selected", "2 data sets drawn from one Gaussian"),
         ("ward", "Each case was labelled at its jittered values."),
-        ("given", "The mixture had full covariances."),
+        ("given", "components with full covariances"),
     ],
 )
 def test_it_gets_its_report(stored, name, words):
@@ -72,7 +72,7 @@ def test_it_gets_its_report(stored, name, words):
     assert command(f"report {name}.zarr") == (0, f"{name}.html\n")
     text = Page(Path(f"{name}.html")).text
     assert words in text
-    assert ("of the standardised features" in text) == ("--no-scale" not in COMMANDS[name])
+    assert ("after standardisation" in text) == ("--no-scale" not in COMMANDS[name])
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -150,11 +150,9 @@ def assignment(run: Stored, table: pd.DataFrame) -> Section:
         "cluster": [str(names[at]) if at >= 0 else "none" for at in places[shown]],
         "membership": numbers(own[shown]),
     }
-    counts = ", ".join(
-        f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)
-    )
-    rest = f", and {(places < 0).sum():,} in none" if (places < 0).any() else ""
-    items: list[str | Grid] = [f"{count(len(table), 'case')}: {counts}{rest}."]
+    counts = [f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)]
+    counts += [f"{(places < 0).sum():,} in none"] if (places < 0).any() else []
+    items: list[str | Grid] = [f"{count(len(table), 'case')}: {', '.join(counts)}."]
     if len(outside := table["case"][table["outside"]]):
         items.append(
             f"Further from every case of the study than any of those is from its nearest, so that "

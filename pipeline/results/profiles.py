@@ -34,12 +34,12 @@ def stored_columns(run: Stored, names: list[str] | None) -> dict[str, Any]:
     if names is None:
         names = every if len(features) <= MOST_UNASKED else list(map(str, others))
     chosen = {name: choose(name, list(map(str, every))) for name in names}
-    if not chosen or None in chosen.values():
-        absent = f"no column {next((n for n, c in chosen.items() if c is None), 'to describe')!r}"
-        raise InputError(
-            f"The run has {absent}; choose among {some(every, 12, repr) or 'none'}, or give a "
-            "table with its ids (--table)."
-        )
+    remedy = "give a table with its ids (--table)"
+    if not chosen:
+        raise InputError(f"The run keeps no column to describe by default; name some, or {remedy}.")
+    for name in (name for name, own in chosen.items() if own is None):
+        among = f"choose among {some(every, 12, repr)}, or " if every else ""
+        raise InputError(f"The run has no column {name!r}; {among}{remedy}.")
     columns = {}
     for name in map(str, chosen.values()):
         if name not in features:
@@ -91,9 +91,9 @@ def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
     fits = (each.aligned(stored) for each in islice(headline_fits(run), MOST_FITS))
     size, places = len(stored.clusters), stored.places(stored["reference"])
     partitions = _stack(places, fits, size)
-    parts = []
+    parts, design = [], run.root.design
     for name, column in columns.items():
-        made = name in run.root.design.features
+        made = name in design.features or design.left_out.get(name) == "reference"
         for level, values, known in _variables(column):
             own, p = _summary(values, partitions, size, level is not None), np.nan
             if not made:

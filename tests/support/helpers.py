@@ -1,7 +1,6 @@
 """Data, estimators and comparisons that several test files use."""
 
 import json
-import os
 import signal
 import time
 from pathlib import Path
@@ -130,7 +129,8 @@ class Unlucky(Halves):
             if self.way == "hang":
                 time.sleep(600)
             elif self.way in ("crash", "killed"):
-                os.kill(os.getpid(), signal.SIGSEGV if self.way == "crash" else signal.SIGKILL)
+                # To this thread: sent to the process, it could let the fit run on meanwhile.
+                signal.raise_signal(signal.SIGSEGV if self.way == "crash" else signal.SIGKILL)
             raise
 
 

@@ -10,6 +10,7 @@ from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.choosing import LEVEL, Recommendation
+from jostle.tasks.statistics.marks import TOO_SMALL
 from jostle.tasks.status import OK, STATUSES
 
 RULE = (
@@ -88,8 +89,11 @@ def _recommended(run: Stored, made: Recommendation, best: int) -> Iterator[str]:
             f"Finer clusters all come back too ({_named(run, [*finer.values()][:4])}), but not all "
             "are shown to be separated: they may be groups that overlap, or slices of one."
         )
-    if table["bic"].count() > 1 and sizes[lowest := int(table["bic"].argmin())] != sizes[best]:
-        yield f"BIC prefers {_named(run, [lowest])}."
+    # BIC compares only fits to the same features, so it is read along one range of K.
+    along = [c for (axis, _), c in sweeps.chains(run).items() if axis == "k"]
+    along = [c for c in sorted(along, key=lambda c: best not in c) if table["bic"][c].count() > 1]
+    if along and sizes[lowest := along[0][table["bic"][along[0]].argmin()]] != sizes[best]:
+        yield f"BIC prefers {_named(run, [lowest])} to the other values of k."
     chain = next((c for (axis, _), c in sweeps.chains(run).items() if axis and best in c), None)
     if chain and len(chain) > 1 and sizes[best] == sizes[chain].max():
         yield "No finer setting was tried; try a wider range."
@@ -127,6 +131,9 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
         "recurrence": numbers(table["recurrence"], ".3f"),
         "weakest": numbers(table["lowest_recurrence"]),
     }
+    if "weakest_verdict" in table:
+        barred = table["weakest_verdict"].map({"void": "void", TOO_SMALL: "tiny"})
+        columns["weakest"] = list(barred.fillna(pd.Series(columns["weakest"])))
     if full:
         columns["error"] = numbers(table["recurrence_error"], ".3f")
     optional = {

@@ -240,3 +240,14 @@ def test_the_consensus_for_every_k_is_consensusclusterpluss():
         close(items, np.array(theirs["item_consensus"], dtype=float)[:, order], atol=1e-6)
         means = np.array(theirs["cluster_consensus"], dtype=float)[order]
         close(ours.table("consensus_classes").cluster_consensus, means, atol=1e-6)
+
+
+def test_bic_is_not_compared_between_methods_and_a_tiny_cluster_is_named():
+    data, sweep = np.r_[DATA / 1000, [[0.5, 0.5]]], {"k": [2, 3]}
+    methods = {"gmm": study(jostle.GaussianMixture(2)).estimator}
+    methods["small"] = make_pipeline(jostle.GaussianMixture(2, reg_covar=1e-12))
+    result = jostle.run(study(jostle.KMeans(3)), data[:-1], sweep=sweep | {"method": methods})
+    table = result.table("sweep").set_index("setting")
+    assert table.bic["small, k = 2"] < table.bic["gmm, k = 3"] < table.bic["gmm, k = 2"]
+    assert "BIC prefers" not in said(result)
+    assert said(jostle.run(study(jostle.Hierarchical(2)), data, sweep=sweep)).count(" tiny ") == 2

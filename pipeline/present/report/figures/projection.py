@@ -118,7 +118,11 @@ class ShownCases:
             return Map(self.rows, values, (names[0], names[1]))
         points, shares = principal_components(self._centred, 2)
         first, second = (f"PC{i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares))
-        about = "The first two principal components. Clusters that overlap here may lie apart."
+        which = "standardised " * (self.standardised or "level" in self.stored)
+        about = (
+            f"The first two principal components of the {which}features. "
+            "Clusters that overlap here may lie apart."
+        )
         return Map(self.rows, points, (first, second), about)
 
     def _scaled(self) -> Map:
