@@ -99,7 +99,7 @@ def speed(_):
         asked = jostle.Study(
             make_pipeline(jostle.Hierarchical(2)), resampling=jostle.Subsample(0.8), resamples=50
         )
-        began, store = time.perf_counter(), Path(folder, f"{len(values)}.zarr")
+        began, store = time.perf_counter(), Path(tempfile.mkdtemp(dir=folder), "run.zarr")
         options = {"sweep": {"k": range(2, 9)}, "consensus": True, "workers": 1}
         result = jostle.run(asked, values, store=store, **options)
         fitted = time.perf_counter()
@@ -109,9 +109,16 @@ def speed(_):
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         np.savetxt(Path(folder, "table.txt"), table)
         script = ["Rscript", "-e", PEER.format(folder=Path(folder).as_posix()).strip()]
-        theirs = float(subprocess.run(script, capture_output=True, check=True).stdout)
         ours(table[:100], folder)
-        run, whole = ours(table, folder)
+        turns = [
+            (
+                float(subprocess.check_output(script, stderr=subprocess.DEVNULL)),
+                *ours(table, folder),
+            )
+            for _ in range(3)
+        ]
+    theirs, run, whole = np.median(turns, axis=0)
+    print("Ratios of three turns:", *(f"{each[0] / each[2]:.1f}" for each in turns))
     print(f"ConsensusClusterPlus {theirs:.1f} s; jostle {whole:.1f} s, of which the report takes")
     print(f"{whole - run:.1f} s; ratio {theirs / whole:.1f}")
 

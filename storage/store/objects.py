@@ -162,7 +162,8 @@ def read_file(path: str) -> bytes | None:
 def write_file(path: str, content: bytes) -> None:
     """Whole or not at all, by way of the name that zarr would use."""
     partial = f"{path.removesuffix('.json')}.{uuid.uuid4().hex}.partial"
-    os.makedirs(path.rpartition("/")[0], exist_ok=True)  # noqa: PTH103
+    if not os.path.isdir(folder := path.rpartition("/")[0]):  # noqa: PTH112
+        os.makedirs(folder, exist_ok=True)  # noqa: PTH103
     try:
         with open(partial, "wb") as file:  # noqa: PTH123
             file.write(content)

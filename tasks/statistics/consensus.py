@@ -41,7 +41,7 @@ def _fill(labels: Labels, first: int, matrix: Array, tally: Floats) -> None:
                 tally[0] += counted[case] < 10 * together[case] < 9 * counted[case]
                 tally[1] += 1
             if case != first + row:
-                tally[2 + max(0, BINS * together[case] - 1) // max(1, counted[case])] += 1
+                tally[2 + int(max(0, BINS * together[case] - 0.5) / max(1, counted[case]))] += 1
 
 
 def consensus_partition(

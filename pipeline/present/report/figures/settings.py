@@ -81,6 +81,7 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
 
 
 def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: bool = True) -> Axes:
+    """Of several side by side, only the first is `keyed` with a scale and names."""
     if "order" not in (matrix := run.consensus):
         raise Unavailable(_NO_MATRIX)
     every = matrix["order"]
@@ -95,9 +96,13 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
         inks = to_rgba_array([*map(colour, range(codes.max() + 1)), NOISE_COLOUR])[codes]
         extent = -0.5, size - 0.5, (0.75 - row) * height, -row * height
         ax.imshow(inks[None], extent=extent, **drawn)  # type: ignore[arg-type]
+    ax.axis((-0.5, size - 0.5, size - 0.5, -len(bars) * height))
+    if not keyed:
+        ax.set_axis_off()
+        return ax
     middles = (0.375 - np.arange(1, len(bars) + 1)) * height
     ax.set_yticks(middles, style.labels(bars), fontsize="x-small", **style.PLAIN)
-    ax.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -len(bars) * height), xticks=[])
+    ax.set_xticks([])
     ax.set_xlabel(
         f"{len(every):,} cases" if size == len(every) else f"{size} of {len(every):,} cases"
     )
@@ -109,7 +114,7 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
         for name, column in known.items()
         for code, level in enumerate(column.cat.categories)
     ]
-    if keys and keyed:
+    if keys:
         patches, names = [Patch(color=ink) for _, ink in keys], [name for name, _ in keys]
         style.plain_legend(ax, patches, names, "", loc="upper left", bbox_to_anchor=(0, -0.06))
     return ax
