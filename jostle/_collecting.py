@@ -1,5 +1,6 @@
 """Python's collector walks all that the libraries hold whenever many small objects are made."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,3 +25,4 @@ def importing() -> Iterator[None]:
         yield
         if not gc.get_freeze_count():
             gc.freeze()
+            atexit.register(gc.freeze)  # Nor need anything be, on the way out.

@@ -12,17 +12,20 @@ import numba
 from llvmlite import binding
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _Cache: Any = FunctionCache
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _OptionalCache(_Cache):  # type: ignore[misc]
     """A full disk or a cut file costs a compilation, and nothing else."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # numba's own method would load its whole compiler as well.
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         with suppress(OSError):
             self.flush()
         return None
@@ -37,12 +40,24 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         function.__qualname__ += f"_{_edition(function)}"
-        compiled: Any = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        compiled: Any = numba.njit(**_OPTIONS | options)(function)
         with suppress(RuntimeError):  # No folder is writable, so every process compiles for itself.
             compiled._cache = _OptionalCache(function)
         return cast(Function, compiled)
 
     return decorate
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Whether a kernel has a cache, and is not yet in it."""
+    if compiled.signatures or not (folder := compiled.stats.cache_path):
+        return False
+    return not any(Path(folder).glob(f"*{compiled.py_func.__qualname__}*.nbc"))
+
+
+def compile_for(compiled: Any, *arguments: Any) -> None:
+    """Compile for arguments of these types, without a call."""
+    compiled.compile(tuple(map(numba.typeof, arguments)))
 
 
 def _edition(function: Callable[..., Any]) -> str:

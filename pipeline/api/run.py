@@ -70,7 +70,7 @@ def run(
     store : path or URL, optional
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
-    scheduler : "threads", "processes", "sync", address, scheduler file or dask.distributed.Client
+    scheduler : "threads", "auto", "processes", "sync", address, scheduler file or Dask Client
         Where the graph runs. It does not change the numbers.
     workers : int, optional
         The number of threads or local processes. By default, one for each core. With a

@@ -10,7 +10,6 @@ from sklearn.datasets import load_wine
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.cli.printing import print_sections, print_verdict
-from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import open_scheduler
@@ -85,6 +84,8 @@ def _report(store: Store) -> str:
     """Write it, and say where. The run is stored by now, so a failure here is only a warning."""
     if store.location is None:
         return " Add --out demo.zarr to keep the run and get its HTML report."
+    from jostle.pipeline.cli.reporting import report_beside
+
     try:
         return f" The report is {report_beside(store)}"
     except (InputError, OSError) as error:

@@ -18,6 +18,7 @@ class Graph:
         self.work: dict[Any, int] = {}  # How far each task moves the progress bar.
         self.receivers: dict[Any, Callable[[Any], None]] = {}
         """What the client does with a task's result when it comes."""
+        self.fitting: list[Any] = []  # The tasks that run the user's estimator.
         self._token = uuid.uuid4().hex
 
     def share(self, value: Any) -> TaskRef:
@@ -31,21 +32,26 @@ class Graph:
         function: Callable[..., Any],
         *arguments: Any,
         work: int = 0,
+        fits: bool = False,
         then: Callable[[Any], None] | None = None,
     ) -> TaskRef:
         """A task. Arguments that are references become its dependencies."""
         key = self._key(function.__name__.strip("_").replace("_", "-"))
-        self.nodes[key] = Task(key, _call, function, *arguments)
+        self.nodes[key] = Task(key, call, function, *arguments)
         if work:
             self.work[key] = work
+        if fits:
+            self.fitting.append(key)
         if then is not None:
             self.receivers[key] = then
         return TaskRef(key)
 
+    def shared(self) -> dict[Any, Any]:
+        return {key: node.value for key, node in self.nodes.items() if isinstance(node, DataNode)}
+
     def pack(self) -> None:
         """Make what is shared fit to travel."""
-        shared = {key: node.value for key, node in self.nodes.items() if isinstance(node, DataNode)}
-        self.nodes |= {key: DataNode(key, parcel) for key, parcel in packed(shared).items()}
+        self.nodes |= {key: DataNode(key, each) for key, each in packed(self.shared()).items()}
 
     def with_ends(self) -> tuple[dict[Any, GraphNode], dict[Any, Any]]:
         """All nodes with an empty task after each wanted one, and which task each of those follows.
@@ -69,7 +75,8 @@ def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode]
     return {new: nodes[old].substitute(names, key=new) for old, new in names.items()}, names[key]
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What every task does."""
     with one_thread():
         return function(*(each.value if isinstance(each, Parcel) else each for each in arguments))
 

@@ -224,9 +224,9 @@ def client_for(choice: Any, workers: int) -> Iterator[Any]:
             yield client
     else:
         raise InputError(
-            "The scheduler must be threads, processes, sync, slurm (as a flag), an address such as "
-            "tcp://host:8786, "
-            f"a scheduler file that exists, or a dask.distributed Client, not {choice!r}."
+            "The scheduler must be auto, threads, processes, sync, slurm (as a flag), an address "
+            "such as tcp://host:8786, a scheduler file that exists, or a dask.distributed Client, "
+            f"not {choice!r}."
         )
 
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 import dask
@@ -15,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from jostle.errors import whole_number
 from jostle.pipeline.execution.graph import Graph
+from jostle.pipeline.execution.helping import Helpers
 from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
@@ -30,6 +32,7 @@ class Scheduler:
     """Runs graphs in this process."""
 
     shares_memory = True
+    worth_children = inf  # Seconds that a stage must have left for its fits to leave the threads.
     doing = BUSY  # What explains a stall, as far as is known.
 
     def __init__(self, workers: int, progress: Progress, threads: bool = True) -> None:
@@ -69,6 +72,8 @@ class Scheduler:
             finished(key, value)
 
         nodes, ends = graph.with_ends()
+        if self.worth_children < inf:
+            nodes |= Helpers(graph, self.workers, self.worth_children).tasks()
         callbacks = [(None, None, None, after_task, None)]
         with one_thread(), _each_warning_once(self._heard):
             if not self.threads:
@@ -110,8 +115,8 @@ def open_scheduler(
     One that is `dry` is only asked about its workers.
     """
     count = CPU_COUNT if workers is None else whole_number("workers", workers, 1, 4096)
-    if isinstance(choice, str) and choice in ("threads", "sync"):
-        yield Scheduler(count if choice == "threads" else 1, progress, choice == "threads")
+    if isinstance(choice, str) and choice in ("auto", "threads", "sync"):
+        yield Scheduler(1 if choice == "sync" else count, progress, choice != "sync")
         return
     if choice == "processes" and dry:
         yield _Unstarted(count, progress)

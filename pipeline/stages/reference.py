@@ -131,7 +131,7 @@ def _fit_all_starts(
         shared = graph.share(job), graph.share(recipe)
         for part in parts:
             keep = partial(by_first.__setitem__, part.start)
-            graph.add(fit_reference, *shared, part, work=len(part), then=keep)
+            graph.add(fit_reference, *shared, part, work=len(part), fits=True, then=keep)
         scheduler.run(graph, "Reference")
 
     fit([range(1)])

@@ -49,7 +49,9 @@ def run_refits(cubes: list[Filling], scheduler: Scheduler, title: str) -> set[in
             tasks[key, batch].append((shared, (place, owner, block), fits))
     for parts in tasks.values():
         shared_ones, orders, counts = zip(*parts, strict=True)
-        graph.add(refit_blocks, orders, *shared_ones, work=sum(counts), then=refusing.update)
+        graph.add(
+            refit_blocks, orders, *shared_ones, work=sum(counts), fits=True, then=refusing.update
+        )
     scheduler.run(graph, title)
     return refusing
 

@@ -6,18 +6,20 @@ anywhere.
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError, JostleWarning, MachineError
 from jostle.pipeline.execution.attempts import TIMED_OUT
+from jostle.pipeline.execution.helping import worth_children
 from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
+from jostle.pipeline.execution.warming import warmed
 from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.reductions import reduce_cube
 from jostle.pipeline.stages.reference import (
@@ -52,13 +54,25 @@ def carry_out(
     designs = [request.design, *(each.design for each in (grid.settings if grid else ()))]
     for message in dict.fromkeys(m for each in designs for m in each.warnings(request.inputs)):
         warnings.warn(message, JostleWarning, stacklevel=3)
-    with open_scheduler(scheduler, workers, reporter) as opened, reporter.compile_notice():
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_scheduler(scheduler, workers, reporter))
+        stack.enter_context(reporter.compile_notice())
+        if opened.shares_memory and opened.workers > 1 and _fits_mixtures(request):
+            stack.enter_context(warmed())
+        if scheduler == "auto":
+            opened.worth_children = worth_children(request, store, opened.workers)
         if store.location is not None or opened.shares_memory:
             _fill(request, store, opened)
             return
         with temporary_folder() as folder:
             _fill(request, shared := Store(folder), opened)
             shared.copy_to(store)
+
+
+def _fits_mixtures(request: Request) -> bool:
+    traits = request.design.recipe.traits
+    ours = traits.keeps_parameters or request.design.search != "off"
+    return ours and not traits.latent and any(model.family for model in traits.models)
 
 
 def _fill(request: Request, store: Store, scheduler: Scheduler) -> None:

@@ -129,7 +129,9 @@ def _null_graph(
         needed = [ref for trial, own in group for ref in (recipes[trial.setting][1], own)]
         starts = sum(each for _, each in asked)
         blocks = [
-            graph.add(trial_refits, shared, part, asked, *needed, work=len(part) * starts)
+            graph.add(
+                trial_refits, shared, part, asked, *needed, work=len(part) * starts, fits=True
+            )
             for part in cut(samples, size)
         ]
         for place, (trial, reference) in enumerate(group):

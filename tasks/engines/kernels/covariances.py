@@ -10,7 +10,7 @@ import numpy as np
 
 from jostle.tasks.arrays import Floats
 from jostle.tasks.engines.kernels.families import EQUAL, IDENTITY, VARIABLE
-from jostle.tasks.engines.vectors.compiling import helper
+from jostle.tasks.engines.vectors.compiling import cached_helper, helper, inlined_helper
 
 Rules = tuple[int, int, int]
 
@@ -20,7 +20,7 @@ _SETTLED = 1e-12
 _ALIGNED = 1e-9  # Looser, since sweeps are dear and every M-step makes at least one more.
 
 
-@helper
+@cached_helper
 def constrain(
     weights: Floats,
     scatter: Floats,
@@ -121,7 +121,7 @@ def _share_shape(weights: Floats, variances: Floats, volumes: Floats, shape: Flo
             variances[k, j] = volumes[k] * shape[j]
 
 
-@helper
+@inlined_helper
 def _constrain_along_axes(
     weights: Floats, ridge: float, rules: Rules, axes: Floats, room: Floats, matrices: Floats
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jostle.tasks.arrays import Floats
-from jostle.tasks.engines.vectors.compiling import helper
+from jostle.tasks.engines.vectors.compiling import cached_helper, helper
 
 SOUND, LIFTED, BROKEN = range(3)
 
@@ -12,7 +12,7 @@ _FIRST_LIFT, _LAST_LIFT = 1e-10, 1e3
 _RESOLUTION = 1e-15  # A few units in the last place of a float64.
 
 
-@helper
+@cached_helper
 def factorise(covariances: Floats, factors: Floats) -> int:
     """Set factors (K, m, d) to the inverses of the lower Cholesky factors of the covariances.
 
@@ -73,7 +73,7 @@ def log_constants(weights: Floats, factors: Floats, out: Floats) -> None:
         out[k] = total
 
 
-@helper
+@cached_helper
 def has_collapsed(weights: Floats, means: Floats, covariances: Floats, factors: Floats) -> bool:
     """Say whether any of covariances (K, m, d), fitted without a ridge, is singular.
 

@@ -16,14 +16,19 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[
 _EDITION = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
-def engine_kernel(function: Function) -> Function:
+def engine_kernel(function: Function, **options: Any) -> Function:
     """Make a kernel whose cached code is dropped when any file of kernels or vectors changes.
 
     numba watches only the kernel's own file, and would go on running an old helper after an
     upgrade. It names the cache after the function, so the name carries a hash of the sources.
     """
     function.__qualname__ += f"_{_EDITION}"
-    return kernel()(function)
+    return kernel(**options)(function)
+
+
+def cached_helper(function: Function) -> Function:
+    """Mark a large helper that one process may compile for another."""
+    return engine_kernel(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def helper(function: Function) -> Function:

@@ -40,7 +40,8 @@ class Profiles:
         listed = np.concatenate([np.column_stack([fits, fits]), pairs]).astype(np.int64, order="C")
         times = np.concatenate([uses, np.full(len(pairs), -2.0)])
         cases, blocks = np.zeros(len(self.sizes)), np.zeros((clusters + 1, clusters + 1))
-        joined = _joined(self.codes, self.reference, self.sizes, listed, times, cases, blocks)
+        codes = self.codes, int(self.codes.max()) + 1
+        joined = _joined(*codes, self.reference, self.sizes, listed, times, cases, blocks)
         counts = joined[pairs[:, 0]] + joined[pairs[:, 1]] - 2 * joined[len(fits) :]
         return counts, cases[self.of_case], (blocks + np.triu(blocks, 1).T)[1:, 1:]
 
@@ -105,10 +106,10 @@ def _first_alike(codes: Labels, reference: Labels) -> Array:
     return first
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _by_code(codes: Labels, order: Array, ends: Array) -> None:
     """A stable counting sort: the profiles with code k end at `order[ends[k]]`."""
-    ends[:] = 0
+    ends.fill(0)
     for code in codes:
         ends[code] += 1
     position = 0
@@ -122,6 +123,7 @@ def _by_code(codes: Labels, order: Array, ends: Array) -> None:
 @kernel()
 def _joined(
     codes: Labels,
+    width: int,
     reference: Labels,
     sizes: Floats,
     pairs: Array,
@@ -134,7 +136,7 @@ def _joined(
     One cluster of the first fit is taken at a time and split by the second fit, so no table of
     clusters by clusters is built and thousands of them cost no more than a few.
     """
-    width, profiles = codes.max() + 1, codes.shape[1]
+    profiles = codes.shape[1]
     order, ends = np.empty(profiles, dtype=np.int64), np.empty(width, dtype=np.int64)
     cell, latest = np.zeros(width), np.full(width, -1)
     # A piece is the part of a cell in one reference cluster; each points to the cell's previous.
