@@ -2,7 +2,7 @@
 
     python -m benchmarks --apogee apogee_dr19.parquet
 
-Run nothing else meanwhile. It takes about half an hour on two cores, and needs Linux.
+Run nothing else meanwhile. It takes about an hour on two cores, and needs Linux.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 
-PARTS = ("studies", "clusterboot", "scale", "start", "kernels")
+PARTS = ("studies", "clusterboot", "scale", "largest", "start", "kernels")
 # These hold OpenBLAS to an old kernel, which would slow only the baseline.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -45,6 +45,7 @@ def main():
         "studies": lambda: studies.report(apogee, options.study, options.whole),
         "clusterboot": lambda: clusterboot.report(apogee),
         "scale": scale.report,
+        "largest": scale.largest,
         "start": start.report,
         "kernels": kernels.report,
     }

@@ -7,10 +7,16 @@ import sys
 import tempfile
 import time
 
+LIBRARIES = "import gc; gc.disable(); import dask, numba, sklearn.cluster, zarr; gc.freeze()"
+
 
 def timed(*arguments, **environment):
+    return python("-m", "jostle", *arguments, **environment)
+
+
+def python(*arguments, **environment):
     began = time.perf_counter()
-    command = [sys.executable, "-m", "jostle", *arguments]
+    command = [sys.executable, *arguments]
     done = subprocess.run(
         command, env=os.environ | environment, capture_output=True, check=True, text=True
     )
@@ -23,9 +29,11 @@ def report():
         "(under 0.5)"
     )
     with tempfile.TemporaryDirectory() as cache:
-        for state in ("first", "second"):
-            seconds, messages = timed("demo", NUMBA_CACHE_DIR=cache)
-            notice = "with" if "Compiling" in messages else "without"
-            print(
-                f"jostle demo, {state} run after installing: {seconds:.1f} s, {notice} the notice"
-            )
+        seconds, messages = timed("demo", NUMBA_CACHE_DIR=cache)
+        notice = "with" if "Compiling" in messages else "without"
+        print(f"jostle demo, first run after installing: {seconds:.1f} s, {notice} the notice")
+        later = statistics.median(timed("demo", NUMBA_CACHE_DIR=cache)[0] for _ in range(5))
+    libraries = statistics.median(python("-c", LIBRARIES)[0] for _ in range(5))
+    print(
+        f"jostle demo after that: {later:.1f} s; importing its libraries alone: {libraries:.1f} s"
+    )

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 import jostle
 from benchmarks import data
 from benchmarks.loop import run_loop
-from jostle.pipeline.execution.remote import client_for
 
 WORKERS = 2
 REFERENCE_STARTS = 20
@@ -35,7 +33,7 @@ class Contest:
     """The loop runs this many of the samples, and its time is scaled up by the number of fits."""
     floor: float
     aim: float
-    processes: bool = False
+    scheduler: str = "threads"
     search: str = "off"
 
 
@@ -57,11 +55,9 @@ def contests(apogee):
     means = jostle.KMeans(6, **KMEANS), cluster.KMeans(6, **KMEANS)
     yield Contest("APOGEE, k-means, K = 6", apogee, *means, 100, 8, 100, 4, 8)
     theirs = mixture.GaussianMixture(4)
-    same = Contest(
-        "APOGEE, scikit-learn's mixture, threads", apogee, theirs, theirs, 50, 8, 50, 0.95, 1.1
-    )
-    yield same
-    yield replace(same, title="APOGEE, scikit-learn's mixture, processes", processes=True)
+    title = "APOGEE, scikit-learn's mixture"
+    same = Contest(f"{title}, as on the command line", apogee, theirs, theirs, 50, 8, 50, 0.95, 1.1)
+    yield replace(same, scheduler="auto")
 
 
 def run_ours(
@@ -82,20 +78,8 @@ def run_ours(
 
 
 def compete(contest, whole):
-    with ExitStack() as stack:
-        where = (
-            {"scheduler": stack.enter_context(client_for("processes", WORKERS))}
-            if contest.processes
-            else {}
-        )
-        seconds, fits = run_ours(
-            contest.ours,
-            contest.table,
-            contest.samples,
-            contest.starts,
-            search=contest.search,
-            **where,
-        )
+    size, how = (contest.samples, contest.starts), {"scheduler": contest.scheduler}
+    seconds, fits = run_ours(contest.ours, contest.table, *size, search=contest.search, **how)
     shared = contest.samples if whole else contest.loop_samples
     references = max(1, REFERENCE_STARTS * shared // contest.samples)
     loop = run_loop(

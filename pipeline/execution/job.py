@@ -3,6 +3,7 @@
 import socket
 import threading
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,12 +12,13 @@ from jostle.pipeline.study.inputs import load_frame
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import Store, set_group
 from jostle.storage.store.provenance import build
-from jostle.tasks.arrays import Values
+from jostle.tasks.arrays import Values, is_dense
 from jostle.tasks.sampling.resampling import Frame, Resampling, Sample, Sampler
 from jostle.tasks.seeds import Purpose, generator
 
 _loading = threading.Lock()
 _abandoned: set[str] = set()
+_at_hand: dict[str, dict[str, Values]] = {}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Job:
     build: str = field(default_factory=build)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    def lend(self, values: Mapping[str, Values]) -> None:
+        """Let this process's threads use the client's dense sets, and not a second copy."""
+        _at_hand[self.token] = {name: each for name, each in values.items() if is_dense(each)}
+
     def data(self) -> WorkerData:
         with _loading:
             return _load(self)
@@ -55,6 +61,7 @@ class Job:
 
     def end(self) -> None:
         _abandoned.add(self.token)
+        _at_hand.pop(self.token, None)
         _load.cache_clear()
 
 
@@ -63,7 +70,8 @@ def _load(job: Job) -> WorkerData:
     # A worker that joined late has missed the check before the run.
     if problem := worker_problem(job.build, job.store):
         raise InputError(f"A worker on {socket.gethostname()} {problem}.")
-    sets = [load_values(job.store, set_group(name)) for name in job.sets]
+    lent = _at_hand.get(job.token, {})
+    sets = [lent[n] if n in lent else load_values(job.store, set_group(n)) for n in job.sets]
     frame = load_frame(job.store)
     return WorkerData(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
 

@@ -1,14 +1,13 @@
 """The last stage: reduce the cube to its summaries, without ever holding it whole.
 
-A few tasks, the *lanes*, each stream through a run of samples. Their number and their order
+Tasks called *lanes* each stream through a run of samples. Their number and their order
 depend on the cube's shape alone, so every scheduler adds the same numbers in the same order.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from importlib import import_module
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,14 @@ from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.consensus import add_consensus
 from jostle.pipeline.stages.evidence import add_evidence
+from jostle.pipeline.study import plan
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, Layout, Root, Store, cut, set_group
 from jostle.storage.store.cube import DRAWS
 from jostle.storage.store.variables import CHALLENGERS, SET, STATISTICS
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Labels, Mask
+from jostle.tasks.arrays import NO_LABEL, Array, Labels, Mask, Values
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics.overlap import encode
 from jostle.tasks.statistics.summaries import feature_means
@@ -33,10 +33,7 @@ from jostle.tasks.statistics.tally import Asked, Slab, Subject, Tally, Totals, c
 from jostle.tasks.statistics.variance.all_pairs import Ring, compare_fits
 
 SLAB_LABELS = 2**19
-LANE_LABELS = 2**25
-LANES = (8, 64)
-
-
+MERGED_AT_ONCE = 8
 MOST_EXAMINED = 200
 
 
@@ -62,6 +59,7 @@ class SetReader:
     rings: list[Ring]  # Of the starts, and with challengers of the best-known fits.
     asked: Asked
     partial_labels: bool
+    job: Job | None
 
     @property
     def layout(self) -> Layout:
@@ -77,18 +75,26 @@ class SetReader:
 
     def subject(self, with_values: bool = True) -> Subject:
         read, rivals = partial(self.store.read, self.group), None
-        values = load_values(self.store, self.group) if with_values and self._has_means else None
+        values = self._values() if with_values and self._has_means else None
         if len(self.layouts) > 1 and with_values:
             known = partial(self.store.read, "search")
             rivals = (known("plain_labels"), known("labels", 0)) if self.name == ORIGINAL else ()
-        coded = values is not None and self.store.has(self.group, "level")
-        levels = read("level_feature") if coded else None
+        levels = read("level_feature") if values is not None and self._has_levels else None
         return Subject(read("reference"), read("cluster"), values, self.asked, rivals, levels)
 
     def labels(self, rows: slice, cubes: int = 2) -> Labels:
         groups = (layout.prefix + self.group for layout in self.layouts[:cubes])
         parts = [self.store.read(group, "labels", rows) for group in groups]
         return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
+
+    def _values(self) -> Values:
+        if self.job is None or self.name not in self.job.sets:
+            return load_values(self.store, self.group)
+        return self.job.data().sets[self.job.sets.index(self.name)]
+
+    @cached_property
+    def _has_levels(self) -> bool:
+        return self.store.has(self.group, "level")
 
     @property
     def _has_means(self) -> bool:
@@ -156,8 +162,8 @@ def reduce_cube(
             rings.append(
                 Ring.of(usable, roles.best_known.argmax(axis=1)[:, None], False, cases * starts**2)
             )
-        asked = questions.asked(name == ORIGINAL)
-        _add_set(graph, SetReader(store, name, layouts, roles, rings, asked, partial_labels))
+        asked, job = questions.asked(name == ORIGINAL), fitted[0] if fitted else None
+        _add_set(graph, SetReader(store, name, layouts, roles, rings, asked, partial_labels, job))
     if fitted is not None:
         add_evidence(graph, *fitted, layouts, roles.headline & roles.usable)
     if questions.consensus is not None:
@@ -183,10 +189,12 @@ def _add_set(graph: Graph, source: SetReader) -> None:
     shared = graph.share(source)
 
     def over_lanes(task: Callable[..., Tally], samples: int, *more: int) -> TaskRef:
-        wanted = int(np.clip(samples * source.labels_per_sample // LANE_LABELS, *LANES))
-        lanes = cut(range(samples), ceil(samples / wanted))
+        lanes = plan.lanes(samples, source.layout.starts, source.layout.cases[source.name])
         tallies = [graph.add(task, shared, lane, *more, work=len(lane)) for lane in lanes]
-        return reduce(partial(graph.add, merge), tallies)
+        while len(tallies) > 1:  # A chain would hold a cluster up, and pairs fill a laptop.
+            runs = cut(range(len(tallies)), MERGED_AT_ONCE)
+            tallies = [reduce(partial(graph.add, merge), tallies[r.start : r.stop]) for r in runs]
+        return tallies[0]
 
     fits = over_lanes(tally_fits, source.layout.samples)
     pairs = [over_lanes(tally_pairs, len(each.samples), at) for at, each in enumerate(source.rings)]

@@ -15,6 +15,7 @@ from jostle.pipeline.stages.search import Searched, run_search, save_search
 from jostle.pipeline.study.columns import Given, check_cluster_count
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
+from jostle.pipeline.study.plan import tasks_per_worker
 from jostle.storage.store import COMMON, Store, cut, set_group
 from jostle.storage.store.root import Choice, ReferenceRecord, SearchRecord
 from jostle.tasks import status
@@ -126,17 +127,26 @@ def _fit_all_starts(
 ) -> tuple[list[Fit], list[Labels]]:
     by_first: dict[int, tuple[list[Fit], list[Labels]]] = {}
 
+    def keep(first: int, done: tuple[list[Fit], list[Labels]]) -> None:
+        """Only the best so far keeps its labels."""
+        by_first[first] = done
+        every = [fit for _, (fits, _) in sorted(by_first.items()) for fit in fits]
+        best = every[choosing.best_start(every)]
+        for fits, _ in by_first.values():
+            fits[:] = [replace(f, labels=[]) if f.labels and f is not best else f for f in fits]
+
     def fit(parts: list[range]) -> None:
         graph = Graph()
         shared = graph.share(job), graph.share(recipe)
         for part in parts:
-            keep = partial(by_first.__setitem__, part.start)
-            graph.add(fit_reference, *shared, part, work=len(part), fits=True, then=keep)
+            then = partial(keep, part.start)
+            graph.add(fit_reference, *shared, part, work=len(part), fits=True, then=then)
         scheduler.run(graph, "Reference")
 
     fit([range(1)])
     if starts > 1 and choosing.needs_more_starts(by_first[0][0][0]):
-        fit(cut(range(1, starts), max(1, (starts - 1) // (4 * scheduler.workers))))
+        tasks = tasks_per_worker(job.store, 4) * scheduler.workers
+        fit(cut(range(1, starts), max(1, (starts - 1) // tasks)))
     parts = [by_first[first] for first in sorted(by_first)]
     return [fit for fits, _ in parts for fit in fits], [each for _, some in parts for each in some]
 

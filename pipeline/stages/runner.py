@@ -85,6 +85,7 @@ def _fill(request: Request, store: Store, scheduler: Scheduler) -> None:
         with Lease(store) as lease:
             scheduler.watch = lease.check
             store.refresh()
+            job.lend(request.inputs.values)
             _complete(_Stages(request, job, scheduler))
     finally:
         job.end()

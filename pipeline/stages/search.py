@@ -12,6 +12,7 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.study.design import Design
+from jostle.pipeline.study.plan import tasks_per_worker
 from jostle.storage.store import Store
 from jostle.storage.store.root import Choice, SearchRecord
 from jostle.tasks import status
@@ -57,7 +58,7 @@ def run_search(
         graph, done = Graph(), dict[int, list[Any]]()
         shared = [graph.share(each) for each in (job, *recipes)]
         # Each task preprocesses all cases, so there are no more than keep the workers busy.
-        tasks = min(len(steps), 2 * scheduler.workers)
+        tasks = min(len(steps), tasks_per_worker(job.store, 2) * scheduler.workers)
         for at in range(tasks):
             own, keep = steps[at::tasks], partial(done.__setitem__, at)
             graph.add(take_steps, *shared, at, graph.share(own), work=len(own), then=keep)

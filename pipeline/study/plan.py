@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from jostle.errors import InputError
-from jostle.storage.store import ORIGINAL, Layout, Store
+from jostle.storage.store import ORIGINAL, Layout, Store, cut
 from jostle.storage.wording import count
 from jostle.tasks.engines.snapshots import most_numbers
 from jostle.tasks.sampling.null import MOST_PAIRED
@@ -19,6 +19,11 @@ BLOCK_BYTES = 192 * 2**20
 FEWEST_BLOCKS = 32
 BLOCKS_PER_WORKER = 4
 URL_COST = 8
+
+LANES = (8, 512)
+LANE_LABELS = 2**22
+LANE_FITS = 32  # A lane's sums weigh about as much as the labels of so many fits.
+LARGE_SET = 2**21
 
 _INTERPRETER_BYTES = 450e6  # With a first run's compiling.
 _REMEDY = "fewer samples or starts"
@@ -35,8 +40,24 @@ def block_shape(
     return max(1, min(spread, BLOCK_LABELS // (starts * cases), fitting // starts)), starts
 
 
+def lanes(samples: int, starts: int, cases: int) -> list[range]:
+    """The samples that each task of the summaries takes. No worker count may enter into it.
+
+    >>> [len(lanes(*each)) for each in ((100, 8, 200), (1000, 8, 10**6), (10, 2, 10**7))]
+    [8, 250, 1]
+    """
+    fits, fewest = samples * starts, 1 if cases > LARGE_SET else LANES[0]
+    wanted = min(fits * cases // LANE_LABELS, fits // LANE_FITS, LANES[1])
+    return cut(range(samples), ceil(samples / max(fewest, wanted)))
+
+
 def block_cost(store: Store, settings: int) -> int:
     return settings * (URL_COST if isinstance(store.location, str) else 1)
+
+
+def tasks_per_worker(store: Store, on_disk: int) -> int:
+    """Of those that write no block. At a URL, each one's mark takes three requests."""
+    return max(1, on_disk // block_cost(store, 1))
 
 
 def make_layout(
@@ -141,9 +162,10 @@ class Needs:
             correlations = 8.0 * min(self.features, max(cases, MOST_PAIRED)) ** 2
             yield Burden(fitting + 6 * table + 4 * correlations, "no --null")
         largest, clusters = max(layout.cases.values()), self.clusters
-        summing = table + largest * (8.0 * (5 * clusters + 16) + 48 * layout.starts)
+        summing = largest * (8.0 * (5 * clusters + 16) + 48 * layout.starts)
         summing += 8.0 * clusters * (16 * clusters + 8 * self.fitted_clusters)
-        yield Burden(summing + 5 * self._per_fit_summaries, "fewer clusters")
+        alone = len(lanes(layout.samples, layout.starts, largest)) == 1
+        yield Burden(table + summing + 5 * self._per_fit_summaries, "fewer clusters", alone)
         yield Burden(8.0 * self.consensus**2, "fewer cases in the consensus", True)
         for each in self.settings:
             yield from each._burdens()

@@ -182,10 +182,11 @@ def save_block(
     store: Store, block: Block, arrays: Mapping[Key, NDArray[Any]], draws: NDArray[Any]
 ) -> None:
     """Write the data, then the done mark. A sample's draws belong to its first start's block."""
+    regions: list[Any] = [(*key, block.index, values) for key, values in arrays.items()]
     if block.starts.start == 0 and STATUS in arrays:
-        store.write_region("fits", "draws", block.index[0], draws)
-    for key in sorted(arrays, key=lambda key: key[1] == STATUS[1]):
-        store.write_region(*key, block.index, arrays[key])
+        regions.append((*DRAWS, block.index[0], draws))
+    for last in (False, True):
+        store.write_regions(each for each in regions if (each[1] == STATUS[1]) == last)
 
 
 def drop_summaries(store: Store, layout: Layout) -> None:

@@ -11,10 +11,11 @@ import tempfile
 import uuid
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -268,7 +269,8 @@ class Store:
     ) -> None:
         """Create a variable, or replace it, with nothing written."""
         self._make_group(group)
-        self.drop(group, name)
+        if name in self.entries(group):  # At a URL, dropping nothing takes four requests.
+            self.drop(group, name)
         self._declare(Chunked.new(f"{group}/{name}", variables_of(group)[name], sizes, chunks))
 
     def _declare(self, array: Chunked) -> None:
@@ -287,7 +289,7 @@ class Store:
         for name in set(self.entries(group)) & set(variables):
             self.drop(group, name)
         self._make_group(group)
-        arrays, waiting, size = dict[str, Chunked](), dict[str, bytes](), 0
+        arrays, objects = dict[str, Chunked](), list[Iterable[tuple[str, bytes]]]()
         for name, given in variables.items():
             values, variable = np.asarray(given), variables_of(group)[name]
             if variable.dtype == IDS:
@@ -295,14 +297,9 @@ class Store:
                 variable = replace(variable, dtype=values.dtype.name if whole else "str")
             sizes = dict(zip(variable.dims, values.shape, strict=True))
             array = arrays[f"{group}/{name}"] = Chunked.new(f"{group}/{name}", variable, sizes, {})
-            waiting |= array.document
-            for key, content in array.written(..., values, self._objects.get):
-                waiting[key], size = content, size + len(content)
-                if size > _SENT_BYTES:
-                    self._objects.put(waiting)
-                    waiting, size = {}, 0
-        self._objects.put(waiting)
-        self._objects.hold(each for each in waiting.items() if not each[0].endswith(".json"))
+            objects += [array.document.items(), array.written(..., values, self._objects.get)]
+        last = self._send(chain.from_iterable(objects))
+        self._objects.hold(each for each in last.items() if not each[0].endswith(".json"))
         self._arrays |= arrays
 
     def resize(self, group: str, name: str, sizes: Mapping[str, int]) -> None:
@@ -312,7 +309,24 @@ class Store:
         self._declare(Chunked.of(array.path, array.metadata | {"shape": shape}))
 
     def write_region(self, group: str, name: str, index: Any, values: NDArray[Any]) -> None:
-        self._objects.put(dict(self.array(group, name).written(index, values, self._objects.get)))
+        self.write_regions([(group, name, index, values)])
+
+    def write_regions(self, regions: Iterable[tuple[str, str, Any, NDArray[Any]]]) -> None:
+        """In no order, since at a URL their chunks are sent together."""
+        get = self._objects.get
+        chunks = (self.array(group, name).written(i, v, get) for group, name, i, v in regions)
+        self._send(chain.from_iterable(chunks))
+
+    def _send(self, objects: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
+        """A batch at a time, of which the last is returned."""
+        waiting, size = dict[str, bytes](), 0
+        for key, content in objects:
+            waiting[key], size = content, size + len(content)
+            if size > _SENT_BYTES:
+                self._objects.put(waiting)
+                waiting, size = {}, 0
+        self._objects.put(waiting)
+        return waiting
 
     def peek(self, group: str, name: str, index: Any = ..., strict: bool = False) -> NDArray[Any]:
         """Read values, some of which may be unwritten. If `strict`, their chunks must exist."""

@@ -81,7 +81,9 @@ def compare_fits(
     if any((each[: ring.usable[at]] < 0).any() for at, each in zip(window, codes, strict=True)):
         profiles = PartialProfiles(codes, ring.usable[window], reference)
     else:
-        profiles = Profiles.of(np.concatenate(codes).clip(0), reference)
+        every = np.concatenate(codes)
+        profiles = Profiles.of(np.maximum(every, 0, out=every), reference)
+        del every
     comparison = _Comparison(ring, window, profiles, clusters)
     own = np.asarray(places)
     for usable in np.unique(ring.usable[own]):

@@ -73,7 +73,7 @@ def test_a_study_is_frozen():
         (None, {"sweep": {"faling": [0]}}, "the nearest is failing"),
         (None, {"sweep": {"failing": []}}, "each parameter its values"),
         (None, {"null": -1}, "null must be"),
-        (None, {"scheduler": "thread"}, "must be threads"),
+        (None, {"scheduler": "thread"}, "must be auto, threads"),
         (None, {"workers": 0}, "workers must be"),
     ],
 )

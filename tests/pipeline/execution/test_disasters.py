@@ -400,7 +400,7 @@ def requests(monkeypatch):
 def test_a_run_in_object_storage_takes_few_requests(site, cli, requests):
     cli("demo --save-table wine.csv")
     assert cli("run wine.csv -k 3 --out s3://runs/wine.zarr")[0] == 0
-    assert len(requests) < 1_000
+    assert len(requests) < 800
     requests.clear()
     assert cli("show s3://runs/wine.zarr")[0] == 0
     assert len(requests) < 60

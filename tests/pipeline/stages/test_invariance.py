@@ -69,7 +69,7 @@ def test_block_size_changes_nothing(seed, samples, starts, lanes):
         patch.setattr(plan, "block_shape", lambda *_: (samples, starts))
         patch.setattr(chunks, "CASES_PER_CHUNK", 64)
         patch.setattr(cube, "_POSTERIORS_APART", 1000 * (lanes % 2))
-        patch.setattr(reductions, "LANES", (lanes, lanes))
+        patch.setattr(plan, "LANES", (lanes, lanes))
         patch.setattr(reductions, "SLAB_LABELS", 1000)
         patch.setattr(tally, "_TABLE_CELLS", 150)
         patch.setattr(all_pairs, "_LINKS_AT_ONCE", 20)
@@ -138,3 +138,11 @@ def test_processes_give_the_same_bits_and_leave_this_process_as_it_was(monkeypat
     before = dict(os.environ), threadpool_info()
     assert_same_run(threaded, run(scheduler="processes", workers=2))
     assert (dict(os.environ), threadpool_info()) == before
+
+
+def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
+    monkeypatch.setattr(plan, "LANES", (1, 1))
+    one = run()
+    monkeypatch.setattr(plan, "LANES", (7, 7))
+    monkeypatch.setattr(reductions, "MERGED_AT_ONCE", 2)
+    assert_near(one["original"], run()["original"])

@@ -1,0 +1,85 @@
+"""The scheduler `auto`: which fits leave the threads, and that their numbers do not change."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import assert_same_run, iris_frame
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import jostle
+from jostle.pipeline.execution import helping
+
+
+class Signing(GaussianMixture):
+    """Leaves its process's id in a folder. Where that holds `fatal`, a child dies of it."""
+
+    def fit(self, X, y=None):
+        folder = Path(os.environ["SIGNATURES"])
+        (folder / str(os.getpid())).touch()
+        if (folder.parent / "fatal").exists() and str(os.getpid()) != os.environ["CLIENT"]:
+            signal.raise_signal(signal.SIGKILL)
+        return super().fit(X)
+
+
+@pytest.fixture
+def signers(tmp_path, monkeypatch):
+    (folder := tmp_path / "signatures").mkdir()
+    monkeypatch.setenv("SIGNATURES", str(folder))
+    monkeypatch.setenv("CLIENT", str(os.getpid()))
+    return lambda: {int(each.name) for each in folder.iterdir()}
+
+
+def run(model, **where):
+    pipeline = make_pipeline(StandardScaler(), model)
+    study = jostle.Study(pipeline, resamples=8, starts=2, reference_starts=2, search="off")
+    return jostle.run(study, iris_frame(), workers=2, **where)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fatal", [False, True])
+def test_a_long_stage_uses_a_child_and_gives_the_same_run(tmp_path, monkeypatch, signers, fatal):
+    monkeypatch.setattr(helping, "WORTH_SECONDS", 0.0)
+    plain = run(Signing(3), store=tmp_path / "threads.zarr")
+    assert signers() == {os.getpid()}
+    if fatal:
+        (tmp_path / "fatal").touch()
+        # Its mark would send the block to children for good, where these fits cannot live.
+        monkeypatch.setattr(
+            "jostle.pipeline.execution.attempts.call_isolated", lambda f, *a, **_: f(*a)
+        )
+    helped = run(Signing(3), store=tmp_path / "auto.zarr", scheduler="auto")
+    assert len(signers()) >= 2
+    assert (helped.fits.status == "ok").all()
+    assert_same_run(plain, helped)
+
+
+def test_a_short_study_starts_no_process(tmp_path, monkeypatch, signers):
+    monkeypatch.setattr(helping, "WORTH_SECONDS", 1e4)
+    run(Signing(3), store=tmp_path / "auto.zarr", scheduler="auto")
+    assert signers() == {os.getpid()}
+
+
+@pytest.mark.parametrize(
+    ("flags", "sent"),
+    [
+        ("--step sklearn.mixture.GaussianMixture --set n_components=3", True),
+        (
+            "--step sklearn.mixture.GaussianMixture --set n_components=3 --scheduler threads",
+            False,
+        ),
+        ("-k 3", False),
+    ],
+)
+def test_the_command_line_sends_only_what_holds_the_lock(cli, monkeypatch, flags, sent):
+    calls = []
+    monkeypatch.setattr(helping, "WORTH_SECONDS", 0.0)
+    monkeypatch.setattr(helping, "call_isolated", lambda f, *a, **_: calls.append(f) or f(*a))
+    np.save("iris.npy", iris_frame().iloc[:, :4].to_numpy())
+    size = "--resamples 4 --starts 2 --reference-starts 2 --search off --workers 2 --no-report"
+    assert cli(f"run iris.npy {flags} {size} --out run.zarr")[0] == 0
+    assert bool(calls) == sent
