@@ -3,6 +3,7 @@
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn import cluster, mixture
@@ -79,7 +80,10 @@ def run_ours(
 
 def compete(contest, whole):
     size, how = (contest.samples, contest.starts), {"scheduler": contest.scheduler}
-    seconds, fits = run_ours(contest.ours, contest.table, *size, search=contest.search, **how)
+    turn = partial(run_ours, contest.ours, contest.table, *size, search=contest.search, **how)
+    seconds, fits = turn()
+    if seconds < 5:  # The loop is long enough to average the machine's moods out.
+        seconds = np.median([seconds, *(turn()[0] for _ in range(4))])
     shared = contest.samples if whole else contest.loop_samples
     references = max(1, REFERENCE_STARTS * shared // contest.samples)
     loop = run_loop(

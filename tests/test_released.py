@@ -24,8 +24,14 @@ pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 
 @pytest.fixture(scope="module", params=sorted(STORES.glob("runs-*.zip")), ids=lambda p: p.stem)
 def unpacked(request, tmp_path_factory):
-    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("released"))
+    folder = tmp_path_factory.mktemp("released") / request.param.stem.removeprefix("runs-")
+    shutil.unpack_archive(request.param, folder)
     return folder
+
+
+def skip_if_later(unpacked, name):
+    if released.SINCE.get(name, 1) > int(unpacked.name):
+        pytest.skip("that release had no such method")
 
 
 @pytest.fixture
@@ -55,6 +61,7 @@ def test_all_that_was_offered_still_is(tmp_path):
 
 @pytest.mark.parametrize("name", [*COMMANDS, "labels", "function"])
 def test_a_stored_run_opens_and_verifies(unpacked, name):
+    skip_if_later(unpacked, name)
     for line in ("verify {}", "show {} --full", "show {} --json"):
         assert command(line.format(f"'{unpacked}/{name}.zarr'"))[0] == 0
 
@@ -67,7 +74,9 @@ def test_a_stored_run_opens_and_verifies(unpacked, name):
         ("given", "components with full covariances"),
     ],
 )
-def test_it_gets_its_report(stored, name, words):
+def test_it_gets_its_report(unpacked, stored, name, words):
+    if unpacked.name != "1":  # The default null model is another since.
+        words = words.replace("one Gaussian", "a t copula")
     stored(f"{name}.zarr")
     assert command(f"report {name}.zarr") == (0, f"{name}.html\n")
     text = Page(Path(f"{name}.html")).text
@@ -76,7 +85,8 @@ def test_it_gets_its_report(stored, name, words):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_it_grows_under_its_old_command(stored, name):
+def test_it_grows_under_its_old_command(unpacked, stored, name):
+    skip_if_later(unpacked, name)
     stored(store := f"{name}.zarr")
     before = jostle.open_result(store)["original"].load()
     assert command(f"{COMMANDS[name]} --out {store} --no-report")[0] == 0
@@ -117,6 +127,10 @@ def test_pickles_load_and_work(unpacked):
     for model in held["models"]:
         assert type(model) is getattr(jostle, type(model).__name__)
         assert len(set(model.predict(values[:50]))) == 1
+    for model in held.get("labelled", []):
+        assert len(model.labels_) == 150
+    if "replication" in held:
+        assert "the 75 other cases" in str(held["replication"])
     first, second = held["results"]
     assert "150 cases" in str(first)
     assert_same_run(pickle.loads(pickle.dumps(first)), first)

@@ -23,6 +23,7 @@ from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit, fit_failure
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.status import FAILED
+from jostle.tasks.turns import SMALL_TABLE, in_turn
 
 
 class Filling(NamedTuple):
@@ -67,6 +68,8 @@ def refit_blocks(orders: Sequence[tuple[int, str, Block]], *cubes: Filling) -> l
     data, draws = cubes[0].job.data(), []
     with ExitStack() as stack:
         parts = [_OpenBlock(c, block, stack) for c, (*_, block) in zip(cubes, orders, strict=True)]
+        if all(_is_brief(each, data) for each in cubes):
+            stack.enter_context(in_turn())
         for row, number in enumerate(parts[0].block.samples):
             sample = replace(data.sample(number), spaces={} if len(parts) > 1 else None)
             draws.append(sample.draws)
@@ -77,6 +80,13 @@ def refit_blocks(orders: Sequence[tuple[int, str, Block]], *cubes: Filling) -> l
         if _ownership(part.job.store.root()) == owner:
             cube.save_block(part.job.store, block, part.arrays, np.stack(draws))
     return [place for part, (place, *_) in zip(parts, orders, strict=True) if part.refused]
+
+
+def _is_brief(filling: Filling, data: WorkerData) -> bool:
+    """Whether it is jostle's own mixture on a small table, fitted in this process."""
+    recipe, cells = filling.recipe, sum(each.size for each in data.sets)
+    own = recipe.batched and recipe.traits.family and recipe.traits.only_standardises
+    return bool(own) and cells <= SMALL_TABLE and filling.job.time_limit is None
 
 
 class _OpenBlock:
@@ -93,14 +103,15 @@ class _OpenBlock:
     def fit(self, row: int, sample: Sample, data: WorkerData) -> None:
         if not len(columns := np.flatnonzero(self.arrays[self.layout.status][row] == "")):
             return
-        starts = [self.block.starts[each] for each in columns]
+        starts = [self.block.starts[each] for each in columns.tolist()]
         fits = self.fit_sample(self.recipe, sample, data.sets, self.block.samples[row], starts)
-        for column, fit in zip(columns, fits, strict=True):
-            self.refused |= fit.refused
-            values = _values(fit, self.job.sets, data.frame.common)
-            for (group, name), array in self.arrays.items():
-                key = group.removeprefix(self.layout.prefix), name
-                array[row, column] = values.get(key, NO_LABEL if name == "labels" else np.nan)
+        self.refused |= any(fit.refused for fit in fits)
+        values = [_values(fit, self.job.sets, data.frame.common) for fit in fits]
+        for (group, name), array in self.arrays.items():
+            key, own = (group.removeprefix(self.layout.prefix), name), array[row]
+            absent = NO_LABEL if name == "labels" else np.nan
+            for column, each in zip(columns.tolist(), values, strict=True):
+                own[column] = each.get(key, absent)
 
 
 def _ownership(root: Root) -> str:

@@ -19,6 +19,7 @@ from jostle.tasks.engines.kernels.lloyd import run_lloyd
 from jostle.tasks.engines.kernels.seeding import deal_labels, pick_centres
 from jostle.tasks.engines.vectors.distances import assign_to_centres
 from jostle.tasks.engines.vectors.tiles import TiledCases, distinct_cases, drawn_cases, frozen
+from jostle.tasks.turns import out_of_turn
 
 _INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
 
@@ -145,17 +146,12 @@ class MixturePlan:
             np.zeros(shape),
             np.zeros(shape),
         )
-        outcome = run_em(
-            sample.tiles,
-            sample.weights,
-            self._partitions(sample, streams),
-            self.given,
-            families.family_rules(self.family),
-            self.ridge,
-            self.tol,
-            self.max_iter,
-            parameters,
-        )
+        labels, rules = self._partitions(sample, streams), families.family_rules(self.family)
+        limits = self.ridge, self.tol, self.max_iter
+        with out_of_turn():
+            outcome = run_em(
+                sample.tiles, sample.weights, labels, self.given, rules, *limits, parameters
+            )
         return Fits(*outcome, parameters)
 
     def _partitions(self, sample: TiledCases, streams: Array) -> Labels:

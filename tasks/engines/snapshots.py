@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.tasks.arrays import Floats
+from jostle.tasks.arrays import Array, Floats
 
 
 def most_numbers(cases: int) -> int:
@@ -20,11 +20,20 @@ def most_numbers(cases: int) -> int:
 
 def as_text(arrays: Sequence[Any], cases: int) -> str:
     """Base64 of little-endian float64: for each array its dimensions, its shape and its cells."""
-    parts = [np.asarray(each) for each in arrays]
-    if sum(each.size for each in parts) > most_numbers(cases):
-        return ""
-    flat = [piece for each in parts for piece in ((each.ndim, *each.shape), each.ravel())]
-    return b64encode(np.concatenate(flat, dtype="<f8").tobytes()).decode()
+    return as_texts([np.asarray(each)[None] for each in arrays], cases)[0]
+
+
+def as_texts(arrays: Sequence[Array], cases: int) -> list[str]:
+    """The same for several fits, which lie along each array's first axis."""
+    fits = len(arrays[0])
+    if (numbers := sum(each.size for each in arrays) // fits) > most_numbers(cases):
+        return [""] * fits
+    flat, at = np.empty((fits, numbers + sum(each.ndim for each in arrays)), "<f8"), 0
+    for each in arrays:
+        first, cells = at + each.ndim, each.reshape(fits, -1)
+        flat[:, at:first] = each.ndim - 1, *each.shape[1:]
+        flat[:, first : (at := first + cells.shape[1])] = cells
+    return [b64encode(row.data).decode() for row in flat]
 
 
 def from_text(text: str) -> list[Floats]:

@@ -121,19 +121,25 @@ def fit_batch(
     sets = space.sets if space.sets[0] is space.training else [*space.sets, space.training]
     starts = fit_starts(model, space.training, weights, seeds, sets, recipe.components > 0)
     seen = starts.labels[0 if sets is space.sets else -1].compress(space.weights > 0, axis=1)
+    states = starts.objective, starts.n_iter, starts.converged, starts.degenerate
+    kept = snapshots.as_texts([np.array(states).T, *starts.snapshots], len(weights))
+    own_sets, shares = (
+        starts.labels[: len(space.sets)],
+        (starts.posteriors or [])[: len(space.sets)],
+    )
     fits = []
-    for r, message in enumerate(starts.messages):
-        if message:
+    for r, (objective, n_iter, *marks) in enumerate(
+        zip(*(s.tolist() for s in states), strict=True)
+    ):
+        if message := starts.messages[r]:
             fits.append(Fit(status.FAILED, message=message))
             continue
-        labels = [each[r] for each in starts.labels[: len(space.sets)]]
-        clusters = int(np.count_nonzero(np.bincount(seen[r])))
-        word, why = _verdict(starts.converged[r], starts.degenerate[r], clusters < asked)
-        posteriors = [each[r] for each in (starts.posteriors or [])[: len(space.sets)]]
+        labels, posteriors = [each[r] for each in own_sets], [each[r] for each in shares]
+        word, why = _verdict(
+            marks[0], marks[1], int(np.count_nonzero(np.bincount(seen[r]))) < asked
+        )
         labels = assign(labels[0][space.drawn]) if assign else labels
-        state = starts.objective[r], starts.n_iter[r], starts.converged[r], starts.degenerate[r]
-        kept = snapshots.as_text([state, *(each[r] for each in starts.snapshots)], len(weights))
-        fits.append(Fit(word, *state[:2], why, labels, posteriors, parameters=kept))
+        fits.append(Fit(word, objective, n_iter, why, labels, posteriors, parameters=kept[r]))
     return fits
 
 

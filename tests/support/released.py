@@ -38,8 +38,14 @@ COMMANDS = {
     "ward": f"run iris.csv --method ward -k 3 --no-scale --resampling jitter {SMALL}",
     "given": f"run iris.csv --id flower -k 3 --reference species --resampling noise {SMALL}",
     "file": "run study.toml",
+    "pam": f"run iris.csv --id flower --method pam -k 3 --metric manhattan {SMALL}",
+    "tree": f"run iris.csv --id flower --method hierarchical -k 3 --linkage average {SMALL}",
+    "lca": f"run iris.csv --id flower --method lca -k 3 --reference-starts 2 {SMALL}",
+    "leiden": f"run iris.csv --id flower --method leiden --resolution 0.3 {SMALL}",
 }
 """Each is given `--out NAME.zarr`."""
+SINCE = dict.fromkeys(["pam", "tree", "lca", "leiden"], 2)
+"""The release that brought a command, if not the first."""
 
 STUDY = """
 [data]
@@ -119,8 +125,8 @@ def python_names():
             named |= {f"{name}.{each}": getattr(kind, each) for each in own}
     facts = set(named)
     for name, each in named.items():
-        # The last three are returned to users, who never call them.
-        if callable(each) and name not in ("Table", "Result", "Comparison"):
+        # These are returned to users, who never call them.
+        if callable(each) and name not in ("Table", "Result", "Comparison", "Replication"):
             with suppress(ValueError):
                 facts |= set(_parameters(name, inspect.signature(each)))
     return facts
@@ -222,6 +228,7 @@ def picklable():
     pipeline = make_pipeline(StandardScaler(), jostle.KMeans(3))
     studies = [jostle.Study(pipeline, resampling=each, resamples=2, starts=2) for each in schemes]
     models = jostle.KMeans(3), jostle.GaussianMixture(3), jostle.MixtureSearch((2, 3))
+    models += jostle.KMedoids(3), jostle.LatentClass(3)
     results = [jostle.run(studies[1], frame[:rows]) for rows in (150, 120)]
     tables = [jostle.read_table(each) for each in (frame, sparse.csr_matrix(values))]
     assert all(np.isfinite(each.values.sum()) for each in tables)
@@ -231,6 +238,8 @@ def picklable():
         "results": results,
         "comparison": jostle.compare(*results),
         "tables": tables,
+        "labelled": [each.fit(values) for each in (jostle.Hierarchical(3), jostle.Leiden())],
+        "replication": jostle.replicate(jostle.run(studies[1], frame[::2]), frame[1::2]),
         "error": jostle.FitError("no"),
     }
 

@@ -41,3 +41,4 @@ print(len(run_em.stats.cache_hits), len(run_em.stats.cache_misses))
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=cold, capture_output=True, text=True)
     assert done.stdout.split() == ["4", "1", "0"], done.stderr
+    assert not list(tmp_path.rglob("*.2.nbc"))  # No kernel was compiled for other types as well.
