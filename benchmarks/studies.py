@@ -83,7 +83,7 @@ def compete(contest, whole):
     turn = partial(run_ours, contest.ours, contest.table, *size, search=contest.search, **how)
     seconds, fits = turn()
     if seconds < 5:  # The loop is long enough to average the machine's moods out.
-        seconds = np.median([seconds, *(turn()[0] for _ in range(4))])
+        seconds = float(np.median([seconds, *(turn()[0] for _ in range(4))]))
     shared = contest.samples if whole else contest.loop_samples
     references = max(1, REFERENCE_STARTS * shared // contest.samples)
     loop = run_loop(

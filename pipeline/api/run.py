@@ -71,7 +71,8 @@ def run(
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
     scheduler : "threads", "auto", "processes", "sync", address, scheduler file or Dask Client
-        Where the graph runs. It does not change the numbers.
+        Where the graph runs. It does not change the numbers. With a store, "auto" is quicker
+        than threads for a long study of another library's estimator.
     workers : int, optional
         The number of threads or local processes. By default, one for each core. With a
         scheduler whose workers have yet to come, the number to cut the work for.

@@ -9,9 +9,10 @@ from sklearn.metrics import pairwise_distances
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.stages.consensus import chosen_labels
 from jostle.pipeline.stages.evidence import MOST_CASES, preprocessed
-from jostle.storage.store import ORIGINAL, cut
-from jostle.tasks.arrays import NO_LABEL, Floats, Ints, Labels, Values, is_dense, ratio, rows_of
+from jostle.storage.store import ORIGINAL
+from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, ratio, rows_of
 from jostle.tasks.engines.pairwise.metrics import Metric
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics.consensus import matrix_rows
@@ -100,11 +101,5 @@ def _bic(run: Stored, recipe: Recipe, space: Values | None) -> float:
 def _ambiguous(run: Stored, cases: Ints) -> float:
     usable = np.hstack([each["status"] != FAILED for each in run.cubes()]) & run.headline
     usable &= usable.cumsum().reshape(usable.shape) <= PAIRED_FITS
-    pieces, height = [], (run.root.block or (1,))[0]
-    for part in cut(range(np.flatnonzero(usable.any(axis=1))[-1] + 1), height):
-        rows = slice(part.start, part.stop)
-        groups = (each.path for each in run.cubes(ORIGINAL))
-        labels = np.hstack([run.store.read(each, "labels", rows)[..., cases] for each in groups])
-        drawn = run.store.read("fits", "draws", rows)[:, None, cases] > 0
-        pieces.append(np.where(drawn, labels, NO_LABEL)[usable[rows]])
-    return float(ratio(*matrix_rows(np.concatenate(pieces), range(len(cases)))[1][:2]))
+    labels = chosen_labels(run.store, [each.path for each in run.cubes(ORIGINAL)], usable, cases)
+    return float(ratio(*matrix_rows(labels, range(len(cases)))[1][:2]))

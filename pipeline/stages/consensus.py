@@ -27,22 +27,21 @@ def add_consensus(
     reference = store.read(_GROUP, "reference")[chosen]
     clusters = len(np.unique(reference[reference != NOISE]))
     shared = graph.share(store)
-    labels = graph.add(chosen_labels, shared, layouts, fits, chosen)
+    groups = [each.prefix + _GROUP for each in layouts]
+    labels = graph.add(chosen_labels, shared, groups, fits, chosen)
     blocks = cut(range(len(chosen)), height)
     tallies = [graph.add(consensus_rows, shared, labels, rows, work=1) for rows in blocks]
     save = partial(store.save_variables, "consensus")
     graph.add(finish_consensus, shared, labels, blocks, clusters, *tallies, work=1, then=save)
 
 
-def chosen_labels(store: Store, layouts: list[Layout], fits: Mask, chosen: Ints) -> Labels:
-    """Task: (fit, chosen case), without a label where the case was not drawn."""
-    pieces = []
-    for samples in cut(range(layouts[0].samples), layouts[0].block_samples):
+def chosen_labels(store: Store, groups: list[str], fits: Mask, chosen: Ints) -> Labels:
+    """Task: (fit, chosen case) from the cubes in `groups`, with no label for an undrawn case."""
+    pieces, height = [], store.array(_GROUP, "labels").chunks[0]
+    for samples in cut(range(np.flatnonzero(fits.any(axis=1)).max(initial=0) + 1), height):
         rows = slice(samples.start, samples.stop)
         drawn = store.read("fits", "draws", rows)[:, None, chosen] > 0
-        labels = np.hstack(
-            [store.read(each.prefix + _GROUP, "labels", rows)[..., chosen] for each in layouts]
-        )
+        labels = np.hstack([store.read(each, "labels", rows)[..., chosen] for each in groups])
         pieces.append(np.where(drawn, labels, NO_LABEL)[fits[rows]])
     return np.concatenate(pieces)
 

@@ -1,8 +1,11 @@
 """The first stage: fit the reference or take the user's, search for a better one, and store it."""
 
+import threading
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from jostle.storage.store.root import Choice, ReferenceRecord, SearchRecord
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
 from jostle.tasks.fitting import reference as choosing
+from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.refit import Fit, fit_failure
 from jostle.tasks.sampling.resampling import Sample
@@ -28,6 +32,8 @@ from jostle.tasks.statistics.succession import mutual_disagreement
 
 COMPARED_CASES = 20_000
 """The starts on all cases are compared with each other on at most this many."""
+
+_sharing, _in_use = threading.Lock(), WeakValueDictionary[str, Sample]()
 
 
 @dataclass(frozen=True)
@@ -106,11 +112,24 @@ def fit_reference(job: Job, recipe: Recipe, starts: range) -> tuple[list[Fit], l
     """Task: some starts on all cases. Only the best keeps all its labels."""
     sets = job.data().sets
     with attempt(job, f"reference-{starts.start}") as fit_sample:
-        fits = fit_sample(recipe, Sample.whole(sets[0]), sets, REFERENCE, starts)
+        fits = fit_sample(recipe, _all_cases(job, recipe), sets, REFERENCE, starts)
     best, cases = choosing.best_start(fits), sets[0].shape[0]
     compared = np.random.default_rng(0).permutation(cases)[:COMPARED_CASES]
     some = [fit.labels[0][compared] for fit in fits if fit.labels]
     return [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)], some
+
+
+def _all_cases(job: Job, recipe: Recipe) -> Sample:
+    """Threads that fit at one time share the standardised table, and the last one frees it."""
+    sets, plain = job.data().sets, recipe.batched and recipe.traits.only_standardises
+    if not plain or recipe.vary_preprocessing or recipe.rule != "predict" or job.time_limit:
+        return Sample.whole(sets[0])
+    with _sharing:
+        if (sample := _in_use.get(job.token)) is None:
+            sample = _in_use[job.token] = replace(Sample.whole(sets[0]), spaces={})
+            with suppress(ValueError):  # The fit will meet it again, and record it.
+                preprocess(recipe, sample, sets, REFERENCE, 0)
+    return sample
 
 
 def assign_reference(job: Job, recipe: Recipe, labels: Labels) -> list[Labels]:

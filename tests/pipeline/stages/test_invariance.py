@@ -16,9 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
 
 import jostle
-from jostle.pipeline.stages import consensus, reductions
+from jostle.pipeline.stages import consensus, reductions, reference
 from jostle.pipeline.study import plan
 from jostle.storage.store import chunks, cube
+from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics import tally
 from jostle.tasks.statistics.variance import all_pairs
 
@@ -146,3 +147,10 @@ def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
     monkeypatch.setattr(plan, "LANES", (7, 7))
     monkeypatch.setattr(reductions, "MERGED_AT_ONCE", 2)
     assert_near(one["original"], run()["original"])
+
+
+def test_the_references_starts_do_not_depend_on_who_shares_the_table(monkeypatch):
+    shared = run(workers=4)
+    assert not reference._in_use
+    monkeypatch.setattr(reference, "_all_cases", lambda job, _: Sample.whole(job.data().sets[0]))
+    assert_same_run(shared, run(workers=4))

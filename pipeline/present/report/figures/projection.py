@@ -53,8 +53,8 @@ class ShownCases:
     def __init__(self, run: Stored, name: str) -> None:
         self.run = run
         self.stored = stored = run.evaluation(name)
-        # Without a scaler the method saw the original units, so the map keeps them too.
-        self.standardised = run.root.design.rescales
+        # Without a scaler the method saw the original units, so the map keeps them, but for levels.
+        self.standardised = run.root.design.rescales or "level" in stored
         features = len(stored["feature"]) if "feature" in stored else 1
         most = min(MOST_CASES, max(100, MOST_CELLS // features))
         self.rows, self._typical = choose_rows(stored["reference"], most)
@@ -101,8 +101,8 @@ class ShownCases:
     @cached_property
     def _centred(self) -> Floats:
         values = self._numbers.to_numpy()
-        typical, mixed = values[self._typical], "level" in self.stored
-        unit = known_sd(typical) if self.standardised or mixed else 1
+        typical = values[self._typical]
+        unit = known_sd(typical) if self.standardised else 1
         return np.asarray((values - typical.mean(axis=0)) / unit)
 
     @cached_property
@@ -118,7 +118,7 @@ class ShownCases:
             return Map(self.rows, values, (names[0], names[1]))
         points, shares = principal_components(self._centred, 2)
         first, second = (f"PC{i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares))
-        which = "standardised " * (self.standardised or "level" in self.stored)
+        which = "standardised " * self.standardised
         about = (
             f"The first two principal components of the {which}features. "
             "Clusters that overlap here may lie apart."
