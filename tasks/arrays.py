@@ -51,9 +51,15 @@ def known_sd(values: Floats) -> Floats:
 def known_quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
     """(fit, ...) -> (..., level): linearly interpolated quantiles of what is not NaN."""
     out = np.full((*values.shape[1:], len(levels)), np.nan)
-    some = ~np.isnan(values).all(axis=0)
-    if some.any():
-        out[some] = np.nanquantile(values[:, some], levels, axis=0).T
+    gaps = np.isnan(values).sum(axis=0)
+    some = gaps < len(values)
+    # nanquantile goes through the columns in Python.
+    for chosen, quantile in (
+        (some & (gaps == 0), np.quantile),
+        (some & (gaps > 0), np.nanquantile),
+    ):
+        if chosen.any():
+            out[chosen] = quantile(values[:, chosen], levels, axis=0).T
     return out
 
 

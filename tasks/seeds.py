@@ -25,7 +25,11 @@ def generator(seed: int, purpose: Purpose, sample: int = 0, start: int = 0) -> n
 
 def random_state(seed: int, purpose: Purpose, sample: int, start: int) -> int:
     """An integer for an estimator's `random_state`."""
-    return int(_sequence(seed, purpose, sample, start).generate_state(1)[0])
+    if seed >= 2**32:
+        return int(_sequence(seed, purpose, sample, start).generate_state(1)[0])
+    # The words that numpy would take twice as long to assemble, for each of a study's fits.
+    words = np.array([seed, 0, 0, 0, purpose, sample, start], dtype=np.uint32)
+    return int(np.random.SeedSequence(words).generate_state(1)[0])
 
 
 def _sequence(seed: int, purpose: Purpose, sample: int, start: int) -> np.random.SeedSequence:

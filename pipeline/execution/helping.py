@@ -44,7 +44,7 @@ class Helpers:
 
     def __init__(self, graph: Graph, workers: int, worth: float) -> None:
         self.graph, self.worth, self.began = graph, worth, time.monotonic()
-        self.done, self.lock = 0, threading.Lock()
+        self.done, self.begun, self.lock = 0, False, threading.Lock()
         self.places = threading.Semaphore(workers - 1)
 
     def tasks(self) -> dict[Any, Task]:
@@ -53,7 +53,9 @@ class Helpers:
 
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            if self._seconds_left() >= self.worth and self.places.acquire(blocking=False):
+            if self._seconds_left() >= self.worth:
+                self.begun = True  # For good, since a child that is there costs nothing.
+            if self.begun and self.places.acquire(blocking=False):
                 with suppress(Exception):  # A place that has failed is not given back.
                     with self.lock:
                         sent = [self._parcels.get(id(each), each) for each in arguments]

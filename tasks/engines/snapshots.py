@@ -5,12 +5,13 @@ An engine's `_snapshot` gives arrays, and its `_restore` takes them with the tra
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from jostle.tasks.arrays import Array, Floats
+from jostle.tasks.arrays import Array, Floats, Ints
 
 
 def most_numbers(cases: int) -> int:
@@ -53,5 +54,9 @@ def from_text(text: str) -> list[Floats]:
 
 def lower_halves(factors: Floats) -> Floats:
     """(..., d, d) lower triangles without their zeros. Diagonals, (..., 1, d), lose the 1."""
-    height, width = factors.shape[-2:]
-    return factors[..., np.tri(height, width, dtype=np.bool_) | (height == 1)]
+    return factors.reshape(*factors.shape[:-2], -1).take(_lower(*factors.shape[-2:]), axis=-1)
+
+
+@lru_cache(maxsize=8)
+def _lower(height: int, width: int) -> Ints:
+    return np.flatnonzero(np.tri(height, width, dtype=np.bool_) | (height == 1))

@@ -33,16 +33,20 @@ def _fit(counts: Floats, means: Floats, within: float) -> tuple[float, float, fl
     freedom = counts.sum() - 1
     if within <= 1e-30 * means.var():
         return float(means.var(ddof=1)), 0.0, float(means.mean())
+    # Samples with as many fits weigh alike, so their number, mean and scatter stand for them.
+    sizes, kind, many = np.unique(counts, return_inverse=True, return_counts=True)
+    centres = np.bincount(kind, means) / many
+    scatter = np.bincount(kind, (means - centres[kind]) ** 2)
 
     def profile(ratios: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """For each sampling / algorithmic: the criterion, its slope, Q and the mean."""
-        weights = counts / (1 + counts * ratios[:, None])
-        total = weights.sum(axis=1)
-        mean = weights @ means / total
-        pulls = weights * (means - mean[:, None]) ** 2
+        weights = sizes / (1 + sizes * ratios[:, None])
+        total = weights @ many
+        mean = weights @ (many * centres) / total
+        pulls = weights * (scatter + many * (centres - mean[:, None]) ** 2)
         q = within + pulls.sum(axis=1)
-        value = freedom * np.log(q) + np.log(counts / weights).sum(axis=1) + np.log(total)
-        slope = total - (weights**2).sum(axis=1) / total - freedom * (weights * pulls).sum(1) / q
+        value = freedom * np.log(q) + np.log(sizes / weights) @ many + np.log(total)
+        slope = total - weights**2 @ many / total - freedom * (weights * pulls).sum(1) / q
         return value, slope, q, mean
 
     def slope_at(value: float) -> float:

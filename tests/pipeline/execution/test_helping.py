@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import jostle
 from jostle.pipeline.execution import helping
+from jostle.pipeline.execution.graph import Graph
 
 
 class Signing(GaussianMixture):
@@ -62,6 +63,18 @@ def test_a_short_study_starts_no_process(tmp_path, monkeypatch, signers):
     monkeypatch.setattr(helping, "WORTH_SECONDS", 1e4)
     run(Signing(3), store=tmp_path / "auto.zarr", scheduler="auto")
     assert signers() == {os.getpid()}
+
+
+def test_a_child_works_to_the_end_of_its_stage(monkeypatch):
+    graph, sent = Graph(), []
+    for number in range(4):
+        graph.add(abs, -number, work=1, fits=True, then=id)
+    left = iter([0, 30, 5, 1])
+    monkeypatch.setattr(helping.Helpers, "_seconds_left", lambda _: next(left))
+    monkeypatch.setattr(helping, "call_isolated", lambda f, *a, **_: sent.append(f(*a)))
+    for task in helping.Helpers(graph, 2, 10).tasks().values():
+        task()
+    assert sent == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

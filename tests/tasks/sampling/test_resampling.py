@@ -23,8 +23,10 @@ def draws(scheme, **frame):
 
 
 def test_streams_are_the_documented_seed_sequences():
-    expected = np.random.SeedSequence(7, spawn_key=(2, 3, 4)).generate_state(1)[0]
-    assert random_state(7, Purpose.MODEL, 3, 4) == expected
+    for seed in (0, 7, 2**32 - 1, 2**32, 2**130):
+        for place in ((0, 0), (3, 4), (10**6, 0)):
+            expected = np.random.SeedSequence(seed, spawn_key=(2, *place)).generate_state(1)[0]
+            assert random_state(seed, Purpose.MODEL, *place) == expected
     assert (
         len({random_state(0, p, b, r) for p in Purpose for b in range(9) for r in range(9)})
         == 8 * 81
