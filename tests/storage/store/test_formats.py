@@ -22,14 +22,14 @@ COMMAND = (
 pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[*range(1, FORMAT + 1), "2b"])
 def folder(request, tmp_path, monkeypatch):
     shutil.unpack_archive(ROOT / "tests" / "stores" / f"format-{request.param}.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
-TABLES = {1: 15, 2: 21}
+TABLES = {1: 15, 2: 17, "2b": 21}
 
 
 def succeeds(line):
