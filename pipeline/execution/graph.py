@@ -19,6 +19,7 @@ class Graph:
         self.receivers: dict[Any, Callable[[Any], None]] = {}
         """What the client does with a task's result when it comes."""
         self.fitting: list[Any] = []  # The tasks that run the user's estimator.
+        self.early: set[Any] = set()  # Long tasks, which begun last would leave threads idle.
         self._token = uuid.uuid4().hex
 
     def share(self, value: Any) -> TaskRef:
@@ -33,6 +34,7 @@ class Graph:
         *arguments: Any,
         work: int = 0,
         fits: bool = False,
+        early: bool = False,
         then: Callable[[Any], None] | None = None,
     ) -> TaskRef:
         """A task. Arguments that are references become its dependencies."""
@@ -42,6 +44,8 @@ class Graph:
             self.work[key] = work
         if fits:
             self.fitting.append(key)
+        if early:
+            self.early.add(key)
         if then is not None:
             self.receivers[key] = then
         return TaskRef(key)

@@ -71,10 +71,13 @@ class Scheduler:
         def after_task(key: Any, value: Any, *_: Any) -> None:
             finished(key, value)
 
+        def at_start(_: Any, state: dict[str, Any]) -> None:
+            state["ready"].sort(key=graph.early.__contains__)  # Dask takes them from the end.
+
         nodes, ends = graph.with_ends()
         if self.worth_children < inf:
             nodes |= Helpers(graph, self.workers, self.worth_children).tasks()
-        callbacks = [(None, None, None, after_task, None)]
+        callbacks = [(None, at_start, None, after_task, None)]
         with one_thread(), _each_warning_once(self._heard):
             if not self.threads:
                 dask.local.get_sync(nodes, list(ends), callbacks=callbacks)

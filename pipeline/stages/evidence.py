@@ -44,7 +44,8 @@ _GROUP = set_group(ORIGINAL)
 def add_evidence(graph: Graph, job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> None:
     """`fits` marks the headline fits that have labels."""
     shared = map(graph.share, (job, recipe, layouts, fits))
-    graph.add(examine, *shared, work=1, then=partial(job.store.save_variables, _GROUP))
+    save = partial(job.store.save_variables, _GROUP)
+    graph.add(examine, *shared, work=1, early=True, then=save)
 
 
 def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict[str, Array]:
