@@ -1,6 +1,7 @@
 """What must not matter: the numbering of clusters, the blocks, the workers and the scheduler."""
 
 import os
+from weakref import WeakValueDictionary
 
 import naive
 import numpy as np
@@ -150,6 +151,8 @@ def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
 
 
 def test_the_references_starts_do_not_depend_on_who_shares_the_table(monkeypatch):
+    # Another test's run that raised keeps its entry until its traceback is collected.
+    monkeypatch.setattr(reference, "_in_use", WeakValueDictionary())
     shared = run(workers=4)
     assert not reference._in_use
     monkeypatch.setattr(reference, "_all_cases", lambda job, _: Sample.whole(job.data().sets[0]))
