@@ -27,6 +27,26 @@ def without_secrets(url: str) -> str:
     return f"{scheme}://{rest.split('?')[0].split('#')[0].rpartition('@')[2]}"
 
 
+def lasting_location(source: object) -> str | None:
+    """A table's place in a form that a store may record, if it has one.
+
+    A web address can hold a secret anywhere, so of URLs only a plain one in a bucket will do.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return None
+    if not is_url(source):
+        return str(Path(source).expanduser().absolute())
+    url = str(source)
+    return url if url.startswith("s3://") and without_secrets(url) == url else None
+
+
+def local_path(given: str) -> Path:
+    """A file or folder to write, as it was typed. `Path` would take a URL for a folder's name."""
+    if is_url(given):
+        raise InputError(f"This takes a local path, not {without_secrets(given)}; name one.")
+    return Path(given)
+
+
 def missing_package(url: str, error: ImportError) -> InputError:
     if url.startswith(("s3://", "http://", "https://")):
         return InputError("URLs need the s3 extra; in jostle's folder, run: pip install '.[s3]'")

@@ -11,7 +11,6 @@ from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.profiles import rows_of_cases
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.voided import with_voids
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.readers.anndata import is_anndata
 
@@ -33,7 +32,8 @@ def annotate(run: Stored, adata: Any, key: str) -> None:
         out[rows[rows >= 0]] = values[rows >= 0]
         return out
 
-    names, table = list(map(str, stored.clusters)), with_voids(run, tables.clusters(run, ORIGINAL))
+    names = list(map(str, stored.clusters))
+    table = tables.clusters(run, ORIGINAL)
     places, members = (
         spread(stored.places(stored["reference"]), -1),
         spread(stored["membership"], np.nan),

@@ -66,12 +66,8 @@ def replication_answer(carried: Carried) -> Iterator[str]:
             f"No gap is shown around {named(joined)} there, and the same slice of a continuum can "
             "come back in any cohort."
         )
-    if len(void := good.index.intersection(table.index[_void(carried.first)])):
+    if len(void := good.index.intersection(table.index[voided(carried.first)])):
         yield f"The first run's verdict on {named(void)} is void, and this does not mend it."
-
-
-def _void(run: Stored) -> Any:
-    return voided(run, tables.clusters(run, ORIGINAL))
 
 
 def description(run: Stored, table: pd.DataFrame) -> list[Section]:

@@ -11,7 +11,6 @@ from jostle.errors import InputError
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.consensus import area_and_pac
 from jostle.pipeline.results.stored import Stored, remembered
-from jostle.pipeline.results.voided import with_voids
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.description import value_name
 from jostle.storage.wording import some
@@ -80,8 +79,7 @@ def title_of(run: Stored, place: int) -> str:
 
 @remembered
 def clusters_by_setting(run: Stored) -> list[pd.DataFrame | None]:
-    """Each one's table "clusters", in which a verdict may be "void"."""
-    return [with_voids(r, tables.clusters(r, ORIGINAL)) if r else None for r in run.settings]
+    return [tables.clusters(r, ORIGINAL) if r else None for r in run.settings]
 
 
 def chains(run: Stored) -> dict[tuple[str, str], list[int]]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.pipeline.results.voided import separated, voided
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.store.variables import STATISTICS
 from jostle.tasks.arrays import Array, known_mean, ratio
@@ -16,6 +17,7 @@ from jostle.tasks.statistics.marks import (
     ONLY_LABELLED,
     SOURCES,
     TOO_SMALL,
+    VOID,
     cause_for,
 )
 
@@ -93,7 +95,7 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
     columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
-    columns |= _declared(stored, "clusters") | _separation(stored)
+    columns |= _declared(stored, "clusters") | _separation(run, name)
     return pd.DataFrame(columns | _lasting(run, np.arange(len(support))))
 
 
@@ -121,8 +123,8 @@ def _verdicts(run: Stored, name: str) -> list[str]:
     fewest = FEWEST_CASES if name == ORIGINAL and run.share_drawn < 1 else 2
     scores = np.fmin(stored["recurrence"], stored[judged_by(run, name)])
     return [
-        TOO_SMALL if 0 < size < fewest else run.marks.word(score)
-        for size, score in zip(stored["size"], scores, strict=True)
+        TOO_SMALL if 0 < size < fewest else VOID if void else run.marks.word(score)
+        for size, score, void in zip(stored["size"], scores, voided(run), strict=True)
     ]
 
 
@@ -130,14 +132,14 @@ def _gaps(stored: EvaluationSet) -> Array:
     return np.asarray(stored.get("gap_p", np.full(stored["coassociation"].shape, np.nan)))
 
 
-def _separation(stored: EvaluationSet) -> dict[str, Any]:
-    """One pair without a gap settles it; otherwise every pair must be known."""
+def _separation(run: Stored, name: str) -> dict[str, Any]:
+    stored = run.evaluation(name)
     p = _gaps(stored)
-    joined, known = (p > GAP_LEVEL).any(axis=1), (~np.isnan(p)).sum(axis=1) == max(1, len(p) - 1)
+    joined = pd.Series((p > GAP_LEVEL).any(axis=1))
     nearest = np.nan_to_num(p).argmax(axis=1) if len(p) else np.zeros(0, dtype=int)
     return {
-        "separated": pd.Series(~joined, dtype="boolean").where(joined | known),
-        "no_gap_to": pd.Series(stored.clusters[nearest]).convert_dtypes().where(pd.Series(joined)),
+        "separated": separated(run, name),
+        "no_gap_to": pd.Series(stored.clusters[nearest]).convert_dtypes().where(joined),
     }
 
 

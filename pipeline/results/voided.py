@@ -1,4 +1,6 @@
-"""The clusters whose recurrence is no finding, however high it is."""
+"""The clusters whose recurrence is no finding, however high or low it is."""
+
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -6,12 +8,23 @@ import pandas as pd
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Mask
+from jostle.tasks.statistics.marks import GAP_LEVEL
 from jostle.tasks.status import DEGENERATE
 
 
-def voided(run: Stored, table: pd.DataFrame) -> Mask:
-    """Besides the small ones, whose verdict says so. `table` is the input's table "clusters"."""
-    return is_cell(run, table) | (run.origin.status == DEGENERATE)
+def voided(run: Stored) -> Mask:
+    """For each cluster of the reference. The tables give these the verdict "void"."""
+    whole_run = run.origin.status == DEGENERATE or is_unidentified(run)
+    return is_cell(run) | unreproduced(run) | whole_run
+
+
+def separated(run: Stored, name: str = ORIGINAL) -> "pd.Series[bool]":
+    """Whether each cluster has a gap towards every other. It is missing if that is not known."""
+    stored = run.evaluation(name)
+    p = stored.get("gap_p", np.full((len(stored.clusters),) * 2, np.nan))
+    joined = (p > GAP_LEVEL).any(axis=1)
+    all_tested = (~np.isnan(p)).sum(axis=1) == max(1, len(p) - 1)
+    return pd.Series(~joined, dtype="boolean").where(joined | all_tested)
 
 
 def defining_features(run: Stored) -> Mask:
@@ -20,18 +33,46 @@ def defining_features(run: Stored) -> Mask:
     return np.asarray(stored.get("defining", none))
 
 
-def is_cell(run: Stored, table: pd.DataFrame) -> Mask:
+def is_cell(run: Stored) -> Mask:
     """A gap in the other features shows a group, even if a discrete one happens to match it."""
-    defining, discrete = (
-        defining_features(run),
-        np.isin(run.root.design.features, run.root.design.discrete),
-    )
-    excused = table["separated"].to_numpy(bool, na_value=False) & ~defining[:, ~discrete].any(
-        axis=1
-    )
+    defining = defining_features(run)
+    discrete = np.isin(run.root.design.features, run.root.design.discrete)
+    excused = separated(run).to_numpy(bool, na_value=False) & ~defining[:, ~discrete].any(axis=1)
     return np.asarray(defining.any(axis=1) & ~excused)
 
 
-def with_voids(run: Stored, table: pd.DataFrame) -> pd.DataFrame:
-    """The table, in which a verdict may be "void"."""
-    return table.assign(verdict=table["verdict"].mask(voided(run, table), "void"))
+def method_differs(run: Stored) -> bool:
+    """Whether the reference is the user's labels, and the method gives another clustering."""
+    check = run.root.reproduction
+    return check is not None and not check.reproduced
+
+
+def unreproduced(run: Stored) -> Mask:
+    """The clusters of the user's labels that the method does not give even on all cases."""
+    places = np.arange(len(run.evaluation(ORIGINAL).clusters))
+    check = run.root.reproduction
+    return np.isin(places, check.lost if check else []) | method_differs(run)
+
+
+def is_latent(run: Stored) -> bool:
+    return run.root.study is not None and run.study.steps[-1]["class"] == "jostle.LatentClass"
+
+
+def identifiable_classes(run: Stored) -> int | None:
+    """The most latent classes that have no more parameters than the table has free cells.
+
+    None for another method, or if a feature is continuous.
+    """
+    design = run.root.design
+    if not is_latent(run) or len(design.steps) > 1 or set(design.kinds) != set(design.features):
+        return None
+    levels = np.bincount(run.evaluation(ORIGINAL)["level_feature"]).tolist()
+    return int(prod(levels) // (1 + sum(each - 1 for each in levels)))
+
+
+def is_unidentified(run: Stored) -> bool:
+    most = identifiable_classes(run)
+    if most is None:
+        return False
+    asked = run.root.choice.k if run.root.choice else run.study.steps[-1]["n_components"]
+    return isinstance(asked, int) and asked > most

@@ -27,7 +27,7 @@ from jostle.tasks.arrays import (
 from jostle.tasks.fitting.preprocessing import straight_space
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics import gaps
-from jostle.tasks.statistics.cells import tied_features
+from jostle.tasks.statistics.cells import is_borne_out, tied_features
 from jostle.tasks.statistics.marks import GAP_LEVEL, MOST_TESTED
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.summaries.feature_means import MAX_FEATURES
@@ -58,14 +58,19 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
     variables = {"gap_p": np.full((len(clusters),) * 2, np.nan)}
     if recipe.distances:
         return variables
+    piled = list(recipe.coded)  # The features that have gaps by their nature.
     if is_dense(values) and values.shape[1] <= MAX_FEATURES:
-        variables["tied_value"], variables["defining"] = tied_features(values, codes, len(clusters))
+        tied, defining = tied_features(values, codes, len(clusters))
+        piled += np.flatnonzero(defining.any(axis=0)).tolist()
+        for at in np.flatnonzero(defining.any(axis=1)).tolist():
+            defining[at] &= not is_borne_out(values, codes, at + 1, ~np.isnan(tied[at]))
+        variables |= {"tied_value": tied, "defining": defining}
     space, seeded = preprocessed(job, recipe, values)
     variables["seed_matters"] = np.asarray(seeded)
     if space is None or not job.scheme._leaves_out or not 1 < len(clusters) <= MOST_TESTED:
         return variables
     kept = _whole_cases(values, space)
-    if (space := _continuous(recipe, values, rows_of(space, kept))) is None:
+    if (space := _continuous(recipe, values, rows_of(space, kept), piled)) is None:
         return variables
     groups = None if data.frame.groups is None else data.frame.groups[cases[kept]]
     samples = (
@@ -99,12 +104,14 @@ class _Coordinates(NamedTuple):
     whole: bool  # With discrete ones left out, a gap may have gone with them.
 
 
-def _continuous(recipe: Recipe, values: Values, space: Values) -> _Coordinates | None:
+def _continuous(
+    recipe: Recipe, values: Values, space: Values, piled: list[int]
+) -> _Coordinates | None:
     if not is_dense(space) and space.shape[1] <= MOST_COORDINATES:
         space = space.toarray()
     discrete = discrete_features(space) if is_dense(space) else np.zeros(1, dtype=bool)
-    if recipe.traits.keeps_width and recipe.coded:
-        discrete[list(recipe.coded)] = True
+    if recipe.traits.keeps_width and piled:
+        discrete[piled] = True
     if recipe.traits.scales_itself and is_dense(space):
         space = ratio(space, known_sd(space), otherwise=0)
     if not recipe.traits.keeps_width and values.shape[1] < MANY_FEATURES:

@@ -4,13 +4,13 @@ A field that a release adds has the default that describes the stores made befor
 """
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from jostle.storage.store.provenance import software
 
-FORMAT = 2
+FORMAT = 3
 
 
 class State(IntEnum):
@@ -48,6 +48,32 @@ class Fingerprints(Record):
     data: dict[str, str]
 
 
+class Chosen(Record):
+    """What jostle settled from the table because the user had not. A store goes on with it."""
+
+    method: dict[str, Any] = {}  # The keys of the method that came closest to the user's labels.
+    embedding: bool = False  # The features are axes in one unit, so they are not standardised.
+    subjects: str | None = None  # The column by which rows are resampled together.
+    weights: Literal["survey", "counts"] | None = None
+    weight_column: str | None = None
+
+
+class TableRecord(Record):
+    """How the table was read, so that it and others like it can be read again."""
+
+    location: str | None = None
+    reading: dict[str, Any] = {}  # The arguments of `read_table` that were given.
+    value_labels: dict[str, dict[str, float]] = {}  # By feature, the code of each label.
+
+
+class ReproductionRecord(Record):
+    """How well the method gives the user's own labels when it is fitted to all cases."""
+
+    jaccard: float  # The mean over their clusters, weighted by size, in the closest fit.
+    reproduced: bool
+    lost: list[int]  # The places of the clusters that no fit gives.
+
+
 class Account(Record):
     """The facts from which "What ran" and the methods are written."""
 
@@ -78,6 +104,7 @@ class Account(Record):
     distances: bool = False
     unused_categories: list[str] = []
     scaled_embedding: bool = False
+    chosen: Chosen = Field(default_factory=Chosen)
 
 
 class Choice(Record):
@@ -157,6 +184,9 @@ class Root(Record):
     fingerprints: Fingerprints = _about("SHA-256 of the study, and of each part of the data")
     design: Account = _about('What the verdict says under "What ran"')
     reference: ReferenceRecord | None = _about("How it came about; null until it is stored", None)
+    reproduction: ReproductionRecord | None = _about(
+        "Whether the method gives your own labels on all cases", None
+    )
     search: SearchRecord | None = _about("What the search for better solutions came to", None)
     parameters: bool = _about("Whether the cube has each fit's parameters", False)
     challenged: bool = _about("Whether the cube of challengers exists", False)
@@ -164,6 +194,7 @@ class Root(Record):
         "Samples and starts in one task's chunks; null until the cube exists", None
     )
     questions: QuestionsRecord = _about("What else was asked of the cube", {})
+    table: TableRecord = _about("Where the table was, and how it was read", {})
     columns: str | None = _about("SHA-256 of the group `columns`, if it has any", None)
     lasting: list[tuple[str, int]] = _about("In a history, each cluster's name and colour", [])
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)

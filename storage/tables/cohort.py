@@ -38,6 +38,7 @@ class Cohort:
     levels: Mapping[str, Levels] = field(default_factory=dict)  # of the features that are codes
     distances: bool = False  # whether the features are the distances to each training case
     typed: bool = False  # whether a pipeline picked the features, and gets them in their own types
+    counted: bool = False  # whether `kept` repeats each row for every case that it stands for
 
     def __len__(self) -> int:
         return self.content.cases if self.kept is None else len(self.kept)
@@ -56,7 +57,13 @@ class Cohort:
 
     @cached_property
     def ids(self) -> NDArray[Any]:
-        return self.naming.values if self.kept is None else self.naming.values[self.kept]
+        if self.kept is None:
+            return self.naming.values
+        ids = self.naming.values[self.kept]
+        if not self.counted:
+            return ids
+        places = np.arange(len(ids)) - np.searchsorted(self.kept, self.kept) + 1
+        return np.array([f"{row}/{at}" for row, at in zip(ids, places, strict=True)], dtype=object)
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -129,6 +136,11 @@ class Cohort:
         if not len(lacking := self.missing[0]):
             return self
         return replace(self, kept=np.delete(np.arange(len(self)), lacking))
+
+    def repeated(self, times: NDArray[np.intp]) -> "Cohort":
+        """With a case for each count. The ids of row 7 become 7/1, 7/2 and so on."""
+        rows = np.arange(len(self)) if self.kept is None else self.kept
+        return replace(self, kept=np.repeat(rows, times), counted=True)
 
     @cached_property
     def chosen(self) -> Mapping[str, str]:

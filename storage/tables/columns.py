@@ -1,6 +1,7 @@
 """One column of a table, and what its cells mean: numbers, booleans, text or ids."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,6 +92,7 @@ class Column:
     absent: tuple[str, ...] = ()  # the user's own codes for "missing"
     original: "pd.Series[Any] | None" = None  # as the user's frame has it
     labelled: bool = False  # the cells are codes, and `original` has their labels
+    value_labels: Mapping[float, str] | None = None  # of any codes, as the file declares them
 
     @property
     def is_text(self) -> bool:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ class Content:
     turned: bool = False  # the cases were in columns
     headless: bool = False  # a file without names for its columns
     embedding: Mapping[str, NDArray[np.float64]] | None = None  # two axes to draw the cases on
+    embedded: bool = False  # the file itself says that the matrix is an embedding
+    location: str | None = None  # where it can be read again
+    reading: Mapping[str, Any] | None = None  # the arguments of `read_table` that gave it
 
     def __post_init__(self) -> None:
         if not self.names or not self.cases:

@@ -67,6 +67,12 @@ class Reading:
             ) from None
 
     @property
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults, as JSON can hold them."""
+        given = {k: v for k, v in vars(self).items() if v != getattr(Reading(), k)}
+        return {k: sorted(v) if isinstance(v, tuple | frozenset) else v for k, v in given.items()}
+
+    @property
     def mark(self) -> str:
         """What begins a comment. Unless it was named, a line that fits the table is data."""
         return (self.comment or "#").strip()

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from jostle.errors import InputError
 from jostle.storage import limits
-from jostle.storage.locations import is_url, local_file, without_secrets
+from jostle.storage.locations import is_url, lasting_location, local_file, without_secrets
 from jostle.storage.tables.cohort import Cohort, make_cohort, matching
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.distances import as_distances
@@ -167,10 +167,16 @@ def read_added(location: str, options: dict[str, Any], exclude: Any = None) -> T
     own = re.fullmatch(r"(?s)(.*\.\w+(?:\?[^#]*)?)#([^/]+|layers/.+|obsm/.+)", location)
     if own and {"sheet", "matrix"} & {*_format(_name(own[1])).takes}:
         location, options = own[1], options | {"sheet": own[2], "matrix": own[2]}
-    idle = _FOR_SOME.keys() - _format(_name(location)).takes
-    reading = Reading(**{name: value for name, value in options.items() if name not in idle})
-    content, _ = _content(location, reading, None, exclude)
+    content, _ = _content(location, Reading(**options_for(location, options)), None, exclude)
     return Table(make_cohort(content, None, None))
+
+
+def options_for(source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of another table's options that mean something for the format of this one."""
+    takes = _ANNDATA.takes if is_anndata(source) else ()
+    if isinstance(source, str | os.PathLike):
+        takes = _format(_name(os.fspath(source))).takes
+    return {k: v for k, v in options.items() if k in takes or k not in _FOR_SOME}
 
 
 def _name(location: str) -> Path:
@@ -188,12 +194,15 @@ def _content(source: Any, reading: Reading, id: Any, exclude: Any) -> tuple[Cont
         _check_options((), reading, "the table")
         content = memory_content(source)
     later = list(map(str, as_list(exclude)))
+    given = reading.given
     general = [code for code in reading.missing_values if "=" not in code[1:]]
     if reading.transpose and not content.turned:
         early = [name for name in later if content.find(name)]
         key = content.find(str(as_list(id)[0])) if len(as_list(id)) == 1 else None
         content = transposed(with_missing(content, general), key, matching(content, early))
         later = [name for name in later if name not in early]
+        given |= {"exclude": early} | ({"id": key} if key else {})
+    content = replace(content, reading=given, location=lasting_location(source))
     return with_missing(content, reading.missing_values), later
 
 

@@ -20,6 +20,8 @@ _WORDS = {0.85: "highly stable", 0.75: "stable", 0.6: "doubtful"}
 HOLDING = ("highly stable", "stable")
 NOT_MEASURED, TOO_SMALL, ONLY_LABELLED = "not measured", "too small to judge", "only labelled"
 
+VOID = "void"
+
 SOURCES = ("sampling", "algorithmic")
 FATES = ("kept", "merged", "split", "dissolved", "shifted")
 SCORES = (

@@ -16,6 +16,7 @@ from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import method_differs
 from jostle.storage.store import ORIGINAL
 
 
@@ -33,7 +34,8 @@ def verdict(run: Stored, full: bool) -> list[Section]:
         sources.wobble(run, full=full),
     ]
     sections.insert(1 if solutions.is_overlooked(run) else 6, solutions.solutions(run, full))
-    sections[:0] = [choice.choice(run, full), *([choice.persistence(run)] if full else [])]
+    at = 1 if method_differs(run) else 0  # Nothing comes before a method that is not the user's.
+    sections[at:at] = [choice.choice(run, full), *([choice.persistence(run)] if full else [])]
     sections += details.sections(run, ORIGINAL, table, full)
     for name in (each for each in run.root.sets if each != ORIGINAL):
         table = tables.clusters(run, name)

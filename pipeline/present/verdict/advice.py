@@ -10,9 +10,9 @@ from jostle.pipeline.present.verdict.answer import is_one_cluster
 from jostle.pipeline.present.verdict.page import MOST_ROWS, Section, named, percent
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
-from jostle.pipeline.results.voided import voided
+from jostle.pipeline.results.voided import method_differs, unreproduced
 from jostle.storage.wording import count
-from jostle.tasks.statistics.marks import DISSOLVED, HOLDING, NOT_MEASURED, TOO_SMALL
+from jostle.tasks.statistics.marks import DISSOLVED, HOLDING, NOT_MEASURED, TOO_SMALL, VOID
 from jostle.tasks.status import FAILED
 
 SMALL_CLUSTER = 20
@@ -29,15 +29,21 @@ _ADVICE = {
     "{a}slice{s} of a continuum.",
     "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",
     "weak": "Do not report {names} as {a}finding{s}.",
+    "unjudged": "To judge {names}, run the method that made {them}.",
     "unmeasured": "No headline fit drew a case of {names}; raise --resamples.",
 }
+_OWN_METHOD = (
+    "Run again with the features, scaling and method that made your labels (--features, --scale, "
+    "--method or --step). For a method that jostle cannot run, refit it yourself and use jostle "
+    "import."
+)
 _DOUBTED = ("division", "untested")
 _NULL = " --null 19 compares with data that have no clusters."
 
 
 def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
     said: list[str | tuple[str, str]] = [*next_steps(run, table)]
-    weak = table[table["verdict"].isin(["doubtful", "unstable"]) & ~voided(run, table)]
+    weak = table[table["verdict"].isin(["doubtful", "unstable"])]
     for row in weak.head(MOST_ROWS if full else MOST_EXPLAINED).itertuples():
         if reasons := " ".join(_reasons(run, row)):
             said.append((f"Cluster {row.cluster}", reasons))
@@ -48,16 +54,19 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     if table.empty or is_one_cluster(run):
         yield "Report no clusters from this run."
         return
-    kinds, void = defaultdict(list), voided(run, table)
-    for row, is_void in zip(table.itertuples(), void, strict=True):
-        kinds["weak" if is_void else _kind(row)].append(row.cluster)
+    if method_differs(run):
+        yield _OWN_METHOD
+        return
+    kinds = defaultdict(list)
+    for row, is_lost in zip(table.itertuples(), unreproduced(run), strict=True):
+        kinds["unjudged" if is_lost else _kind(row)].append(row.cluster)
     hint = "" if run.root.study is None or (run.trials and run.trials.nulls) else _NULL
     for kind in (each for each in _ADVICE if each in kinds):
         yield _worded(_ADVICE[kind], kinds[kind]) + (hint if kind in _DOUBTED else "")
         hint = "" if kind in _DOUBTED else hint
     score = table[["recurrence", judged_by(run)]].min(axis=1)
     near = (score - run.marks.stable).abs() < 1.96 * table["recurrence_error"]
-    if len(names := table["cluster"][near & ~void & (table["verdict"] != TOO_SMALL)]):
+    if len(names := table["cluster"][near & ~table["verdict"].isin([VOID, TOO_SMALL])]):
         yield (
             f"Raise --resamples to settle {named(names)}: the mark for stable lies within the "
             "Monte Carlo error."
@@ -65,8 +74,10 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
 
 
 def _kind(row: Any) -> str:
-    if row.verdict in (NOT_MEASURED, TOO_SMALL):
-        return "weak" if row.verdict == TOO_SMALL else "unmeasured"
+    if row.verdict in (VOID, TOO_SMALL):
+        return "weak"
+    if row.verdict == NOT_MEASURED:
+        return "unmeasured"
     if pd.isna(row.separated):
         return "untested" if row.verdict in HOLDING else "weak"
     if row.verdict in HOLDING:

@@ -7,10 +7,9 @@ import pandas as pd
 from jostle.pipeline.present.verdict.page import named
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
-from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.statistics.marks import HOLDING, MOST_TESTED, TOO_SMALL, Marks
+from jostle.tasks.statistics.marks import HOLDING, MOST_TESTED, TOO_SMALL, VOID, Marks
 
 NO_CLUSTER = "The reference has no cluster: every case is noise."
 ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."
@@ -26,7 +25,7 @@ def answer(run: Stored, table: pd.DataFrame) -> list[str]:
     """`table` is the input's table "clusters"."""
     if table.empty or is_one_cluster(run):
         return [NO_CLUSTER if table.empty else ONE_CLUSTER]
-    judged = table[~voided(run, table) & (table["verdict"] != TOO_SMALL)]
+    judged = table[~table["verdict"].isin([VOID, TOO_SMALL])]
     if judged.empty:
         return [f"None of the {count(len(table), 'cluster')} can be judged from this run."]
     holding = judged["cluster"][judged["verdict"].isin(HOLDING)]

@@ -10,10 +10,9 @@ from jostle.pipeline.present.verdict.answer import NO_CLUSTER, on_scheme
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.voided import voided
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.statistics.marks import HOLDING, Marks, reaches
+from jostle.tasks.statistics.marks import Marks, reaches
 from jostle.tasks.status import FAILED
 
 _ONLY_LABELLED = (
@@ -72,8 +71,7 @@ def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
             recurrence_words(value, run.marks) for value in table["out_of_bag"]
         ]
     if name == ORIGINAL:
-        void = voided(run, table) & table["verdict"].isin(HOLDING)
-        columns["verdict"] = list(table["verdict"].mask(void, "void"))
+        columns["verdict"] = list(table["verdict"])
         columns["gap shown"] = list(map(_gap, table.itertuples()))
     elif name == COMMON:
         columns["verdict"] = list(table["verdict"])

@@ -96,7 +96,7 @@ def on_null(run: Stored) -> list[str]:
             f"The clusters{where} do not clearly recur more than those of {null} ({shown}), so "
             "their stability is no evidence of structure."
         ]
-    if voided(run, tables.clusters(run, ORIGINAL)).any():
+    if voided(run).any():
         return [f"{more}, but that is no evidence of groups while the verdict is void."]
     if p > LEVEL:
         return [f"{more}, but {shown}; it takes 19 to reach {LEVEL}."]

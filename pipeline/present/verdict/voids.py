@@ -7,7 +7,15 @@ import pandas as pd
 
 from jostle.pipeline.present.verdict.page import Section, named
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.voided import defining_features, is_cell
+from jostle.pipeline.results.voided import (
+    defining_features,
+    identifiable_classes,
+    is_cell,
+    is_latent,
+    is_unidentified,
+    method_differs,
+    unreproduced,
+)
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.marks import TOO_SMALL
@@ -20,13 +28,48 @@ _MIXED = "a method for mixed data, such as latent classes (--method lca)"
 def voids(run: Stored, table: pd.DataFrame) -> Section:
     """`table` is the input's table "clusters"."""
     said = [
+        *_other_method(run),
         *_embedding(run),
+        *_unidentified(run),
         *_degenerate(run),
-        *_cells(run, table),
-        *_remedy(run, table),
+        *_cells(run),
+        *_remedy(run),
         *_small(table),
     ]
     return Section("Read this first", said)
+
+
+def _other_method(run: Stored) -> Iterator[str]:
+    check = run.root.reproduction
+    if check is None:
+        return
+    if method_differs(run):
+        if run.root.design.chosen.method:
+            lead = "None of the methods that jostle tried reproduces your labels. The closest"
+        else:
+            lead = "The method does not reproduce your labels. It"
+        yield (
+            f"{lead} matches their clusters with a mean Jaccard index of {check.jaccard:.2f} when "
+            "fitted to all cases. Its refits are of another clustering, so there is no verdict on "
+            "whether yours would come back."
+        )
+    elif check.lost:
+        lost = run.evaluation(ORIGINAL).clusters[unreproduced(run)]
+        yield (
+            f"The method reproduces your labels but for {named(lost)}, which it does not give even "
+            "on all cases, and so cannot judge."
+        )
+
+
+def _unidentified(run: Stored) -> Iterator[str]:
+    if is_unidentified(run):
+        most = identifiable_classes(run)
+        yield (
+            f"The model is not identified: these features allow at most {most} "
+            f"{'class' if most == 1 else 'classes'}. With more, there are more parameters than "
+            "patterns of answers, and many different models fit equally well. Ask for fewer "
+            "classes, or add features."
+        )
 
 
 def _embedding(run: Stored) -> Iterator[str]:
@@ -47,9 +90,9 @@ def _degenerate(run: Stored) -> Iterator[str]:
         )
 
 
-def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+def _cells(run: Stored) -> Iterator[str]:
     stored, features = run.evaluation(ORIGINAL), run.root.design.features
-    places = np.flatnonzero(is_cell(run, table))
+    places = np.flatnonzero(is_cell(run))
 
     def spelt_out(place: int) -> str:
         columns = np.flatnonzero(defining_features(run)[place]).tolist()
@@ -66,13 +109,15 @@ def _cells(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _remedy(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+def _remedy(run: Stored) -> Iterator[str]:
     stored, design = run.evaluation(ORIGINAL), run.root.design
-    columns = defining_features(run)[is_cell(run, table)].any(axis=0)
+    columns = defining_features(run)[is_cell(run)].any(axis=0)
     if (collapsed := run.origin.message == COLLAPSED) and "tied_value" in stored:
         columns |= ~np.isnan(stored["tied_value"]).all(axis=0)
     names = [design.features[at] for at in np.flatnonzero(columns)]
-    if names and set(design.features) <= set(design.discrete):
+    if names and is_latent(run):
+        yield f"A class holds just one value of {listed(names, 6)}. Try fewer classes."
+    elif names and set(design.features) <= set(design.discrete):
         yield "Every feature is discrete, which suits latent class analysis (--method lca)."
     elif names and not collapsed and design.kinds:
         yield (

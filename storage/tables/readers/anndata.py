@@ -70,7 +70,9 @@ def anndata_content(
     matrix = Matrix.of(values, source, names)
     content = annotated(matrix, _obs(data), "in obs", source, origin)
     renumber = "call obs_names_make_unique(), or give --id (id=)"
-    return replace(content, renumber=renumber, embedding=_embedding(data))
+    # obsm may hold raw measurements too, such as antibody counts. Embeddings are named X_...
+    embedded = name in data.obsm and name.startswith("X_")
+    return replace(content, renumber=renumber, embedding=_embedding(data), embedded=embedded)
 
 
 def _embedding(data: Any) -> dict[str, Any] | None:

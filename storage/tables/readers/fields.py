@@ -90,6 +90,7 @@ def _labelled(column: Column, labels: dict[Any, str] | None) -> Column:
     """A column stays a measurement if any of its values has no label."""
     if not labels or column.is_text:
         return column
+    column = replace(column, value_labels=labels)
     present = np.unique(column.numbers[~np.isnan(column.numbers)]).tolist()
     if not set(present) <= labels.keys():
         return column

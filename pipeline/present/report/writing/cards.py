@@ -15,7 +15,6 @@ from jostle.pipeline.present.verdict.clusters import recurrence_words
 from jostle.pipeline.present.verdict.page import percent, span
 from jostle.pipeline.results.profiles import difference
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.voided import with_voids
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
 from jostle.tasks.arrays import Floats, Ints, ratio
@@ -25,7 +24,7 @@ MOST_FEATURES, MOST_OTHERS = 3, 2
 
 
 def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
-    stored, rows = cases.stored, list(with_voids(run, table).itertuples())
+    stored, rows = cases.stored, list(table.itertuples())
     places = stored.places(stored["reference"][cases.rows])
     others = run.other_columns.iloc[cases.rows] if run.root.columns else pd.DataFrame()
     others = others[[name for name in others if not is_coordinate(str(name))]]

@@ -1,0 +1,78 @@
+"""What the cells of a study's table mean, applied to another table with the same columns."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from jostle.errors import InputError
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.columns import Column
+from jostle.storage.tables.content import Content
+from jostle.storage.tables.reshaping import with_missing
+
+ValueLabels = Mapping[str, Mapping[str, float]]
+"""By feature, the code of each label."""
+
+
+def value_labels(table: Cohort) -> dict[str, dict[str, float]]:
+    """Of the features that are clustered by their codes. Categories go by their labels anyway."""
+    labels = {
+        feature: _codes_by_label(table.content.loose[name])
+        for feature, name in table.chosen.items()
+        if name in table.content.loose and feature not in table.levels
+    }
+    return {feature: codes for feature, codes in labels.items() if codes}
+
+
+def conformed(table: Cohort, missing_values: Sequence[str], labels: ValueLabels) -> Cohort:
+    """The table with the study's codes for a missing value too, and its codes for each label."""
+    content = table.content
+    own = (content.reading or {}).get("missing_values", [])
+    more = [code for code in missing_values if code not in own and _applies(code, content)]
+    content = with_missing(content, [*own, *more] if more else [])
+    wanted = {content.find(feature): codes for feature, codes in labels.items()}
+    if any(column.value_labels for column in content.columns):
+        columns = [_recoded(c, wanted.get(c.name, {}), content.source) for c in content.columns]
+        content = replace(content, columns=columns)
+    return table if content is table.content else replace(table, content=content)
+
+
+def _applies(code: str, content: Content) -> bool:
+    """A code for one column means nothing in a table without that column."""
+    with suppress(InputError):
+        return "=" not in code[1:] or bool(content.matching(code.rpartition("=")[0]))
+    return False
+
+
+def _codes_by_label(column: Column) -> dict[str, float]:
+    """A label that several codes share, as the middle points of a scale may, tells nothing."""
+    labels = column.value_labels or {}
+    times = Counter(labels.values())
+    return {
+        label: float(code)
+        for code, label in labels.items()
+        if times[label] == 1 and not isinstance(code, str)
+    }
+
+
+def _recoded(column: Column, study: Mapping[str, float], source: str) -> Column:
+    own = _codes_by_label(column)
+    moved = [label for label, code in own.items() if study.get(label, code) != code]
+    if not moved:
+        return column
+    new_codes = {code: study[label] for label, code in own.items() if label in study}
+    numbers = pd.Series(column.numbers).map(new_codes).to_numpy(np.float64)
+    if (np.isnan(numbers) & ~np.isnan(column.numbers)).any():
+        raise InputError(
+            f"The value labels of {column.name!r} in {source} differ from the study's: "
+            f"{moved[0]!r} is {own[moved[0]]:g} and was {study[moved[0]]:g}, and not every value "
+            "has a label that the study knows; recode the column as the study had it."
+        )
+    labels = {code: label for label, code in study.items()}
+    cells = pa.chunked_array([pa.array(numbers, from_pandas=True)])
+    return replace(column, cells=cells, value_labels=labels)
