@@ -13,7 +13,18 @@ from jostle.pipeline.results.tables import spread
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.wording import count, some
-from jostle.tasks.arrays import NOISE, Floats, Labels, Mask, Values, is_dense, known_sd, rows_of
+from jostle.tasks.arrays import (
+    NOISE,
+    Floats,
+    Labels,
+    Mask,
+    Values,
+    is_dense,
+    known_mean,
+    known_quantiles,
+    known_sd,
+    rows_of,
+)
 from jostle.tasks.engines.pairwise.metrics import Metric
 
 MOST_KNOWN = 20_000
@@ -78,13 +89,27 @@ def outside(fits: StoredFits, new: Values) -> Mask:
         return np.asarray(new.min(axis=1) > own.max())
     rows = np.random.default_rng(0).permutation(fits.values.shape[0])[:MOST_KNOWN]
     known = rows_of(fits.values, rows)
-    if is_dense(known) and (fits.form.levels or np.isnan(known.sum() + new.sum())):
+    if not is_dense(known):
+        return _beyond_nearest(known, new)
+    by_gower = np.isnan(new).any(axis=1) | bool(fits.form.levels)
+    far = np.zeros(len(new), dtype=bool)
+    if by_gower.any():
+        # A case of the study that lacks a feature would be near to any value of it.
+        known = np.where(np.isnan(known), known_quantiles(known, (0.5,)).ravel(), known)
         unordered = fits.form.levels.keys() - set(fits.form.ordinal)
-        gower = Metric.of("gower", known, np.isin(fits.form.features, list(unordered)))
-        return np.asarray(_nearest(gower, new, known, 0) > _nearest(gower, known, known, 1).max())
-    if is_dense(known):
+        nominal = np.isin(fits.form.features, list(unordered))
+        gower = Metric.of("gower", known, nominal)
+        usual = np.nanmax(_nearest(gower, known, known, 1))
+        far[by_gower] = _nearest(gower, new[by_gower], known, 0) > usual
+    if not by_gower.all():
         unit = known_sd(known) if fits.run.root.design.rescales else np.ones(known.shape[1])
-        known, new = ((each - known[0]) / np.where(unit > 0, unit, 1) for each in (known, new))
+        centre, unit = known_mean(known), np.where(unit > 0, unit, 1)
+        known, whole = (np.nan_to_num((each - centre) / unit) for each in (known, new[~by_gower]))
+        far[~by_gower] = _beyond_nearest(known, whole)
+    return far
+
+
+def _beyond_nearest(known: Values, new: Values) -> Mask:
     search = NearestNeighbors(n_neighbors=1).fit(known)
     return np.asarray(search.kneighbors(new)[0][:, 0] > search.kneighbors()[0].max())
 

@@ -11,16 +11,20 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from jostle.errors import InputError
+from jostle.errors import InputError, raise_if_accident
+from jostle.pipeline.afterwards.reading import readings
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
+from jostle.storage.store.root import TableRecord
 from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.conventions import conformed
 from jostle.storage.tables.levels import Levels
-from jostle.storage.tables.readers.anndata import is_anndata
 from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Values, is_dense
 from jostle.tasks.fitting.preprocessing import as_frame
+
+_NO_RECORD = TableRecord()
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Form:
     ordinal: tuple[str, ...]
     distances: bool
     sparse: bool
+    table: TableRecord = _NO_RECORD
 
     @classmethod
     def of(cls, run: Stored) -> "Form":
@@ -41,29 +46,39 @@ class Form:
         owners = stored.get("level_feature", np.zeros(0, dtype=int))
         levels = {features[at]: list(stored["level"][owners == at]) for at in np.unique(owners)}
         ordinal = tuple(name for name, kind in design.kinds.items() if kind == "ordinal")
-        return cls(features, design.id, levels, ordinal, design.distances, design.sparse)
+        table = run.root.table
+        embedding = re.fullmatch(r"(X_\w+)_1", features[0])
+        if embedding and not table.reading:  # Before format 3, only the names tell the matrix.
+            table = table.model_copy(update={"reading": {"matrix": embedding[1]}})
+        return cls(features, design.id, levels, ordinal, design.distances, design.sparse, table)
 
     @cached_property
     def coded(self) -> dict[str, Levels]:
         ordered = {name: name in self.ordinal for name in self.levels}
         return {n: Levels(_typed(own, ordered[n]), ordered[n]) for n, own in self.levels.items()}
 
-    def read(self, data: Any) -> Cohort:
-        """Of an AnnData, the matrix that the study took."""
-        cells = is_anndata(data) or (isinstance(data, str) and data.endswith(".h5ad"))
-        return as_cohort(data, matrix=self.matrix) if cells and self.matrix else as_cohort(data)
-
     @property
-    def matrix(self) -> str | None:
-        first = re.fullmatch(r"(X_\w+)_1", self.features[0])
-        return first[1] if first else None
-
-    def align(self, data: Any, new_levels: bool = False) -> Cohort:
-        blank, table = np.zeros((2, len(self.features))), self.read(data)
-        own: Any = pd.DataFrame(blank, columns=list(self.features))
+    def positional(self) -> bool:
+        """Whether the features have no names of their own."""
         numbered = range(len(self.features))
-        if self.features in (tuple(f"x{at}" for at in numbered), tuple(map(str, numbered))):
-            own = blank
+        return self.features in (tuple(f"x{at}" for at in numbered), tuple(map(str, numbered)))
+
+    def align(self, data: Any, new_levels: bool = False, **options: Any) -> Cohort:
+        """Read as the study's table was, but for the `options` of `read_table` that are given."""
+        codes = self.table.reading.get("missing_values", [])
+        errors: list[InputError] = []
+        for way in readings(self.table, data, self.positional):
+            try:
+                table = conformed(as_cohort(data, **way | options), codes, self.table.value_labels)
+                return self._aligned(table, new_levels)
+            except InputError as error:
+                raise_if_accident(error)
+                errors.append(error)
+        raise next((each for each in errors if "--encoding" not in str(each)), errors[-1])
+
+    def _aligned(self, table: Cohort, new_levels: bool) -> Cohort:
+        blank = np.zeros((2, len(self.features)))
+        own: Any = blank if self.positional else pd.DataFrame(blank, columns=list(self.features))
         names = [self.id] if self.id in table.content else (self.id or "").split("/")
         if own is not blank and all(name and name in table.content for name in names):
             own = own.assign(**{str(name): ["a", "b"] for name in names})

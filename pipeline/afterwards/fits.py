@@ -101,7 +101,7 @@ class StoredFits:
             return value
         if value in self.form.features:
             return self.values[:, self.form.features.index(value)]
-        return np.asarray(self.run.other_columns.get(value, pd.Series([value]))).squeeze()[()]
+        return np.asarray(self.run.held_columns.get(value, pd.Series([value]))).squeeze()[()]
 
     @property
     def reference_start(self) -> int:

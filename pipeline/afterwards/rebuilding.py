@@ -66,7 +66,7 @@ def arguments_again(run: Stored, given: Study | None) -> dict[str, Any]:
     arguments = {}
     for name, value in (run.study.model_extra or {}).get("fit", {}).items():
         column = spelt.get(name, "")[1:-1]
-        by_name = column in run.other_columns or column in run.root.design.features
+        by_name = column in run.held_columns or column in run.root.design.features
         arguments[name] = column if by_name else _built(value, own.get(name, _ABSENT))
     return arguments
 

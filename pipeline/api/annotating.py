@@ -1,15 +1,16 @@
 """A run's answers, put into the AnnData whose cells they are about."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.afterwards.joining import rows_by_id
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import tables
-from jostle.pipeline.results.profiles import rows_of_cases
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.readers.anndata import is_anndata
@@ -20,12 +21,12 @@ _KEPT = ("size", "recurrence", "band_low", "band_high", "out_of_bag")
 def annotate(run: Stored, adata: Any, key: str) -> None:
     if not is_anndata(adata):
         raise InputError(f"Give an AnnData, not a {type(adata).__name__}.")
-    if key in adata.obs and "jostle" not in adata.uns.get(key, {}):
-        raise InputError(f"obs already has a column {key!r} of your own; choose another key.")
+    _check_key(adata, key)
     ids = adata.obs[name] if (name := run.root.design.id) in adata.obs else adata.obs_names
     if not pd.Index(ids).is_unique:
         raise InputError("The cells' names repeat; call obs_names_make_unique(), as the run had.")
-    stored, rows = run.evaluation(ORIGINAL), rows_of_cases(run, ids, True, "the AnnData")
+    stored = run.evaluation(ORIGINAL)
+    rows = rows_by_id(run, ids, True, "the AnnData", adata)
 
     def spread(values: Any, blank: Any) -> Any:
         out = np.full((len(ids), *values.shape[1:]), blank, values.dtype)
@@ -52,3 +53,17 @@ def annotate(run: Stored, adata: Any, key: str) -> None:
         "clusters": clusters.set_axis(pd.Index(names, dtype=object)),
         "verdict": as_text(verdict(run, full=False)),
     }
+
+
+def _check_key(adata: Any, key: str) -> None:
+    """Only what an earlier call wrote may be replaced."""
+    if not isinstance(key, str) or key in ("", ".", "_index") or "/" in key:
+        raise InputError(f"An .h5ad file cannot hold the key {key!r}; choose a name without /.")
+    earlier = adata.uns.get(key)
+    if isinstance(earlier, Mapping) and {"jostle", "clusters", "verdict"} <= earlier.keys():
+        return
+    columns = [key, *(f"{key}_{part}" for part in ("support", "membership", "verdict"))]
+    taken = [f"obs already has a column {name!r}" for name in columns if name in adata.obs]
+    taken += [f"{at} already has {key!r}" for at in ("obsm", "uns") if key in getattr(adata, at)]
+    if taken:
+        raise InputError(f"{taken[0]} of your own; choose another key.")

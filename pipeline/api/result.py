@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
     from jostle.pipeline.afterwards.fits import StoredFits
+    from jostle.storage.tables.cohort import Cohort
 
 
 class Result:
@@ -38,10 +39,15 @@ class Result:
     """
 
     _study: Study | None = None
+    _table: "Cohort | None" = None  # It has the columns that the store does not hold.
 
-    def __init__(self, store: Store, study: Study | None = None) -> None:
+    def __init__(
+        self, store: Store, study: Study | None = None, table: "Cohort | None" = None
+    ) -> None:
         store.root()  # Refuses what is not a store.
-        self._store, self._study = store, study
+        self._store = store
+        self._study = study
+        self._table = table
 
     def __getstate__(self) -> dict[str, Any]:
         """The study may hold what cannot be pickled."""
@@ -107,7 +113,7 @@ class Result:
         InputError
             If no setting has those values, or several do, or its fit failed.
         """
-        return Result(sweeps.at(self._read(), values).store, self._study)
+        return Result(sweeps.at(self._read(), values).store, self._study, self._table)
 
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
@@ -216,6 +222,7 @@ class Result:
         ----------
         columns : str or list of str, optional
             Features, or other columns of the run's table. By default all. A table is as `table`.
+            Those that the store does not hold are read from the run's table, if it is unchanged.
         table : Table, or anything that `read_table` takes, optional
             Take the columns from this one, joined by id.
 
@@ -232,16 +239,17 @@ class Result:
         InputError
             If there is no such column, or the table cannot be joined.
         """
+        from jostle.pipeline.afterwards import joining
         from jostle.pipeline.results import profiles
-        from jostle.storage.tables.reading import as_cohort
 
         (run := self._read()).check_complete()
         if isinstance(columns, pd.Series | pd.DataFrame) or hasattr(columns, "features"):
             columns, table = None, columns.to_frame() if isinstance(columns, pd.Series) else columns
         names = None if columns is None else [columns] if isinstance(columns, str) else [*columns]
         if table is None:
-            return profiles.describe(run, profiles.stored_columns(run, names))
-        return profiles.describe(run, profiles.joined_columns(run, as_cohort(table), names))
+            return profiles.describe(run, joining.own_columns(run, self._table, names))
+        given = joining.read_beside(run, table)
+        return profiles.describe(run, joining.columns_of(run, given, names))
 
     def aligned_labels(self) -> pd.DataFrame:
         """Every headline fit's labels in the reference's numbering: (case, fit), indexed by id.
@@ -268,7 +276,7 @@ class Result:
         Raises
         ------
         InputError
-            If no cell is one of the run's, or ``obs`` has a column of your own of that name.
+            If no cell is one of the run's, or the AnnData has something of your own under that key.
         """
         from jostle.pipeline.api.annotating import annotate
 

@@ -14,11 +14,12 @@ from jostle.pipeline.study.checks.kinds import with_kinds
 from jostle.pipeline.study.checks.picking import with_picked_columns
 from jostle.pipeline.study.design import Design, scheme_of
 from jostle.pipeline.study.inputs import gather_inputs, with_roles
+from jostle.pipeline.study.others import with_kept
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import NULL_MODEL, SCHEDULER, NullModel, Study, check_fits
 from jostle.pipeline.study.sweep import Sweep
-from jostle.storage.store import Store
+from jostle.storage.store import ORIGINAL, Store
 from jostle.storage.tables.reading import as_cohort
 
 _WHERE = ("store", "scheduler", "workers", "progress")  # The other arguments say what to run.
@@ -31,6 +32,7 @@ def run(
     evaluate: Mapping[str, Any] | None = None,
     reference: Any = None,
     missing: Literal["drop", "impute"] | None = None,
+    keep: str | Iterable[str] | None = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: Any = SCHEDULER,
     workers: int | None = None,
@@ -67,6 +69,9 @@ def run(
         Leave out the cases that lack a feature, in every set, or fill each gap with the feature's
         median in each sample. Otherwise missing values are refused, unless the pipeline handles
         them. What you give for each case, such as strata, covers the dropped cases too.
+    keep : list of str, optional
+        Columns to store and show beside the clusters. They are no features unless named as such.
+        Otherwise only the features, the ids and the columns with a role are.
     store : path or URL, optional
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
@@ -125,7 +130,7 @@ def run(
     """
     request = prepare(**{name: value for name, value in locals().items() if name not in _WHERE})
     carry_out(request, target := Store(store), scheduler, workers, progress)
-    return Result(target, study)
+    return Result(target, study, request.inputs.whole[ORIGINAL])
 
 
 def prepare(
@@ -135,6 +140,7 @@ def prepare(
     evaluate: Mapping[str, Any] | None = None,
     reference: Any = None,
     missing: str | None = None,
+    keep: Any = None,
     time_limit: float | None = None,
     posteriors: bool = True,
     sweep: Any = None,
@@ -156,7 +162,8 @@ def prepare(
     given = (study.fit_arguments or {}).items()
     roles: dict[str, Any] = {k: v for k, v in given if isinstance(v, str) and table.content.find(v)}
     roles |= {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
-    study, table = with_picked_columns(*with_kinds(study, with_roles(table, scheme, roles)))
+    table = with_kept(with_roles(table, scheme, roles), keep)
+    study, table = with_picked_columns(*with_kinds(study, table))
     inputs = gather_inputs(table, evaluate, reference, scheme, study.seed, missing)
     design = Design.of(study, inputs, posteriors)
     if needs_dense(design, inputs, null):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from jostle.errors import InputError, extra
 from jostle.pipeline.afterwards.columns import Form
+from jostle.pipeline.afterwards.joining import read_beside
 from jostle.pipeline.api.from_labels import summarise
 from jostle.pipeline.api.replicate import replicate
 from jostle.pipeline.api.report import write_report
@@ -26,7 +27,6 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.declaring import cells
 from jostle.pipeline.settings.setup import Setup
 from jostle.storage.files import write_whole, written_whole
-from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.labels import from_long, from_wide
 
 Flags = dict[str, Any]
@@ -37,10 +37,14 @@ def opened(store: str, at: list[str] | None, study: str | None) -> Result:
     return Result(run.store, Setup({}, study).study if study else None)
 
 
-def _table(run: Stored, location: str, flags: Flags) -> Cohort:
-    if location.endswith(".h5ad") and run.root.study and (matrix := Form.of(run).matrix):
-        flags = {"data.matrix": matrix} | flags
-    return Setup(flags | {"data.path": location}).read_data()
+def _options(location: str, flags: Flags) -> dict[str, Any]:
+    return Setup(flags | {"data.path": location}).reading
+
+
+def _new_cases(run: Stored, location: str, flags: Flags) -> Any:
+    if run.root.study is None:
+        return location  # It has no model, and is refused for that.
+    return Form.of(run).align(location, **_options(location, flags))
 
 
 def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) -> None:
@@ -54,7 +58,8 @@ def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) ->
 
 
 def assign(result: Result, data: str, flags: Flags, target: Path | None, overwrite: bool) -> None:
-    table = result.assign(_table(run := result._read(), data, flags))
+    run = result._read()
+    table = result.assign(_new_cases(run, data, flags))
     _write(target, table, overwrite)
     where = f"Every case is in {target}." if target else "Add -o FILE for every case."
     section = afterwards.assignment(run, table)
@@ -70,7 +75,8 @@ def describe(
     overwrite: bool,
 ) -> None:
     run, columns = result._read(), cells(names) if names else None
-    table = result.describe(columns, table=data and _table(run, data, flags))
+    given = read_beside(run, data, **_options(data, flags)) if data else None
+    table = result.describe(columns, table=given)
     _write(target, table, overwrite)
     print_sections(afterwards.description(run, table))
 
@@ -116,7 +122,7 @@ def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> N
     setup = Setup(flags | {"data.path": data})
     if page is not None:
         check_target(page)
-    cohort, workers = _table(result._read(), data, flags), setup.settings.run.workers
+    cohort, workers = _new_cases(result._read(), data, flags), setup.settings.run.workers
     with stoppable(resumable=setup.store is not None):
         made = replicate(
             result,

@@ -15,6 +15,13 @@ app = typer.Typer(
 )
 command = app.command(cls=Command)
 
+
+def _local(given: str | Path) -> Path:
+    from jostle.storage.locations import local_path
+
+    return local_path(str(given))
+
+
 StorePath = Annotated[str, typer.Argument(metavar="STORE", help="The place that --out named.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
 Full = Annotated[
@@ -30,7 +37,11 @@ _PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, a
 _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
 _SHARE = typer.Option("--share", help="Leave out the ids and positions of cases.")
-_SAVE = typer.Option(metavar="FILE", help="Only write its table, to try the commands on.")
+_SAVE = typer.Option(
+    metavar="FILE", help="Only write its table, to try the commands on.", parser=_local
+)
+_FOLDER = typer.Argument(metavar="DIR", help="Where to write the tables.", parser=_local)
+_CELLS = typer.Argument(metavar="CELLS.h5ad", help="The cells of the run.", parser=_local)
 _QUIET = typer.Option("--quiet", help="Print only alarms and bad releases.")
 _K = typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
 _WOBBLE = typer.Option(
@@ -39,8 +50,12 @@ _WOBBLE = typer.Option(
 _DROP = typer.Option(metavar="X", help="Exit with 3 if a cluster is not kept, or falls by more.")
 
 
-def _file(text: str) -> Any:
+def _page(text: str) -> Any:
     return typer.Option("-o", metavar="FILE", help=text)
+
+
+def _file(text: str) -> Any:
+    return typer.Option("-o", metavar="FILE", help=text, parser=_local)
 
 
 Target = Annotated[Path | None, _file("Write the whole table, as .csv or .parquet.")]
@@ -50,7 +65,7 @@ StudyFile = Annotated[
 ]
 _OF_A_STUDY = tuple(
     f"data.{key}"
-    for key in ("reference", "features", "missing", "categorical", "ordinal", "distances")
+    for key in ("reference", "features", "missing", "keep", "categorical", "ordinal", "distances")
 )
 _COLUMNS = typer.Option(metavar="A,B", help="Features or other columns. Default: all.")
 _TABLE = typer.Option(metavar="FILE", help="Take the columns from this table, joined by id.")
@@ -135,7 +150,7 @@ def verify(store: StorePath, repair: Annotated[bool, _REPAIR] = False) -> None:
 @command
 def export(
     store: StorePath,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the tables.")],
+    folder: Annotated[Path, _FOLDER],
     format: Annotated[Format, typer.Option(help="Parquet keeps ids byte for byte.")] = Format.csv,
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
@@ -150,7 +165,7 @@ def export(
 @command
 def report(
     store: StorePath,
-    page: Annotated[str | None, _file("The file to write. Default: beside the store.")] = None,
+    page: Annotated[str | None, _page("The file to write. Default: beside the store.")] = None,
     share: Annotated[bool, _SHARE] = False,
     at: At = None,
 ) -> None:
@@ -210,7 +225,7 @@ def assign(
 def replicate(
     store: StorePath,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A table of other subjects.")],
-    page: Annotated[str | None, _file("Write an HTML page too.")] = None,
+    page: Annotated[str | None, _page("Write an HTML page too.")] = None,
     at: At = None,
     study: StudyFile = None,
     **flags: Any,
@@ -224,7 +239,7 @@ def replicate(
 @command
 def annotate(
     store: StorePath,
-    cells: Annotated[Path, typer.Argument(metavar="CELLS.h5ad", help="The cells of the run.")],
+    cells: Annotated[Path, _CELLS],
     target: Annotated[Path, _file("The new file to write.")],
     key: Annotated[str, typer.Option(metavar="NAME", help="Its name in obs.")] = "jostle",
     overwrite: Annotated[bool, _OVERWRITE] = False,
@@ -272,7 +287,7 @@ def compare(
     as_json: Json = False,
     beyond_wobble: Annotated[bool, _WOBBLE] = False,
     max_drop: Annotated[float | None, _DROP] = None,
-    page: Annotated[str | None, _file("Write an HTML page too.")] = None,
+    page: Annotated[str | None, _page("Write an HTML page too.")] = None,
 ) -> None:
     """Tell what became of one run's clusters in another."""
     from jostle.pipeline.cli.releases import compare_stores

@@ -24,6 +24,7 @@ from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
 from jostle.storage.store import ORIGINAL, Store, fingerprint
 from jostle.storage.store.verify import BY_ACCIDENT, Inspection
+from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.content import uncommented
 from jostle.storage.wording import some
 
@@ -95,7 +96,7 @@ class Refresh:
         if (previous := self.history.before(source.name)) and not self._is_whole(previous):
             self._rebuild(previous, source.name)
         try:
-            request = self.setup.request(self.setup.read_data(str(copy.path)))
+            request = self.setup.request(self._read(source, copy))
             self._check(request, release, previous)
         except InputError as error:
             raise_if_accident(error)
@@ -114,6 +115,10 @@ class Refresh:
         release.folder, release.previous = folder, previous.folder if previous else None
         self._describe(release, previous)
         return release
+
+    def _read(self, source: ReleaseFile, copy: Copy) -> Cohort:
+        table = self.setup.read_data(str(copy.path))
+        return replace(table, content=replace(table.content, location=source.location))
 
     def _carry_out(self, request: Request, folder: str | None, news: str) -> None:
         Progress(self.progress).say(news)
@@ -134,7 +139,7 @@ class Refresh:
             with source.copy(0) as copy, suppress(InputError):
                 if copy is None or copy.sha256 != release.sha256:
                     continue
-                request = self.setup.request(self.setup.read_data(str(copy.path)))
+                request = self.setup.request(self._read(source, copy))
                 if not store.is_vacant():
                     request = request.continuing(store.root())
                 if not str(release.folder).endswith(_key(copy, request)):

@@ -10,78 +10,15 @@ from scipy import stats
 
 from jostle.errors import InputError
 from jostle.pipeline.results.aligned import headline_fits
-from jostle.pipeline.results.stored import Stored, as_column
-from jostle.pipeline.study.others import MOST_LEVELS, as_codes
+from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.tables.cohort import Cohort
-from jostle.storage.tables.content import choose
-from jostle.storage.wording import count, some
 from jostle.tasks.arrays import Floats, Ints, known_quantiles, ratio
 from jostle.tasks.statistics.marks import BAND
 
-MOST_UNASKED = 200
 MOST_FITS = 200
 FEW_VALUES = 3
 """A column of whole numbers with at most so many values is counted as categories."""
 FEWEST_EXPECTED = 5
-
-
-def stored_columns(run: Stored, names: list[str] | None) -> dict[str, Any]:
-    """Features or other columns by name, as numbers or categories. By default, all."""
-    stored, others = run.evaluation(ORIGINAL), run.other_columns
-    features = list(stored.get("feature", ()))
-    every: list[str] = [*features, *(name for name in map(str, others) if name not in features)]
-    if names is None:
-        names = every if len(features) <= MOST_UNASKED else list(map(str, others))
-    chosen = {name: choose(name, list(map(str, every))) for name in names}
-    remedy = "give a table with its ids (--table)"
-    if not chosen:
-        raise InputError(f"The run keeps no column to describe by default; name some, or {remedy}.")
-    for name in (name for name, own in chosen.items() if own is None):
-        among = f"choose among {some(every, 12, repr)}, or " if every else ""
-        raise InputError(f"The run has no column {name!r}; {among}{remedy}.")
-    columns = {}
-    for name in map(str, chosen.values()):
-        if name not in features:
-            columns[name] = others[name].array
-            continue
-        at = features.index(name)
-        levels = (
-            stored["level"][stored["level_feature"] == at] if "level" in stored else np.zeros(0)
-        )
-        columns[name] = as_column(stored.feature_column(at), levels)
-    return columns
-
-
-def joined_columns(run: Stored, table: Cohort, names: list[str] | None) -> dict[str, Any]:
-    """The columns of another table, for the run's cases."""
-    rows, columns = rows_of_cases(run, table.ids, table.id_column is not None, table.source), {}
-    own = [name for name in table.content.names if name not in table.naming.columns]
-    for name in own if names is None else map(table.content.require, names):
-        if (coded := as_codes(table, name, MOST_LEVELS)) is not None:
-            columns[name] = as_column(np.append(coded[0], np.nan)[rows], np.array(coded[1]))
-        elif names is not None:
-            raise InputError(f"{name!r} is text with over {MOST_LEVELS} values; pool them.")
-    return columns
-
-
-def rows_of_cases(run: Stored, ids: Any, named: bool, source: str) -> Ints:
-    """Where the run's cases are among some ids, or -1. A run without ids goes by position."""
-    stored = run.evaluation(ORIGINAL)
-    ours, whole = stored["case"], len(stored["case"]) + len(stored.get("dropped", ()))
-    if run.root.design.id is None and len(ids) == whole:
-        return np.asarray(ours)
-    rows = pd.Index(np.asarray(ids).astype(str)).get_indexer(pd.Index(ours.astype(str)))
-    if run.root.design.id is None or not named or (rows < 0).all():
-        raise InputError(
-            f"The {count(len(ids), 'row')} of {source} cannot be joined with the run's {whole:,}; "
-            + (
-                f"it needs ids like {str(ours[0])!r} (--id)."
-                if run.root.design.id
-                else "the run has no ids, so give the same rows in the same order."
-            )
-        )
-    return np.asarray(rows)
 
 
 def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:

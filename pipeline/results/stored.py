@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.study.others import is_shown
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, STATUS, Store, set_group
 from jostle.storage.store.backend import damage
@@ -177,7 +178,13 @@ class Stored:
 
     @cached_property
     def other_columns(self) -> pd.DataFrame:
-        """Those of the table that are no features, with text as categories."""
+        """Those of `held_columns` that a page may show."""
+        held = self.held_columns
+        return held[[name for name in held if is_shown(self.root, str(name))]]
+
+    @cached_property
+    def held_columns(self) -> pd.DataFrame:
+        """The store's columns that are no features, with text as categories."""
         group, columns = Group(self.store, "columns"), dict[str, Any]()
         for place, name in enumerate(group["column"] if self.root.columns else ()):
             levels = group["level"][group["level_column"] == place]

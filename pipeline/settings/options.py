@@ -74,7 +74,11 @@ class DataKeys(Keys, title="The table"):
     )] = []
     transpose: Annotated[bool, _later("The cases are in columns.")] = False
     exclude: Annotated[list[str], _later(
-        "Columns that are no features. * stands for any text.", "A,B", parse=cells, example='["a"]',
+        "Columns to leave out. * stands for any text.", "A,B", parse=cells, example='["a"]',
+    )] = []
+    keep: Annotated[list[str], _later(
+        "Columns to store and show beside the clusters, though they are no features.", "A,B",
+        parse=cells, example='["a"]',
     )] = []
     categorical: Annotated[list[str], _later(
         "Features whose values have no order, whether text or codes.", "A,B",
@@ -169,10 +173,10 @@ class OutputKeys(Keys, title="What is written"):
 class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
     beyond_wobble: Annotated[bool, About(
         "Unless max_drop is set, alarm only if a cluster changes more than in its own refits.",
-        first_release=False,
-    )] = False
+        flag="--beyond-wobble", first_release=False,
+    )] = True
     max_drop: Annotated[Share, About(
-        "Alarm if a cluster is not kept, or its recurrence falls by more.", "X", example="0.1",
+        "If set, alarm whenever a cluster is not kept, or its recurrence falls by more.", "X", example="0.1",
     )] = 0.1
     max_removed: Annotated[Share, About(
         "Refuse a release that has lost a larger share of the cases.", "X",
@@ -225,7 +229,7 @@ class Option:
 
     @property
     def turns_off(self) -> bool:
-        return bool in self.kinds and self.field.default is not False
+        return bool in self.kinds and self.field.default is not False and not self.about.flag
 
     @property
     def flag(self) -> str:

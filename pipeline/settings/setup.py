@@ -29,6 +29,8 @@ from jostle.storage.tables.options import OPTIONS
 from jostle.storage.tables.reading import as_cohort, read_added
 from jostle.tasks.fitting.estimators import locate_parameter
 
+_OF_THE_RUN = ("reference", "missing", "keep")  # The other keys of [data] are for `read_table`.
+
 
 class Setup:
     def __init__(self, flags: Mapping[str, Any], file: str | None = None) -> None:
@@ -176,9 +178,13 @@ class Setup:
 
     def read_data(self, location: str | None = None) -> Cohort:
         """The table at `location`, or else the one that the settings name."""
-        data = self.settings.data
-        reading = data.model_dump(exclude={"path", "reference", "missing"})
-        return as_cohort(location or self.locate("data.path", data.path), **reading)
+        path = location or self.locate("data.path", self.settings.data.path)
+        return as_cohort(path, **self.reading)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `read_table` that were given."""
+        return self.settings.data.model_dump(exclude={"path", *_OF_THE_RUN}, exclude_unset=True)
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -190,7 +196,7 @@ class Setup:
                 name: read_added(self.locate("evaluate", path), reading, settings.data.exclude)
                 for name, path in settings.evaluate.items()
             },
-            **settings.data.model_dump(include={"reference", "missing"}),
+            **settings.data.model_dump(include={*_OF_THE_RUN}),
             **settings.questions.model_dump(exclude={"consensus_cases"}),
             "scores": user_code.load_scores(settings.questions.scores, self.folder),
             "time_limit": settings.run.time_limit,

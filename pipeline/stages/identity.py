@@ -1,5 +1,6 @@
 """Whether a store is a request's own. It must never be taken for another study's."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from jostle.errors import InputError
 from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.study.inputs import FEATURES
+from jostle.pipeline.study.others import unshown_columns
 from jostle.pipeline.study.request import Request
 from jostle.storage.store import STATUS, Root, Store, fingerprint, set_group
 from jostle.storage.store.backend import StoreError
@@ -37,7 +39,7 @@ def check_store(request: Request, store: Store) -> tuple[Request, Root | None]:
             f"{store} holds another study ({'; '.join(differing[:3])}{more}); choose another "
             "folder for this one."
         )
-    return request, root
+    return replace(request, held=unshown_columns(store, root)), root
 
 
 def _differences(request: Request, root: Root) -> list[str]:
@@ -61,13 +63,18 @@ def _differences(request: Request, root: Root) -> list[str]:
 def _other_code(request: Request, root: Root, store: Store) -> list[str]:
     """What changed in the user's own code, or in the values that it reads.
 
-    Where fingerprints cannot tell, the evidence is whether stored fits come out again.
+    Fingerprints cannot see all that code depends on, such as a file that it opens. So stored fits
+    must come out again too.
     """
     ours, steps = request.design.identity, request.design.recipe.steps
-    if not (changed := changed_parts(root.code or {}, ours.code)):
+    changed = changed_parts(root.code or {}, ours.code)
+    if not changed and not ours.code:
         return []
     before, replayed = Description(steps).code, _replay(request, root, store)
-    if root.code is None and root.study:  # The first release recorded less, and the docstrings.
+    if not changed:
+        if replayed.now != _replay(request, root, store).now:
+            return []  # It is random without a seed, so its fits cannot be compared.
+    elif root.code is None and root.study:  # The first release recorded less, and the docstrings.
         edits = list(differences(root.study.steps, Description(steps, spelt_out=True).json, ()))
         if certain := [each for each in edits if not each.startswith("code was")]:
             return certain

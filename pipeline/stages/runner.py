@@ -106,6 +106,7 @@ def _complete(main: "_Stages") -> None:
     if grid is not None:
         jobs = {key: each.job for key, each in every.items() if key not in failures}
         run_sweep(grid, jobs, failures, main.scheduler)
+    main.renew_columns_of_settings()
     main.finish()
 
 
@@ -298,17 +299,31 @@ class _Stages:
         ]
 
     def finish(self) -> None:
-        request, store, others = self.request, self.store, self.request.others
-        if store.root().columns:
-            store.update(columns=None)
-        store.drop("columns")
-        if any_kept := len(others.variables["column"]):
-            store.save_variables("columns", others.variables)
+        request, store = self.request, self.store
+        request.others.save(store)
         store.finish(
             questions=request.questions.record(),
             design=request.design.account(request.inputs),
-            columns=others.fingerprint if any_kept else None,
+            columns=request.others.fingerprint,
+            table=request.table_record,
         )
+
+    def renew_columns_of_settings(self) -> None:
+        """Also in those that this call does not ask for, which would go on with old values."""
+        request = self.request
+        for store in map(self.store.setting, self.store.entries(SETTINGS)):
+            if not store.read_file("zarr.json"):
+                continue
+            root = store.root()
+            if root.columns in (None, request.others.fingerprint) and request.has_columns(root):
+                continue
+            request.others.save(store)
+            record = store.finish if root.complete else store.update
+            record(
+                design=root.design.model_copy(update={"left_out": request.inputs.table.left_out}),
+                columns=request.others.fingerprint,
+                table=request.table_record,
+            )
 
 
 def check_resources(needs: Needs, store: Store, scheduler: Scheduler, share_left: float) -> None:

@@ -15,6 +15,7 @@ from jostle.pipeline.study.values import save_values
 from jostle.storage.limits import check_shape
 from jostle.storage.store import COMMON, ORIGINAL, Store, fingerprint, set_group
 from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.conventions import conformed, value_labels
 from jostle.storage.tables.levels import Levels
 from jostle.storage.tables.reading import as_cohort
 from jostle.tasks.arrays import Array, Values, is_dense
@@ -141,10 +142,12 @@ def gather_inputs(
     if evaluate is not None and not isinstance(evaluate, Mapping):
         raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
     tables = {ORIGINAL: table}
+    missing_values = (table.content.reading or {}).get("missing_values", [])
     for name, added in (evaluate or {}).items():
         _check_set_name(name, [*tables, COMMON])
         with about_set(name):
-            whole[name] = as_cohort(added).align(table, list(tables.values())[-1].levels)
+            like = conformed(as_cohort(added), missing_values, value_labels(table))
+            whole[name] = like.align(table, list(tables.values())[-1].levels)
             tables[name] = usable_cases(whole[name], missing, fewest=1)
     cases = columns.Cases.of(table, whole[ORIGINAL])
     given = None if reference is None else columns.given_reference(cases, reference)

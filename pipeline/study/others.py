@@ -1,5 +1,9 @@
-"""The table's columns that are no features, which the store keeps to describe the clusters by."""
+"""The columns besides the features that a store holds and a page shows.
 
+Only those with a role, or named to be kept. Any other may be private.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +13,10 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.study.questions import Questions
-from jostle.storage.store import fingerprint
+from jostle.storage.store import Root, Store, fingerprint
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.levels import Levels
+from jostle.storage.tables.options import as_list
 from jostle.tasks.arrays import Floats
 
 MOST_COLUMNS = 200
@@ -19,11 +24,58 @@ MOST_CELLS = 50_000_000
 MOST_LEVELS = 50
 """Text with more values, such as names, is not kept."""
 
+KEPT = "kept"
+_ROLES = (
+    *(KEPT, "purity", "batch", "reference", "strata", "groups", "common", "counts"),
+    *("measurement errors", "consensus cases"),
+)
+
+
+def with_kept(table: Cohort, keep: Any) -> Cohort:
+    """The table, in which the columns that `keep` names have that role unless they have another."""
+    names: list[str] = []
+    for pattern in map(str, as_list(keep)):
+        if pattern == "*":
+            names += [name for name in table.left_out if name in table.content]
+            continue
+        names += table.content.matching(pattern)
+        name = table.content.find(pattern)
+        if name and name not in table.naming.columns and not as_codes(table, name, MOST_LEVELS):
+            raise InputError(
+                f"{name!r} cannot be kept, since it is empty or text with over {MOST_LEVELS} "
+                "values; pool them, or take it out of --keep (keep=)."
+            )
+    free = [name for name in names if table.roles.get(name, "excluded") == "excluded"]
+    if len(free) > _most_columns(table):
+        raise InputError(
+            f"--keep (keep=) names {len(free):,} columns, and at most {_most_columns(table):,} can "
+            "be kept; name fewer."
+        )
+    return table.reserve(dict.fromkeys(free, KEPT))
+
+
+def _most_columns(table: Cohort) -> int:
+    return min(MOST_COLUMNS, MOST_CELLS // len(table))
+
+
+def is_shown(root: Root, name: str) -> bool:
+    """Whether a page may show a column of the store. Before format 3, stores held all of them."""
+    arguments = [each.partition("=")[0] for each in root.design.fit_arguments]
+    asked_about = name in (root.questions.purity, root.questions.batch)
+    return asked_about or root.design.left_out.get(name, KEPT) in (*_ROLES, *arguments)
+
+
+def unshown_columns(store: Store, root: Root) -> tuple[str, ...]:
+    """Those that an older store holds without a role. It goes on holding them."""
+    held = store.peek("columns", "column") if root.columns and store.has("columns") else ()
+    return tuple(name for name in map(str, held) if not is_shown(root, name))
+
 
 @dataclass(frozen=True)
 class OtherColumns:
     table: Cohort
     questions: Questions
+    held: Collection[str] = ()
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -32,12 +84,14 @@ class OtherColumns:
         for each in filter(None, (self.questions.known, self.questions.batch)):
             if len(each.names) <= MOST_LEVELS:
                 kept[each.title] = np.where(each.codes < 0, np.nan, each.codes), list(each.names)
-        used, most = {*table.naming.columns, *table.chosen.values()}, MOST_CELLS // len(table)
-        most_levels = min(MOST_LEVELS, max(2, len(table) // 2))
-        for name in [n for n in table.content.loose if n not in used][: min(MOST_COLUMNS, most)]:
-            if name in kept or (table.content[name].objection or "").startswith("looks like"):
-                continue  # An id.
-            if (column := as_codes(table, name, most_levels)) is not None:
+        wanted = {*self.held, *(name for name, role in table.roles.items() if role != "excluded")}
+        wanted -= {*table.naming.columns, *table.chosen.values(), *kept}
+        for name in (name for name in table.content.names if name in wanted):
+            if table.roles.get(name) == KEPT:
+                column = as_codes(table, name, MOST_LEVELS)
+            else:
+                column = unless_an_id(table, name)
+            if column is not None:
                 kept[name] = column
         for name, axis in (table.content.embedding or {}).items():
             kept[name] = axis if table.kept is None else axis[table.kept], []
@@ -50,8 +104,26 @@ class OtherColumns:
         }
 
     @cached_property
-    def fingerprint(self) -> str:
+    def fingerprint(self) -> str | None:
+        """None if there are no such columns."""
+        if not len(self.variables["column"]):
+            return None
         return fingerprint(list(map(fingerprint, self.variables.values())))
+
+    def save(self, store: Store) -> None:
+        """In place of those that it has. The caller records their `fingerprint` in the root."""
+        if store.root().columns:
+            store.update(columns=None)
+        store.drop("columns")
+        if self.fingerprint:
+            store.save_variables("columns", self.variables)
+
+
+def unless_an_id(table: Cohort, name: str) -> tuple[Floats, list[str]] | None:
+    """As `as_codes`, for a column that the user did not ask for by name."""
+    if (table.content[name].objection or "").startswith("looks like"):
+        return None
+    return as_codes(table, name, min(MOST_LEVELS, max(2, len(table) // 2)))
 
 
 def as_codes(table: Cohort, name: str, most: int) -> tuple[Floats, list[str]] | None:

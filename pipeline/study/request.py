@@ -8,12 +8,13 @@ import numpy as np
 
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
-from jostle.pipeline.study.others import OtherColumns
+from jostle.pipeline.study.others import KEPT, OtherColumns, is_shown
 from jostle.pipeline.study.plan import Needs, make_layout
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.sweep import Setting, SettingGrid, Sweep
 from jostle.storage.store import ORIGINAL, Layout, fingerprint
-from jostle.storage.store.root import Choice, Fingerprints, Root
+from jostle.storage.store.root import Choice, Fingerprints, Root, TableRecord
+from jostle.storage.tables.conventions import value_labels
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 from jostle.tasks.fitting.search import ROUNDS
 
@@ -29,6 +30,7 @@ class Request:
     time_limit: float | None
     null_model: str
     null_named: bool
+    held: tuple[str, ...] = ()  # Columns without a role that an older store goes on holding.
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -38,7 +40,16 @@ class Request:
 
     @cached_property
     def others(self) -> OtherColumns:
-        return OtherColumns(self.inputs.table, self.questions)
+        return OtherColumns(self.inputs.table, self.questions, self.held)
+
+    @cached_property
+    def table_record(self) -> TableRecord:
+        table = self.inputs.table
+        return TableRecord(
+            location=table.content.location,
+            reading=dict(table.content.reading or {}),
+            value_labels=value_labels(table),
+        )
 
     @property
     def size(self) -> dict[str, Any]:
@@ -144,6 +155,7 @@ class Request:
             sets=list(self.inputs.sets()),
             fingerprints=self.fingerprints,
             design=self.design.account(self.inputs),
+            table=self.table_record,
             null_model=self.null_model,
             parameters=self.design.recipe.traits.keeps_parameters,
         )
@@ -164,10 +176,20 @@ class Request:
         """Whether fits that ran out of time get another go."""
         return bool(self.time_limit and root.time_limit and self.time_limit > root.time_limit)
 
+    def has_columns(self, root: Root) -> bool:
+        """Whether a store has the table's other columns as they are now, and knows of the table."""
+        ours, theirs = self.table_record, root.table
+        if theirs == TableRecord():  # An older store is not rewritten for the table's place alone.
+            ours = ours.model_copy(update={"location": None})
+        kept = [name for name, role in self.inputs.table.roles.items() if role == KEPT]
+        if ours != theirs or not all(is_shown(root, name) for name in kept):
+            return False
+        return root.columns == self.others.fingerprint or not (root.columns or kept)
+
     def is_done(self, root: Root) -> bool:
         if not self.is_summarised(root):
             return False
-        if root.columns not in (None, self.others.fingerprint):
+        if not self.has_columns(root):
             return False
         grid = self.grid(root.choice)
         return grid is None or bool(root.sweep and root.sweep.holds(grid.record))

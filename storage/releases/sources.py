@@ -14,7 +14,14 @@ import fsspec
 
 from jostle.errors import InputError
 from jostle.storage.files import temporary_folder
-from jostle.storage.locations import is_url, missing_package, refusal, url_options, without_secrets
+from jostle.storage.locations import (
+    is_url,
+    lasting_location,
+    missing_package,
+    refusal,
+    url_options,
+    without_secrets,
+)
 
 
 def natural_order(name: str) -> list[tuple[str, int]]:
@@ -49,6 +56,11 @@ class ReleaseFile:
     filesystem: Any
     path: str
     name: str
+
+    @property
+    def location(self) -> str | None:
+        """Where a store may say that the file is."""
+        return lasting_location(self.filesystem.unstrip_protocol(self.path).removeprefix("file://"))
 
     @contextmanager
     def copy(self, settle_seconds: float) -> Iterator[Copy | None]:

@@ -34,7 +34,9 @@ def conformed(table: Cohort, missing_values: Sequence[str], labels: ValueLabels)
     content = table.content
     own = (content.reading or {}).get("missing_values", [])
     more = [code for code in missing_values if code not in own and _applies(code, content)]
-    content = with_missing(content, [*own, *more] if more else [])
+    if more:
+        reading = {**(content.reading or {}), "missing_values": [*own, *more]}
+        content = replace(with_missing(content, [*own, *more]), reading=reading)
     wanted = {content.find(feature): codes for feature, codes in labels.items()}
     if any(column.value_labels for column in content.columns):
         columns = [_recoded(c, wanted.get(c.name, {}), content.source) for c in content.columns]
