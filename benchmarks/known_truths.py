@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import jostle
 from benchmarks.search_truth import best_jaccard, groups
-from jostle.pipeline.api.run import prepare
+from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.stages import sweep, trials

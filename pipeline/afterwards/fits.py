@@ -19,6 +19,7 @@ from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.results.aligned import HeadlineFit, headline_fits
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.search import load_challengers
+from jostle.pipeline.study.defaults.weights import ARGUMENT, effective
 from jostle.pipeline.study.inputs import load_frame
 from jostle.pipeline.study.study import Study
 from jostle.pipeline.study.values import load_values
@@ -76,7 +77,10 @@ class StoredFits:
         able = traits(steps)
         if rebuilding.imputes(self.run) and len(steps) > 1:
             steps[0].set_output(transform="pandas" if by_name else "default")
-        arguments = rebuilding.arguments_again(self.run, self._study)
+        named = rebuilding.arguments_again(self.run, self._study)
+        arguments = {name: self._column_or(value) for name, value in named.items()}
+        if self.run.root.design.chosen.weights == "survey":
+            arguments[ARGUMENT] = effective(arguments[ARGUMENT])
         return Recipe(
             steps,
             record.seed,
@@ -87,7 +91,7 @@ class StoredFits:
             columns=form.features if by_name and not form.distances else None,
             types={name: each.values for name, each in form.coded.items()} if by_name else {},
             coded=tuple(at for at, name in enumerate(form.features) if name in form.levels),
-            fit_arguments={name: self._column_or(value) for name, value in arguments.items()},
+            fit_arguments=arguments,
             shown_to_take_missing=self._has_gaps and not able.numbers_only,
             distances=form.distances,
         )

@@ -13,14 +13,18 @@ from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.afterwards import rebuilding
 from jostle.pipeline.afterwards.assigning import label_by_reference
 from jostle.pipeline.afterwards.fits import StoredFits
+from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.api.result import Result, finished_run
-from jostle.pipeline.api.run import run
 from jostle.pipeline.present.afterwards import replication
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.replication import Carried
+from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.stages.runner import carry_out
 from jostle.pipeline.study.study import SCHEDULER, Study
+from jostle.storage.store import ORIGINAL, Store
 from jostle.storage.wording import count
-from jostle.tasks.arrays import is_dense
+from jostle.tasks.arrays import Mask, is_dense
+from jostle.tasks.statistics.marks import FEWEST_CASES
 
 
 class Replication:
@@ -82,7 +86,7 @@ def replicate(
     Warns
     -----
     JostleWarning
-        If many of its cases are the first cohort's own.
+        If many of its cases are the first cohort's own. They are left out if enough remain.
 
     Examples
     --------
@@ -98,12 +102,23 @@ def replicate(
     if fits.form.distances:
         raise InputError("A second cohort needs features, and this run has only distances.")
     table, labels = label_by_reference(fits, fits.form.align(cohort))
-    _warn_of_shared(fits, fits.form.values(table))
+    shared = _shared_cases(fits, fits.form.values(table))
+    if shared.any():
+        said = f"{count(int(shared.sum()), 'case')} of the cohort are in the first run too"
+        leaves_enough = (~shared).sum() >= FEWEST_CASES * len(first.evaluation(ORIGINAL).clusters)
+        what = "and are left out" if leaves_enough else "which flatters replication"
+        warnings.warn(f"{said}, {what}.", JostleWarning, stacklevel=2)
+        if leaves_enough:
+            table = table.with_cases(np.flatnonzero(~shared))
+            labels = labels[~shared]
+            shared = shared[~shared]
     record, imputes = first.study, rebuilding.imputes(first)
     steps = rebuilding.steps_again(first, given)[imputes:]
+    chosen = first.root.design.chosen
+    scheme: Any = rebuilding.scheme_again(first, for_other_cases=True)
     study = Study(
         make_pipeline(*steps),
-        resampling=rebuilding.scheme_again(first, for_other_cases=True),
+        resampling=replace(scheme, groups=None) if chosen.subjects else scheme,
         resamples=first.root.resamples,
         starts=first.root.starts,
         neighbours=record.neighbours or Study.neighbours,
@@ -113,19 +128,28 @@ def replicate(
     )
     # With every feature under the study's name, and as a frame if its steps were given one.
     table = replace(table, typed=fits.recipe.columns is not None and not table.content.positional)
-    where = {"store": store, "scheduler": scheduler, "workers": workers, "progress": progress}
-    second = run(study, table, missing="impute" if imputes else None, posteriors=False, **where)
-    return Replication(Carried(first, finished_run(second), labels))
+    counted = chosen.weights == "counts" and table.content.find(chosen.weight_column or "")
+    request = prepare(
+        study,
+        table,
+        missing="impute" if imputes else None,
+        counts=counted or None,
+        posteriors=False,
+        recorded=first.root,
+    )
+    second = Store(store)
+    carry_out(request, second, scheduler, workers, progress)
+    labels = labels[np.searchsorted(table.rows, request.inputs.table.rows)]
+    return Replication(Carried(first, Stored(second), labels, int(shared.sum())))
 
 
-def _warn_of_shared(fits: StoredFits, values: Any) -> None:
+def _shared_cases(fits: StoredFits, values: Any) -> Mask:
     """Ids may be alike by chance, so cases go by their values, unless those repeat anyway."""
+    none = np.zeros(values.shape[0], dtype=bool)
     if not is_dense(values):
-        return
+        return none
     known, new = (
         pd.util.hash_pandas_object(pd.DataFrame(v), index=False) for v in (fits.values, values)
     )
-    shared = int(new.isin(known).sum())
-    if shared > len(new) * (0.05 + 2 * known.duplicated(keep=False).mean()):
-        said = f"{count(shared, 'case')} of the cohort are in the first run too"
-        warnings.warn(f"{said}, which flatters replication.", JostleWarning, stacklevel=3)
+    shared = new.isin(known).to_numpy()
+    return shared if shared.mean() > 0.05 + 2 * known.duplicated(keep=False).mean() else none

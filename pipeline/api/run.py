@@ -2,25 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
-from typing import Any, Literal, get_args
+from dataclasses import replace
+from typing import Any, Literal
 
-from jostle.errors import InputError, one_of
+from jostle.pipeline.api.preparing import prepare, recorded_root
 from jostle.pipeline.api.result import Result
 from jostle.pipeline.stages.runner import carry_out
-from jostle.pipeline.study.checks.admission import admit_missing, needs_dense
-from jostle.pipeline.study.checks.awkward import check_width
-from jostle.pipeline.study.checks.kinds import with_kinds
-from jostle.pipeline.study.checks.picking import with_picked_columns
-from jostle.pipeline.study.design import Design, scheme_of
-from jostle.pipeline.study.inputs import gather_inputs, with_roles
-from jostle.pipeline.study.others import with_kept
-from jostle.pipeline.study.questions import Questions, try_scores
-from jostle.pipeline.study.request import Request
-from jostle.pipeline.study.study import NULL_MODEL, SCHEDULER, NullModel, Study, check_fits
-from jostle.pipeline.study.sweep import Sweep
+from jostle.pipeline.study.study import SCHEDULER, NullModel, Study
 from jostle.storage.store import ORIGINAL, Store
-from jostle.storage.tables.reading import as_cohort
 
 _WHERE = ("store", "scheduler", "workers", "progress")  # The other arguments say what to run.
 
@@ -33,6 +22,8 @@ def run(
     reference: Any = None,
     missing: Literal["drop", "impute"] | None = None,
     keep: str | Iterable[str] | None = None,
+    weights: Any = None,
+    counts: Any = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: Any = SCHEDULER,
     workers: int | None = None,
@@ -64,7 +55,8 @@ def run(
         More cases for every fit to label, such as a holdout. Columns are aligned by name.
     reference : str or array-like, optional
         Your own labels, or their column, in place of the reference fit. They may be text.
-        -1 and missing entries are noise.
+        -1 and missing entries are noise. They are judged only if the study's method reproduces
+        them on all cases.
     missing : {"drop", "impute"}, optional
         Leave out the cases that lack a feature, in every set, or fill each gap with the feature's
         median in each sample. Otherwise missing values are refused, unless the pipeline handles
@@ -72,6 +64,10 @@ def run(
     keep : list of str, optional
         Columns to store and show beside the clusters. They are no features unless named as such.
         Otherwise only the features, the ids and the columns with a role are.
+    weights : str or array-like, optional
+        Survey weights, or their column. They weight each fit, and their scale does not matter.
+    counts : str or array-like, optional
+        How many cases each row stands for, or their column. Row 7 becomes cases 7/1, 7/2 and so on.
     store : path or URL, optional
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
@@ -128,52 +124,9 @@ def run(
     >>> jostle.run(study, load_iris().data).summary()["size"].tolist()
     [62, 50, 38]
     """
-    request = prepare(**{name: value for name, value in locals().items() if name not in _WHERE})
-    carry_out(request, target := Store(store), scheduler, workers, progress)
+    asked = {name: value for name, value in locals().items() if name not in _WHERE}
+    target = Store(store)
+    request = prepare(**asked, recorded=recorded_root(target))
+    carry_out(request, target, scheduler, workers, progress)
+    study = replace(study, fit_arguments=request.design.study.fit_arguments)
     return Result(target, study, request.inputs.whole[ORIGINAL])
-
-
-def prepare(
-    study: Study,
-    data: Any,
-    *,
-    evaluate: Mapping[str, Any] | None = None,
-    reference: Any = None,
-    missing: str | None = None,
-    keep: Any = None,
-    time_limit: float | None = None,
-    posteriors: bool = True,
-    sweep: Any = None,
-    null: int = 0,
-    null_model: str | None = None,
-    **asked: Any,
-) -> Request:
-    """Check everything that can be checked before fitting."""
-    if not isinstance(study, Study):
-        raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
-    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
-        raise InputError(
-            f"The time limit must be a positive number of seconds, not {time_limit!r}."
-        )
-    drawn = NULL_MODEL if null_model is None else null_model
-    one_of("null_model", drawn, get_args(NullModel))
-    scheme = scheme_of(study)
-    table = as_cohort(data)
-    given = (study.fit_arguments or {}).items()
-    roles: dict[str, Any] = {k: v for k, v in given if isinstance(v, str) and table.content.find(v)}
-    roles |= {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
-    table = with_kept(with_roles(table, scheme, roles), keep)
-    study, table = with_picked_columns(*with_kinds(study, table))
-    inputs = gather_inputs(table, evaluate, reference, scheme, study.seed, missing)
-    design = Design.of(study, inputs, posteriors)
-    if needs_dense(design, inputs, null):
-        design = Design.of(study, inputs := inputs.dense(), posteriors)
-    design = admit_missing(design, inputs)
-    check_width(design.recipe.traits, len(inputs.table), len(inputs.table.features))
-    questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
-    try_scores(questions, len(inputs.table))
-    if (trials := Sweep.of(sweep, null, drawn, design, inputs)) is not None:
-        starts = sum(each.design.starts for each in trials.planned(design).settings)
-        fits = (1 + trials.nulls) * study.resamples * starts
-        check_fits(fits, "fewer null data sets, swept values, resamples or starts")
-    return Request(design, inputs, questions, trials, time_limit, drawn, null_model is not None)

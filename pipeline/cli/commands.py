@@ -65,7 +65,10 @@ StudyFile = Annotated[
 ]
 _OF_A_STUDY = tuple(
     f"data.{key}"
-    for key in ("reference", "features", "missing", "keep", "categorical", "ordinal", "distances")
+    for key in (
+        *("reference", "features", "missing", "keep", "weights", "counts"),
+        *("categorical", "ordinal", "distances"),
+    )
 )
 _COLUMNS = typer.Option(metavar="A,B", help="Features or other columns. Default: all.")
 _TABLE = typer.Option(metavar="FILE", help="Take the columns from this table, joined by id.")

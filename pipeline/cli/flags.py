@@ -1,7 +1,7 @@
 """Flags for the options that a command takes, and their values as a study file would hold them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jostle.pipeline.results.stored import Stored
 
 Function = TypeVar("Function", bound=Callable[..., None])
+_OFF = "_off"
 _BLANK = ("sweep", "criterion", "covariance")  # Given as "", they count as not given.
 
 
@@ -26,7 +27,7 @@ def taking(*names: str, but: tuple[str, ...] = ()) -> Callable[[Function], Funct
         chosen = [
             o for o in options().values() if {o.name, o.table} & {*names} and o.name not in but
         ]
-        parameters = [*own, *map(_parameter, chosen)]
+        parameters = [*own, *(each for option in chosen for each in _parameters(option))]
         vars(command)["__signature__"] = inspect.Signature(parameters)
         command.__annotations__ = {each.name: each.annotation for each in parameters}
         return command
@@ -34,10 +35,10 @@ def taking(*names: str, but: tuple[str, ...] = ()) -> Callable[[Function], Funct
     return decorate
 
 
-def _parameter(option: Option) -> inspect.Parameter:
-    """Its default is None, so that a flag that was not given is known."""
+def _parameters(option: Option) -> Iterator[inspect.Parameter]:
     about, default = option.about, option.field.default
     kind: Any = next((each for each in (bool, int, float) if each in option.kinds), str)
+    kind = str if about.off else kind
     text = f"Do not {about.help[0].lower()}{about.help[1:]}" if option.turns_off else about.help
     if kind is not bool and default not in (None, [], {}):
         text += f" Default: {default}."
@@ -49,11 +50,18 @@ def _parameter(option: Option) -> inspect.Parameter:
         rich_help_panel=option.title,
     )
     kind = list[str] if about.repeats else str if about.parse else kind
+    name = option.name.replace(".", "__")
+    yield _parameter(name, kind, flag)
+    if about.off:
+        off = typer.Option(option.off_flag, help=about.off, rich_help_panel=option.title)
+        yield _parameter(name + _OFF, bool, off)
+
+
+def _parameter(name: str, kind: Any, flag: Any) -> inspect.Parameter:
+    """Its default is None, so that a flag that was not given is known."""
+    annotation = Annotated[kind | None, flag]
     return inspect.Parameter(
-        option.name.replace(".", "__"),
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, flag],
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
 
 
@@ -61,13 +69,18 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The value of each option whose flag was typed, by the option's name."""
     values = {}
     for name, value in flags.items():
-        option = options()[name.replace("__", ".")]
+        option = options()[name.removesuffix(_OFF).replace("__", ".")]
         if (
             value is None
             or value is False
             or value in ([], ())
             or (value in ("", [""]) and option.key in _BLANK)
         ):
+            continue
+        if option.name in values:
+            raise InputError(f"Give only one of {option.flag} and {option.off_flag}.")
+        if name.endswith(_OFF):
+            values[option.name] = False
             continue
         try:
             parsed = option.about.parse(value) if option.about.parse else value

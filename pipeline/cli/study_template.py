@@ -13,8 +13,8 @@ from jostle.pipeline.present.verdict.design import left_out
 from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.settings.options import Option, options
 from jostle.pipeline.settings.setup import Setup
-from jostle.pipeline.study.checks.awkward import is_embedding
 from jostle.pipeline.study.checks.mistakes import mistakes
+from jostle.pipeline.study.defaults.scaling import is_embedding
 from jostle.pipeline.study.inputs import usable_cases
 from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
@@ -67,7 +67,7 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
         if own_steps
         else [_SELECTED if k is None else _FIXED.format(k=k)]
     )
-    if not (own_steps or is_embedding(table.features)):
+    if not (own_steps or is_embedding(table)):
         steps.insert(0, reduced if whole and is_sparse(table.numbers) else _SCALED)
     head = _HEAD.format(
         path=_toml(data if is_url(data) else relative),
@@ -79,7 +79,6 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
         "data.features": None if whole else table.features,
         "output.store": f"{target.stem}.zarr",
         "output.releases": f"{target.stem}-releases",
-        "thresholds.beyond_wobble": True,
         "thresholds.max_drop": None,
     }
     if os.path.lexists(target):

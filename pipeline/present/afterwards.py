@@ -50,6 +50,12 @@ def replication(carried: Carried) -> list[Section]:
 def replication_answer(carried: Carried) -> Iterator[str]:
     table, cases = carried.clusters, count(len(carried.labels), "other case")
     good, total = table[table["verdict"] == REPLICATES], len(table)
+    if carried.in_both:
+        yield (
+            f"This is no replication: {carried.in_both:,} of its {len(carried.labels):,} cases are "
+            "the first run's own, so the two agree as a matter of course."
+        )
+        return
     if good.empty:
         yield f"No cluster replicates in the {cases}."
     elif len(good) == total:
@@ -87,6 +93,8 @@ def description(run: Stored, table: pd.DataFrame) -> list[Section]:
     if first["p_value"].notna().any():
         columns["p"] = [_p(p) for p in first["p_value"].where(leading)]
         words += " The p-values take the clusters as given, and are not adjusted."
+        if run.root.design.groups:
+            words += f" They count {run.root.design.groups:,} subjects (--groups), and not rows."
     if first["clustered_on"].any():
         words += " Features that made the clusters get no p-value, since they must differ."
     apart = [

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from jostle.errors import FitError, InputError, raise_if_accident
+from jostle.pipeline.api.preparing import recorded_root
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.present.export import as_bytes, records
 from jostle.pipeline.present.report import comparison_page, run_page
@@ -23,6 +25,7 @@ from jostle.pipeline.study.request import Request
 from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
 from jostle.storage.store import ORIGINAL, Store, fingerprint
+from jostle.storage.store.root import Chosen
 from jostle.storage.store.verify import BY_ACCIDENT, Inspection
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.content import uncommented
@@ -95,8 +98,9 @@ class Refresh:
         _ = self.setup.study, self.setup.arguments  # A fault in the file is not the release's.
         if (previous := self.history.before(source.name)) and not self._is_whole(previous):
             self._rebuild(previous, source.name)
+        recorded = None if previous is None else self._run(previous).root
         try:
-            request = self.setup.request(self._read(source, copy))
+            request = self.setup.request_after(self._read(source, copy), recorded)
             self._check(request, release, previous)
         except InputError as error:
             raise_if_accident(error)
@@ -104,8 +108,8 @@ class Refresh:
                 raise
             release.error = str(error).replace(str(copy.path), source.name)
             return release
-        if previous is not None:
-            request = request.continuing(self._run(previous).root)
+        if recorded is not None:
+            request = request.continuing(recorded)
         folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{_key(copy, request)}"
         try:
             self._carry_out(request, folder, f"Running {source.name}.")
@@ -139,10 +143,10 @@ class Refresh:
             with source.copy(0) as copy, suppress(InputError):
                 if copy is None or copy.sha256 != release.sha256:
                     continue
-                request = self.setup.request(self._read(source, copy))
-                if not store.is_vacant():
-                    request = request.continuing(store.root())
-                if not str(release.folder).endswith(_key(copy, request)):
+                requests = self._requests_again(release, self._read(source, copy))
+                folder = str(release.folder)
+                request = next((r for r in requests if folder.endswith(_key(copy, r))), None)
+                if request is None:
                     break
                 if not store.is_vacant():
                     Inspection(store).repair()
@@ -153,6 +157,15 @@ class Refresh:
             f"Restore or repair {store}, or put that release's file and study back, or begin a new "
             "history in output.releases."
         )
+
+    def _requests_again(self, release: Release, table: Cohort) -> Iterator[Request]:
+        """What the release's request may have been, with the defaults of its time."""
+        for folder in filter(None, (release.folder, release.previous)):
+            if (root := recorded_root(self._store(folder))) is not None:
+                yield self.setup.request_after(table, root).continuing(root)
+        request = self.setup.request_after(table, None)
+        yield request
+        yield self.setup.request_after(table, request.noting(**Chosen().model_dump()).root())
 
     def _check(self, request: Request, release: Release, previous: Release | None) -> None:
         """Refuse a file that reads well, and yet is not whole."""

@@ -14,6 +14,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints, known_quantiles, ratio
 from jostle.tasks.statistics.marks import BAND
+from jostle.tasks.statistics.significance import association_among_subjects
 
 MOST_FITS = 200
 FEW_VALUES = 3
@@ -29,12 +30,13 @@ def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
     size, places = len(stored.clusters), stored.places(stored["reference"])
     partitions = _stack(places, fits, size)
     parts, design = [], run.root.design
+    subjects = run.store.read("inputs", "groups") if design.groups else None
     for name, column in columns.items():
         made = name in design.features or design.left_out.get(name) == "reference"
         for level, values, known in _variables(column):
             own, p = _summary(values, partitions, size, level is not None), np.nan
             if not made:
-                p = _p_value(known, places, size, level is not None)
+                p = _p_value(known, places, subjects, level is not None)
             about = {
                 "variable": name,
                 "level": level,
@@ -128,12 +130,14 @@ def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
     return np.where(certain, np.copysign(np.inf, gap), ratio(gap, spread))
 
 
-def _p_value(values: Floats, places: Ints, size: int, counted: bool) -> float:
+def _p_value(values: Floats, places: Ints, subjects: Ints | None, counted: bool) -> float:
     """Pearson's chi-squared test, by permutation for small counts; or Kruskal and Wallis's."""
     known = ~np.isnan(values) & (places >= 0)
     values, places = values[known], places[known]
     if len(np.unique(places)) < 2 or len(np.unique(values)) < 2:
         return np.nan
+    if subjects is not None:
+        return association_among_subjects(values, places, subjects[known], counted)
     if not counted:
         return float(stats.kruskal(*(values[places == k] for k in np.unique(places))).pvalue)
     table = stats.contingency.crosstab(places, values).count

@@ -24,6 +24,7 @@ class Carried:
     first: Stored
     second: Stored
     labels: Labels  # The first's reference labels for the second's cases.
+    in_both: int = 0  # How many of those are the first's own.
 
     def _shared(self, fresh: Labels) -> Floats:
         """(first's cluster, fresh cluster), each after its noise."""

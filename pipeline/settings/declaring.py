@@ -25,6 +25,7 @@ class About:
     flag: str | None = None  # By default the key with dashes, after "no" if it turns that off.
     parse: Callable[[Any], Any] | None = None  # It raises ValueError for text of another form.
     repeats: bool = False
+    off: str | None = None  # The help of a second flag, --no-KEY, which gives the value false.
     example: str = "..."  # In TOML, for an option without a default.
     first_release: bool = True  # A later option must not change the fingerprint of an old file.
 

@@ -17,13 +17,7 @@ class TableKind(NamedTuple):
     distances: bool = False
     mixed: bool = False
     embedding: bool = False
-
-
-_IN_UNITS = (
-    *("euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski", "cosine"),
-    *("pearson", "spearman", "correlation"),
-)
-"""The metrics before which features are standardised."""
+    earlier: bool = False  # Its study began before store format 3.
 
 
 Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
@@ -62,7 +56,10 @@ class MethodKeys(Keys, title="The method"):
     resolution: Annotated[float | None, About(
         "Leiden's; a higher one gives more clusters. Default: 1.", "X", first_release=False,
     )] = None
-    scale: Annotated[bool, About("Standardise the features.")] = True
+    scale: Annotated[Literal["standard", "none"] | bool | None, About(
+        "Default: standard, unless the features are an embedding or the metric needs them raw.",
+        off="The same as --scale none.", example='"standard"',
+    )] = None
     umap: Annotated[int | None, About(
         "Embed in this many dimensions with UMAP first. Needs the umap extra.", "N",
     )] = None
@@ -84,6 +81,7 @@ class MethodKeys(Keys, title="The method"):
         return MethodKeys(name=name, **self.model_dump(exclude={"name", *idle}, exclude_unset=True))
 
     def steps(self, table: TableKind) -> list[Any]:
+        """With a scaler wherever one is possible, so that its parameters can be set."""
         method = METHODS[self.name]
         for key in (key for each in METHODS.values() for key in each.takes):
             if key in self.model_fields_set and key not in method.takes:
@@ -91,14 +89,26 @@ class MethodKeys(Keys, title="The method"):
         model, before = self.wanted.build(), []
         if self.umap is not None:
             before.append(extra("umap", "umap", "--umap").UMAP(n_components=self.umap, n_jobs=1))
+        if self.scale == "standard" and (table.distances or self.name == "lca"):
+            raise Idle("scale", "--distances" if table.distances else "--method lca")
         if table.distances:
             return self._on_distances([*before, model])
         if table.mixed and self.name == "hierarchical" and self.metric is None:
             model.set_params(metric="gower")
-        in_units = self.name != "lca" and getattr(model, "metric", "euclidean") in _IN_UNITS
-        if self.scale and in_units and (method.scales_embeddings or not table.embedding):
+        if self.name != "lca" and self.scale not in (False, "none"):
             before.insert(0, import_module("sklearn.preprocessing").StandardScaler())
         return [*before, model]
+
+    def wants_scaler(self, steps: list[Any], table: TableKind) -> bool:
+        """Before these steps, which have all their parameters."""
+        from jostle.pipeline.study.defaults.scaling import depends_on_units  # It loads SciPy.
+
+        if self.scale == "standard":
+            return True
+        if table.earlier:
+            spared = table.embedding and not METHODS[self.name].scaled_embeddings
+            return all(map(depends_on_units, steps)) and not spared
+        return depends_on_units(steps[0]) and (self.scale is True or not table.embedding)
 
     def _on_distances(self, steps: list[Any]) -> list[Any]:
         if self.metric is not None:

@@ -53,10 +53,14 @@ class DataKeys(Keys, title="The table"):
         "The columns to cluster on. Default: the numeric ones.", "A,B",
         parse=cells, example='["a", "b"]',
     )] = None
-    reference: Annotated[Text, About("Your labels, in place of the reference fit.", "COL")] = None
+    reference: Annotated[Text, About(
+        "Your labels. They give K, and without --method the method that reproduces them.", "COL",
+    )] = None
     missing: Annotated[Literal["drop", "impute"] | None, About(
         "Drop cases that lack a feature, or fill the gaps in each sample.", example='"drop"',
     )] = None
+    weights: Annotated[Text, _later("Survey weights, which weight each fit.", "COL")] = None
+    counts: Annotated[Text, _later("How many cases each row stands for.", "COL")] = None
     sheet: Annotated[Text, About("A workbook's sheet, or one of a file's tables.", "NAME")] = None
     matrix: Annotated[Text, About("AnnData's features: X, or an obsm entry.", "NAME")] = None
     delimiter: Annotated[Text, About("The character between cells, or tab.", "CHAR")] = None
@@ -176,7 +180,8 @@ class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
         flag="--beyond-wobble", first_release=False,
     )] = True
     max_drop: Annotated[Share, About(
-        "If set, alarm whenever a cluster is not kept, or its recurrence falls by more.", "X", example="0.1",
+        "If set, alarm whenever a cluster is not kept, or its recurrence falls by more.",
+        "X", example="0.1",
     )] = 0.1
     max_removed: Annotated[Share, About(
         "Refuse a release that has lost a larger share of the cases.", "X",
@@ -225,16 +230,23 @@ class Option:
 
     @property
     def choices(self) -> list[str]:
-        return [c for kind in self.kinds if get_origin(kind) is Literal for c in get_args(kind)]
+        literals = (kind for kind in self.kinds if get_origin(kind) is Literal)
+        return [choice for kind in literals for choice in get_args(kind) if choice is not False]
 
     @property
     def turns_off(self) -> bool:
-        return bool in self.kinds and self.field.default is not False and not self.about.flag
+        is_on = bool in self.kinds and self.field.default is not False
+        return is_on and not (self.about.flag or self.about.off)
+
+    @property
+    def off_flag(self) -> str:
+        return f"--no-{self.key.replace('_', '-')}"
 
     @property
     def flag(self) -> str:
-        words = self.key.replace("_", "-")
-        return self.about.flag or (f"--no-{words}" if self.turns_off else f"--{words}")
+        if self.turns_off:
+            return self.off_flag
+        return self.about.flag or f"--{self.key.replace('_', '-')}"
 
 
 @cache

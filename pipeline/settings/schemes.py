@@ -26,11 +26,14 @@ def _column_or(*numbers: type) -> Any:
 # fmt: off
 class ResamplingKeys(Keys, title="The samples"):
     scheme: Annotated[Name | None, About(
-        "Default: bootstrap, or subsample for hdbscan, leiden and UMAP.",
+        "Default: bootstrap, or subsample with hdbscan, leiden, UMAP or --reselect.",
         flag="--resampling", example='"subsample"',
     )] = None
     strata: Annotated[str | None, About("Resample within these strata.", "COL")] = None
-    groups: Annotated[str | None, About("Resample whole groups, such as subjects.", "COL")] = None
+    groups: Annotated[str | Literal[False] | None, About(
+        "Resample whole subjects. Default: a column that plainly holds them.", "COL",
+        off="Resample rows one by one, whatever the table has.", example='"COL"',
+    )] = None
     common: Annotated[str | float | None, About(
         "Cases to keep in every sample: a true-or-false column, or a share.",
         "COL|X", parse=_column_or(float),
@@ -62,6 +65,8 @@ class ResamplingKeys(Keys, title="The samples"):
         kind, fraction = getattr(jostle, SCHEMES[name][0]), SCHEMES[name][1]
         given, takes = self.model_dump(exclude_none=True), inspect.signature(kind).parameters
         given.pop("scheme", None)
+        if self.groups is False and "groups" not in takes:
+            del given["groups"]
         if "feature_fraction" in given and "features" in takes:
             given["features"] = given.pop("feature_fraction")
         if "fraction" in given and fraction not in given:

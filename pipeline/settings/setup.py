@@ -2,34 +2,32 @@
 
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sklearn.pipeline import make_pipeline
-
 from jostle.errors import InputError
-from jostle.pipeline.api.run import prepare
-from jostle.pipeline.settings import user_code
+from jostle.pipeline.api.preparing import prepare, recorded_root
+from jostle.pipeline.settings import finding, user_code
 from jostle.pipeline.settings.declaring import literal
 from jostle.pipeline.settings.faults import check_settings
 from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import options
-from jostle.pipeline.study.checks.awkward import is_embedding
-from jostle.pipeline.study.design import scheme_of
+from jostle.pipeline.settings.pipelines import Pipelines
+from jostle.pipeline.study.defaults.scaling import named_as_axes
+from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
 from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
-from jostle.storage.store import Store, fingerprint
+from jostle.storage.store import Root, Store, fingerprint
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.options import OPTIONS
 from jostle.storage.tables.reading import as_cohort, read_added
-from jostle.tasks.fitting.estimators import locate_parameter
 
-_OF_THE_RUN = ("reference", "missing", "keep")  # The other keys of [data] are for `read_table`.
+_OF_THE_RUN = ("reference", "missing", "keep", "weights", "counts")
+"""The other keys of [data] are for `read_table`."""
 
 
 class Setup:
@@ -96,13 +94,22 @@ class Setup:
 
     @cached_property
     def study(self) -> Study:
-        """As far as it is known before the table is read."""
-        return self._study(self._kind)
+        """As far as it is known before the table is read, and so without a default scaler."""
+        keys = self._method
+        if self._goes_by_labels:
+            keys = next(finding.candidates(self.settings.method, self._rivals, 2), keys)
+        return self._study(keys, self._kind._replace(embedding=True), None)
 
     @property
     def _kind(self) -> TableKind:
         data = self.settings.data
         return TableKind(data.distances, bool(data.categorical or data.ordinal))
+
+    @property
+    def _goes_by_labels(self) -> bool:
+        """Whether the user's labels settle what the settings leave open about a named method."""
+        selects = self.settings.design.reselect or len(self.settings.method.wanted.sizes) > 1
+        return bool(self.settings.data.reference) and not (self.settings.steps or selects)
 
     @cached_property
     def _rivals(self) -> list[str]:
@@ -112,16 +119,20 @@ class Setup:
         return names if known and not self.settings.steps else []
 
     @cached_property
+    def _recorded(self) -> Root | None:
+        return recorded_root(Store(self.store)) if self.store else None
+
+    @cached_property
     def _method(self) -> MethodKeys:
         """What a sweep varies need not be given too: its first value stands in, or the store's."""
         method, sweep = self.settings.method, self.settings.questions.sweep or {}
         if self.settings.steps or not sweep:
             return method
         first = {title: values[0] for title, values in sweep.items() if values}
-        with suppress(InputError):
-            if self.store and (record := Store(self.store).root().sweep) and record.values:
-                own = record.values[record.settings.index(record.own)]
-                first |= {title: literal(own[title]) for title in first if title in own}
+        record = self._recorded and self._recorded.sweep
+        if record and record.values:
+            own = record.values[record.settings.index(record.own)]
+            first |= {title: literal(own[title]) for title in first if title in own}
         stand_ins = {"name": first["method"]} if self._rivals else {}
         selects = "criterion" in METHODS[method.name].takes and not self._rivals
         if type(first.get("k")) is int and first["k"] > 0 and not selects:
@@ -131,50 +142,23 @@ class Setup:
             return method
         return MethodKeys(**stand_ins | given)
 
-    def _study(self, kind: TableKind) -> Study:
+    def _study(self, keys: MethodKeys, kind: TableKind, recorded: Root | None) -> Study:
         table = "method"
         try:
-            study = Study(
-                self._pipeline(kind, self._method.name), **self.settings.design.model_dump()
-            )
+            pipeline = self._pipelines(keys, kind).of(keys.name)
+            study = Study(pipeline, **self.settings.design.model_dump())
             table = "resampling"
-            return replace(study, resampling=self.settings.resampling.build(scheme_of(study)))
+            chosen = recorded.design.chosen if recorded else None
+            resampling = self.settings.resampling
+            misled = needs_subsample(study, {"method": self._rivals}, chosen)
+            default = scheme_of(study, misled and resampling.repeats is None)
+            return replace(study, resampling=resampling.build(default))
         except Idle as idle:
             key, beside = self.spell(f"{table}.{idle.args[0]}"), idle.args[1]
             raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
 
-    def _pipeline(self, kind: TableKind, name: str) -> Any:
-        method = self._method
-        if self._rivals:
-            taken = {key for each in (*self._rivals, method.name) for key in METHODS[each].takes}
-            special = {key for each in METHODS.values() for key in each.takes}
-            for key in sorted(method.model_fields_set & special - taken):
-                raise Idle(key, "the methods of the sweep")
-            method = method.for_method(name)
-        for key in sorted(method.model_fields_set - {"set"}) if self.settings.steps else ():
-            raise Idle(key, "steps of your own")
-        steps = [
-            user_code.build(step.name, step.parameters, self.spell(f"steps[{at}]"), self.folder)
-            for at, step in enumerate(self.settings.steps, 1)
-        ]
-        pipeline = make_pipeline(*(steps or method.steps(kind)))
-        for title, value in method.set.items():
-            if (where := self._place_of(title, pipeline, kind)) is not None:
-                value = user_code.value_of(value, self.spell("method.set"), self.folder)
-                pipeline[where[0]].set_params(**{where[1]: value})
-        return pipeline
-
-    def _place_of(self, title: str, pipeline: Any, kind: TableKind) -> tuple[int, str] | None:
-        """None for a parameter that only other methods of the sweep have."""
-        try:
-            return locate_parameter(title, pipeline, list(pipeline))
-        except InputError:
-            for name in self._rivals:
-                with suppress(InputError):
-                    other = make_pipeline(*self._method.for_method(name).steps(kind))
-                    locate_parameter(title, other, list(other))
-                    return None
-            raise
+    def _pipelines(self, keys: MethodKeys, kind: TableKind) -> Pipelines:
+        return Pipelines(self.settings, keys, kind, self._rivals, self.spell, self.folder)
 
     def read_data(self, location: str | None = None) -> Cohort:
         """The table at `location`, or else the one that the settings name."""
@@ -204,20 +188,55 @@ class Setup:
         }
 
     def request(self, table: Cohort) -> Request:
-        study, kind, arguments = self.study, self._kind, self.arguments
-        if not (self.settings.steps or table.distances) and is_embedding(list(table.chosen)):
-            study = self._study(kind := TableKind(embedding=True))
-        if self._rivals:
-            pipelines = {name: self._pipeline(kind, name) for name in self._rivals}
-            arguments = arguments | {"sweep": arguments["sweep"] | {"method": pipelines}}
-        if (name := self.settings.questions.consensus_cases) is None:
-            return prepare(study, table, **arguments)
+        """For the store that the settings name."""
+        return self.request_after(table, self._recorded)
+
+    def request_after(self, table: Cohort, recorded: Root | None) -> Request:
+        """With the defaults of the run that has that root."""
+        table, arguments = self._with_consensus_cases(table)
+
+        def request_for(keys: MethodKeys, **changes: Any) -> Request:
+            return self._request(keys, table, recorded, arguments | changes)
+
+        if not self._goes_by_labels:
+            return request_for(self._method)
+        if recorded and recorded.design.chosen.earlier and self._method.k is not None:
+            return request_for(self._method)
+        keys, found = finding.method_for_labels(
+            self.settings, self._rivals, table, recorded, request_for
+        )
+        return request_for(keys).noting(method=found)
+
+    def _request(
+        self, keys: MethodKeys, table: Cohort, recorded: Root | None, arguments: dict[str, Any]
+    ) -> Request:
+        def prepared(kind: TableKind) -> Request:
+            study = self._study(keys, kind, recorded)
+            pipelines = self._pipelines(keys, kind)
+            sweep = arguments["sweep"]
+            if self._rivals and sweep:
+                sweep = sweep | {"method": {name: pipelines.of(name) for name in self._rivals}}
+            asked: dict[str, Any] = arguments | {"sweep": sweep, "rescale": pipelines.rescaled}
+            return prepare(study, table, recorded=recorded, **asked)
+
+        if recorded and recorded.design.chosen.earlier:
+            embedding = named_as_axes(list(table.chosen))
+            return prepared(self._kind._replace(embedding=embedding, earlier=True))
+        # Only a request knows the features, since columns with a role are none.
+        request = prepared(self._kind)
+        if not request.inputs.chosen.embedding or self.settings.steps or keys.scale is not None:
+            return request
+        spared = prepared(self._kind._replace(embedding=True))
+        return spared.noting(unscaled=request.design.recipe.traits.standardises)
+
+    def _with_consensus_cases(self, table: Cohort) -> tuple[Cohort, dict[str, Any]]:
+        name = self.settings.questions.consensus_cases
+        if name is None:
+            return table, self.arguments
         column = table.column(name).dropna()
         if not column.isin([True, False, 0, 1]).all():
             raise InputError(
                 f"The consensus cases need a column of true or false, unlike {name!r}."
             )
         marked = column.astype(bool).reindex(range(len(table)), fill_value=False).to_numpy()
-        table = table.reserve({name: "consensus cases"})
-        arguments = arguments | {"consensus": marked}
-        return prepare(study, table, **arguments)
+        return table.reserve({name: "consensus cases"}), self.arguments | {"consensus": marked}

@@ -20,13 +20,14 @@ from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.plan import tasks_per_worker
 from jostle.storage.store import COMMON, Store, cut, set_group
-from jostle.storage.store.root import Choice, ReferenceRecord, SearchRecord
+from jostle.storage.store.root import Choice, ReferenceRecord, ReproductionRecord, SearchRecord
 from jostle.tasks import status
 from jostle.tasks.arrays import Array, Labels
 from jostle.tasks.fitting import reference as choosing
 from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.refit import Fit, fit_failure
+from jostle.tasks.fitting.reproducing import Reproduction, reproduce
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.succession import mutual_disagreement
 
@@ -139,6 +140,28 @@ def assign_reference(job: Job, recipe: Recipe, labels: Labels) -> list[Labels]:
     except Exception as error:
         raise_if_accident(error)
         raise FitError(f"Preprocessing all cases failed with {error!r}; mend that step.") from error
+
+
+def check_reproduction(
+    job: Job, design: Design, given: Given, scheduler: Scheduler
+) -> ReproductionRecord:
+    """Whether the method that is to be refitted is one that gives the user's labels."""
+    graph = Graph()
+    made: list[Reproduction] = []
+    shared = map(graph.share, (job, replace(design.recipe, components=0), given.labels))
+    starts = design.reference_starts
+    graph.add(reproduce_reference, *shared, starts, work=starts, fits=True, then=made.append)
+    scheduler.run(graph, "Reference")
+    jaccard, reproduced, lost, failure = made[0]
+    if failure is not None:
+        raise fit_failure("The fit on all cases failed with", failure.message, failure.refused)
+    return ReproductionRecord(jaccard=jaccard, reproduced=reproduced, lost=lost)
+
+
+def reproduce_reference(job: Job, recipe: Recipe, labels: Labels, starts: int) -> Reproduction:
+    """Task: the method's closest fit to the user's labels."""
+    guard = partial(attempt, job, "reproduction")
+    return reproduce(guard, recipe, job.data().sets[0], labels, starts)
 
 
 def _fit_all_starts(

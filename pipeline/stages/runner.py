@@ -23,6 +23,7 @@ from jostle.pipeline.execution.warming import warmed
 from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.reductions import reduce_cube
 from jostle.pipeline.stages.reference import (
+    check_reproduction,
     plain_reference,
     save_reference,
     stored_reference,
@@ -190,6 +191,13 @@ class _Stages:
                 self._make_reference(root)
             elif root.search_mode != request.design.search:
                 self._make_reference(root, kept=not (root.search and root.search.adopted))
+            self._check_reproduction()
+
+    def _check_reproduction(self) -> None:
+        given = self.request.inputs.given
+        if given is not None and self.store.root().reproduction is None:
+            check = check_reproduction(self.job, self.request.design, given, self.scheduler)
+            self.store.update(reproduction=check)
 
     def _create(self) -> None:
         request, store = self.request, self.store
@@ -200,6 +208,7 @@ class _Stages:
             self._check_workers()
             needs.check_memory(self.scheduler.room())  # They may only just have come.
             self._make_reference(store.root())
+            self._check_reproduction()
         except (InputError, MachineError):
             # Left behind, it would refuse the mended study as another one. It holds no fit.
             for group in ("fits", "inputs", "reference", "search", "sets", SPARE, SCRATCH):
@@ -230,7 +239,7 @@ class _Stages:
             if request.sweep is None:
                 message = "The stored sweep or null was for another search; ask for it again."
                 warnings.warn(message, JostleWarning, stacklevel=2)
-        store.update(reference=None, search=None, **changes)
+        store.update(reference=None, search=None, reproduction=None, **changes)
         for group in ("search", CHALLENGERS):
             store.drop(group)
         record, searched = save_reference(self.job, request.inputs, made)

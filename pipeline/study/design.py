@@ -14,11 +14,12 @@ from jostle.pipeline.study.checks.awkward import (
     data_cautions,
     discrete_names,
     distinct_cases,
-    is_embedding,
 )
 from jostle.pipeline.study.checks.kinds import check_kinds, rare_levels, tell_categories
 from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.pipeline.study.columns import check_cluster_count
+from jostle.pipeline.study.defaults.scheme import scheme_of
+from jostle.pipeline.study.defaults.weights import ARGUMENT, effective
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL, fingerprint
@@ -30,17 +31,9 @@ from jostle.tasks.fitting.arguments import on_rows, parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits import traits
-from jostle.tasks.sampling.resampling import Bootstrap, Resampling, Subsample
+from jostle.tasks.sampling.resampling import Resampling
 
 FEW_GROUPS = 10
-
-
-def scheme_of(study: Study) -> Resampling:
-    """The study's resampling, or the default that suits its estimator."""
-    if study.resampling is not None:
-        return study.resampling
-    dense = traits(steps_of(study.estimator)).misled_by_repeats
-    return Subsample(0.8) if dense else Bootstrap()
 
 
 @dataclass(frozen=True)
@@ -169,7 +162,8 @@ class Design:
             features=[] if table.distances else list(table.features),
             distances=table.distances,
             unused_categories=[] if table.distances else table.unused_categories,
-            scaled_embedding=able.standardises and is_embedding(table.features),
+            scaled_embedding=able.standardises and inputs.chosen.embedding,
+            chosen=inputs.chosen,
             left_out=table.left_out,
             missing=_missing(inputs),
             sparse=inputs.is_sparse,
@@ -203,6 +197,8 @@ class Design:
     def warnings(self, inputs: Inputs) -> list[str]:
         """What the user should hear before the fitting starts."""
         said = [*mistakes(inputs.table), *rare_levels(self.recipe.traits, inputs)]
+        if inputs.warning is not None:
+            said.append(inputs.warning)
         if self.scheme._repeats and self.recipe.traits.misled_by_repeats:
             said.append(
                 "A bootstrap repeats rows, which this method takes for dense spots, so it will "
@@ -269,6 +265,8 @@ def _fit_arguments(study: Study, inputs: Inputs, steps: list[Estimator]) -> dict
     for name, value in arguments.items():
         if isinstance(value, str) and table.content.find(value):
             arguments[name] = np.array(inputs.cases.complete_column(value, name).tolist())
+    if inputs.chosen.weights == "survey":
+        arguments[ARGUMENT] = effective(arguments[ARGUMENT])
     return arguments
 
 

@@ -11,9 +11,11 @@ from scipy import sparse
 
 from jostle.errors import InputError, one_of
 from jostle.pipeline.study import columns
+from jostle.pipeline.study.defaults.weights import Weights, checked_values
 from jostle.pipeline.study.values import save_values
 from jostle.storage.limits import check_shape
 from jostle.storage.store import COMMON, ORIGINAL, Store, fingerprint, set_group
+from jostle.storage.store.root import Chosen
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.conventions import conformed, value_labels
 from jostle.storage.tables.levels import Levels
@@ -34,6 +36,8 @@ class Inputs:
     missing: str | None
     frame: Frame
     given: columns.Given | None
+    chosen: Chosen
+    warning: str | None = None  # Of a default that the table puts in doubt.
 
     @property
     def table(self) -> Cohort:
@@ -63,12 +67,13 @@ class Inputs:
         return sets
 
     def dropped(self) -> dict[str, Array]:
-        """The ids of the cases that were left out for missing values, for the sets with any."""
-        return {
-            name: whole.ids[np.unique(whole.missing[0])]
-            for name, whole in self.whole.items()
-            if whole is not self.tables[name]
+        """The ids of the rows that give no case, for the sets with any."""
+        kept = {name: table.kept for name, table in self.tables.items() if table.kept is not None}
+        dropped = {
+            name: self.whole[name].ids[~np.isin(self.whole[name].rows, rows)]
+            for name, rows in kept.items()
         }
+        return {name: ids for name, ids in dropped.items() if len(ids)}
 
     def fingerprints(self) -> dict[str, str]:
         """One for each part, so that a refusal can say which part differs."""
@@ -133,12 +138,19 @@ def gather_inputs(
     scheme: Resampling,
     seed: int,
     missing: str | None,
+    weights: Weights,
+    chosen: Chosen,
 ) -> Inputs:
     """Check everything that the user gave."""
     if missing is not None:
         one_of("missing", missing, ("drop", "impute"))
     whole = {ORIGINAL: data}
     table = usable_cases(whole[ORIGINAL], missing, fewest=2)
+    if weights.kind is not None:
+        values = checked_values(columns.Cases.of(table, data), weights)
+        if weights.kind == "counts":
+            check_shape(table.source, int(values.sum()), len(table.features))
+            table = table.repeated(values.astype(np.intp))
     if evaluate is not None and not isinstance(evaluate, Mapping):
         raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
     tables = {ORIGINAL: table}
@@ -152,7 +164,8 @@ def gather_inputs(
     cases = columns.Cases.of(table, whole[ORIGINAL])
     given = None if reference is None else columns.given_reference(cases, reference)
     frame = columns.sampling_frame(cases, table, scheme, seed)
-    return Inputs(tables, _values(tables, is_dense(table.numbers)), whole, missing, frame, given)
+    arrays = _values(tables, is_dense(table.numbers))
+    return Inputs(tables, arrays, whole, missing, frame, given, chosen)
 
 
 @contextmanager

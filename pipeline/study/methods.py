@@ -45,7 +45,7 @@ class Method:
     prose: str
     takes: tuple[str, ...]  # The keys that are for some methods only.
     build: Callable[[Wanted], Any]
-    scales_embeddings: bool = False  # As the methods of the first release do.
+    scaled_embeddings: bool = False  # In a study that began before store format 3.
 
 
 def _mixture(keys: Wanted) -> Any:

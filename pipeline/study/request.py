@@ -127,6 +127,11 @@ class Request:
         )
         return replace(own, settings=tuple(theirs))
 
+    def noting(self, **chosen: Any) -> "Request":
+        """With more of what was settled for the user, for the store to record."""
+        inputs = replace(self.inputs, chosen=self.inputs.chosen.model_copy(update=chosen))
+        return replace(self, inputs=inputs)
+
     def continuing(self, root: Root) -> "Request":
         """A new default does not apply to a study that was recorded without it."""
         study = self.design.study._continuing(root.study.as_json() if root.study else {})
@@ -189,7 +194,8 @@ class Request:
     def is_done(self, root: Root) -> bool:
         if not self.is_summarised(root):
             return False
-        if not self.has_columns(root):
+        unchecked = self.inputs.given is not None and root.reproduction is None
+        if unchecked or not self.has_columns(root):
             return False
         grid = self.grid(root.choice)
         return grid is None or bool(root.sweep and root.sweep.holds(grid.record))

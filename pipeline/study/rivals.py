@@ -59,15 +59,16 @@ def rival_designs(
     sizes, designs = tuple(design.recipe.traits.sizes or first_k), {}
     for name, method in named.items():
         try:
-            designs[str(name)] = _design(method, sizes, design, inputs, nulls)
+            designs[str(name)] = design_for(method, sizes, design, inputs, nulls)
         except InputError as error:
             raise InputError(f"With the method {name} of the sweep: {error}") from None
     return designs
 
 
-def _design(
+def design_for(
     method: Any, sizes: tuple[int, ...], design: Design, inputs: Inputs, nulls: int
 ) -> Design:
+    """Another method in the place of the study's own, on the same cases and samples."""
     whole = isinstance(method, Pipeline)
     estimator = method if whole else _after_preprocessing(method, sizes, design)
     study = replace(design.study, estimator=estimator, resampling=design.scheme, search="auto")

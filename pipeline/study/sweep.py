@@ -1,6 +1,6 @@
 """What a sweep and the null ask for: a grid of settings, and a number of null data sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,14 +11,24 @@ import numpy as np
 from sklearn.base import clone
 
 from jostle.errors import InputError, whole_number
+from jostle.pipeline.study.checks.domains import check_domain
 from jostle.pipeline.study.design import Design, check_model
 from jostle.pipeline.study.inputs import Inputs
-from jostle.pipeline.study.rivals import METHOD, is_about_methods, method_name, rival_designs
+from jostle.pipeline.study.rivals import (
+    METHOD,
+    design_for,
+    is_about_methods,
+    method_name,
+    rival_designs,
+)
 from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.store.description import Description, value_name
 from jostle.storage.store.root import Choice, SweepRecord
 from jostle.tasks.fitting.estimators import locate_parameter
 from jostle.tasks.fitting.traits import traits
+
+Rescaled = Callable[[str, dict[str, Any]], Any]
+"""For a named method and some parameters, its pipeline if that is scaled otherwise than usual."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +59,17 @@ class Sweep:
     nulls: int
     null_model: str
     apart: bool  # Whether the study's own setting needs a store of its own too.
+    rescaled: dict[tuple[str, ...], Design]  # By method and metrics, where those change the steps.
 
     @classmethod
     def of(
-        cls, sweep: Any, null: Any, null_model: str, design: Design, inputs: Inputs
+        cls,
+        sweep: Any,
+        null: Any,
+        null_model: str,
+        design: Design,
+        inputs: Inputs,
+        rescale: Rescaled | None,
     ) -> "Sweep | None":
         """Check the user's arguments."""
         nulls = whole_number("null", null, 0, 10_000)
@@ -75,9 +92,17 @@ class Sweep:
             del axes[METHOD]
             methods = rival_designs(given, axes.get("k", ())[:1], design, inputs, nulls)
         apart = inputs.given is not None or design.study.reselect
-        asked = cls(axes, methods, nulls, null_model, apart)
+        asked = cls(axes, methods, nulls, null_model, apart, {})
+        for name, usual in (methods or {"": design}).items():
+            titles = list(filter(_is_metric, asked._places(usual)))
+            for metrics in product(*map(axes.__getitem__, titles)) if titles else ():
+                pipeline = rescale and rescale(name, dict(zip(titles, metrics, strict=True)))
+                if pipeline is not None:
+                    made = design_for(pipeline, (), design, inputs, nulls)
+                    asked.rescaled[(name, *map(value_name, metrics))] = made
         for each in asked.planned(design).settings:
             check_model(each.design.recipe.model, inputs.values[ORIGINAL])
+            check_domain(each.design, inputs)
         return asked
 
     def planned(self, design: Design) -> SettingGrid:
@@ -128,15 +153,19 @@ class Sweep:
             raise InputError(f"The sweep names a parameter twice ({', '.join(places)}); drop one.")
         return places
 
-    def _at(self, name: str, design: Design, places: dict[str, Any]) -> Iterator[Setting]:
-        for values in product(*(self.axes[title] for title in places)):
+    def _at(self, name: str, usual: Design, titles: Collection[str]) -> Iterator[Setting]:
+        usual_places = self._places(usual)
+        for listed in product(*(self.axes[title] for title in titles)):
+            values = dict(zip(titles, listed, strict=True))
+            metrics = [value_name(value) for title, value in values.items() if _is_metric(title)]
+            design = self.rescaled.get((name, *metrics), usual)
+            places = usual_places if design is usual else self._places(design)
             steps = [clone(step) for step in design.recipe.steps]
-            for (step, parameter), value in zip(places.values(), values, strict=True):
-                steps[step].set_params(**{parameter: value})
+            for title, (step, parameter) in places.items():
+                steps[step].set_params(**{parameter: values[title]})
             width = max(traits(steps).sizes, default=0) if design.recipe.components else 0
             recipe = replace(design.recipe, steps=steps, components=width)
-            named = ({METHOD: name} if name else {}) | dict(zip(places, values, strict=True))
-            yield Setting(named, replace(design, recipe=recipe))
+            yield Setting(({METHOD: name} if name else {}) | values, replace(design, recipe=recipe))
 
     def _own(self, design: Design) -> Setting:
         steps, places = design.recipe.steps, self._places(design)
@@ -161,6 +190,10 @@ class Sweep:
                 values = list(map(names.index, names))
             keys.append(values)
         return [settings[at] for at in np.lexsort(keys[::-1])] if keys else settings
+
+
+def _is_metric(title: str) -> bool:
+    return str(title).rpartition("__")[2] == "metric"
 
 
 def _parse(sweep: Any) -> dict[str, tuple[Any, ...]]:

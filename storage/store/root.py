@@ -51,8 +51,11 @@ class Fingerprints(Record):
 class Chosen(Record):
     """What jostle settled from the table because the user had not. A store goes on with it."""
 
+    earlier: bool = True  # The study began before format 3, and keeps the defaults of that time.
     method: dict[str, Any] = {}  # The keys of the method that came closest to the user's labels.
-    embedding: bool = False  # The features are axes in one unit, so they are not standardised.
+    embedding: bool = False  # The features are axes in one unit.
+    unscaled: bool = False  # For that reason, the named method does not standardise them.
+    subsample: bool = False  # Some setting of the study is misled by a bootstrap's repeats.
     subjects: str | None = None  # The column by which rows are resampled together.
     weights: Literal["survey", "counts"] | None = None
     weight_column: str | None = None

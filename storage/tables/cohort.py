@@ -135,12 +135,19 @@ class Cohort:
         """Without the cases that lack a feature. The others keep their ids, positions too."""
         if not len(lacking := self.missing[0]):
             return self
-        return replace(self, kept=np.delete(np.arange(len(self)), lacking))
+        return self.with_cases(np.delete(np.arange(len(self)), lacking))
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """The content's row for each case."""
+        return np.arange(len(self)) if self.kept is None else self.kept
+
+    def with_cases(self, cases: NDArray[np.intp]) -> "Cohort":
+        return replace(self, kept=self.rows[cases])
 
     def repeated(self, times: NDArray[np.intp]) -> "Cohort":
         """With a case for each count. The ids of row 7 become 7/1, 7/2 and so on."""
-        rows = np.arange(len(self)) if self.kept is None else self.kept
-        return replace(self, kept=np.repeat(rows, times), counted=True)
+        return replace(self, kept=np.repeat(self.rows, times), counted=True)
 
     @cached_property
     def chosen(self) -> Mapping[str, str]:

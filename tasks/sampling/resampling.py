@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -101,7 +101,7 @@ class CaseResampling(Resampling):
     _leaves_out = _takes_sparse = _takes_missing = True
 
     strata: Column | None = None
-    groups: Column | None = None
+    groups: Column | Literal[False] | None = None
     common: Column | float | None = None
     features: float | None = field(default=None, metadata={"before": None})
 
@@ -112,7 +112,7 @@ class CaseResampling(Resampling):
             check_share("common", self.common)
         for name in ("strata", "groups", "common"):
             value = getattr(self, name)
-            if isinstance(value, _Values):
+            if isinstance(value, _Values) or (name == "groups" and value is False):
                 continue
             if np.ndim(value) == 1:
                 frozen = _Values(value)

@@ -1,8 +1,8 @@
-"""The table's recurrence against that of null data sets, for each setting of a sweep."""
+"""P-values: of recurrence against null data sets, and of a column's association with clusters."""
 
 import numpy as np
 
-from jostle.tasks.arrays import Floats, known_mean, known_sd, ratio
+from jostle.tasks.arrays import Floats, Ints, known_mean, known_sd, ratio
 
 
 def p_value(recurrence: Floats) -> Floats:
@@ -26,3 +26,29 @@ def _rank(observed: Floats, null: Floats) -> Floats:
     counted = (~np.isnan(null)).sum(axis=1)
     p = (1 + (null >= observed[:, None]).sum(axis=1)) / (1 + counted)
     return np.where(np.isnan(observed) | (counted == 0), np.nan, p)
+
+
+def association_among_subjects(
+    values: Floats, places: Ints, subjects: Ints, counted: bool
+) -> float:
+    """A score test of levels or ranks against clusters, in which subjects are independent.
+
+    Each subject gives the sum of its rows' scores, and Hotelling's test asks whether their mean is
+    0. It is NaN if there are too few subjects.
+    """
+    from scipy import sparse, stats  # Slow to import, and `show` never needs them.
+
+    def contrasts(codes: Floats | Ints) -> Floats:
+        levels = (codes[:, None] == np.unique(codes)[1:]).astype(float)
+        return np.asarray(levels - levels.mean(axis=0))
+
+    column = contrasts(values) if counted else stats.zscore(stats.rankdata(values))[:, None]
+    units = np.unique(subjects, return_inverse=True)[1]
+    members = sparse.csr_matrix((np.ones(len(units)), (units, np.arange(len(units)))))
+    scores = np.hstack([members @ (column * each[:, None]) for each in contrasts(places).T])
+    ones = np.ones(len(scores))
+    weights, _, rank, _ = np.linalg.lstsq(scores, ones, rcond=1e-9)
+    if not 0 < rank < len(scores):
+        return np.nan
+    explained = ones @ scores @ weights / len(scores)
+    return float(stats.beta.sf(explained, rank / 2, (len(scores) - rank) / 2))

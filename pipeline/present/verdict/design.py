@@ -1,13 +1,14 @@
 """What ran. The marks and the components hold only for this, so every output has it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.store.root import Account, Root, StudyRecord
+from jostle.storage.store.root import Account, Chosen, ReferenceRecord, Root, StudyRecord
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.status import OK, STATUSES
 
@@ -73,9 +74,30 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         items.append(("Missing", _missing(**design.missing)))
     told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
     items.append(("Method", ", then ".join(design.steps) + told))
+    items += [("Chosen", words) for words in _chosen(design.chosen, root.reference)]
     groups = f"; {design.groups:,} groups" if design.groups else ""
     items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
     return [*items, ("Refits", _refits(study, design)), ("Search", _search(root))]
+
+
+def _chosen(chosen: Chosen, reference: ReferenceRecord | None) -> Iterator[str]:
+    """What jostle settled from the table, and how to have it otherwise."""
+    if chosen.method and (reference is None or reference.given):
+        yield f"{method_flags(chosen.method)}, which came closest to your labels of those tried"
+    if chosen.unscaled:
+        yield "no scaling, since the features are the axes of an embedding (or --scale standard)"
+    if chosen.subjects:
+        yield f"--groups {chosen.subjects}, since each subject's rows are alike (or --no-groups)"
+    column = f" ({chosen.weight_column})" if chosen.weight_column else ""
+    if chosen.weights == "survey":
+        yield f"the weights{column} are a survey's: they weight the fits, but not the sizes"
+    if chosen.weights == "counts":
+        yield f"the weights{column} are counts: each row stands for that many cases"
+
+
+def method_flags(keys: dict[str, Any]) -> str:
+    spelt = keys | ({"scale": "standard"} if keys.get("scale") is True else {})
+    return " ".join(f"--{key.replace('name', 'method')} {value}" for key, value in spelt.items())
 
 
 def _categories(design: Account) -> str:
@@ -136,10 +158,14 @@ def _rule(name: str, study: StudyRecord) -> str:
 
 def _reference(run: Stored) -> str:
     if (record := run.origin).given:
-        carried = record.carried_by
-        return "your own labels" + (
-            f"; added sets get theirs from {_rule(carried, run.study)}" if carried else ""
-        )
+        words = "your own labels"
+        if run.root.reproduction is not None:
+            words += (
+                f", which the method matches at {run.root.reproduction.jaccard:.2f} on all cases"
+            )
+        if record.carried_by:
+            words += f"; added sets get theirs from {_rule(record.carried_by, run.study)}"
+        return words
     words = plain_starts(run)
     if run.root.search and run.root.search.adopted:
         words = f"the best solution of {run.root.search.searches} searches"

@@ -77,7 +77,7 @@ def _embedding(run: Stored) -> Iterator[str]:
         yield (
             "The features look like principal components, and were standardised. That gives the "
             "last of them as much weight as the first, and can hide real clusters. Run again with "
-            "--no-scale, or without the scaler, unless that is meant."
+            "--no-scale, or without the scaler, into another folder, unless that is meant."
         )
 
 

@@ -1,6 +1,5 @@
 """What is awkward in a table for the method at hand, and what the verdict says of it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -67,12 +66,6 @@ def _counters(inputs: Inputs) -> Iterator[str]:
         for name, looks in list(matrix.counters().items())[:3]:
             if name in table.features:
                 yield f"The feature {name} {looks}; if it is one, take it out of the array."
-
-
-def is_embedding(names: Sequence[str]) -> bool:
-    """Whether the features are named as principal components and their kin are."""
-    kinds = r"(?i)(x_\w+|pc|pca|harmony|scvi|umap|t?sne|dim)[ _.]?\d+"
-    return len(names) > 1 and all(re.fullmatch(kinds, name) for name in names)
 
 
 def _shape(traits: Traits, values: Values) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Distances between cases: Gower's, correlations, SciPy's, or the user's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import distance
@@ -20,6 +21,31 @@ METRICS = (
     *("sqeuclidean", "yule"),
 )
 _BLOCK_CELLS = 2**22
+
+
+class Domain(NamedTuple):
+    """The values for which a metric is defined."""
+
+    values: str
+    refuses: Callable[[Floats], Mask]
+    remedy: str
+
+
+_AMOUNTS = Domain(
+    "no value below 0", lambda X: X < 0, "give it counts or shares, or use the metric euclidean"
+)
+_PRESENCE = Domain(
+    "only 0 and 1",
+    lambda X: (X != 0) & (X != 1) & ~np.isnan(X),
+    "recode the values, or use the metric jaccard, which takes any count above 0 for a presence",
+)
+DOMAINS = dict.fromkeys(
+    (
+        *("braycurtis", "jensenshannon", "jaccard"),
+        *("rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+    ),
+    _AMOUNTS,
+) | {"dice": _PRESENCE}  # SciPy takes a count for a presence under the other Boolean metrics.
 
 
 @dataclass(frozen=True)
@@ -116,6 +142,10 @@ def training_cases(estimator: Any, X: Any) -> tuple[Floats, Mask]:
     cases = coded_cases(estimator, X, reset=True, gaps=metric == "gower")
     if metric == "precomputed" and (cases.shape[0] != cases.shape[1] or cases.min() < 0):
         raise InputError("Precomputed distances must be a square matrix with none below 0.")
+    if metric in DOMAINS and DOMAINS[metric].refuses(cases).any():
+        raise InputError(
+            f"The metric {metric} takes {DOMAINS[metric].values}; give it such values, unscaled."
+        )
     nominal = categorical_mask(estimator, ordered_too=False)
     if nominal.any() and metric not in ("gower", "hamming"):
         raise InputError(f'The metric {metric} takes only numbers; use metric="gower".')

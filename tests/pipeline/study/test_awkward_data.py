@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from jostle.pipeline.api.run import prepare
+from jostle.pipeline.api.preparing import prepare
 
 SMALL = {"resamples": 4, "starts": 2, "reference_starts": 4}
 BLOBS = blobs(apart=12.0)

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from jostle.pipeline.api.run import prepare
+from jostle.pipeline.api.preparing import prepare
 from jostle.storage.store.verify import Inspection
 from jostle.tasks.fitting.reference import fit_reference
 from jostle.tasks.fitting.refit import fit_sample

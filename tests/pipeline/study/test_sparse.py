@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import jostle
-from jostle.pipeline.api.run import prepare
+from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study import values as stored_values
 from jostle.storage.store.store import Store

@@ -82,9 +82,18 @@ def _method(run: Stored) -> Iterator[str]:
         in_prose(step, f".steps.{at}", run.root.non_default or _paths(step, at, design.steps[at]))
         for at, step in enumerate(run.study.steps)
     )
-    yield f"We clustered {_cases(run)} on {what} by {last}."
+    if run.origin.given:
+        yield f"We studied a given partition of {_cases(run)}, by refitting {last} on {what}."
+    else:
+        yield f"We clustered {_cases(run)} on {what} by {last}."
     if before:
         yield f"That came after {', then '.join(before)}."
+    if design.chosen.unscaled:
+        yield "The features were the axes of an embedding, and were not standardised."
+    if design.chosen.weights == "counts":
+        yield "Each row of the table stood for as many cases as its count."
+    if design.chosen.weights == "survey":
+        yield "Survey weights were scaled to add up to Kish's effective sample size."
     if design.fit_arguments:
         yield f"Its fit was given {', '.join(design.fit_arguments)}."
     for kind in ("nominal", "ordinal"):
@@ -112,6 +121,7 @@ def _reference(run: Stored) -> Iterator[str]:
     record = run.origin
     if record.given:
         yield "The reference partition was given in advance, not fitted in this analysis."
+        yield from _reproduction(run)
         return
     starts = record.starts
     how = f"the best of {starts} starts" if starts > 1 else "a single fit"
@@ -125,6 +135,19 @@ def _reference(run: Stored) -> Iterator[str]:
             f"In it, {run.criterion} ({_CRITERIA[run.criterion]}) chose "
             f"{model_words(choice.k, choice.family)} (candidates: K = {sizes}; {families})."
         )
+
+
+def _reproduction(run: Stored) -> Iterator[str]:
+    check = run.root.reproduction
+    if check is None:
+        return
+    if run.root.design.chosen.method:
+        yield "Of several common methods, that one came closest to it."
+    yield (
+        "Fitted to all cases, the method matched its clusters with a size-weighted mean Jaccard "
+        f"index of {check.jaccard:.2f}"
+        + ("." if check.reproduced else ", too low for the refits to say whether they would recur.")
+    )
 
 
 def _search(run: Stored) -> Iterator[str]:

@@ -13,6 +13,7 @@ from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
 from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import method_differs
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.status import FAILED, STATUSES, UNCONVERGED
@@ -33,6 +34,8 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
         "Fits": list(_fits(run)),
         "Caution": run.root.design.warnings,
     }
+    if method_differs(run):
+        parts = {lead: parts[lead] for lead in ("First", "What to do", "Fits", "Caution")}
     return Panel("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
 
 

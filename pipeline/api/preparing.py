@@ -1,0 +1,123 @@
+"""From the arguments of `run` to a request: settle the defaults, and check all that can be."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any, get_args
+
+from jostle.errors import InputError, one_of
+from jostle.pipeline.study.checks.admission import admit_missing, needs_dense
+from jostle.pipeline.study.checks.awkward import check_width
+from jostle.pipeline.study.checks.domains import check_domain
+from jostle.pipeline.study.checks.kinds import with_kinds
+from jostle.pipeline.study.checks.picking import with_picked_columns
+from jostle.pipeline.study.defaults.scaling import is_embedding
+from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
+from jostle.pipeline.study.defaults.subjects import with_subjects
+from jostle.pipeline.study.defaults.weights import Weights, named_weights, weighted, with_kind
+from jostle.pipeline.study.design import Design
+from jostle.pipeline.study.inputs import gather_inputs, with_roles
+from jostle.pipeline.study.others import with_kept
+from jostle.pipeline.study.questions import Questions, try_scores
+from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.study import NULL_MODEL, NullModel, Study, check_fits
+from jostle.pipeline.study.sweep import Rescaled, Sweep
+from jostle.storage.store import Root, Store
+from jostle.storage.store.backend import StoreError
+from jostle.storage.store.root import Chosen
+from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.reading import as_cohort
+
+
+def recorded_root(store: Store) -> Root | None:
+    """None if the store has none to go on from. What is wrong with it is told later."""
+    with suppress(InputError, StoreError):
+        return store.root()
+    return None
+
+
+def prepare(
+    study: Study,
+    data: Any,
+    *,
+    evaluate: Mapping[str, Any] | None = None,
+    reference: Any = None,
+    missing: str | None = None,
+    keep: Any = None,
+    weights: Any = None,
+    counts: Any = None,
+    time_limit: float | None = None,
+    posteriors: bool = True,
+    sweep: Any = None,
+    null: int = 0,
+    null_model: str | None = None,
+    recorded: Root | None = None,
+    rescale: Rescaled | None = None,
+    **asked: Any,
+) -> Request:
+    """`recorded` is the root of the store, or of the release, from which the study goes on."""
+    if not isinstance(study, Study):
+        raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
+        raise InputError(
+            f"The time limit must be a positive number of seconds, not {time_limit!r}."
+        )
+    drawn = NULL_MODEL if null_model is None else null_model
+    one_of("null_model", drawn, get_args(NullModel))
+    before = recorded.design.chosen if recorded else None
+    subsample = needs_subsample(study, sweep, before)
+    study = replace(study, resampling=scheme_of(study, subsample))
+    rows = named_weights(study, weights, counts)
+    roles = {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
+    table = with_kept(_with_roles(as_cohort(data), study, rows, roles), keep)
+    study, table = with_picked_columns(*with_kinds(study, table))
+
+    scheme, subjects, warning = with_subjects(scheme_of(study), table, before)
+    if subjects is not None and table.roles.get(subjects) != "excluded":
+        table = table.reserve({subjects: "groups"})
+    rows = with_kind(rows, study, table, before)
+    table = table.reserve({rows.column: "counts"} if rows.column and rows.kind == "counts" else {})
+    study = weighted(replace(study, resampling=scheme), rows)
+    chosen = Chosen(
+        earlier=before is not None and before.earlier,
+        embedding=_is_embedding(table, recorded),
+        subsample=subsample,
+        subjects=subjects,
+        weights=rows.kind,
+        weight_column=rows.column if rows.kind else None,
+    )
+
+    inputs = gather_inputs(table, evaluate, reference, scheme, study.seed, missing, rows, chosen)
+    inputs = replace(inputs, warning=warning)
+    design = Design.of(study, inputs, posteriors)
+    if needs_dense(design, inputs, null):
+        inputs = inputs.dense()
+        design = Design.of(study, inputs, posteriors)
+    design = admit_missing(design, inputs)
+    check_width(design.recipe.traits, len(inputs.table), len(inputs.table.features))
+    check_domain(design, inputs)
+    questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
+    try_scores(questions, len(inputs.table))
+    trials = Sweep.of(sweep, null, drawn, design, inputs, rescale)
+    if trials is not None:
+        starts = sum(each.design.starts for each in trials.planned(design).settings)
+        fits = (1 + trials.nulls) * study.resamples * starts
+        check_fits(fits, "fewer null data sets, swept values, resamples or starts")
+    return Request(design, inputs, questions, trials, time_limit, drawn, null_model is not None)
+
+
+def _with_roles(table: Cohort, study: Study, weights: Weights, roles: dict[str, Any]) -> Cohort:
+    given = (study.fit_arguments or {}).items()
+    arguments = {k: v for k, v in given if isinstance(v, str) and table.content.find(v)}
+    if weights.kind is not None:
+        arguments["counts" if weights.kind == "counts" else "sample_weight"] = weights.given
+    return with_roles(table, scheme_of(study), arguments | roles)
+
+
+def _is_embedding(table: Cohort, recorded: Root | None) -> bool:
+    """A later release of the data is taken as the first was, so that the two can be compared."""
+    design = recorded and recorded.design
+    if design and not design.chosen.earlier and design.features == list(table.features):
+        return design.chosen.embedding
+    return is_embedding(table)

@@ -1,0 +1,87 @@
+"""The scikit-learn pipeline for a study's settings: a named method, or the user's own steps."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from jostle.errors import InputError
+from jostle.pipeline.settings import user_code
+from jostle.pipeline.settings.methods import MethodKeys, TableKind
+from jostle.pipeline.settings.options import Settings
+from jostle.pipeline.study.methods import METHODS, Idle
+from jostle.tasks.fitting.estimators import locate_parameter
+
+
+@dataclass(frozen=True)
+class Pipelines:
+    settings: Settings
+    keys: MethodKeys
+    kind: TableKind
+    rivals: list[str]  # The named methods of a sweep.
+    spell: Callable[[str], str]
+    folder: Path
+
+    def of(self, name: str, swept: Mapping[str, Any] | None = None) -> Any:
+        """That of one method, with these values of swept parameters."""
+        keys = self._keys_for(name)
+        steps = [
+            user_code.build(step.name, step.parameters, self.spell(f"steps[{at}]"), self.folder)
+            for at, step in enumerate(self.settings.steps, 1)
+        ]
+        pipeline = make_pipeline(*(steps or keys.steps(self.kind)))
+        for title, value in keys.set.items():
+            if (where := self._place_of(title, pipeline)) is not None:
+                value = user_code.value_of(value, self.spell("method.set"), self.folder)
+                pipeline[where[0]].set_params(**{where[1]: value})
+        for title, value in (swept or {}).items():
+            step, parameter = locate_parameter(title, pipeline, list(pipeline))
+            pipeline[step].set_params(**{parameter: value})
+        if steps or not isinstance(pipeline[0], StandardScaler) or self._sets_scaler(pipeline):
+            return pipeline
+        rest = list(pipeline)[1:]
+        return pipeline if keys.wants_scaler(rest, self.kind) else make_pipeline(*rest)
+
+    def rescaled(self, name: str, swept: dict[str, Any]) -> Any:
+        """The pipeline with those values, if they add its scaler or take it away."""
+        name = name or self.keys.name
+        if self.settings.steps or name not in METHODS:
+            return None
+        pipeline = self.of(name, swept)
+        return None if len(pipeline) == len(self.of(name)) else pipeline
+
+    def _keys_for(self, name: str) -> MethodKeys:
+        keys = self.keys
+        if self.rivals:
+            taken = {key for each in (*self.rivals, keys.name) for key in METHODS[each].takes}
+            special = {key for each in METHODS.values() for key in each.takes}
+            for key in sorted(keys.model_fields_set & special - taken):
+                raise Idle(key, "the methods of the sweep")
+            keys = keys.for_method(name)
+        for key in sorted(keys.model_fields_set - {"set"}) if self.settings.steps else ():
+            raise Idle(key, "steps of your own")
+        return keys
+
+    def _sets_scaler(self, pipeline: Any) -> bool:
+        """Whether the user sets or sweeps one of its parameters, and so means to have it."""
+        for title in (*self.keys.set, *(self.settings.questions.sweep or {})):
+            with suppress(InputError):
+                if locate_parameter(title, pipeline, list(pipeline))[0] == 0:
+                    return True
+        return False
+
+    def _place_of(self, title: str, pipeline: Any) -> tuple[int, str] | None:
+        """None for a parameter that only other methods of the sweep have."""
+        try:
+            return locate_parameter(title, pipeline, list(pipeline))
+        except InputError:
+            for name in self.rivals:
+                with suppress(InputError):
+                    other = make_pipeline(*self.keys.for_method(name).steps(self.kind))
+                    locate_parameter(title, other, list(other))
+                    return None
+            raise
