@@ -29,12 +29,14 @@ def write_report(
         The file to write. It appears whole or not at all. An earlier jostle report there is
         replaced, and no other file is.
     share : bool, default False
-        Leave out the ids and positions of cases. A comparison's page cannot.
+        Leave out all ids, and every name and figure that rests on fewer than five cases. A
+        comparison's page cannot.
 
     Raises
     ------
     InputError
-        If the run is unfinished, or `path` cannot be written or holds something else.
+        If the run is unfinished, `path` cannot be written or holds something else, or a
+        comparison is to be shared.
 
     See Also
     --------
@@ -55,6 +57,6 @@ def write_report(
             raise InputError("A comparison's page lists cases; share each run's page instead.")
         save(comparison_page(result), path)
     elif isinstance(result, Replication):
-        save(replication_page(result._carried), path)
+        save(replication_page(result._carried, share), path)
     else:
         save(run_page(finished_run(result), share=share), path)

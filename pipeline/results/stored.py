@@ -104,6 +104,9 @@ class EvaluationSet(Group):
 class Stored:
     """A run, finished or not."""
 
+    fewest_shown = 0
+    """In the view for a page to share, nothing may rest on fewer cases."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.root = store.root()
@@ -113,6 +116,15 @@ class Stored:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A view that an earlier release pickled has its root in another form."""
         self.__dict__ = state | {"root": state["store"].root()}
+
+    @property
+    def whole(self) -> "Stored":
+        """The run with nothing withheld, for decisions that must not depend on the reader."""
+        return self
+
+    def counted(self, cases: int) -> int:
+        """A number of cases, as it may be written."""
+        return cases
 
     @cached_property
     def fits(self) -> Group:

@@ -118,6 +118,7 @@ def _weakest(table: pd.DataFrame | None) -> str:
 
 @remembered
 def recommendation(run: Stored) -> Recommendation:
+    run = run.whole
     trials, candidates = run.sweep, []
     p = p_adjusted(trials["recurrence"]) if trials["recurrence"].shape[1] > 1 else None
     for place, table in enumerate(clusters_by_setting(run)):

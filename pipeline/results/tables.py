@@ -121,6 +121,7 @@ def _verdicts(run: Stored, name: str) -> list[str]:
         return [ONLY_LABELLED if size else NOT_MEASURED for size in stored["size"]]
     # Where every case is scored, two are enough to come apart.
     fewest = FEWEST_CASES if name == ORIGINAL and run.share_drawn < 1 else 2
+    fewest = max(fewest, run.fewest_shown)
     scores = np.fmin(stored["recurrence"], stored[judged_by(run, name)])
     return [
         TOO_SMALL if 0 < size < fewest else VOID if void else run.marks.word(score)

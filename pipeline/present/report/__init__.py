@@ -3,6 +3,8 @@
 from jostle._collecting import uncollected
 from jostle.pipeline.present.report.layout import render
 from jostle.pipeline.present.report.saving import sealed
+from jostle.pipeline.present.report.sharing.replication import SharedReplication
+from jostle.pipeline.present.report.sharing.run import SharedRun
 from jostle.pipeline.present.verdict.changes import AlarmRule
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.replication import Carried
@@ -14,8 +16,9 @@ def run_page(run: Stored, title: str | None = None, share: bool = False) -> str:
     from jostle.pipeline.present.report import of_run
 
     run.check_complete()
+    known = run.as_known()
     with uncollected():
-        return sealed(render(of_run.page(run.as_known(), title, share)))
+        return sealed(render(of_run.page(SharedRun(known) if share else known, title)))
 
 
 def comparison_page(
@@ -27,7 +30,7 @@ def comparison_page(
     return sealed(render(of_comparison.page(comparison, rule, title)))
 
 
-def replication_page(carried: Carried) -> str:
+def replication_page(carried: Carried, share: bool = False) -> str:
     from jostle.pipeline.present.report import of_replication
 
-    return sealed(render(of_replication.page(carried)))
+    return sealed(render(of_replication.page(SharedReplication.of(carried) if share else carried)))

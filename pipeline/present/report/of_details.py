@@ -1,5 +1,6 @@
 """What few readers of a run's page need, folded."""
 
+import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.report.figures import cases as case_figures
@@ -24,18 +25,21 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Ints
-from jostle.tasks.statistics.marks import FEWEST_CASES
 
 MOST_SETS_DRAWN = 6
 MOST_MEANS = 3_000
 """With more rows in the table of feature means, each cluster keeps its most telling ones."""
+_WITHHELD_MEANS = (
+    "A mean or share that rests on a few cases has no row. The refits' figures are left out for a "
+    "cluster if a few cases could be told from them."
+)
+_WITHHELD_BATCHES = "Small levels are left out, and so are the cases of small clusters."
 
 
-def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases, share: bool) -> list[Panel]:
+def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Panel]:
     stored = cases.stored
-    # The means of a very few cases come close to their own values.
     places = style.largest(stored["size"])
-    places = places[stored["size"][places] >= FEWEST_CASES] if share else places
+    places = places[stored["size"][places] >= run.fewest_shown]
     every = [
         _what_ran(run),
         Panel("Diagnostics and cautions", cautions.cautions(run, full=True).items),
@@ -53,7 +57,7 @@ def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases, share: b
             models.selection(run),
             *captioned("The criterion on all cases", model_figures.selection, run),
         ),
-        Panel.of(details.batches(run)),
+        _batches(run),
         *_other_sets(run),
     ]
     return [Panel(each.title, each.items, "folded", each.most_rows) for each in every]
@@ -83,7 +87,8 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     if not (len(places) and "feature_mean" in cases.stored):
         return Panel("", [])
     most, items = case_figures.MOST_PROFILES, list[Item]()
-    panels = [places[first : first + most] for first in range(0, len(places), most)]
+    drawn = places[~np.isnan(cases.stored["feature_mean"][places]).all(axis=1)]
+    panels = [drawn[first : first + most] for first in range(0, len(drawn), most)]
     caption = "Each cluster's mean over the refits, with a band that holds the middle 90% of them."
     if len(cases.stored["feature"]) > case_figures.MOST_FEATURES:
         caption += " These include each cluster's most telling features."
@@ -93,6 +98,9 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     every = tables.features(run, ORIGINAL)
     assert every is not None
     shown = every[every["cluster"].isin(cases.stored.clusters[places])]
+    if run.fewest_shown:
+        shown = shown[shown["reference"].notna()]
+        items.append(_WITHHELD_MEANS)
     if len(shown) > MOST_MEANS:
         each = MOST_MEANS // len(places)
         names = cases.stored["feature"][case_figures.by_strength(cases)[places, :each]]
@@ -103,6 +111,11 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
         items.append(f"Each cluster's {each:,} most telling features; jostle export has them all.")
     section = details.feature_means(shown)
     return Panel(section.title, [*items, *section.items], most_rows=len(shown))
+
+
+def _batches(run: Stored) -> Panel:
+    section = details.batches(run)
+    return Panel.of(section, *([_WITHHELD_BATCHES] if section.items and run.fewest_shown else []))
 
 
 def _pairs(run: Stored) -> list[Item]:

@@ -14,6 +14,7 @@ from jostle.pipeline.present.report.of_cases import cases_part
 from jostle.pipeline.present.report.of_details import folded_details, recurrence
 from jostle.pipeline.present.report.of_settings import consensus_part, settings_part
 from jostle.pipeline.present.report.pictures import captioned, picture
+from jostle.pipeline.present.report.sharing.run import NOTE
 from jostle.pipeline.present.report.writing.cards import cards
 from jostle.pipeline.present.report.writing.methods import LIMITS, methods
 from jostle.pipeline.present.report.writing.references import cited_in
@@ -28,8 +29,8 @@ from jostle.storage.wording import count
 MOST_RIVALS = 3
 
 
-def page(run: Stored, title: str | None, share: bool) -> Page:
-    """One to `share` has nothing about any single case."""
+def page(run: Stored, title: str | None) -> Page:
+    share = run.fewest_shown > 0
     table, root, cases = tables.clusters(run, ORIGINAL), run.root, ShownCases(run, ORIGINAL)
     text = methods(run)
     closing = [
@@ -38,13 +39,13 @@ def page(run: Stored, title: str | None, share: bool) -> Page:
         Panel("What stability does not show", [LIMITS]),
     ]
     parts = [
-        Part("verdict", "Verdict", [summary(run, table)]),
+        Part("verdict", "Verdict", [summary(run, table), Panel("", [NOTE] if share else [])]),
         settings_part(run),
         Part("clusters", "Clusters", _clusters(run, table, cases)),
         *([] if share else [cases_part(run, cases)]),
         Part("cause", "Cause", [_wobble(run), _rivals(run, None if share else cases)]),
-        consensus_part(run, share),
-        Part("details", "Details", folded_details(run, table, cases, share)),
+        consensus_part(run),
+        Part("details", "Details", folded_details(run, table, cases)),
         Part("methods", "Methods", closing),
     ]
     subject = title or PurePath(root.design.source or "").name

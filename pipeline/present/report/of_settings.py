@@ -48,7 +48,7 @@ def _chains(run: Stored) -> list[figures.Chain]:
     return [each for each in ordered if len(chains[each]) > 1][:MOST_TREES]
 
 
-def consensus_part(run: Stored, share: bool) -> Part:
+def consensus_part(run: Stored) -> Part:
     items: list[Item] = [*details.consensus(run).items]
     chain = next(iter(_chains(run)), None)
     items += captioned("Consensus CDF", figures.cdf, run, chain)
@@ -58,19 +58,16 @@ def consensus_part(run: Stored, share: bool) -> Part:
         places = sweeps.chains(run)[chain][:MOST_HEATMAPS]
         runs = {f" at {sweeps.title_of(run, p)}": own for p in places if (own := run.settings[p])}
     caption = "How often refits put two cases together, in the order of the consensus tree."
+    if run.fewest_shown:
+        caption += f" Each square is the mean for two sets of at least {run.fewest_shown} cases."
     classes = []
     for place, (where, own) in enumerate(runs.items()):
-        items += picture(
-            f"Consensus matrix{where}",
-            "" if place else caption,
-            figures.heatmap,
-            own,
-            [] if share else None,
-            not place,
-        )
+        title = f"Consensus matrix{where}"
+        items += picture(title, "" if place else caption, figures.heatmap, own, None, not place)
         if (table := consensus.consensus_classes(own)) is not None:
             classes += [
-                (f"{r.consensus}{where}", r.size, r.cluster_consensus) for r in table.itertuples()
+                (f"{r.consensus}{where}", r.size, r.cluster_consensus)
+                for r in table[table["size"] >= run.fewest_shown].itertuples()
             ]
     panels = [Panel("", items)]
     if classes:

@@ -8,7 +8,6 @@ from jostle.pipeline.present.verdict.page import Section, percent
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
-from jostle.tasks.arrays import ratio
 from jostle.tasks.status import COLLAPSED, DEGENERATE, FAILED
 
 MOST_SHOWN = 3
@@ -66,6 +65,7 @@ def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
             f"--resamples to {FEW_SAMPLES} or more."
         )
     if never := int((stored["times_drawn"] == 0).sum()):
+        never = run.counted(never)
         yield f"No sample drew {count(never, 'case')}, so there is no support for those."
     if run.seed_matters and run.study.vary == "pipeline" and "best_of" in stored:
         yield (
@@ -111,9 +111,7 @@ def _batches(stored: EvaluationSet, title: str | None) -> Iterator[str]:
     ).any():
         yield f"By {title}, recurrence is well below its overall value for {pairs(weaker)}."
     share_of_cases = stored["batch_cases"] / stored["batch_cases"].sum()
-    confined = (
-        enough & (ratio(sizes, stored["size"]) >= ONE_BATCH) & (share_of_cases[:, None] <= 0.6)
-    )
+    confined = enough & (sizes >= ONE_BATCH * stored["size"]) & (share_of_cases[:, None] <= 0.6)
     if confined.any():
         yield (
             f"Some clusters lie almost wholly in one level of {title}, and may reflect it: "

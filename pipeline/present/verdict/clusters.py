@@ -46,7 +46,7 @@ def _agreement(run: Stored, name: str, clusters: int) -> Iterator[str]:
     overall = tables.overall(run, name).iloc[0]
     if clusters and overall.noise:
         cases = count(int(overall.cases), "case")
-        yield f"The reference calls {overall.noise:,.0f} of {cases} noise."
+        yield f"The reference calls {run.counted(int(overall.noise)):,} of {cases} noise."
     agreement = tables.scores(run, name).set_index("score").loc["matched_agreement"]
     yield (
         f"On average {count(int(overall.successful_headline_fits), 'refit')} put "
@@ -90,6 +90,8 @@ def _gap(row: Any) -> str:
 
 
 def _purity(row: Any) -> str:
+    if pd.isna(row.purity):
+        return "-"
     known = f" (of {row.purity_cases:,} labelled)" if row.purity_cases < row.size else ""
     return f"{number(row.purity)} for {row.purity_label}{known}"
 

@@ -225,7 +225,7 @@ def batches(run: Stored) -> Section:
 def consensus(run: Stored) -> Section:
     if (table := consensus_table(run)) is None:
         return Section("")
-    sizes = np.bincount(table["consensus"] + 1)
+    sizes = list(map(run.counted, np.bincount(table["consensus"] + 1)))
     ambiguous = run.consensus["ambiguous"].item()
     noise = f", and leaves {sizes[0]:,} as noise" if sizes[0] else ""
     return Section(

@@ -86,14 +86,14 @@ def _better(run: Stored, search: SearchRecord, best: Any, reached: str) -> Itera
         would = f"{_model(before)}, and " if other_model else ""
         recur = "" if other_model and not run.study.reselect else _recurring(stored, "plain")
         sizes = np.bincount(run.search["plain_labels"] + 1)[1:]
-        yield f"Plain starts would have given {would}clusters of {_sizes(sizes)} cases{recur}."
+        yield f"Plain starts would have given {would}clusters of {_sizes(run, sizes)} cases{recur}."
         return
     model = f"has {_model(best)}, and " if other_model else ""
     recur = "" if other_model and not run.study.reselect else _recurring(stored, "best")
     yield (
         f"The search found a better solution than {plain}, {lead}. {reached} It {model}disagrees "
         f"with the reference on {percent(best.disagreement)} of the pairs of cases, and has "
-        f"clusters of {_sizes(run.search['size'][0])} cases{recur}."
+        f"clusters of {_sizes(run, run.search['size'][0])} cases{recur}."
     )
     how = "omit your labels and " if own.given else ""
     where = ", into another folder" if own.given or other_model else ""
@@ -111,8 +111,8 @@ def _model(row: Any) -> str:
     return model_words(row.k, row.family)
 
 
-def _sizes(sizes: Any) -> str:
-    return some(sizes[sizes > 0], 8, "{:,}".format).replace(", ", " / ")
+def _sizes(run: Stored, sizes: Any) -> str:
+    return some(map(run.counted, sizes[sizes > 0]), 8, "{:,}".format).replace(", ", " / ")
 
 
 def _recurring(stored: Any, whose: str) -> str:

@@ -29,7 +29,7 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
         ax.text(
             1.04,
             row,
-            f"n = {size:,}",
+            f"n = {size:,}" if size >= run.fewest_shown else f"{size:,}",
             transform=ax.get_yaxis_transform(),
             va="center",
             fontsize="small",
@@ -127,7 +127,7 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
     if "purity" not in stored:
         raise Unavailable("This set has no known labels; run it with purity= (--purity).")
     ax = canvas(WIDTH, 2.8) if len(places) <= style.CROWDED else canvas(style.WIDE, 5)
-    points = np.c_[stored["recurrence"], stored["purity"]]
+    points = np.c_[stored["recurrence"], stored["purity"].astype(float)]
     colours = list(map(partial(colour_of, stored), range(len(points))))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
     recurrence_axis(ax, run.marks)

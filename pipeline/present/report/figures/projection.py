@@ -58,6 +58,11 @@ class ShownCases:
         features = len(stored["feature"]) if "feature" in stored else 1
         most = min(MOST_CASES, max(100, MOST_CELLS // features))
         self.rows, self._typical = choose_rows(stored["reference"], most)
+        # A mean of all cases, less the means that are shown, would be that of a small cluster.
+        kept = np.bincount(stored.codes)[stored.codes[self.rows]] >= run.fewest_shown
+        if kept.any():
+            self.rows = self.rows[kept]
+            self._typical = self._typical[kept]
 
     @cached_property
     def values(self) -> Floats | None:

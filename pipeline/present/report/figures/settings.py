@@ -58,18 +58,21 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
         pull = shared @ above / shared.sum(axis=1).clip(1) if row else np.arange(len(own))
         across = (np.argsort(np.argsort(pull, kind="stable")) + 0.5) / max(1, len(own))
         if row:
-            edges = np.argwhere(shared > FAINTEST_EDGE * shared.sum(axis=1, keepdims=True))
+            strong = shared > FAINTEST_EDGE * shared.sum(axis=1, keepdims=True)
+            edges = np.argwhere(strong & (shared >= run.fewest_shown))
             lines = [[(across[a], row), (above[b], row - 1)] for a, b in edges]
             widths = 0.4 + 9 * shared[tuple(edges.T)] / max(1, shared.sum())
             ax.add_collection(LineCollection(lines, linewidths=widths, colors="#bbbbbb", zorder=1))
-        sizes = (min(26, largest) * (0.55 + 0.45 * np.sqrt(own["size"].to_numpy() / cases))) ** 2
+        sizes = (
+            min(26, largest) * (0.55 + 0.45 * np.sqrt(own["size"].to_numpy(float) / cases))
+        ) ** 2
         rings = 1.8 * own["separated"].to_numpy(bool, na_value=False)
         fill = scale.to_rgba(own["recurrence"].to_numpy())
         ax.scatter(
             across, [row] * len(own), sizes, fill, edgecolors=INK, linewidths=rings, zorder=2
         )
         for x, name, value in zip(across, own["cluster"], own["recurrence"], strict=True):
-            ink = INK if value > 0.8 else "white"
+            ink = "white" if value <= 0.8 else INK
             ax.text(x, row, str(name), ha="center", va="center", c=ink, size="x-small")
         above = across
     style.name_rows(ax, style.labels(names), style.short(chain[0], 36))
@@ -87,25 +90,28 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
     every = matrix["order"]
     shown = every[np.linspace(0, len(every) - 1, min(len(every), MOST_PIXELS)).round().astype(int)]
     values = np.nan_to_num(run.store.read("consensus", "coassociation", shown)[:, shown])
-    ax, size = canvas(2.6, 2.9), len(shown)
+    if run.fewest_shown:
+        values = _pooled(values, run.fewest_shown)
+    ax, size = canvas(2.6, 2.9), len(values)
     drawn = {"aspect": "auto", "interpolation": "none"}
     image = ax.imshow(values, cmap="Blues", vmin=0, vmax=1, **drawn)  # type: ignore[arg-type]
-    known = _annotations(run, columns)
-    bars, height = _bars(run, shown, known), 0.05 * size
+    # A bar has a stripe for each case.
+    known = {} if run.fewest_shown else _annotations(run, columns)
+    bars = {} if run.fewest_shown else _bars(run, shown, known)
+    height = 0.05 * size
     for row, codes in enumerate(bars.values(), 1):
         inks = to_rgba_array([*map(colour, range(codes.max() + 1)), NOISE_COLOUR])[codes]
         extent = -0.5, size - 0.5, (0.75 - row) * height, -row * height
         ax.imshow(inks[None], extent=extent, **drawn)  # type: ignore[arg-type]
-    ax.axis((-0.5, size - 0.5, size - 0.5, -len(bars) * height))
+    ax.axis((-0.5, size - 0.5, size - 0.5, min(-0.5, -len(bars) * height)))
     if not keyed:
         ax.set_axis_off()
         return ax
     middles = (0.375 - np.arange(1, len(bars) + 1)) * height
     ax.set_yticks(middles, style.labels(bars), fontsize="x-small", **style.PLAIN)
     ax.set_xticks([])
-    ax.set_xlabel(
-        f"{len(every):,} cases" if size == len(every) else f"{size} of {len(every):,} cases"
-    )
+    part = "" if len(shown) == len(every) else f"{len(shown)} of "
+    ax.set_xlabel(f"{part}{len(every):,} cases")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.035, 0.6)), label="Consensus")
@@ -118,6 +124,13 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
         patches, names = [Patch(color=ink) for _, ink in keys], [name for name, _ in keys]
         style.plain_legend(ax, patches, names, "", loc="upper left", bbox_to_anchor=(0, -0.06))
     return ax
+
+
+def _pooled(values: Floats, fewest: int) -> Floats:
+    """A square matrix's means over blocks of at least so many rows and columns."""
+    edges = np.linspace(0, len(values), len(values) // fewest + 1).astype(int)
+    sums = np.add.reduceat(np.add.reduceat(values, edges[:-1], axis=0), edges[:-1], axis=1)
+    return np.asarray(sums / np.outer(np.diff(edges), np.diff(edges)))
 
 
 def _annotations(run: Stored, columns: Sequence[str] | None) -> dict[str, Any]:

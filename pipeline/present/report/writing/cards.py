@@ -10,6 +10,7 @@ from jostle.pipeline.present.afterwards import TELLING
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import Card, colour_of
+from jostle.pipeline.present.report.sharing.counts import FEWEST_SHOWN, WITHHELD, Means
 from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE, SMALL_CLUSTER
 from jostle.pipeline.present.verdict.clusters import recurrence_words
 from jostle.pipeline.present.verdict.page import percent, span
@@ -17,7 +18,7 @@ from jostle.pipeline.results.profiles import difference
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.arrays import Floats, Ints, ratio
+from jostle.tasks.arrays import Floats, Ints, Mask, ratio
 from jostle.tasks.statistics.marks import FEWEST_CASES, GAP_LEVEL
 
 MOST_FEATURES, MOST_OTHERS = 3, 2
@@ -28,24 +29,30 @@ def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
     places = stored.places(stored["reference"][cases.rows])
     others = run.other_columns.iloc[cases.rows] if run.root.columns else pd.DataFrame()
     others = others[[name for name in others if not is_coordinate(str(name))]]
+    share = run.fewest_shown > 0
     apart = {
-        "Set apart by": _Contrasts(cases.frame, places, len(rows), MOST_FEATURES),
-        "Other columns": _Contrasts(others, places, len(rows), MOST_OTHERS),
+        "Set apart by": _Contrasts(cases.frame, places, len(rows), MOST_FEATURES, share),
+        "Other columns": _Contrasts(others, places, len(rows), MOST_OTHERS, share),
     }
     made = []
     for place in style.largest(stored["size"]):
         row: Any = rows[place]
-        share = percent(row.size / len(stored["reference"]))
+        size = count(row.size, "case")
+        if row.size < run.fewest_shown:
+            made.append(Card(str(row.cluster), colour_of(stored, place), row.verdict, size, []))
+            continue
         lines = [*_standing(run, row, place)]
         for title, contrasts in apart.items():
             said = contrasts.of(place) if row.size >= FEWEST_CASES else ""
             if said or (title == "Set apart by" and contrasts.names and row.size >= FEWEST_CASES):
                 lines.append((title, said or f"no single feature, by {TELLING} sd or more"))
-        if run.root.lasting and str(stored["cluster"][place]) != str(row.cluster):
+        # A number in the exports may be a label of the user's that is withheld.
+        renamed = run.root.lasting and not (share and run.origin.given)
+        if renamed and str(stored["cluster"][place]) != str(row.cluster):
             lines.append(
                 ("In the exports", f"name {row.cluster}, cluster {stored['cluster'][place]}")
             )
-        size = f"{count(row.size, 'case')} ({share})"
+        size += f" ({percent(row.size / len(stored['reference']))})"
         made.append(Card(str(row.cluster), colour_of(stored, place), row.verdict, size, lines))
     return made
 
@@ -66,7 +73,7 @@ def _gaps(run: Stored, row: Any, place: int) -> str:
     p, sizes = stored["gap_p"][place], stored["size"]
     names = [
         f"{stored.clusters[at]}"
-        + (f" (only {sizes[at]} cases)" if sizes[at] < SMALL_CLUSTER else "")
+        + (f" (only {sizes[at]} cases)" if run.fewest_shown <= sizes[at] < SMALL_CLUSTER else "")
         for at in np.flatnonzero(p > GAP_LEVEL)
     ]
     shown = f"; shown towards {count(int(n), 'other')}" if (n := (p <= GAP_LEVEL).sum()) else ""
@@ -76,7 +83,9 @@ def _gaps(run: Stored, row: Any, place: int) -> str:
 class _Contrasts:
     """Each cluster against all other cases, on every number and every level of some columns."""
 
-    def __init__(self, frame: pd.DataFrame, places: Ints, clusters: int, most: int) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, places: Ints, clusters: int, most: int, share: bool
+    ) -> None:
         numbers, kinds = frame.select_dtypes(exclude="category"), frame.select_dtypes("category")
         self.most, self.names = most, [(str(name), "") for name in numbers]
         blocks = [numbers.to_numpy(np.float64).reshape(len(places), -1) if numbers.size else None]
@@ -98,6 +107,22 @@ class _Contrasts:
             ratio(s, m) + centre for s, m in ((total, n), (total.sum(0) - total, n.sum(0) - n))
         )
         self.apart[(self.apart < 0) & is_level] = 0  # It is named by the level that it has.
+        self.unsaid = np.zeros(self.apart.shape, dtype=bool)
+        self.no_figures = np.zeros(len(self.names), dtype=bool)
+        if share:
+            self._withhold(values, members > 0)
+
+    def _withhold(self, values: Floats, members: Mask) -> None:
+        """Figures go for all clusters or for none, since "all other cases" hold each of them."""
+        known = np.isfinite(values)
+        for place in np.flatnonzero(members.any(axis=1)):
+            own = values[members[place]]
+            self.no_figures |= Means(own).withheld
+            higher = (own > self.rest[place]).sum(axis=0)
+            lower = (own < self.rest[place]).sum(axis=0)
+            behind_it = np.where(self.own[place] > self.rest[place], higher, lower)
+            others = known.sum(axis=0) - known[members[place]].sum(axis=0)
+            self.unsaid[place] = np.minimum(behind_it, others) < FEWEST_SHOWN
 
     def of(self, place: int) -> str:
         if not self.names:
@@ -107,12 +132,16 @@ class _Contrasts:
             (name, level), own, rest = self.names[at], self.own[place, at], self.rest[place, at]
             if sizes[at] < TELLING or len(said) == self.most:
                 break
-            if level:
+            way = "higher" if own > rest else "lower"
+            if self.unsaid[place, at]:
+                continue
+            if self.no_figures[at]:
+                said.setdefault(name, f"more often {name} = {level}" if level else f"{way} {name}")
+            elif level:
                 said.setdefault(name, f"{name} = {level} ({own:.0%}, against {abs(rest):.0%})")
             else:
-                way = "higher" if own > rest else "lower"
                 said.setdefault(name, f"{way} {name} ({_short(own)}, against {_short(rest)})")
-        return "; ".join(said.values())
+        return "; ".join(said.values()) or (WITHHELD if sizes.max() >= TELLING else "")
 
 
 def _short(value: float) -> str:
