@@ -160,7 +160,8 @@ def persistence(run: Stored) -> Section:
         return Section("")
     names, best = run.trials.settings, sweeps.recommendation(run).best
     place = names.index(run.trials.own) if best is None else best
-    if (own := table[table["setting"] == names[place]]).empty:
+    own = table[(table["setting"] == names[place]) & (table["size"] >= run.fewest_shown)]
+    if own.empty:
         return Section("")
     columns = {
         "its cluster": list(map(str, own["cluster"])),

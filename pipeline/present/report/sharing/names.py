@@ -74,7 +74,7 @@ class Names:
             columns[title] = column
             if isinstance(column.dtype, pd.CategoricalDtype):
                 levels = _replaced(column.cat.categories.to_numpy(), self._of_column(column))
-                columns[title] = column.cat.rename_categories(levels)
+                columns[title] = column.cat.rename_categories(list(levels))
         return pd.DataFrame(columns, index=range(len(self._original["reference"])))
 
     def _tells_groups_apart(self, column: "pd.Series[Any]") -> bool:

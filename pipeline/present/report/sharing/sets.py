@@ -111,7 +111,7 @@ class SharedSet(EvaluationSet):
 
     def _withhold_means(self) -> None:
         hidden = np.zeros(self._whole["feature_mean"].shape, dtype=bool)
-        for place in np.flatnonzero(self._whole["size"] >= FEWEST_SHOWN):
+        for place in np.flatnonzero(self._whole["size"] >= FEWEST_SHOWN).tolist():
             rows = self._members(place)
             means = Means(self._whole.feature_values(rows[:_ROWS_AT_ONCE]))
             for first in range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE):

@@ -118,8 +118,9 @@ class _Contrasts:
         for place in np.flatnonzero(members.any(axis=1)):
             own = values[members[place]]
             self.no_figures |= Means(own).withheld
-            higher = (own > self.rest[place]).sum(axis=0)
-            lower = (own < self.rest[place]).sum(axis=0)
+            halfway = (self.own[place] + self.rest[place]) / 2
+            higher = (own > halfway).sum(axis=0)
+            lower = (own < halfway).sum(axis=0)
             behind_it = np.where(self.own[place] > self.rest[place], higher, lower)
             others = known.sum(axis=0) - known[members[place]].sum(axis=0)
             self.unsaid[place] = np.minimum(behind_it, others) < FEWEST_SHOWN

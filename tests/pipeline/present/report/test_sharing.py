@@ -82,13 +82,14 @@ def test_a_one_case_cluster_keeps_its_label_batch_values_and_figures_to_itself(p
     assert [row for row in rows if row is not small] == [
         row for row in full.table("cluster", "size", "verdict") if row["size"] != "1"
     ]
+    assert set(rows_by(shared, "its cluster")) == {"0", "1", "2"}
     assert [row["k"] for row in shared.table("k")] == [row["k"] for row in full.table("k")]
 
 
 def test_nothing_on_the_page_moves_with_the_values_or_the_batch_of_a_small_cluster(pages):
     one = clinic().assign(site=np.resize(["north", "south"], 121))
     other = one.copy()
-    other.loc["CASE120", ["a", "illness", "site"]] = 9999, "YAK", "south"
+    other.loc["CASE120", ["a", "illness", "site"]] = 9753, "YAK", "south"
     asked = {"purity": "illness", "batch": "site"}
     (full, shared), (moved, still) = (pages(fitted(each, **asked)) for each in (one, other))
     assert full.text != moved.text
@@ -128,11 +129,28 @@ def test_a_small_cell_cannot_be_had_by_subtraction(pages):
     frame.loc[frame.index[:40], "site"] = ["north"] * 2 + ["south"] * 38
     frame.loc[frame.index[:2], "illness"] = "gout"
     full, shared = pages(fitted(frame, 3, purity="illness", batch="site"))
-    assert_withheld(full, shared, "(2)", "(38)", "0.95 for cold", "(95%", "against 2%")
+    assert_withheld(full, shared, "(2)", "(38)", "0.95 for cold", "(95%,", "against 3%")
     assert "over 0.87 for cold" in shared.text
     assert "more often illness = cold" in shared.text
     for row in shared.table("level", "cases"):
         assert sum("withheld" in cell for cell in row.values()) == 2
+
+
+def test_a_card_names_nothing_that_only_a_few_of_its_cases_have(pages):
+    frame = clinic(outliers=0)[34:].assign(flag=0.0, site="north")
+    frame.loc[frame.index[:3], ["flag", "site"]] = 1.0, "OUTPOST"
+    full, shared = pages(fitted(frame, 3, features=["a", "b", "flag"], batch="site"))
+    assert_withheld(full, shared, "higher flag", "OUTPOST")
+    assert "site = (withheld" not in shared.text
+
+
+def test_other_solutions_do_not_give_the_sizes_of_their_small_clusters(pages):
+    frame = clinic(outliers=2).assign(own=np.r_[np.arange(120) % 4, 0, 0])
+    study = jostle.Study(jostle.KMeans(4), resamples=6, starts=2, search="check")
+    table = jostle.read_table(frame, features=["a", "b"])
+    full, shared = pages(jostle.run(study, table, reference="own"))
+    assert_withheld(full, shared, "40 / 2 cases")
+    assert "40 / under 5 cases" in shared.text
 
 
 def test_no_row_or_column_is_left_with_one_hidden_cell_or_a_small_sum():
