@@ -29,9 +29,8 @@ def page(carried: Carried) -> Page:
         caption = "The dot is for all cases, and the band holds the middle 90% of the refits."
         drawn += picture("Agreement", caption, _agreement, carried)
         caption = "The second cohort's cases, by the first model's label and by their own cluster."
-        if np.isnan(carried.shared[1:, 1:]).any():
-            caption += " A hatched cell is withheld."
-        drawn += picture("Who is where", caption, _shared, carried)
+        if not np.isnan(carried.shared[1:, 1:]).any():  # A page to share may withhold the counts.
+            drawn += picture("Who is where", caption, _shared, carried)
     note = [NOTE] if carried.first.fewest_shown else []
     runs = {"The first cohort": carried.first, "The second cohort": carried.second}
     parts = [
@@ -78,7 +77,7 @@ def _agreement(canvas: style.Canvas, carried: Carried) -> Axes:
 def _shared(canvas: style.Canvas, carried: Carried) -> Axes:
     counts = carried.shared[1:, 1:]
     ax = canvas(style.WIDTH - 0.6, style.rows_height(len(counts)))
-    matrices.shade(ax, counts, max(1, np.nan_to_num(counts).max()), lambda value: f"{value:,.0f}")
+    matrices.shade(ax, counts, max(1, counts.max()), lambda value: f"{value:,.0f}")
     style.name_rows(ax, style.labels(carried.clusters.index), "By the first model")
     style.name_columns(ax, list(map(str, range(counts.shape[1]))), style.WIDTH)
     ax.set_xlabel("Clustered afresh")

@@ -8,6 +8,7 @@ import pytest
 from helpers import blobs, made_up
 from matplotlib.figure import Figure
 from pages import Page
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -145,12 +146,13 @@ def test_a_card_names_nothing_that_only_a_few_of_its_cases_have(pages):
 
 
 def test_other_solutions_do_not_give_the_sizes_of_their_small_clusters(pages):
-    frame = clinic(outliers=2).assign(own=np.r_[np.arange(120) % 4, 0, 0])
-    study = jostle.Study(jostle.KMeans(4), resamples=6, starts=2, search="check")
-    table = jostle.read_table(frame, features=["a", "b"])
-    full, shared = pages(jostle.run(study, table, reference="own"))
-    assert_withheld(full, shared, "40 / 2 cases")
-    assert "40 / under 5 cases" in shared.text
+    frame = clinic(outliers=2)[["a", "b"]]
+    frame.iloc[120:] = [[-40, 0], [-40, 1]]
+    stuck = KMeans(3, init=np.array([[-40, 0], [0, 15], [30, 0]]), n_init=1)
+    study = jostle.Study(stuck, resamples=3, starts=1, search="adopt")
+    full, shared = pages(jostle.run(study, frame))
+    assert_withheld(full, shared, "80 / 40 / 2 cases")
+    assert "80 / 40 / under 5 cases" in shared.text
 
 
 def test_no_row_or_column_is_left_with_one_hidden_cell_or_a_small_sum():
@@ -264,7 +266,7 @@ def test_a_replication_withholds_small_clusters_of_either_cohort(pages):
     assert before.pop("ZEBRA")["size"] == "3"
     assert set(after.pop("(withheld 1)").values()) == {"(withheld 1)", "under 5", "-", "absent"}
     assert before == after
-    assert shared.drawn.count("3") == full.drawn.count("3") - 1
+    assert (full.figures, shared.figures) == (["Agreement", "Who is where"], ["Agreement"])
 
 
 def test_what_cannot_be_shared_is_refused(tmp_path):
