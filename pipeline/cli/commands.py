@@ -36,7 +36,7 @@ _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm
 _PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, and stop.")
 _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
-_SHARE = typer.Option("--share", help="Leave out the ids and positions of cases.")
+_SHARE = typer.Option("--share", help="Leave out ids, and all that rests on under five cases.")
 _SAVE = typer.Option(
     metavar="FILE", help="Only write its table, to try the commands on.", parser=_local
 )

@@ -172,9 +172,10 @@ class Bootstrap(CaseResampling):
     ----------
     strata : str or array-like, optional
         A column, or a value for each case. Each stratum is resampled by itself.
-    groups : str or array-like, optional
+    groups : str, array-like or False, optional
         A column, or a value for each case. Whole groups, such as subjects or sites, are drawn
-        in place of cases. A group must lie in one stratum.
+        in place of cases. A group must lie in one stratum. By default, a column that plainly
+        holds subjects with many alike rows. False draws rows whatever the table has.
     common : str, array-like or float, optional
         Cases that every sample holds exactly once: a true-or-false column, a mask, or a share
         to pick at random. They become the evaluation set ``"common"``, whose labels need no

@@ -17,6 +17,7 @@ _HARMLESS = (
     "Cases without a reference label",
     "Constant features",
     "Identical features",
+    "Rows with the same",
     "Strata with a single",
     "The features are not scaled",
     "There are more features",
