@@ -40,7 +40,8 @@ class Refresh:
     def __init__(self, setup: Setup, place: Store, progress: bool) -> None:
         self.setup, self.place, self.progress = setup, place, progress
         self.thresholds = setup.settings.thresholds
-        strict = "max_drop" in self.thresholds.model_fields_set or not self.thresholds.beyond_wobble
+        given = self.thresholds.model_fields_set
+        strict = "max_drop" in given or self.thresholds.beyond_wobble is False
         self.rule = AlarmRule(self.thresholds.max_drop if strict else None)
         self.history = History(place)
         self.waiting: str | None = None

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
-from jostle.pipeline.study.others import is_shown
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, STATUS, Store, set_group
 from jostle.storage.store.backend import damage
@@ -192,7 +191,7 @@ class Stored:
     def other_columns(self) -> pd.DataFrame:
         """Those of `held_columns` that a page may show."""
         held = self.held_columns
-        return held[[name for name in held if is_shown(self.root, str(name))]]
+        return held[[name for name in held if self.root.shows(str(name))]]
 
     @cached_property
     def held_columns(self) -> pd.DataFrame:

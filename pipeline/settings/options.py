@@ -175,10 +175,10 @@ class OutputKeys(Keys, title="What is written"):
 
 
 class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
-    beyond_wobble: Annotated[bool, About(
-        "Unless max_drop is set, alarm only if a cluster changes more than in its own refits.",
-        flag="--beyond-wobble", first_release=False,
-    )] = True
+    beyond_wobble: Annotated[bool | None, About(
+        "Alarm only if a cluster changes more than in its own refits. Default: unless max_drop is "
+        "set.", flag="--beyond-wobble", example="true", first_release=False,
+    )] = None
     max_drop: Annotated[Share, About(
         "If set, alarm whenever a cluster is not kept, or its recurrence falls by more.",
         "X", example="0.1",

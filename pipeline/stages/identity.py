@@ -39,7 +39,7 @@ def check_store(request: Request, store: Store) -> tuple[Request, Root | None]:
             f"{store} holds another study ({'; '.join(differing[:3])}{more}); choose another "
             "folder for this one."
         )
-    return replace(request, held=unshown_columns(store, root)), root
+    return replace(request, held=unshown_columns(store, root), proven=True), root
 
 
 def _differences(request: Request, root: Root) -> list[str]:
@@ -68,11 +68,11 @@ def _other_code(request: Request, root: Root, store: Store) -> list[str]:
     """
     ours, steps = request.design.identity, request.design.recipe.steps
     changed = changed_parts(root.code or {}, ours.code)
-    if not changed and not ours.code:
+    if not changed and (request.proven or not ours.code):
         return []
     before, replayed = Description(steps).code, _replay(request, root, store)
     if not changed:
-        if replayed.now != _replay(request, root, store).now:
+        if not replayed.same and replayed.now != _replay(request, root, store).now:
             return []  # It is random without a seed, so its fits cannot be compared.
     elif root.code is None and root.study:  # The first release recorded less, and the docstrings.
         edits = list(differences(root.study.steps, Description(steps, spelt_out=True).json, ()))

@@ -14,6 +14,7 @@ import pandas as pd
 from jostle.errors import InputError
 from jostle.pipeline.study.questions import Questions
 from jostle.storage.store import Root, Store, fingerprint
+from jostle.storage.store.root import KEPT
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.levels import Levels
 from jostle.storage.tables.options import as_list
@@ -24,11 +25,7 @@ MOST_CELLS = 50_000_000
 MOST_LEVELS = 50
 """Text with more values, such as names, is not kept."""
 
-KEPT = "kept"
-_ROLES = (
-    *(KEPT, "purity", "batch", "reference", "strata", "groups", "common", "counts"),
-    *("measurement errors", "consensus cases"),
-)
+_UNSTORED = ("excluded", "consensus cases")
 
 
 def with_kept(table: Cohort, keep: Any) -> Cohort:
@@ -58,17 +55,10 @@ def _most_columns(table: Cohort) -> int:
     return min(MOST_COLUMNS, MOST_CELLS // len(table))
 
 
-def is_shown(root: Root, name: str) -> bool:
-    """Whether a page may show a column of the store. Before format 3, stores held all of them."""
-    arguments = [each.partition("=")[0] for each in root.design.fit_arguments]
-    asked_about = name in (root.questions.purity, root.questions.batch)
-    return asked_about or root.design.left_out.get(name, KEPT) in (*_ROLES, *arguments)
-
-
 def unshown_columns(store: Store, root: Root) -> tuple[str, ...]:
     """Those that an older store holds without a role. It goes on holding them."""
     held = store.peek("columns", "column") if root.columns and store.has("columns") else ()
-    return tuple(name for name in map(str, held) if not is_shown(root, name))
+    return tuple(name for name in map(str, held) if not root.shows(name))
 
 
 @dataclass(frozen=True)
@@ -84,7 +74,10 @@ class OtherColumns:
         for each in filter(None, (self.questions.known, self.questions.batch)):
             if len(each.names) <= MOST_LEVELS:
                 kept[each.title] = np.where(each.codes < 0, np.nan, each.codes), list(each.names)
-        wanted = {*self.held, *(name for name, role in table.roles.items() if role != "excluded")}
+        wanted = {
+            *self.held,
+            *(name for name, role in table.roles.items() if role not in _UNSTORED),
+        }
         wanted -= {*table.naming.columns, *table.chosen.values(), *kept}
         for name in (name for name in table.content.names if name in wanted):
             if table.roles.get(name) == KEPT:

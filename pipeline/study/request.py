@@ -8,12 +8,12 @@ import numpy as np
 
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
-from jostle.pipeline.study.others import KEPT, OtherColumns, is_shown
+from jostle.pipeline.study.others import OtherColumns
 from jostle.pipeline.study.plan import Needs, make_layout
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.sweep import Setting, SettingGrid, Sweep
 from jostle.storage.store import ORIGINAL, Layout, fingerprint
-from jostle.storage.store.root import Choice, Fingerprints, Root, TableRecord
+from jostle.storage.store.root import KEPT, Choice, Fingerprints, Root, TableRecord
 from jostle.storage.tables.conventions import value_labels
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 from jostle.tasks.fitting.search import ROUNDS
@@ -31,6 +31,7 @@ class Request:
     null_model: str
     null_named: bool
     held: tuple[str, ...] = ()  # Columns without a role that an older store goes on holding.
+    proven: bool = False  # Whether its own code was shown to give the store's fits.
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -114,7 +115,7 @@ class Request:
     def at(self, setting: Setting) -> "Request":
         """One setting alone, which fits a reference of its own."""
         inputs = replace(self.inputs, given=None)
-        return replace(self, design=setting.design, inputs=inputs, sweep=None)
+        return replace(self, design=setting.design, inputs=inputs, sweep=None, proven=False)
 
     def whole_needs(self, workers: int, choice: Choice | None = None) -> Needs:
         """With those of every setting."""
@@ -187,7 +188,7 @@ class Request:
         if theirs == TableRecord():  # An older store is not rewritten for the table's place alone.
             ours = ours.model_copy(update={"location": None})
         kept = [name for name, role in self.inputs.table.roles.items() if role == KEPT]
-        if ours != theirs or not all(is_shown(root, name) for name in kept):
+        if ours != theirs or not all(map(root.shows, kept)):
             return False
         return root.columns == self.others.fingerprint or not (root.columns or kept)
 

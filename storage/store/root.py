@@ -11,6 +11,18 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from jostle.storage.store.provenance import software
 
 FORMAT = 3
+KEPT = "kept"
+_ROLES = (
+    KEPT,
+    "purity",
+    "batch",
+    "reference",
+    "strata",
+    "groups",
+    "common",
+    "counts",
+    "measurement errors",
+)
 
 
 class State(IntEnum):
@@ -226,6 +238,12 @@ class Root(Record):
     def choice(self) -> Choice | None:
         """The model that the reference selected."""
         return self.reference.choice if self.reference else None
+
+    def shows(self, column: str) -> bool:
+        """Whether a page may show a column that it holds. Before format 3, stores held them all."""
+        arguments = [each.partition("=")[0] for each in self.design.fit_arguments]
+        asked_about = column in (self.questions.purity, self.questions.batch)
+        return asked_about or self.design.left_out.get(column, KEPT) in (*_ROLES, *arguments)
 
     @model_validator(mode="before")
     @classmethod

@@ -38,12 +38,14 @@ def every_option():
     def row(option):
         takes, default = option.about.takes or "|".join(option.choices), option.field.default
         shown = "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
-        return f"`{option.name}`", f"`{f'{option.flag} {takes}'.strip()}`", shown, option.about.help
+        flags = f"`{f'{option.flag} {takes}'.strip()}`"
+        flags += f", `{option.off_flag}`" if option.about.off else ""
+        return f"`{option.name}`", flags, shown, option.about.help
 
     yield "## Every option\n"
     yield table(["Key", "Flag", "Default", "Meaning"], map(row, options().values()))
     yield "## Every command's flags\n"
-    shared = {option.flag for option in options().values()}
+    shared = {flag for option in options().values() for flag in (option.flag, option.off_flag)}
     for name, command in get_command(app).commands.items():
         flags = [each for each in command.params if each.param_type_name == "option"]
         own = [

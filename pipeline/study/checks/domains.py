@@ -23,6 +23,8 @@ def check_domain(design: Design, inputs: Inputs) -> None:
     metric = getattr(first, "metric", None)
     if not isinstance(metric, str) or metric not in (*DOMAINS, *_NEED_A_VALUE):
         return
+    if metric == "cosine" and not design.recipe.traits.own_metric:
+        return  # Some libraries give an empty row a distance of 1.
     empty = {name: _empty_rows(table) for name, table in inputs.tables.items()}
     for name, table in inputs.tables.items():
         with about_set(name):

@@ -27,7 +27,8 @@ _NO_ROLE = ("excluded", "kept")
 FEWEST_SUBJECTS = 5
 ALIKE = 0.2
 """The intraclass correlation from which rows of one subject count as repeats."""
-DESIGN_EFFECT = 1.5
+DESIGN_EFFECT = 2
+"""How many times as much a sample of rows must understate the variance."""
 MOST_FEATURES = 2_000
 
 
@@ -106,7 +107,8 @@ def _repeats(table: Cohort) -> Iterator[_Repeats]:
 def _intraclass(values: Values, codes: Ints) -> float:
     """The mean over the features of the one-way analysis of variance's estimate."""
     if is_dense(values):
-        values = np.nan_to_num(values - known_mean(values), posinf=0, neginf=0)
+        values = np.where(np.isfinite(values), values, np.nan)
+        values = np.nan_to_num(values - known_mean(values))
     cases, sizes = len(codes), np.bincount(codes)
     members = sparse.csr_matrix((np.ones(cases), (codes, np.arange(cases))))
     sums = members @ values

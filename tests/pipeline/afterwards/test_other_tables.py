@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import ROOT, iris_frame, said
+from released import COMMANDS
 
 import jostle
 
@@ -54,11 +55,18 @@ def test_a_kept_column_is_no_feature_and_names_cannot_be_kept():
         jostle.run(STUDY, TABLE, keep="subject")
 
 
+@pytest.mark.filterwarnings("default::jostle.JostleWarning")
 def test_an_older_store_keeps_its_columns_but_its_new_page_lacks_them(cli):
-    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-2b.zip")
-    before = held("run.zarr")
-    run = jostle.open_result("run.zarr")._read()
-    assert set(run.other_columns) <= before == set(run.held_columns)
+    shutil.unpack_archive(ROOT / "tests" / "stores" / "runs-2.zip")
+    store, line = "ward.zarr", COMMANDS["ward"]
+    assert {"species", "site"} <= held(store)
+    for more in ("", "--resamples 4"):
+        assert cli(f"{line} --out {store} {more}")[0] == 0
+        assert {"species", "site"} <= held(store)
+        assert cli(f"report {store} -o page.html")[0] == 0
+        assert "setosa" not in whole_page("page.html")
+    Path("iris.csv").unlink()
+    assert count_of(jostle.open_result(store).describe("species"), "setosa") == 50
 
 
 def test_describe_reads_other_columns_from_the_runs_table_while_it_is_the_same(cli):

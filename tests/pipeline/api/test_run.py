@@ -211,10 +211,11 @@ def test_preprocessing_is_fitted_on_the_drawn_cases(vary, each, monkeypatch):
         make_pipeline(Recorder(), jostle.KMeans(3)), vary=vary, search="off", **SMALL
     )
     result = jostle.run(study, X, reference=np.arange(150) // 50)
-    seen = dict(Recorder.seen)
-    # Two more on all cases give the space of the gap test, and tell whether the seed matters.
-    assert len(Recorder.seen) == len(seen) == 4 * each + 2
-    assert sum(np.array_equal(values, X) for values in seen.values()) == 2
+    # Those on all cases check the labels, and give the space of the gap test.
+    on_samples = [(seed, values) for seed, values in Recorder.seen if not np.array_equal(values, X)]
+    seen = dict(on_samples)
+    assert len(on_samples) == len(seen) == 4 * each
+    assert len(Recorder.seen) - len(on_samples) == 5
     for b, r in np.ndindex(4, each):
         close(seen[seed_of(1, b, r)], np.repeat(X, result.fits.draws.values[b], axis=0))
 
@@ -297,7 +298,15 @@ def test_a_failed_reference_stops_the_run_and_leaves_no_store(tmp_path):
 
 
 def test_the_run_stops_if_every_refit_fails():
+    class Fussy(cluster.AgglomerativeClustering):
+        def fit(self, values, y=None):
+            if not np.array_equal(values, X):
+                raise RuntimeError("no luck")
+            return super().fit(values)
+
     with pytest.raises(jostle.FitError, match=r"Every refit failed.*no luck"):
+        jostle.run(jostle.Study(Fussy(), **SMALL), X)
+    with pytest.raises(jostle.FitError, match=r"fit on all cases failed.*no luck"):
         jostle.run(jostle.Study(Halves(failing=1), **SMALL), X, reference=np.arange(150) // 50)
 
 

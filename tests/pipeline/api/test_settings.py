@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 import jostle
+from jostle.pipeline.stages.identity import REPLAYED
 from jostle.tasks.engines.pairwise import hierarchical
 from jostle.tasks.statistics.choosing import Contender, recommend
 
@@ -177,7 +178,8 @@ def test_another_value_repeats_no_fit_and_damage_to_a_setting_is_mended(cli):
         return Halves.fitted - before
 
     one = fits(1e-9) / 2
-    assert (fits(1e-9, 2e-9), fits(2e-9, 1e-9)) == (one, 0)
+    # A few fits of each stored setting that goes on show that the code is unchanged.
+    assert (fits(1e-9, 2e-9), fits(2e-9, 1e-9)) == (one + 2 * REPLAYED, REPLAYED)
     before = jostle.open_result("run.zarr").table("sweep")
     first, second = (
         jostle.open_result("run.zarr").at(failing=v)._store.location for v in (1e-9, 2e-9)

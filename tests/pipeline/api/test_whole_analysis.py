@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
+from jostle.pipeline.stages.identity import REPLAYED
 
 DATA = blobs(apart=5)
 SMALL = {"resamples": 6, "starts": 2, "reference_starts": 4}
@@ -41,8 +42,9 @@ def test_selection_is_made_once_and_held_fixed():
 
 def test_reselection_records_each_winner_and_ranks_starts_by_the_criterion():
     search = jostle.MixtureSearch(range(1, 6), covariance_types=("EII", "VVV"), criterion="icl")
+    design = SMALL | {"resamples": 12, "resampling": jostle.Bootstrap()}
     with pytest.warns(jostle.JostleWarning, match="larger models win more often"):
-        result = jostle.run(jostle.Study(search, reselect=True, **SMALL | {"resamples": 12}), DATA)
+        result = jostle.run(jostle.Study(search, reselect=True, **design), DATA)
     wins = Counter()
     for b, draws in enumerate(result.fits.draws.values):
         seeds = [
@@ -93,7 +95,7 @@ def test_a_stored_sweep_is_kept_and_extended(tmp_path):
     fitted = Halves.fitted
     assert jostle.run(study, DATA, store=store).sweep.sizes["dataset"] == 3
     more = jostle.run(study, DATA, store=store, null=3)
-    assert Halves.fitted - fitted == 4 + 6 * 2
+    assert Halves.fitted - fitted == 4 + 6 * 2 + 2 * REPLAYED
     xr.testing.assert_equal(more.sweep, jostle.run(study, DATA, null=3).sweep)
 
 

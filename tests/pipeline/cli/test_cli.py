@@ -156,7 +156,7 @@ def test_flags_mean_the_same_as_python(cli, flags, estimator, settings):
         (f"{RUN} --method kmeans", "needs one number of clusters"),
         (f"{RUN} --method hdbscan -k 3", "-k has no meaning"),
         (f"{RUN} -k 3 --fraction 0.5", "--fraction has no meaning with --resampling bootstrap"),
-        (f"{RUN} --reference species", "no reference fit to select"),
+        (f"{RUN} --reference species -k 2-3", "no reference fit to select"),
         (f"{RUN} --features sl,sw --purity sl", "no fit saw"),
         (f"{RUN} --score nowhere:f", "Cannot load the score"),
         ("run iris.csv -k 2", "--out run.zarr"),

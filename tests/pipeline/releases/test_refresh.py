@@ -383,8 +383,12 @@ def test_a_study_file_says_what_python_can(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("edit", "code"),
-    [(("", ""), 0), (("# max_drop", "max_drop"), 3), (("beyond_wobble = true", ""), 3)],
-    ids=["as init writes it", "with max_drop", "as an older file"],
+    [
+        (("", ""), 0),
+        (("# max_drop", "max_drop"), 3),
+        (("# beyond_wobble = true", "beyond_wobble = false"), 3),
+    ],
+    ids=["with no rule", "with max_drop", "with the rule turned off"],
 )
 def test_a_new_study_file_allows_for_wobble(cli, tmp_path, edit, code):
     values = np.random.default_rng(0).normal(size=(300, 2))

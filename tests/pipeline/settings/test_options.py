@@ -36,6 +36,7 @@ EXAMPLES = {
     "data.skip_rows": ("2-3,9", "[2, 3, 9]"),
     "data.missing_values": ("-999,q=9", '["-999", "q=9"]'),
     "data.exclude": ("a,b*", '["a", "b*"]'),
+    "data.keep": ("a,b*", '["a", "b*"]'),
     "data.categorical": ("a,b", '["a", "b"]'),
     "data.ordinal": ("a=low,high", '{ a = ["low", "high"] }'),
     "design.fit_arguments": ("categorical=[1,2]", "{ categorical = [1, 2] }"),
@@ -57,7 +58,7 @@ def iris(tmp_path):
 
 
 def example(option):
-    if bool in option.kinds:
+    if bool in option.kinds and not option.about.off:
         return None, json.dumps(not option.turns_off)
     other = [each for each in option.choices if each != option.field.default]
     value = (
@@ -78,6 +79,19 @@ def test_a_flag_and_a_key_give_the_same_settings(name, tmp_path):
     typed = Setup(flags | {"data.path": "x"}).settings
     assert typed == Setup({}, str(tmp_path / "s.toml")).settings
     assert typed != Setup({"data.path": "x"}).settings
+
+
+@pytest.mark.parametrize("name", [name for name, each in options().items() if each.about.off])
+def test_a_flag_that_turns_an_option_off_gives_false(name):
+    option, run = options()[name], COMMANDS["run"]
+
+    def typed(*words):
+        parsed = run.make_context("run", ["x", *words]).params
+        return given({k: v for k, v in parsed.items() if "__" in k})
+
+    assert typed(option.off_flag) == {name: False}
+    with pytest.raises(jostle.InputError, match="only one of"):
+        typed(option.off_flag, option.flag, "none")
 
 
 def test_without_flags_or_keys_the_study_is_the_same(tmp_path):

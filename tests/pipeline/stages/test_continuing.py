@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import jostle
 from jostle.pipeline.execution import attempts
 from jostle.pipeline.stages import refits
+from jostle.pipeline.stages.identity import REPLAYED
 from jostle.pipeline.study import plan
 
 FRAME = iris_frame()
@@ -35,14 +36,32 @@ def test_a_finished_store_is_left_as_it_is(store):
     jostle.run(study(Halves()), FRAME, store=store)
     before, fitted = files_in(store), Halves.fitted
     jostle.run(study(Halves(random_state=3)), FRAME, store=store, workers=1)
-    assert (files_in(store), Halves.fitted) == (before, fitted)
+    assert (files_in(store), Halves.fitted) == (before, fitted + REPLAYED)
+
+
+def test_a_step_whose_file_has_changed_cannot_reuse_or_grow_the_store(store, tmp_path):
+    path = str(tmp_path / "weights.txt")
+    weigh = FunctionTransformer(lambda values: values * np.loadtxt(path))
+
+    def run(weights, resamples):
+        np.savetxt(path, weights)
+        pipeline = make_pipeline(weigh, jostle.KMeans(2))
+        return jostle.run(jostle.Study(pipeline, resamples=resamples, starts=1), FRAME, store=store)
+
+    run([1, 0, 0, 0], 3)
+    before = files_in(store)
+    for resamples in (3, 4):
+        with pytest.raises(jostle.InputError, match="now gives other fits"):
+            run([0, 1, 0, 0], resamples)
+    assert files_in(store) == before
+    assert run([1, 0, 0, 0], 4).fits.sizes["sample"] == 4
 
 
 def test_new_questions_need_no_refit(store):
     jostle.run(study(Halves()), FRAME, store=store, pairs=[("f000", "f149")])
     fitted = Halves.fitted
     later = jostle.run(study(Halves()), FRAME, store=store, purity="species", batch="site")
-    assert Halves.fitted == fitted
+    assert Halves.fitted == fitted + REPLAYED
     assert_same_run(later, jostle.run(study(Halves()), FRAME, purity="species", batch="site"))
 
 
@@ -66,7 +85,7 @@ def test_an_interrupted_run_shows_its_state_and_resumes(store, monkeypatch):
         partial.summary()
     fitted = Halves.fitted
     jostle.run(study(Halves()), FRAME, store=store)
-    assert Halves.fitted - fitted == 9
+    assert Halves.fitted - fitted == 9 + REPLAYED
     assert_same_run(partial, jostle.run(study(Halves()), FRAME))
 
 

@@ -136,8 +136,8 @@ def test_weights_from_a_column_multiply_the_draws():
 
 
 def test_a_store_knows_its_arguments(tmp_path):
-    run(KMeans(3), BLOBS, {"fit_arguments": {"sample_weight": GROUP + 1}}, store=tmp_path / "s")
-    for other in (None, {"sample_weight": GROUP + 2}):
+    run(KMeans(3), BLOBS, {"fit_arguments": {"sample_weight": GROUP + 0.5}}, store=tmp_path / "s")
+    for other in (None, {"sample_weight": GROUP + 1.5}):
         with pytest.raises(jostle.InputError, match="another study"):
             run(KMeans(3), BLOBS, {"fit_arguments": other, "search": "off"}, store=tmp_path / "s")
 

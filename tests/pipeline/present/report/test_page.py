@@ -131,13 +131,13 @@ def test_the_map_is_the_tables_own_or_parts_the_clusters_or_scales_the_distances
     frame = pd.DataFrame(rng.normal(size=(200, 4)) * [9, 9, 9, 0.1], columns=list("abcd"))
     frame = frame.assign(d=frame.d + labels, UMAP_1=rng.random(200), UMAP_2=rng.random(200))
 
-    def mapped(table, model):
-        result = jostle.run(jostle.Study(model, resamples=2), table, reference=labels)
+    def mapped(table, model, keep=None):
+        result = jostle.run(jostle.Study(model, resamples=2), table, reference=labels, keep=keep)
         return ShownCases(result._read(), "original").telling_map
 
     parted = mapped(frame[list("abcd")], jostle.Hierarchical())
     assert abs(np.corrcoef(parted.points[:, 0], labels[parted.rows])[0, 1]) > 0.95
-    own = mapped(jostle.read_table(frame, features=list("abcd")), jostle.Hierarchical())
+    own = mapped(jostle.read_table(frame, features=list("abcd")), jostle.Hierarchical(), "UMAP*")
     assert (own.points == frame[["UMAP_1", "UMAP_2"]].to_numpy()[own.rows]).all()
     apart = squareform(pdist(frame[["a", "b"]]))
     scaled = mapped(apart, jostle.Hierarchical(metric="precomputed"))
