@@ -77,6 +77,11 @@ class Form:
         raise next((each for each in errors if "--encoding" not in str(each)), errors[-1])
 
     def _aligned(self, table: Cohort, new_levels: bool) -> Cohort:
+        content = table.content
+        # Names such as x0 are made up for a table that has none, and then only its own can tell.
+        has_names = not content.positional or content.location == (self.table.location or "")
+        if has_names and table.asked is None and all(name in content for name in self.features):
+            table = replace(table, asked={name: name for name in self.features})
         blank = np.zeros((2, len(self.features)))
         own: Any = blank if self.positional else pd.DataFrame(blank, columns=list(self.features))
         names = [self.id] if self.id in table.content else (self.id or "").split("/")

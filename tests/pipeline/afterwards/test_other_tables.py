@@ -87,6 +87,14 @@ def test_describe_reads_other_columns_from_the_runs_table_while_it_is_the_same(c
         assert set(result.describe()["variable"]) == {"sl", "sw", "pl", "pw"}
 
 
+def test_describe_finds_the_columns_of_a_file_without_names(cli):
+    TABLE[["sl", "sw", "pl", "pw"]].to_csv("t.csv", header=False, index=False)
+    assert cli(f"run t.csv --no-header --features x0,x2 -k 3 {SMALL}")[0] == 0
+    result = jostle.open_result("s.zarr")
+    medians = TABLE["pw"].groupby(result.table("cases")["cluster"].to_numpy()).median()
+    assert result.describe("x3")["median"].tolist() == medians.tolist()
+
+
 def test_a_result_describes_the_frame_that_it_was_given():
     result = jostle.run(STUDY, TABLE.drop(columns="salary"), sweep={"k": [2, 3]})
     assert count_of(result.at(k=2).describe("hiv"), "positive") == 75

@@ -215,7 +215,7 @@ def test_preprocessing_is_fitted_on_the_drawn_cases(vary, each, monkeypatch):
     on_samples = [(seed, values) for seed, values in Recorder.seen if not np.array_equal(values, X)]
     seen = dict(on_samples)
     assert len(on_samples) == len(seen) == 4 * each
-    assert len(Recorder.seen) - len(on_samples) == 5
+    assert len(Recorder.seen) - len(on_samples) == 2 + {"model": 3, "pipeline": 5}[vary]
     for b, r in np.ndindex(4, each):
         close(seen[seed_of(1, b, r)], np.repeat(X, result.fits.draws.values[b], axis=0))
 
