@@ -22,11 +22,16 @@ _SUBJECT = re.compile(
     r"(subj(ect)?|patient|pat|participant|person|individual|donor|animal|mouse|rat|respondent|"
     r"volunteer|child|student|user|customer)(id|no|nr|num|number|code|name)?|(p|pt|e|usubj)?id"
 )
-_LABEL = re.compile(r"class|label|clust|type|group|species|truth|categ|leiden|louvain|target")
+_NO_SUBJECT = re.compile(
+    r"class|label|clust|type|group|species|truth|categ|leiden|louvain|target|date|time|day|month"
+)
+_CODE = re.compile(r"[^\W\d]{1,12}[\W_]?\d[\d\W_]*")
 _NO_ROLE = ("excluded", "kept")
 FEWEST_SUBJECTS = 5
 ALIKE = 0.2
 """The intraclass correlation from which rows of one subject count as repeats."""
+VERY_ALIKE = 0.7
+"""The same under another name, since any column that follows real groups has some."""
 DESIGN_EFFECT = 2
 """How many times as much a sample of rows must understate the variance."""
 MOST_FEATURES = 2_000
@@ -86,7 +91,7 @@ def _repeats(table: Cohort) -> Iterator[_Repeats]:
         if name in spared or (role not in _NO_ROLE and not (named and role == "batch")):
             continue
         is_id = column.objection == "looks like an id"
-        if not named and (_LABEL.search(plain) or not (is_id or len(column.words))):
+        if not named and (_NO_SUBJECT.search(plain) or not (is_id or len(column.words))):
             continue
         try:
             codes, levels = pd.factorize(column.series())
@@ -99,8 +104,8 @@ def _repeats(table: Cohort) -> Iterator[_Repeats]:
             continue
         alike = _intraclass(table.numbers[:, others[:: 1 + len(others) // MOST_FEATURES]], codes)
         rows = (np.bincount(codes) ** 2).sum() / len(codes)
-        if alike >= (ALIKE if named else 0.5) and 1 + (rows - 1) * alike >= DESIGN_EFFECT:
-            coded = all(re.fullmatch(r"[^\d\s]{0,12}\d[\d\W_]*", str(each)) for each in levels)
+        if alike >= (ALIKE if named else VERY_ALIKE) and 1 + (rows - 1) * alike >= DESIGN_EFFECT:
+            coded = all(_CODE.fullmatch(str(each)) for each in levels)
             yield _Repeats(name, len(levels), alike, named, is_id or coded)
 
 

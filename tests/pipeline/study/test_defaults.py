@@ -268,8 +268,14 @@ def test_subjects_are_found_in_any_form(table, options):
 
 @pytest.mark.parametrize(
     "table",
-    [iris_frame(), visits(spread=10), visits("cell_type"), visits().iloc[::10]],
-    ids=["pairs of a kind", "rows that are not alike", "known labels", "one row each"],
+    [
+        iris_frame(),
+        visits(spread=10),
+        visits("cell_type"),
+        visits("Date Egg", "2007-11-{}".format),
+        visits().iloc[::10],
+    ],
+    ids=["pairs of a kind", "rows that are not alike", "known labels", "dates", "one row each"],
 )
 def test_other_columns_are_not_taken_for_subjects(table):
     request = prepare(kmeans(3), table)
@@ -296,7 +302,7 @@ def test_describe_counts_subjects_and_not_rows(cli):
     rng, of = np.random.default_rng(1), np.repeat(range(30), 10)
     table = pd.DataFrame(rng.normal(size=(30, 2))[of] + 0.2 * rng.normal(size=(300, 2)))
     noise = {f"noise{at}": rng.normal(size=30)[of] for at in range(40)}
-    table = table.add_prefix("x").assign(subject=of, **noise, real=table[0] + table[1] ** 2)
+    table = table.add_prefix("x").assign(subject=of, **noise, real=np.exp(table[0]))
     table.to_csv("t.csv", index=False)
     assert cli(f"run t.csv --features x0,x1 --groups subject --method kmeans -k 3 {SMALL}")[0] == 0
     p = (
