@@ -105,6 +105,30 @@ def test_one_search_of_the_table_serves_every_sample(share):
     assert key not in [each[0] for each in neighbours._searched]
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "manhattan"])
+def test_equal_rows_are_no_distance_apart(metric):
+    distinct = np.random.default_rng(0).normal(size=(160, 30))
+    table = np.vstack([distinct, distinct[:40], distinct[:10]])
+    distances, places = neighbours.search(table, table, 15, metric)
+    equal = (table[:, None] == table[places]).all(axis=2)
+    assert equal.sum() == 120 + 30 * 2**2 + 10 * 3**2
+    assert ((distances == 0) == equal).all()
+    exact = np.take_along_axis(
+        cdist(table, table, metric.replace("manhattan", "cityblock")), places, 1
+    )
+    exact[equal] = 0
+    assert abs(connectivities(distances, places) - connectivities(exact, places)).max() < 1e-4
+
+
+def test_rows_that_are_all_but_equal_keep_their_distance_and_order():
+    distinct = np.random.default_rng(0).normal(size=(50, 30))
+    table = np.vstack([distinct + 3e-9, distinct + 1e-9, distinct])
+    distances, places = neighbours.search(table, table, 5, "euclidean")
+    apart = cdist(table, table)
+    assert places[:, :3].tolist() == apart.argsort(axis=1)[:, :3].tolist()
+    np.testing.assert_allclose(distances, np.sort(apart)[:, :5], rtol=1e-5)
+
+
 def test_the_objective_is_the_modularity_and_a_seed_repeats():
     cloud = RNG.normal(size=(300, 3))
     one, again, other = (Leiden(0.7, random_state=seed).fit(cloud) for seed in (1, 1, 2))
