@@ -19,6 +19,7 @@ from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.study import MAX_STARTS
 from jostle.storage.store import ORIGINAL, STATUS, Store, cube, fingerprint, set_group
 from jostle.storage.store.root import Account, Fingerprints, ReferenceRecord, Root
+from jostle.storage.wording import some
 from jostle.tasks import status
 from jostle.tasks.arrays import NO_LABEL, NOISE, Array, Floats, Labels, Mask
 
@@ -108,6 +109,9 @@ def summarise(
     layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
     prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
     warned = [given.warning] if given.missing else []
+    if about and about.get("left_out"):
+        columns = some((f"{name!r} ({why})" for name, why in about["left_out"].items()), 12)
+        warned.append(f"Some columns are no fits, and were left out: {columns}.")
     account = Account(warnings=warned, cautions=[_UNLABELLED] if unlabelled else [], **about or {})
     size: dict[str, Any] = {"resamples": samples, "starts": starts, "sets": [ORIGINAL]}
     target.create(Root(study=None, fingerprints=prints, design=account, **size))

@@ -27,7 +27,7 @@ from jostle.pipeline.settings.declaring import cells
 from jostle.pipeline.settings.setup import Setup
 from jostle.storage.files import write_whole, written_whole
 from jostle.storage.tables.cohort import Cohort
-from jostle.storage.tables.labels import from_long, from_wide
+from jostle.storage.tables.labels import from_long, from_wide, read_long
 
 Flags = dict[str, Any]
 
@@ -146,9 +146,10 @@ def import_labels(data: str, flags: Flags, long: str | None, starts: int, noise:
             "A long table needs one --id, and --long LABEL,SAMPLE or LABEL,SAMPLE,START."
         )
     else:
-        table, id = Setup(flags | {"data.path": data, "data.id": None}).read_data(), case[0]
+        table = read_long(setup.locate("data.path", data), setup.settings.data.model_dump())
+        id = case[0]
         made = from_long(table, id, reference, roles, noise)
-    about = {"id": id, "source": table.source}
+    about = {"id": id, "source": table.source, "left_out": made.left_out}
     result = summarise(
         made.labels,
         made.reference.to_numpy(),
