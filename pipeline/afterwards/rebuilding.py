@@ -14,7 +14,7 @@ from sklearn.utils import all_estimators
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.study import Study
-from jostle.storage.store.description import Description
+from jostle.storage.store.description import Description, later_parameters
 from jostle.storage.store.own_code import short_name
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.sampling.resampling import Resampling
@@ -116,7 +116,8 @@ def _instance(value: dict[str, Any], given: Any) -> Any:
         return given
     defaults = {name: each.default for name, each in signature(kind).parameters.items()}
     defaults |= {f.name: f.default for f in fields(kind)} if is_dataclass(kind) else {}
-    arguments = {}
+    unrecorded = defaults.keys() - value.keys()
+    arguments = {name: old for name, old in later_parameters(kind).items() if name in unrecorded}
     # `memory` names a folder from which joblib would load pickles.
     for name in value.keys() & defaults.keys() - {"memory"}:
         if Description(defaults[name]).json != value[name]:

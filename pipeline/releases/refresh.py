@@ -19,6 +19,7 @@ from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.study.earlier import as_before
 from jostle.pipeline.study.request import Request
 from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
@@ -137,6 +138,9 @@ class Refresh:
                 request = self.setup.request(self.setup.read_data(str(copy.path)))
                 if not store.is_vacant():
                     request = request.continuing(store.root())
+                elif not str(release.folder).endswith(_key(copy, request)):
+                    design, sweep = as_before(request.design, request.sweep)
+                    request = replace(request, design=design, sweep=sweep)
                 if not str(release.folder).endswith(_key(copy, request)):
                     break
                 if not store.is_vacant():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jostle.pipeline.study.design import Design
+from jostle.pipeline.study.earlier import as_recorded
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.others import OtherColumns
 from jostle.pipeline.study.plan import Needs, make_layout
@@ -118,9 +119,12 @@ class Request:
 
     def continuing(self, root: Root) -> "Request":
         """A new default does not apply to a study that was recorded without it."""
-        study = self.design.study._continuing(root.study.as_json() if root.study else {})
-        design = replace(self.design, study=study)
         request = self if self.null_named else self._with_null(root.null_model)
+        design, sweep = as_recorded(request.design, request.sweep, root)
+        if design is not request.design or sweep is not request.sweep:
+            request = replace(request, design=design, sweep=sweep)
+        study = design.study._continuing(root.study.as_json() if root.study else {})
+        design = replace(design, study=study)
         if study._later_options(search=design.search) == self.design.study._later_options(
             search=self.design.search
         ):

@@ -63,6 +63,11 @@ class Description:
             return self._describe(parts, path)
         if hasattr(value, "get_params"):
             given = {k: v for k, v in value.get_params(deep=False).items() if k not in _IDLE}
+            # A later parameter does not change what an earlier release recorded.
+            for name, before in later_parameters(value).items():
+                if name in given and np.array_equal(given[name], before):
+                    del given[name]
+                    self.non_default.append(f"{path}.{name}")
         elif dataclasses.is_dataclass(value):
             given = {
                 field.name: getattr(value, field.name)
@@ -86,6 +91,13 @@ class Description:
             if name in given and described[name] != Description(parameter.default).json:
                 self.non_default.append(f"{path}.{name}")
         return described
+
+
+def later_parameters(estimator: Any) -> Mapping[str, Any]:
+    """Those that one of jostle's estimators has gained, each with the value that does as before."""
+    kind = estimator if isinstance(estimator, type) else type(estimator)
+    ours = (each for each in kind.__mro__ if each.__module__.startswith("jostle."))
+    return next((vars(each)["_before"] for each in ours if "_before" in vars(each)), {})
 
 
 def value_name(value: Any) -> str:

@@ -182,7 +182,7 @@ def _has_given_start(model: Estimator, wholly: Callable[[Any], bool]) -> bool:
 def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list[Model]:
     if type(model) is LatentClass:
         coded: Any = tuple(() if model.categorical is None else model.categorical)
-        return [LatentModel(k, LATENT, model.reg_covar, coded) for k in sizes]
+        return [LatentModel(k, LATENT, model.reg_covar, coded, model._polishes) for k in sizes]
     if type(model) in (KMeans, cluster.KMeans):
         return [Model(k, None) for k in sizes]
     if type(model) in (GaussianMixture, MixtureSearch, mixture.GaussianMixture):

@@ -108,7 +108,7 @@ class Packed:
     weights: Floats
 
     @property
-    def _arrays(self) -> tuple[Ints, Ints, Floats, Floats]:
+    def arrays(self) -> tuple[Ints, Ints, Floats, Floats]:
         return self.patterns, self.members, self.standard, self.weights
 
     @property
@@ -145,13 +145,19 @@ class Packed:
             labels if labels.ndim == 2 else np.eye(k)[labels] * (1 - _SOFTENING) + _SOFTENING / k
         )
         start, posteriors = self._blank(k), np.array(given, dtype=np.float64, order="C")
-        _maximise(*self._arrays, self.coding.bounds, posteriors, ridge, *start.arrays)
+        maximise(*self.arrays, self.coding.bounds, posteriors, ridge, *start.arrays)
         return start
 
     def climb(self, start: Classes, ridge: float, tol: float, max_iter: int) -> Climbed:
         end = Classes(self.coding, *(each.copy() for each in start.arrays))
         stop = float(ridge), float(tol), max_iter
-        objective, n_iter, converged = _climb(*self._arrays, self.coding.bounds, *stop, *end.arrays)
+        objective, n_iter, converged = _climb(*self.arrays, self.coding.bounds, *stop, *end.arrays)
+        return self.climbed(end, objective, n_iter, converged, ridge)
+
+    def climbed(
+        self, end: Classes, objective: float, n_iter: int, converged: bool, ridge: float
+    ) -> Climbed:
+        """The end of a climb, whose objective is given in the coding's units."""
         objective -= self.weights @ self._log_units / self.weights.sum()
         emptied = end.shares.min() * self.weights.sum() < self.weights.min() / 2
         collapsed = (end.variances <= 1.001 * ridge).any()
@@ -162,12 +168,12 @@ class Packed:
         shares = np.empty((len(self.weights), len(classes.shares)))
         known = self.patterns, self.members, self.standard
         a, b, c, d = (np.require(each, requirements=["C", "W"]) for each in classes.arrays)
-        densities, logged = _expect(*known, a, b, c, d, shares)
+        densities, logged = expect(*known, a, b, c, d, shares)
         return shares, (densities if logged else np.log(densities)) - self._log_units
 
 
 @kernel()
-def _expect(
+def expect(
     patterns: Ints,
     members: Ints,
     standard: Floats,
@@ -250,7 +256,7 @@ def _by_products(
 
 
 @kernel()
-def _maximise(
+def maximise(
     patterns: Ints,
     members: Ints,
     standard: Floats,
@@ -327,22 +333,28 @@ def _climb(
     variances: Floats,
 ) -> tuple[float, int, bool]:
     """The objective is that of the parameters that it leaves."""
-    posteriors, before, total = np.empty((len(patterns), len(shares))), -np.inf, weights.sum()
+    posteriors, before = np.empty((len(patterns), len(shares))), -np.inf
     parameters = shares, chances, means, variances
     for n_iter in range(1, max_iter + 1):
-        densities, logged = _expect(patterns, members, standard, *parameters, posteriors)
-        objective, product, last = 0.0, 1.0, len(weights) - 1
-        for case in range(len(weights)):
-            if logged:
-                objective += weights[case] * densities[case]
-                continue
-            product *= densities[case]  # Cases of equal weight can share a logarithm.
-            if product < 1e-100 or case == last or weights[case + 1] != weights[case]:
-                objective, product = objective + weights[case] * np.log(product), 1.0
-        objective /= total
+        densities, logged = expect(patterns, members, standard, *parameters, posteriors)
+        objective = mean_log(densities, logged, weights)
         converged = abs(objective - before) < tol
         if converged or n_iter == max_iter:
             return objective, n_iter, converged
-        _maximise(patterns, members, standard, weights, bounds, posteriors, ridge, *parameters)
+        maximise(patterns, members, standard, weights, bounds, posteriors, ridge, *parameters)
         before = objective
     return before, 0, False
+
+
+@kernel()
+def mean_log(densities: Floats, logged: bool, weights: Floats) -> float:
+    """The weighted mean log-likelihood, from what `expect` gives."""
+    objective, product, last = 0.0, 1.0, len(weights) - 1
+    for case in range(len(weights)):
+        if logged:
+            objective += weights[case] * densities[case]
+            continue
+        product *= densities[case]  # Cases of equal weight can share a logarithm.
+        if product < 1e-100 or case == last or weights[case + 1] != weights[case]:
+            objective, product = objective + weights[case] * np.log(product), 1.0
+    return float(objective / weights.sum())

@@ -8,6 +8,7 @@ import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, Labels, known_mean, known_sd
 from jostle.tasks.engines.fits import Fits
+from jostle.tasks.engines.mixed import polishing
 from jostle.tasks.engines.mixed.classes import Coding
 from jostle.tasks.engines.optima import CHANCE, FEWEST_CASES, FLAT, Landscape, Model, Optimum
 
@@ -15,6 +16,7 @@ from jostle.tasks.engines.optima import CHANCE, FEWEST_CASES, FLAT, Landscape, M
 @dataclass(frozen=True)
 class LatentModel(Model):
     categorical: tuple[int, ...] = ()
+    polish: bool = False
 
     def coding(self, X: Floats) -> Coding:
         return Coding.of(X, np.isin(np.arange(X.shape[1]), self.categorical), np.ones(len(X)))
@@ -42,6 +44,7 @@ class LatentModel(Model):
 class LatentLandscape(Landscape):
     def __init__(self, model: LatentModel, X: Floats, weights: Array | None = None) -> None:
         self.model, self.X = model, X
+        self._polish = model.polish
         self._packed = model.coding(X).pack(X, np.ones(len(X)) if weights is None else weights)
         self._merged = self._packed.merged()
 
@@ -57,10 +60,10 @@ class LatentLandscape(Landscape):
         return np.asarray(np.nan_to_num(every - known_mean(every)))
 
     def climb(self, labels: Labels, **stop: Any) -> Optimum:
-        ridge, stop = max(self.model.reg_covar, 1e-12), {"tol": 1e-6, "max_iter": 1000} | stop
-        end = self._merged.climb(
-            self._packed.from_partition(labels, self.model.k, ridge), ridge, **stop
-        )
+        ridge = max(self.model.reg_covar, 1e-12)
+        stop = {"tol": polishing.USUAL_TOL, "max_iter": 1000} | stop
+        start = self._packed.from_partition(labels, self.model.k, ridge)
+        end = polishing.climb(self._merged, start, ridge, polish=self._polish, **stop)
         facts: Any = np.atleast_1d(end.objective, end.n_iter, end.converged, end.degenerate)
         fits = Fits(facts[0], facts[1], facts[2], facts[3], (end.classes,))
         return Optimum(fits, self.label(fits))

@@ -1,7 +1,7 @@
 """Latent class and latent profile analysis, with the choice of the number of classes."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from jostle.errors import InputError, one_of, whole_number
 from jostle.tasks.arrays import Floats, Labels
 from jostle.tasks.engines import checks
 from jostle.tasks.engines.fits import Fits
+from jostle.tasks.engines.mixed import polishing
 from jostle.tasks.engines.mixed.classes import Classes, Climbed, Coding, Packed
 from jostle.tasks.engines.mixed.columns import categorical_mask, coded_cases
 from jostle.tasks.engines.sharing import Sharing
@@ -46,6 +47,9 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         Labels or posteriors to start from instead.
     random_state : int, RandomState or None, default=None
         Seeds the starts.
+    polish : bool, default=True
+        Finish each start with quasi-Newton steps, within `max_iter`, since EM can meet `tol` far
+        from the optimum. A `tol` above the default, or of 0, gets plain EM in any case.
 
     Attributes
     ----------
@@ -89,6 +93,10 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
     [0.33, 0.67]
     """
 
+    _before: ClassVar = {"polish": False}
+    """Later parameters, each with the value that a record without it stands for."""
+    polish = False  # For a pickle that lacks it.
+
     def __init__(
         self,
         n_components: int | Sequence[int] = 2,
@@ -101,6 +109,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         n_init: int = 1,
         init: Any = None,
         random_state: int | np.random.RandomState | None = None,
+        polish: bool = True,
     ) -> None:
         self.n_components = n_components
         self.categorical = categorical
@@ -111,6 +120,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_init = n_init
         self.init = init
         self.random_state = random_state
+        self.polish = polish
 
     @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -189,6 +199,12 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("n_components is empty. Give at least one value to try.")
         return checked, [LATENT]
 
+    @property
+    def _polishes(self) -> bool:
+        if not isinstance(self.polish, bool | np.bool_):
+            raise InputError(f"polish must be True or False, not {self.polish!r}.")
+        return bool(self.polish) and polishing.polishes(checks.non_negative("tol", self.tol))
+
     def _best_start(self, k: int, packed: Packed, merged: Packed, kept: Any) -> Climbed:
         ridge = max(checks.non_negative("reg_covar", self.reg_covar), 1e-12)
         stop = checks.non_negative("tol", self.tol), whole_number("max_iter", self.max_iter, 1)
@@ -199,7 +215,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         else:
             rng = np.random.default_rng(checks.seed_of(self.random_state))
             starts = [merged.random(k, rng) for _ in range(whole_number("n_init", self.n_init, 1))]
-        ends = (merged.climb(start, ridge, *stop) for start in starts)
+        ends = (polishing.climb(merged, start, ridge, *stop, self._polishes) for start in starts)
         return max(ends, key=lambda end: (not end.degenerate, end.objective))
 
     def _snapshot(self) -> list[Any]:

@@ -98,3 +98,54 @@ def test_posteriors_follow_from_the_probabilities_even_where_their_product_under
     density = np.logaddexp.reduce(logs, axis=1)
     close(model.predict_proba(X), np.exp(logs - density[:, None]), 1e-9)
     close(model.score(X), density.mean(), 1e-8)
+
+
+# McCutcheon's (1987) four items of the 1982 General Social Survey: each pattern, and its count.
+SURVEY = """
+1111 419 1112 35 1113 2 1121 71 1122 25 1123 5 1211 270 1212 25 1213 4 1221 42 1222 16 1223 5
+2111 23 2112 4 2113 1 2121 6 2122 2 2211 43 2212 9 2213 2 2221 9 2222 3 2223 2 3111 26 3112 3
+3121 1 3122 2 3211 85 3212 23 3213 6 3221 13 3222 12 3223 8
+"""
+ANSWERS = np.repeat(
+    [list(map(int, each)) for each in SURVEY.split()[::2]], list(map(int, SURVEY.split()[1::2])), 0
+)
+
+
+def test_starts_that_are_bound_for_one_optimum_reach_polcas():
+    def totals(**options):
+        models = [LatentClass(3, random_state=seed, **options).fit(ANSWERS) for seed in range(12)]
+        assert all(model.converged_ for model in models)
+        return np.array([model.lower_bound_ * len(ANSWERS) for model in models])
+
+    polished, plain = totals(), totals(polish=False)
+    best = polished[polished > -2755]
+    assert len(best) >= 4
+    close(best, np.full(len(best), -2754.5454), 1e-4)
+    assert plain.max() < best.min() - 0.01
+
+
+@pytest.mark.parametrize(("cases", "k"), [(ANSWERS, 4), (X, 5)])
+def test_plain_em_finds_nothing_beyond_the_end_of_a_start(cases, k):
+    for seed in range(4):
+        model = LatentClass(k, random_state=seed).fit(cases)
+        further = LatentClass(k, init=model.predict_proba(cases), tol=0, max_iter=2000).fit(cases)
+        assert further.lower_bound_ - model.lower_bound_ < 1e-8
+        assert further.predict(cases).tolist() == model.predict(cases).tolist()
+
+
+def test_max_iter_counts_every_pass_and_the_objective_is_that_of_the_parameters():
+    whole = LatentClass(4, random_state=0).fit(ANSWERS)
+    limits = [1, 2, *range(3, whole.n_iter_, 7)]
+    models = [LatentClass(4, max_iter=n, random_state=0).fit(ANSWERS) for n in limits]
+    assert [model.n_iter_ for model in models] == limits
+    close(
+        [model.lower_bound_ for model in models], [model.score(ANSWERS) for model in models], 1e-12
+    )
+    assert np.diff([model.lower_bound_ for model in models]).min() > -1e-10
+    assert not models[2].converged_
+
+
+def test_a_loose_tol_stops_plain_em():
+    one, other = (LatentClass(3, tol=1e-3, polish=p, random_state=0) for p in (True, False))
+    assert one.fit(ANSWERS).n_iter_ == other.fit(ANSWERS).n_iter_ < 30
+    assert one.lower_bound_ == other.lower_bound_
