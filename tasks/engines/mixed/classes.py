@@ -346,7 +346,7 @@ def _climb(
     return before, 0, False
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def mean_log(densities: Floats, logged: bool, weights: Floats) -> float:
     """The weighted mean log-likelihood, from what `expect` gives."""
     objective, product, last = 0.0, 1.0, len(weights) - 1

@@ -100,7 +100,7 @@ def _polish(data: Any, parameters: Any, tol: float, max_iter: int) -> tuple[floa
     return objective, passes, _gain(here)
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _visit(
     data: Any, parameters: Any, posteriors: Floats, origin: Floats, direction: Floats, length: float
 ) -> tuple[float, Floats]:
@@ -122,7 +122,9 @@ def _visit(
             row = 1 + len(chances) + 2 * feature
             scale[row, c] = shares[c] / variances[feature, c]
             scale[row + 1, c] = 2 * scale[row, c]
-    densities, logged = expect(patterns, members, standard, *parameters, posteriors)
+    densities, logged = expect(
+        patterns, members, standard, shares, chances, means, variances, posteriors
+    )
     maximise(patterns, members, standard, weights, bounds, posteriors, ridge, *parameters)
     _to_point(visit[_STEP], *parameters)
     for at in range(len(origin)):
@@ -130,7 +132,7 @@ def _visit(
     return mean_log(densities, logged, weights), visit
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _direction(here: Floats, moves: Floats, turns: Floats, known: int) -> Floats:
     """The two loops of L-BFGS, over the last moves and the turns of the gradient along them."""
     size = here.shape[1]
@@ -168,7 +170,7 @@ def _slope(visit: Floats, at: int) -> float:
     return float(visit[_STEP, at] * visit[_SCALE, at])
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _gain(visit: Floats) -> float:
     """What EM's step adds to the objective, to first order."""
     total = 0.0
@@ -177,7 +179,7 @@ def _gain(visit: Floats) -> float:
     return total
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _curvature(here: Floats, there: Floats) -> float:
     """Positive if the slope falls on the way, as it does towards a peak."""
     total = 0.0
@@ -186,7 +188,7 @@ def _curvature(here: Floats, there: Floats) -> float:
     return total
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for at in range(len(one)):
@@ -194,7 +196,7 @@ def _dot(one: Floats, other: Floats) -> float:
     return total
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _to_point(
     flat: Floats, shares: Floats, chances: Floats, means: Floats, variances: Floats
 ) -> None:
@@ -209,7 +211,7 @@ def _to_point(
             point[first + 2 * feature + 1, c] = np.sqrt(variances[feature, c])
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _from_point(
     flat: Floats,
     bounds: Ints,
