@@ -21,6 +21,7 @@ from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.study.earlier import as_before
 from jostle.pipeline.study.request import Request
 from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
@@ -166,7 +167,9 @@ class Refresh:
                 yield self.setup.request_after(table, root).continuing(root)
         request = self.setup.request_after(table, None)
         yield request
-        yield self.setup.request_after(table, request.noting(**Chosen().model_dump()).root())
+        request = self.setup.request_after(table, request.noting(**Chosen().model_dump()).root())
+        design, sweep = as_before(request.design, request.sweep)
+        yield replace(request, design=design, sweep=sweep)
 
     def _check(self, request: Request, release: Release, previous: Release | None) -> None:
         """Refuse a file that reads well, and yet is not whole."""
