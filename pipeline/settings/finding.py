@@ -22,8 +22,12 @@ from jostle.tasks.fitting.reproducing import SAME_OPTIMUM, Reproduction, reprodu
 STARTS = 3
 MOST_PAIRWISE = 10_000
 """With more cases, methods that hold all distances are tried only if they are named."""
-MOST_COVARIANCE_WORK = 10**9
+MOST_COVARIANCE_WORK = 10**8
 """The same for full covariances, in cases x features x features."""
+MOST_CONSTRAINED = 12
+"""The same for the features of mclust's constrained covariances, which are fitted by iteration."""
+CLEARLY_CLOSER = 0.05
+"""By how much a rarer method must beat one that reproduces the labels, unless it is exact."""
 
 # The commonest come first, since the first of equals is taken.
 _USUAL: tuple[dict[str, Any], ...] = (
@@ -132,7 +136,9 @@ class _Trials:
             fit = reproduce(
                 nullcontext, recipe, inputs.values[ORIGINAL], inputs.given.labels, starts
             )
-        if fit.failure is None and (self.best is None or fit.jaccard > self.jaccard):
+        has_one = self.best is not None and self.best[1].reproduced
+        margin = CLEARLY_CLOSER if has_one and fit.jaccard < 1 else 0
+        if fit.failure is None and (self.best is None or fit.jaccard > self.jaccard + margin):
             self.best = keys, fit
 
     def closest(self, otherwise: MethodKeys) -> MethodKeys:
@@ -147,6 +153,7 @@ def _is_costly(request: Request) -> bool:
     able = request.design.recipe.traits
     cases, features = request.inputs.values[ORIGINAL].shape
     if able.covariance_matrices:
-        return bool(cases * features**2 > MOST_COVARIANCE_WORK)
+        too_wide = able.family not in ("full", "tied") and features > MOST_CONSTRAINED
+        return bool(too_wide or cases * features**2 > MOST_COVARIANCE_WORK)
     by_density = able.misled_by_repeats and not able.on_graph
     return bool(able.pairwise_bytes or by_density) and cases > MOST_PAIRWISE

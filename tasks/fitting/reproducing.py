@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ ANOTHER_SEED = 0.8
 """The lowest that this mark falls to, for a method whose own starts agree less than that."""
 SAME_OPTIMUM = 0.98
 """A fit that is started from the labels counts only if it stays this close to them."""
+MOST_STUCK = 0.2
 LOST = 0.6
 """Under this index in every fit, a cluster is not the method's."""
 
@@ -39,7 +41,8 @@ def reproduce(
     """Labels may be any optimum of the method, so the closest fit counts, and not the best."""
     whole = Sample.whole(values)
     sizes = np.unique(labels[labels >= 0], return_counts=True)[1]
-    codes = np.where(labels < 0, NOISE, np.searchsorted(np.unique(labels[labels >= 0]), labels))
+    codes = np.searchsorted(np.unique(labels[labels >= 0]), labels).astype(np.int32)
+    codes[labels < 0] = NOISE
     with guard(fit_sample) as fit:
         fits = fit(recipe, whole, [values], REFERENCE, [0])
         if starts > 1 and not (fits[0].labels and _mean(codes, fits[0].labels[0]) == 1):
@@ -50,11 +53,7 @@ def reproduce(
     models = [each for each in recipe.traits.models if each.k == len(sizes)]
     mark = REPRODUCED
     if len(models) == 1 and not recipe.traits.own_start:
-        challenger = Challenger(models[0], codes.astype(np.int32), len(sizes))
-        with guard(partial(challenge, [challenger])) as fit:
-            (warm,) = fit(recipe, whole, [values], REFERENCE, [0])
-        if warm.labels and _mean(codes, warm.labels[0]) >= SAME_OPTIMUM:
-            found.append(warm.labels[0])
+        found += _held_labels(guard, recipe, values, Challenger(models[0], codes, len(sizes)))
     elif len(found) > 1:
         among_starts = min(_mean(found[0], each) for each in found[1:])
         mark = float(np.clip(among_starts, ANOTHER_SEED, REPRODUCED))
@@ -62,6 +61,25 @@ def reproduce(
     closest = float((matches @ sizes).max() / sizes.sum())
     lost = np.flatnonzero(matches.max(axis=0) < LOST).tolist()
     return Reproduction(closest, closest >= mark, lost)
+
+
+def _held_labels(guard: Guard, recipe: Recipe, values: Values, start: Challenger) -> list[Labels]:
+    """The fit that begins at the labels, if they are an optimum and that means something.
+
+    A model with many parameters for its cases stays at any labels. So a second fit begins with some
+    cases in wrong clusters, and must take nearly all of them out again.
+    """
+    rng, k = np.random.default_rng(0), start.model.k
+    labelled = np.flatnonzero(start.labels >= 0)
+    moved = rng.permutation(labelled)[: 1 + len(labelled) // 20]
+    spoilt = start.labels.copy()
+    spoilt[moved] = (spoilt[moved] + rng.integers(1, max(2, k), len(moved))) % k
+    with guard(partial(challenge, [start, replace(start, labels=spoilt)])) as fit:
+        held, control = fit(recipe, Sample.whole(values), [values], REFERENCE, [0, 1])
+    if not (held.labels and control.labels) or _mean(start.labels, held.labels[0]) < SAME_OPTIMUM:
+        return []
+    stuck = (control.labels[0][moved] == spoilt[moved]).mean()
+    return held.labels if stuck <= MOST_STUCK else []
 
 
 def _mean(labels: Labels, fitted: Labels) -> float:

@@ -25,6 +25,8 @@ def verdict(run: Stored, full: bool) -> list[Section]:
     if not run.root.complete:
         return [design.what_ran(run), design.unfinished(run)]
     table = tables.clusters(run, ORIGINAL)
+    if method_differs(run) and not full:  # Every figure would be about another clustering.
+        return [voids(run, table), advice(run, table, full), design.what_ran(run, full)]
     sections = [
         voids(run, table),
         clusters.cluster_table(run, ORIGINAL, table, " ".join(answer(run, table))),

@@ -8,7 +8,7 @@ from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.store.root import Account, Chosen, ReferenceRecord, Root, StudyRecord
+from jostle.storage.store.root import Account, Root, StudyRecord
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.status import OK, STATUSES
 
@@ -74,16 +74,19 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         items.append(("Missing", _missing(**design.missing)))
     told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
     items.append(("Method", ", then ".join(design.steps) + told))
-    items += [("Chosen", words) for words in _chosen(design.chosen, root.reference)]
+    items += [("Chosen", words) for words in _chosen(root)]
     groups = f"; {design.groups:,} groups" if design.groups else ""
     items.append(("Design", f"{size}; {design.resampling}{groups}; seed {study.seed}"))
     return [*items, ("Refits", _refits(study, design)), ("Search", _search(root))]
 
 
-def _chosen(chosen: Chosen, reference: ReferenceRecord | None) -> Iterator[str]:
+def _chosen(root: Root) -> Iterator[str]:
     """What jostle settled from the table, and how to have it otherwise."""
-    if chosen.method and (reference is None or reference.given):
-        yield f"{method_flags(chosen.method)}, which came closest to your labels of those tried"
+    chosen = root.design.chosen
+    if chosen.method and (root.reference is None or root.reference.given):
+        found = root.reproduction is not None and root.reproduction.reproduced
+        why = "was found to reproduce" if found else "of those tried came closest to"
+        yield f"{_as_flags(chosen.method)}, which {why} your labels"
     if chosen.unscaled:
         yield "no scaling, since the features are the axes of an embedding (or --scale standard)"
     if chosen.subjects:
@@ -95,7 +98,7 @@ def _chosen(chosen: Chosen, reference: ReferenceRecord | None) -> Iterator[str]:
         yield f"the weights{column} are counts: each row stands for that many cases"
 
 
-def method_flags(keys: dict[str, Any]) -> str:
+def _as_flags(keys: dict[str, Any]) -> str:
     spelt = keys | ({"scale": "standard"} if keys.get("scale") is True else {})
     return " ".join(f"--{key.replace('name', 'method')} {value}" for key, value in spelt.items())
 

@@ -65,7 +65,7 @@ def test_k_means_labels_get_the_verdict_of_k_means(cli):
     WINE.assign(mine=np.array(["x", "y", "z"])[labels]).to_csv("t.csv", index=False)
     code, out, _ = cli(RUN)
     assert code == 0
-    assert "--method kmeans, which came closest to your labels" in said(out)
+    assert "--method kmeans, which was found to reproduce your labels" in said(out)
     assert cli(f"{RUN} --method kmeans -k 3 --out named.zarr")[0] == 0
     found, named = map(jostle.open_result, ("s.zarr", "named.zarr"))
     pd.testing.assert_frame_equal(found.summary(), named.summary())
@@ -100,6 +100,13 @@ def test_a_cluster_that_the_method_never_gives_is_not_judged_by_it():
     study = jostle.Study(cluster.DBSCAN(eps=4, min_samples=3), resamples=4)
     verdicts = jostle.run(study, values, reference=labels).summary()["verdict"]
     assert verdicts.tolist() == ["highly stable"] * 3 + ["void"]
+
+
+def test_a_model_that_would_stay_at_any_labels_does_not_reproduce_them():
+    values = np.random.default_rng(0).normal(size=(120, 20))
+    study = jostle.Study(jostle.GaussianMixture(3), resamples=2, starts=1, search="off")
+    result = jostle.run(study, values, reference=[0, 1, 2] * 40)
+    assert "does not reproduce your labels" in said(result)
 
 
 def test_missing_values_are_refused_and_not_blamed_on_the_labels(cli):

@@ -29,7 +29,7 @@ def folder(request, tmp_path, monkeypatch):
     return tmp_path
 
 
-TABLES = {1: 15, 2: 17, 3: 0, "2b": 21}
+TABLES = {1: 15, 2: 17, 3: 21, "2b": 21}
 
 
 def succeeds(line):
