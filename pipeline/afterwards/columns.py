@@ -84,8 +84,8 @@ class Form:
             table = replace(table, asked={name: name for name in self.features})
         blank = np.zeros((2, len(self.features)))
         own: Any = blank if self.positional else pd.DataFrame(blank, columns=list(self.features))
-        names = [self.id] if self.id in table.content else (self.id or "").split("/")
-        if own is not blank and all(name and name in table.content for name in names):
+        names = [self.id] if content.find(self.id or "") else (self.id or "").split("/")
+        if own is not blank and all(name and content.find(name) for name in names):
             own = own.assign(**{str(name): ["a", "b"] for name in names})
             training = as_cohort(own, id=names, features=self.features)
         else:

@@ -149,6 +149,13 @@ def test_a_new_file_may_be_saved_as_the_studys_was_or_plainly(cli, as_the_studys
     )
 
 
+def test_new_cases_keep_their_ids_under_a_header_in_other_letters(cli):
+    TABLE.to_csv("t.csv")
+    assert cli(f"{RUN} -k 3 --exclude salary")[0] == 0
+    TABLE.reset_index().rename(columns=str.upper).to_csv("new.csv", index=False)
+    assert jostle.open_result("s.zarr").assign("new.csv")["case"].tolist() == TABLE.index.tolist()
+
+
 def test_replication_leaves_out_the_first_cohorts_own_cases():
     values = np.random.default_rng(0).normal(size=(180, 3)) + 9 * np.eye(3)[[0, 1, 2] * 60]
     first = jostle.run(STUDY, values[:90])
