@@ -320,9 +320,7 @@ class _Stages:
     def renew_columns_of_settings(self) -> None:
         """Also in those that this call does not ask for, which would go on with old values."""
         request = self.request
-        for store in map(self.store.setting, self.store.entries(SETTINGS)):
-            if not store.read_file("zarr.json"):
-                continue
+        for store in map(self.store.setting, self.store.setting_keys()):
             root = store.root()
             if root.columns in (None, request.others.fingerprint) and request.has_columns(root):
                 continue

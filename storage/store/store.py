@@ -6,6 +6,7 @@ Only the client changes metadata. Workers read, and write whole chunks that they
 import io
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -86,6 +87,11 @@ class Store:
         inner.__setstate__({"_backend": self._backend, "_prefix": f"{SETTINGS}/{key}/"})
         return inner
 
+    def setting_keys(self) -> list[str]:
+        """Of every setting that it holds, whether or not its latest sweep asks for it."""
+        keys = (name for name in self.entries(SETTINGS) if re.fullmatch(r"[0-9a-f]{16}", name))
+        return sorted(key for key in keys if not self.setting(key).is_vacant())
+
     def __str__(self) -> str:
         return "the store in memory" if self.location is None else str(self.location)
 
@@ -160,20 +166,25 @@ class Store:
     def _attributes(self) -> dict[str, Any]:
         return dict(json.loads(self.read_file("zarr.json") or "")["attributes"])
 
-    def update(self, **fields: Any) -> dict[str, Any]:
+    def update(self, **fields: Any) -> None:
         """Set fields of the root. This also drops the consolidated metadata."""
-        assert fields.keys() <= Root.model_fields.keys()
-        fields["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
-        attributes = self._attributes() | {k: _as_json(value) for k, value in fields.items()}
-        for group in (SPARE, ""):
-            self.write_group(group, attributes)
-        return attributes
+        self._write_root(fields)
 
     def finish(self, **fields: Any) -> None:
-        """Mark the run complete, and consolidate it so that plain xarray opens it quietly."""
+        """Mark the run complete, and consolidate it so that plain xarray opens it quietly.
+
+        Both are one write, since `verify` knows a complete run's variables from that metadata.
+        """
         nodes = dict(self._nodes(""))
-        attributes = self.update(complete=True, bundle=self._bundle(nodes), **fields)
-        self.write_group("", attributes, consolidated_metadata=_INLINE | {"metadata": nodes})
+        fields |= {"complete": True, "bundle": self._bundle(nodes)}
+        self._write_root(fields, consolidated_metadata=_INLINE | {"metadata": nodes})
+
+    def _write_root(self, fields: dict[str, Any], **more: Any) -> None:
+        assert fields.keys() <= Root.model_fields.keys()
+        attributes = self._attributes() | {k: _as_json(value) for k, value in fields.items()}
+        attributes["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
+        self.write_group(SPARE, attributes)
+        self.write_group("", attributes, **more)
 
     def _nodes(self, group: str) -> Iterator[tuple[str, Any]]:
         """The metadata of all that lies under a group."""

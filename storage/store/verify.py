@@ -68,12 +68,14 @@ class Inspection:
         record, failed = self.root.sweep, list[Any]()
         with suppress(InputError):
             failed = list(self.store.peek("sweep", "message", strict=True)[:, 0])
-        for key, message in zip(record.stores if record else (), failed, strict=False):
-            if key and not message:
-                try:
-                    yield key, Inspection(self.store.setting(key))
-                except InputError:
-                    yield key, None
+        recorded = zip(record.stores if record else (), failed, strict=False)
+        due = {key for key, message in recorded if key and not message}
+        # While a sweep grows the root does not list its settings, and the next run reads them.
+        for key in sorted(due | set(self.store.setting_keys())):
+            try:
+                yield key, Inspection(self.store.setting(key))
+            except InputError:
+                yield key, None
 
     def every_fault(self) -> dict[str, str]:
         """What is wrong with each object, here and in the sweep's other stores."""

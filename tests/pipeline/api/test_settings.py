@@ -253,3 +253,17 @@ def test_bic_is_not_compared_between_methods_and_a_tiny_cluster_is_named():
     assert table.bic["small, k = 2"] < table.bic["gmm, k = 3"] < table.bic["gmm, k = 2"]
     assert "BIC prefers" not in said(result)
     assert said(jostle.run(study(jostle.Hierarchical(2)), data, sweep=sweep)).count(" tiny ") == 2
+
+
+def test_verify_finds_damage_that_stopped_a_sweep_from_growing(cli):
+    def run(resamples):
+        asked = jostle.Study(jostle.Hierarchical(2), resamples=resamples)
+        return jostle.run(asked, DATA, sweep={"k": [2, 3]}, store="run.zarr")
+
+    (run(4).at(k=3)._store.location / "sets/original/labels/c/0/0/0").unlink()
+    with pytest.raises(jostle.InputError, match="verify --repair"):
+        run(9)
+    assert "Damaged: 1 fault" in cli("verify run.zarr --repair")[1]
+    assert_same_run(
+        run(9).at(k=3), jostle.run(jostle.Study(jostle.Hierarchical(3), resamples=9), DATA)
+    )

@@ -16,6 +16,7 @@ from jostle.pipeline.execution import attempts
 from jostle.pipeline.stages import refits
 from jostle.pipeline.stages.identity import REPLAYED
 from jostle.pipeline.study import plan
+from jostle.storage.store import Store
 
 FRAME = iris_frame()
 
@@ -243,3 +244,20 @@ def test_a_result_in_memory_can_be_pickled_and_asked_for_its_sets():
     result = jostle.from_labels([[[0, 1, 1]]], [0, 1, 1])
     assert_same_run(pickle.loads(pickle.dumps(result)), result)
     assert ("original" in result, "holdout" in result) == (True, False)
+
+
+def test_a_run_is_not_complete_before_it_is_consolidated(store, monkeypatch):
+    write = Store.write_group
+
+    def stop_at_the_last_write(self, group, attributes, **more):
+        if more:
+            raise KeyboardInterrupt
+        write(self, group, attributes)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "write_group", stop_at_the_last_write)
+        with pytest.raises(KeyboardInterrupt):
+            jostle.run(study(jostle.KMeans(2)), FRAME, store=store)
+    assert not jostle.open_result(store).complete
+    jostle.run(study(jostle.KMeans(2)), FRAME, store=store)
+    assert "sets" in xr.open_datatree(store, engine="zarr", consolidated=True)
