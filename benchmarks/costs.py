@@ -18,8 +18,9 @@ from sklearn.preprocessing import StandardScaler
 import jostle
 from benchmarks import data
 from jostle.pipeline.execution import graph
+from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
+from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.reductions import MERGED_AT_ONCE
 from jostle.pipeline.study.plan import lanes
 from jostle.storage.store import Store

@@ -16,7 +16,7 @@ spec:
           securityContext: {fsGroup: 1000}
           containers:
             - name: refresh
-              image: jostle:0.1.0
+              image: jostle:0.2.0
               args: [jostle, refresh, /study/study.toml]
               envFrom:
                 - secretRef: {name: jostle-store, optional: true}

@@ -13,7 +13,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: client
-          image: &image jostle:0.1.0
+          image: &image jostle:0.2.0
           args:
             - jostle
             - run

@@ -6,7 +6,6 @@ The names here are the whole public interface. Every submodule but `plot` is pri
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jostle import _moved  # noqa: F401
 from jostle.errors import FitError, InputError, JostleWarning
 
 if TYPE_CHECKING:

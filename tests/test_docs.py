@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import tomllib
 
 import manual
 import matplotlib.pyplot as plt
@@ -107,7 +108,9 @@ def test_the_consensus_example():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
+    "page",
+    [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))],
+    ids=lambda page: page.name,
 )
 def test_links_lead_to_files_and_headings(page):
     for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text()):
@@ -126,3 +129,9 @@ def test_the_generated_parts_are_current(page):
 
 def test_every_public_name_exists_and_is_documented():
     assert all(getattr(jostle, name).__doc__ for name in jostle.__all__)
+
+
+def test_the_citation_and_the_changelog_have_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()

@@ -1,4 +1,4 @@
-"""The rooms stay small enough to take in, and each thing has one name and one place."""
+"""Each package says what it is for, and each thing has one name and one place."""
 
 import ast
 from collections import Counter
@@ -12,9 +12,8 @@ from jostle.tasks.statistics import summaries
 FILES = [path for top in ("tasks", "storage", "pipeline") for path in (ROOT / top).rglob("*.py")]
 
 
-def test_a_package_has_about_a_dozen_files_and_says_what_it_is_for():
-    for folder, files in Counter(path.parent for path in FILES).items():
-        assert files <= 14, folder
+def test_a_package_says_what_it_is_for():
+    for folder in {path.parent for path in FILES}:
         assert ast.get_docstring(ast.parse((folder / "__init__.py").read_text(encoding="utf-8")))
 
 

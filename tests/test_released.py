@@ -119,18 +119,17 @@ def test_a_history_does_not_tell_again_of_a_release_that_it_refused(stored):
     assert (code, "Every cluster is kept." in out) == (0, True)
 
 
-def test_pickles_load_and_work(unpacked):
-    held, frame = pickle.loads((unpacked / "objects.pickle").read_bytes()), iris_frame()
+def test_all_that_users_hold_can_be_pickled():
+    held, frame = pickle.loads(pickle.dumps(released.picklable())), iris_frame()
     values = frame.iloc[:, :4].to_numpy()
     for study in held["studies"]:
         assert jostle.run(study, frame).summary()["size"].sum() == 150
     for model in held["models"]:
         assert type(model) is getattr(jostle, type(model).__name__)
         assert len(set(model.predict(values[:50]))) == 1
-    for model in held.get("labelled", []):
+    for model in held["labelled"]:
         assert len(model.labels_) == 150
-    if "replication" in held:
-        assert "the 75 other cases" in str(held["replication"])
+    assert "the 75 other cases" in str(held["replication"])
     first, second = held["results"]
     assert "150 cases" in str(first)
     assert_same_run(pickle.loads(pickle.dumps(first)), first)

@@ -24,8 +24,6 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import Values, is_dense
 from jostle.tasks.fitting.preprocessing import as_frame
 
-_NO_RECORD = TableRecord()
-
 
 @dataclass(frozen=True)
 class Form:
@@ -37,7 +35,7 @@ class Form:
     ordinal: tuple[str, ...]
     distances: bool
     sparse: bool
-    table: TableRecord = _NO_RECORD
+    table: TableRecord
 
     @classmethod
     def of(cls, run: Stored) -> "Form":

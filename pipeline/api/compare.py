@@ -3,14 +3,11 @@
 import os
 import warnings
 
-from jostle._moved import forward
 from jostle.errors import JostleWarning
 from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.present.verdict.changes import changes
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.comparison import Changes
-
-__getattr__ = forward("pipeline.results.comparison")
 
 
 class Comparison(Changes):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from jostle.errors import InputError
 from jostle.pipeline.api.result import Result
+from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.stages.reductions import reduce_cube
 from jostle.pipeline.stages.reference import save_labels
 from jostle.pipeline.study.columns import Cases, given_reference

@@ -11,8 +11,8 @@ from sklearn.datasets import load_wine
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.execution.schedulers import open_scheduler
 from jostle.pipeline.present.verdict.design import planned
 from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.results.stored import Stored

@@ -1,4 +1,4 @@
-"""Where a graph runs: this process's threads, local processes, or a Dask scheduler."""
+"""Run a graph on this process's threads. `remote` and `slurm` extend that to Dask's workers."""
 
 import sys
 import warnings
@@ -11,17 +11,14 @@ from typing import Any
 import dask
 import dask.local
 import dask.threaded
-from dask.system import CPU_COUNT
 from sklearn.exceptions import ConvergenceWarning
 
-from jostle.errors import whole_number
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.helping import Helpers
 from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
 from jostle.pipeline.study.plan import Room
-from jostle.pipeline.study.study import SlurmJobs
 from jostle.storage.store import Store
 
 MOST_WARNINGS = 10
@@ -107,34 +104,3 @@ def _each_warning_once(heard: set[str]) -> Iterator[None]:
         yield
     for message in new:
         warnings.warn(message, stacklevel=1)
-
-
-@contextmanager
-def open_scheduler(
-    choice: Any, workers: int | None, progress: Progress, dry: bool = False
-) -> Iterator[Scheduler]:
-    """Start what `choice` names, and afterwards stop what was started here.
-
-    One that is `dry` is only asked about its workers.
-    """
-    count = CPU_COUNT if workers is None else whole_number("workers", workers, 1, 4096)
-    if isinstance(choice, str) and choice in ("auto", "threads", "sync"):
-        yield Scheduler(1 if choice == "sync" else count, progress, choice != "sync")
-        return
-    if choice == "processes" and dry:
-        yield _Unstarted(count, progress)
-        return
-    from jostle.pipeline.execution import remote, slurm  # Slow to import.
-
-    if isinstance(choice, SlurmJobs):
-        with slurm.on_slurm(choice, progress, dry) as opened:
-            yield opened
-        return
-    with remote.client_for(choice, count) as client:
-        kind = remote.LocalProcesses if choice == "processes" else remote.Distributed
-        yield kind(client, workers or 1, progress)
-
-
-class _Unstarted(Scheduler):
-    def room(self) -> Room:
-        return room_here(self.workers, 1)

@@ -113,10 +113,6 @@ class Stored:
         store.read_ahead(self.root)
         self._sets: dict[str, EvaluationSet] = {}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A view that an earlier release pickled has its root in another form."""
-        self.__dict__ = state | {"root": state["store"].root()}
-
     @property
     def whole(self) -> "Stored":
         """The run with nothing withheld, for decisions that must not depend on the reader."""

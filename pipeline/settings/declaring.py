@@ -27,7 +27,6 @@ class About:
     repeats: bool = False
     off: str | None = None  # The help of a second flag, --no-KEY, which gives the value false.
     example: str = "..."  # In TOML, for an option without a default.
-    first_release: bool = True  # A later option must not change the fingerprint of an old file.
 
 
 def cells(text: str) -> list[str]:

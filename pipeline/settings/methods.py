@@ -47,14 +47,13 @@ class MethodKeys(Keys, title="The method"):
     )] = None
     metric: Annotated[str | None, About(
         "gower, euclidean, pearson, spearman or one of SciPy's. Default: gower for pam or "
-        "categories, else euclidean.", "NAME", first_release=False,
+        "categories, else euclidean.", "NAME",
     )] = None
     linkage: Annotated[str | None, About(
         "average (default), complete, single, ward, weighted, centroid or median.", "NAME",
-        first_release=False,
     )] = None
     resolution: Annotated[float | None, About(
-        "Leiden's; a higher one gives more clusters. Default: 1.", "X", first_release=False,
+        "Leiden's; a higher one gives more clusters. Default: 1.", "X",
     )] = None
     scale: Annotated[Literal["standard", "none"] | bool | None, About(
         "Default: standard, unless the features are an embedding or the metric needs them raw.",

@@ -1,7 +1,7 @@
 """`Settings`: every option. Flags, study-file keys, `init` and the manual all come from here."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import Field
@@ -39,9 +39,6 @@ def _orders(texts: list[str]) -> dict[str, list[str]]:
     return {name: cells(levels) for names, _, levels in parts for name in cells(names)}
 
 
-_later = partial(About, first_release=False)
-
-
 # fmt: off
 class DataKeys(Keys, title="The table"):
     path: str
@@ -59,40 +56,40 @@ class DataKeys(Keys, title="The table"):
     missing: Annotated[Literal["drop", "impute"] | None, About(
         "Drop cases that lack a feature, or fill the gaps in each sample.", example='"drop"',
     )] = None
-    weights: Annotated[Text, _later("Survey weights, which weight each fit.", "COL")] = None
-    counts: Annotated[Text, _later("How many cases each row stands for.", "COL")] = None
+    weights: Annotated[Text, About("Survey weights, which weight each fit.", "COL")] = None
+    counts: Annotated[Text, About("How many cases each row stands for.", "COL")] = None
     sheet: Annotated[Text, About("A workbook's sheet, or one of a file's tables.", "NAME")] = None
     matrix: Annotated[Text, About("AnnData's features: X, or an obsm entry.", "NAME")] = None
     delimiter: Annotated[Text, About("The character between cells, or tab.", "CHAR")] = None
     decimal: Annotated[Literal[".", ","] | None, About("The decimal mark.", example='","')] = None
     encoding: Annotated[Text, About("The text encoding.", "NAME")] = None
     header_row: Annotated[int | None, About("The line with the names, from 1.", "LINE")] = None
-    header: Annotated[bool, _later("Take the column names from the file.")] = True
-    skip_rows: Annotated[list[int], _later(
+    header: Annotated[bool, About("Take the column names from the file.")] = True
+    skip_rows: Annotated[list[int], About(
         "Lines to leave out, such as units, from 1.", "A,B-C", parse=values, example="[2]",
     )] = []
-    comment: Annotated[Text, _later("Leave out the lines that begin with this.", "MARK")] = None
-    missing_values: Annotated[list[str | int | float], _later(
+    comment: Annotated[Text, About("Leave out the lines that begin with this.", "MARK")] = None
+    missing_values: Annotated[list[str | int | float], About(
         "Codes for a missing value: -999, or COL=9 for one column.", "A,B",
         parse=cells, example="[-999]",
     )] = []
-    transpose: Annotated[bool, _later("The cases are in columns.")] = False
-    exclude: Annotated[list[str], _later(
+    transpose: Annotated[bool, About("The cases are in columns.")] = False
+    exclude: Annotated[list[str], About(
         "Columns to leave out. * stands for any text.", "A,B", parse=cells, example='["a"]',
     )] = []
-    keep: Annotated[list[str], _later(
+    keep: Annotated[list[str], About(
         "Columns to store and show beside the clusters, though they are no features.", "A,B",
         parse=cells, example='["a"]',
     )] = []
-    categorical: Annotated[list[str], _later(
+    categorical: Annotated[list[str], About(
         "Features whose values have no order, whether text or codes.", "A,B",
         parse=cells, example='["a"]',
     )] = []
-    ordinal: Annotated[dict[str, list[str | int | float]], _later(
+    ordinal: Annotated[dict[str, list[str | int | float]], About(
         "A feature with its levels from low to high; numbers need none.", "COL=A,B",
         parse=_orders, repeats=True, example='{ a = ["low", "high"] }',
     )] = {}
-    distances: Annotated[bool, _later("The table is a square matrix of distances.")] = False
+    distances: Annotated[bool, About("The table is a square matrix of distances.")] = False
 
 
 class Step(Keys):
@@ -113,9 +110,8 @@ class DesignKeys(Keys, title="The design"):
     reselect: Annotated[bool, About("Repeat the selection in every sample.")] = Study.reselect
     search: Annotated[Search, About(
         "Look for optima that the starts miss, and adopt the best or only report it.",
-        first_release=False,
     )] = Study.search
-    fit_arguments: Annotated[dict[str, Any] | None, _later(
+    fit_arguments: Annotated[dict[str, Any] | None, About(
         "An argument for the last step's fit: a value, or a column such as sample_weight=COL.",
         "NAME=VALUE", flag="--fit", parse=by_name(literal), repeats=True, example="{ a = 1 }",
     )] = None
@@ -143,7 +139,7 @@ class QuestionKeys(Keys, title="More questions"):
     )] = 0
     null_model: Annotated[NullModel | None, About(
         "Whether those keep each feature's skew and tails. Default: unimodal, or as the store has.",
-        example='"unimodal"', first_release=False,
+        example='"unimodal"',
     )] = None
 
 
@@ -156,13 +152,13 @@ class RunKeys(Keys, title="Running it"):
 
 
 class SlurmKeys(Keys, title="With the scheduler slurm"):
-    interface: Annotated[Text, _later("The private network, such as ib0.", "NAME")] = None
-    jobs: Annotated[int, Field(ge=1), _later("Jobs to keep in the queue.", "N")] = SlurmJobs.jobs
-    cores: Annotated[int, Field(ge=1), _later("Workers in each job.", "N")] = SlurmJobs.cores
-    memory: Annotated[str, _later("Each job's memory.", "SIZE")] = SlurmJobs.memory
-    walltime: Annotated[str, _later("Each job's time limit.", "TIME")] = SlurmJobs.walltime
-    queue: Annotated[Text, _later("The partition.", "NAME")] = None
-    account: Annotated[Text, _later("The account to charge.", "NAME")] = None
+    interface: Annotated[Text, About("The private network, such as ib0.", "NAME")] = None
+    jobs: Annotated[int, Field(ge=1), About("Jobs to keep in the queue.", "N")] = SlurmJobs.jobs
+    cores: Annotated[int, Field(ge=1), About("Workers in each job.", "N")] = SlurmJobs.cores
+    memory: Annotated[str, About("Each job's memory.", "SIZE")] = SlurmJobs.memory
+    walltime: Annotated[str, About("Each job's time limit.", "TIME")] = SlurmJobs.walltime
+    queue: Annotated[Text, About("The partition.", "NAME")] = None
+    account: Annotated[Text, About("The account to charge.", "NAME")] = None
 
 
 class OutputKeys(Keys, title="What is written"):
@@ -177,7 +173,7 @@ class OutputKeys(Keys, title="What is written"):
 class ThresholdKeys(Keys, title="Thresholds of jostle refresh"):
     beyond_wobble: Annotated[bool | None, About(
         "Alarm only if a cluster changes more than in its own refits. Default: unless max_drop is "
-        "set.", flag="--beyond-wobble", example="true", first_release=False,
+        "set.", flag="--beyond-wobble", example="true",
     )] = None
     max_drop: Annotated[Share, About(
         "If set, alarm whenever a cluster is not kept, or its recurrence falls by more.",

@@ -45,7 +45,7 @@ class ResamplingKeys(Keys, title="The samples"):
         "The share of cases in a subsample. It also serves as quantile or share.", "X",
     )] = None
     feature_fraction: Annotated[float | None, About(
-        "The share of the features that each sample draws.", "X", first_release=False,
+        "The share of the features that each sample draws.", "X",
     )] = None
     scale_counts: Annotated[bool | None, About(
         "Scale parameters that count cases to the subsample.",

@@ -12,6 +12,7 @@ from jostle.pipeline.api.preparing import prepare, recorded_root
 from jostle.pipeline.settings import finding, user_code
 from jostle.pipeline.settings.declaring import literal
 from jostle.pipeline.settings.faults import check_settings
+from jostle.pipeline.settings.fingerprints import fingerprint_of
 from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.pipelines import Pipelines
@@ -21,7 +22,7 @@ from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.request import Request
 from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
-from jostle.storage.store import Root, Store, fingerprint
+from jostle.storage.store import Root, Store
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.options import OPTIONS
 from jostle.storage.tables.reading import as_cohort, read_added
@@ -78,19 +79,7 @@ class Setup:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Histories hold it, so a file keeps the one that the first release gave it."""
-        tables = self.settings.model_dump()
-        for option in options().values():
-            if (
-                option.table
-                and option.key not in getattr(self.settings, option.table).model_fields_set
-            ):
-                if option.table == "method" or not option.about.first_release:
-                    del tables[option.table][option.key]
-                elif option.table == "design":
-                    tables["design"][option.key] = None
-        del tables["run"], tables["slurm"]
-        return fingerprint({k: v for k, v in tables.items() if v or k != "method"})
+        return fingerprint_of(self.settings)
 
     @cached_property
     def study(self) -> Study:

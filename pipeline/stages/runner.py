@@ -17,8 +17,9 @@ from jostle.pipeline.execution.helping import worth_children
 from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.memory import room_here
+from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.execution.schedulers import Scheduler, open_scheduler
+from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.execution.warming import warmed
 from jostle.pipeline.stages.identity import check_store
 from jostle.pipeline.stages.reductions import reduce_cube

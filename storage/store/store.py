@@ -66,7 +66,7 @@ class Store:
         elif location is not None:
             raise InputError(f"A store is given as a folder or a URL, not {location!r}.")
         self.given = str(location)
-        self.__setstate__({"_backend": open_backend(self.location)})
+        self.__setstate__({"_backend": open_backend(self.location), "_prefix": ""})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the location travels. Each worker brings its own credentials."""
@@ -75,7 +75,7 @@ class Store:
         return Store, (self.location,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._backend, self._prefix = state["_backend"], state.get("_prefix", "")
+        self._backend, self._prefix = state["_backend"], state["_prefix"]
         self._objects = objects_of(self._backend, str(self), self._prefix)
         self.refresh()
 

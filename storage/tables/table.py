@@ -28,13 +28,6 @@ class Table:
     def __init__(self, cohort: Cohort) -> None:
         self._cohort = cohort
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The first release pickled the cohort's fields."""
-        fields = ("_content", "_ids", "_asked", "_roles", "_kept")
-        self._cohort = (
-            state["_cohort"] if "_cohort" in state else Cohort(*map(state.__getitem__, fields))
-        )
-
     def __len__(self) -> int:
         return len(self._cohort)
 

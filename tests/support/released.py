@@ -5,7 +5,6 @@
 
 import inspect
 import json
-import pickle
 import shlex
 import sys
 import tempfile
@@ -247,7 +246,6 @@ def picklable():
 def record(number):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         make_runs()
-        Path("objects.pickle").write_bytes(pickle.dumps(picklable()))
         facts = offered()
         with zipfile.ZipFile(
             ROOT / f"tests/stores/runs-{number}.zip", "x", zipfile.ZIP_DEFLATED

@@ -4,12 +4,11 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT, assert_same_run, iris_frame
+from helpers import assert_same_run, iris_frame
 from services import FETCHED, Services, ended, free_port, tls_settings, wait_for
 
 import jostle
@@ -132,9 +131,8 @@ def test_a_study_outlives_two_wall_times_and_ends_as_on_threads(slurm, login, tm
     assert_same_run(*(jostle.open_result(tmp_path / f"{n}.zarr") for n in ("slurm", "threads")))
 
 
-def test_the_script_in_deploy_runs_under_tls(slurm, login, tmp_path):
-    command = sys.executable, ROOT / "deploy/slurm.py", *JOBS, "--", *STUDY, "--out=run"
-    ended(login.program(*command, **tls_settings(tmp_path)))
+def test_it_runs_under_tls(slurm, login, tmp_path):
+    ended(login.run(**tls_settings(tmp_path)))
     assert "tls://127.0.0.1" in next(tmp_path.glob("slurm-*.out")).read_text()
     expected = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=4), iris_frame())
     assert_same_run(jostle.open_result(tmp_path / "run"), expected)
