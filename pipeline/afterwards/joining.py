@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, set_group
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.content import choose
+from jostle.storage.tables.conventions import conformed
+from jostle.storage.tables.ids import Ids
 from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import count, some
 from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
@@ -97,7 +100,15 @@ def read_beside(run: Stored, data: Any, **options: Any) -> Cohort:
     if run.root.study is not None:
         with suppress(InputError):
             return Form.of(run).align(data, new_levels=True, **options)
-    return as_cohort(data, **options)
+    table = as_cohort(data, **options)
+    id = table.content.find(run.root.design.id or "")
+    if id and not table.naming.asked and table.id_column is None:
+        table = replace(table, naming=Ids.of(table.content, [id], asked=True))
+    # The run's codes for a missing value hold for the columns that its own table had too.
+    codes = run.root.table.reading.get("missing_values", [])
+    shared = [name for name in run.root.design.left_out if name in table.content]
+    by_column = [f"{name}={code}" for code in codes if "=" not in code[1:] for name in shared]
+    return conformed(table, [*by_column, *(code for code in codes if "=" in code[1:])], {})
 
 
 def columns_of(run: Stored, table: Cohort, names: list[str] | None) -> dict[str, Any]:

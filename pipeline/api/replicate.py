@@ -128,12 +128,16 @@ def replicate(
     )
     # With every feature under the study's name, and as a frame if its steps were given one.
     table = replace(table, typed=fits.recipe.columns is not None and not table.content.positional)
-    counted = chosen.weights == "counts" and table.content.find(chosen.weight_column or "")
+    if chosen.weight_column and not table.content.find(chosen.weight_column):
+        raise InputError(
+            f"The first run took the weight of each row from {chosen.weight_column!r}, which "
+            f"{table.source} lacks; add that column, with 1 if each row is one case."
+        )
     request = prepare(
         study,
         table,
         missing="impute" if imputes else None,
-        counts=counted or None,
+        counts=chosen.weight_column if chosen.weights == "counts" else None,
         posteriors=False,
         recorded=first.root,
     )

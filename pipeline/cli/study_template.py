@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,14 @@ from jostle.pipeline.settings.options import Option, options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.pipeline.study.defaults.scaling import is_embedding
+from jostle.pipeline.study.defaults.subjects import with_subjects
 from jostle.pipeline.study.inputs import usable_cases
+from jostle.pipeline.study.others import with_kept
 from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.matrix import is_sparse
+from jostle.tasks.sampling.resampling import Bootstrap
 
 _HEAD = """\
 # A jostle study. Paths are relative to this file. It names code to run, so treat it as code.
@@ -34,6 +38,10 @@ _HEAD = """\
 # Left out: {left_out}
 path = {path}  # For jostle refresh this may be a pattern, such as "releases/dr*.csv".
 """
+_FOUND = """\
+# With neither steps nor a name below, jostle finds the method that reproduces data.reference.
+[method]
+# name = "kmeans\""""
 _SCALED = 'class = "sklearn.preprocessing.StandardScaler"'
 _REDUCED = """\
 class = "sklearn.decomposition.TruncatedSVD"  # takes the sparse matrix as it is
@@ -53,6 +61,7 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
     table, missing = Setup(flags | {"data.path": data}).read_data(), flags.get("data.missing")
     if table.id_column is None and (guess := _likely_id(table)):
         table = Setup(flags | {"data.path": data, "data.id": guess}).read_data()
+    table = _with_roles(table, flags)
     if missing is None and not table.levels:
         table.refuse_missing()
     if len(usable_cases(table, missing, fewest=2)) < (k or 2):
@@ -69,10 +78,13 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
     )
     if not (own_steps or is_embedding(table)):
         steps.insert(0, reduced if whole and is_sparse(table.numbers) else _SCALED)
+    method = "\n\n".join(f"[[steps]]\n{step}" for step in steps)
+    if "data.reference" in flags and not is_sparse(table.numbers):
+        method = _FOUND + ("" if k is None else f"\nk = {k}")
     head = _HEAD.format(
         path=_toml(data if is_url(data) else relative),
         left_out=printable(left_out(table.left_out)) or "nothing",
-        steps="\n\n".join(f"[[steps]]\n{step}" for step in steps),
+        steps=method,
     )
     chosen = flags | {
         "data.id": ids[0] if len(ids) == 1 else ids,
@@ -87,6 +99,17 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
     named = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
     advice = f"Check its {len(table.features):,} features; {named}. Then: jostle run {target}"
     print_sections([Section(f"Wrote {target}", [*mistakes(table), advice])])
+
+
+def _with_roles(table: Cohort, flags: dict[str, Any]) -> Cohort:
+    """The file lists the features by name, which would overrule every role that a run gives."""
+    keys = ("reference", "weights", "counts")
+    roles = {flags[f"data.{key}"]: key for key in keys if f"data.{key}" in flags}
+    table = with_kept(table.reserve(roles), flags.get("data.keep"))
+    with suppress(InputError):  # The run will ask.
+        if subjects := with_subjects(Bootstrap(), table, None).column:
+            return table.reserve({subjects: "groups"})
+    return table
 
 
 def _lines(chosen: dict[str, Any]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,14 @@ from jostle.errors import InputError, raise_if_accident
 from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.options import Settings
-from jostle.pipeline.study.columns import Cases, Given, given_reference
+from jostle.pipeline.study.columns import Cases, given_reference
 from jostle.pipeline.study.methods import METHODS
 from jostle.pipeline.study.request import Request
 from jostle.storage.store import ORIGINAL, Root
 from jostle.storage.tables.cohort import Cohort
+from jostle.tasks.arrays import Labels, is_dense
 from jostle.tasks.fitting.reproducing import SAME_OPTIMUM, Reproduction, reproduce
+from jostle.tasks.ties import discrete_features
 
 STARTS = 3
 MOST_PAIRWISE = 10_000
@@ -26,6 +28,8 @@ MOST_COVARIANCE_WORK = 10**8
 """The same for full covariances, in cases x features x features."""
 MOST_CONSTRAINED = 12
 """The same for the features of mclust's constrained covariances, which are fitted by iteration."""
+FEW_CASES = 2_000
+"""With so few, labels can be an optimum of one method by chance, and another's own result."""
 CLEARLY_CLOSER = 0.05
 """By how much a rarer method must beat one that reproduces the labels, unless it is exact."""
 
@@ -40,6 +44,9 @@ _USUAL: tuple[dict[str, Any], ...] = (
     *({"name": "hierarchical", "linkage": each} for each in ("complete", "average")),
     {"name": "lca"},
     {"name": "hdbscan"},
+)
+_FOR_NOISE = tuple(
+    {"name": "hdbscan", "set": {"min_cluster_size": each}} for each in (10, 15, 20, 30, 50, 100)
 )
 # Each of these is tried only while no method has come very close.
 _RARER: tuple[dict[str, Any], ...] = (
@@ -63,29 +70,32 @@ def method_for_labels(
 ) -> tuple[MethodKeys, dict[str, Any]]:
     """The method's keys, and those of them that were found by trying."""
     given = settings.method
-    k = _clusters(given_reference(Cases(table.ids, table), settings.data.reference))
+    labels = given_reference(Cases(table.ids, table), settings.data.reference).labels
+    k = max(1, len(np.unique(labels[labels >= 0])))
     if "name" in given.model_fields_set or given.umap is not None:
         return _with(given, {}, k, rivals), {}
     if recorded is not None and (found := recorded.design.chosen.method):
         return _with(given, found, k, rivals), found
     tried = _Trials(request_for, settings.questions.sweep, rivals)
-    for keys in candidates(given, rivals, k):
+    for keys in candidates(given, rivals, k, _likeliest(table, labels)):
         is_rare = any(each.items() <= keys.model_dump().items() for each in _RARER)
-        if tried.jaccard >= (SAME_OPTIMUM if is_rare else 1):
+        if tried.is_settled(len(table)) or (is_rare and tried.jaccard >= SAME_OPTIMUM):
             break
         tried.add(keys)
     keys = tried.closest(_with(given, {}, k, rivals))
     return keys, keys.model_dump(exclude_unset=True, exclude={"k", *given.model_fields_set})
 
 
-def candidates(given: MethodKeys, rivals: list[str], k: int) -> Iterator[MethodKeys]:
+def candidates(
+    given: MethodKeys, rivals: list[str], k: int, first: tuple[dict[str, Any], ...] = ()
+) -> Iterator[MethodKeys]:
     """The methods that agree with what the user gave, each as it is scaled by default and not."""
     if "name" in given.model_fields_set or given.umap is not None:
         yield _with(given, {}, k, rivals)
         return
     special = {key for each in METHODS.values() for key in each.takes}
     needed = set() if rivals else given.model_fields_set & special
-    for keys in (*_USUAL, *_RARER):
+    for keys in (*first, *_USUAL, *_RARER):
         name = keys["name"]
         if needed <= set(METHODS[name].takes) and name in (rivals or METHODS):
             yield _with(given, keys, k, rivals)
@@ -100,8 +110,14 @@ def _with(given: MethodKeys, keys: dict[str, Any], k: int, rivals: list[str]) ->
     return MethodKeys(**merged)
 
 
-def _clusters(given: Given) -> int:
-    return max(1, len(np.unique(given.labels[given.labels >= 0])))
+def _likeliest(table: Cohort, labels: Labels) -> tuple[dict[str, Any], ...]:
+    """The methods to try first, since several may give the same labels."""
+    if (labels < 0).any():
+        return ({"name": "hdbscan"}, *_FOR_NOISE)
+    with suppress(InputError):  # What is wrong with the features is told later.
+        if is_dense(table.numbers) and discrete_features(table.numbers).all():
+            return ({"name": "lca"},)
+    return ()
 
 
 class _Trials:
@@ -118,6 +134,10 @@ class _Trials:
     @property
     def jaccard(self) -> float:
         return self.best[1].jaccard if self.best else 0.0
+
+    def is_settled(self, cases: int) -> bool:
+        unaided = self.best is not None and self.best[1].unaided
+        return unaided or (self.jaccard == 1 and cases > FEW_CASES)
 
     def add(self, keys: MethodKeys) -> None:
         with warnings.catch_warnings(action="ignore"), one_thread():
@@ -138,7 +158,8 @@ class _Trials:
             )
         has_one = self.best is not None and self.best[1].reproduced
         margin = CLEARLY_CLOSER if has_one and fit.jaccard < 1 else 0
-        if fit.failure is None and (self.best is None or fit.jaccard > self.jaccard + margin):
+        is_closer = self.best is None or fit.unaided or fit.jaccard > self.jaccard + margin
+        if fit.failure is None and is_closer:
             self.best = keys, fit
 
     def closest(self, otherwise: MethodKeys) -> MethodKeys:

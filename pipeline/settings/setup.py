@@ -84,10 +84,16 @@ class Setup:
     @cached_property
     def study(self) -> Study:
         """As far as it is known before the table is read, and so without a default scaler."""
-        keys = self._method
-        if self._goes_by_labels:
-            keys = next(finding.candidates(self.settings.method, self._rivals, 2), keys)
-        return self._study(keys, self._kind._replace(embedding=True), None)
+        kind = self._kind._replace(embedding=True)
+        if not self._goes_by_labels:
+            return self._study(self._method, kind, None)
+        errors = []
+        for keys in (*finding.candidates(self.settings.method, self._rivals, 2), self._method):
+            try:
+                return self._study(keys, kind, None)
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
 
     @property
     def _kind(self) -> TableKind:

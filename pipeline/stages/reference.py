@@ -152,7 +152,7 @@ def check_reproduction(
     starts = design.reference_starts
     graph.add(reproduce_reference, *shared, starts, work=starts, fits=True, then=made.append)
     scheduler.run(graph, "Reference")
-    jaccard, reproduced, lost, failure = made[0]
+    jaccard, reproduced, lost, _, failure = made[0]
     if failure is not None:
         raise fit_failure("The fit on all cases failed with", failure.message, failure.refused)
     return ReproductionRecord(jaccard=jaccard, reproduced=reproduced, lost=lost)

@@ -32,6 +32,7 @@ class Reproduction(NamedTuple):
     jaccard: float
     reproduced: bool
     lost: list[int]
+    unaided: bool = False  # One of its own starts gives the labels exactly.
     failure: Fit | None = None  # The first start, if no start gave labels.
 
 
@@ -49,10 +50,13 @@ def reproduce(
             fits += fit(recipe, whole, [values], REFERENCE, range(1, starts))
     found = [each.labels[0] for each in fits if each.labels]
     if not found or not len(sizes):
-        return Reproduction(0.0, not len(sizes), [], None if found else fits[0])
+        return Reproduction(0.0, not len(sizes), [], failure=None if found else fits[0])
     models = [each for each in recipe.traits.models if each.k == len(sizes)]
+    unaided = any(_mean(codes, each) == 1 for each in found)
     mark = REPRODUCED
-    if len(models) == 1 and not recipe.traits.own_start:
+    if recipe.traits.sizes and len(sizes) not in recipe.traits.sizes:
+        mark = SAME_OPTIMUM  # With another K, its refits would split or join some cluster.
+    elif len(models) == 1 and not recipe.traits.own_start:
         found += _held_labels(guard, recipe, values, Challenger(models[0], codes, len(sizes)))
     elif len(found) > 1:
         among_starts = min(_mean(found[0], each) for each in found[1:])
@@ -60,7 +64,7 @@ def reproduce(
     matches = np.array([_best_matches(codes, each) for each in found])
     closest = float((matches @ sizes).max() / sizes.sum())
     lost = np.flatnonzero(matches.max(axis=0) < LOST).tolist()
-    return Reproduction(closest, closest >= mark, lost)
+    return Reproduction(closest, closest >= mark, lost, unaided)
 
 
 def _held_labels(guard: Guard, recipe: Recipe, values: Values, start: Challenger) -> list[Labels]:
@@ -88,9 +92,7 @@ def _mean(labels: Labels, fitted: Labels) -> float:
 
 
 def _best_matches(labels: Labels, fitted: Labels) -> Floats:
-    """Each cluster's highest Jaccard index with one of the fit's."""
-    if fitted.min() >= 0:  # A method without noise has to put the unlabelled cases somewhere.
-        labels, fitted = labels[labels >= 0], fitted[labels >= 0]
+    """Each cluster's best Jaccard index with one of the fit's. Noise counts, as in recurrence."""
     own, rows = np.unique(labels, return_inverse=True)
     theirs, columns = np.unique(fitted, return_inverse=True)
     best = np.zeros(len(own))

@@ -12,6 +12,7 @@ from jostle.pipeline.present.verdict.page import Grid, Section, named, number, n
 from jostle.pipeline.present.verdict.solutions import is_overlooked
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
+from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 
@@ -72,8 +73,14 @@ def _cases(comparison: Changes) -> Section:
 
 
 def doubts(comparison: Changes) -> Iterator[str]:
-    """Where the optimiser, and not the data, may be what changed the clusters."""
+    """Where something other than the data may be what changed the clusters or their figures."""
     for which, run in comparison._runs.items():
+        void = run.evaluation(ORIGINAL).clusters[voided(run)]
+        if len(void):
+            yield (
+                f"The {which} run's verdict on {named(void)} is void, so neither that recurrence "
+                "nor its change is a finding."
+            )
         if is_overlooked(run):
             yield (
                 f"The {which} run's reference is not the best solution that is known, so a "

@@ -86,7 +86,7 @@ def _chosen(root: Root) -> Iterator[str]:
     if chosen.method and (root.reference is None or root.reference.given):
         found = root.reproduction is not None and root.reproduction.reproduced
         why = "was found to reproduce" if found else "of those tried came closest to"
-        yield f"{_as_flags(chosen.method)}, which {why} your labels"
+        yield f"{_as_flags(chosen.method)}, which {why} your labels (or name your --method)"
     if chosen.unscaled:
         yield "no scaling, since the features are the axes of an embedding (or --scale standard)"
     if chosen.subjects:
@@ -99,8 +99,12 @@ def _chosen(root: Root) -> Iterator[str]:
 
 
 def _as_flags(keys: dict[str, Any]) -> str:
-    spelt = keys | ({"scale": "standard"} if keys.get("scale") is True else {})
-    return " ".join(f"--{key.replace('name', 'method')} {value}" for key, value in spelt.items())
+    spelt = {key.replace("name", "method"): value for key, value in keys.items()}
+    if spelt.get("scale") is True:
+        spelt["scale"] = "standard"
+    if "set" in spelt:
+        spelt["set"] = " ".join(f"{name}={value}" for name, value in keys["set"].items())
+    return " ".join(f"--{key} {value}" for key, value in spelt.items())
 
 
 def _categories(design: Account) -> str:

@@ -16,6 +16,7 @@ _IN_UNITS = (
     *("pearson", "spearman", "correlation", "l1", "l2", "p", "infinity", "nan_euclidean"),
 )
 MANY_AXES = 8
+UNEQUAL_AXES = 20
 MOST_AXES = 500
 """Wider tables are not tested for orthogonal features."""
 
@@ -47,13 +48,19 @@ def is_embedding(table: Cohort) -> bool:
             or _fall_in_order(spreads, offsets)
             or _have_one_length(values)
             # The values of a curved embedding, such as UMAP's, have no mark of their own.
-            or named_as_axes(table.features)
+            or (named_as_axes(table.features) and _could_be_axes(table.features, spreads))
         )
 
 
 def named_as_axes(names: Sequence[str]) -> bool:
     kinds = r"(?i)(x_\w+|pc|pca|harmony|scvi|umap|t?sne|dim)[ _.]?\d+"
     return len(names) > 1 and all(re.fullmatch(kinds, name) for name in names)
+
+
+def _could_be_axes(names: Sequence[str], spreads: Floats) -> bool:
+    """Not x_01 and x_02, nor dimensions in different units."""
+    numbered = re.fullmatch(r"(?i)x_\d+", names[0])
+    return not numbered and bool(spreads.max() <= UNEQUAL_AXES * spreads.min())
 
 
 def _are_orthogonal(values: Floats, offsets: Floats) -> bool:

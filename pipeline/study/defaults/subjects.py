@@ -20,8 +20,10 @@ from jostle.tasks.sampling.resampling import CaseResampling, Resampling
 
 _SUBJECT = re.compile(
     r"(subj(ect)?|patient|pat|participant|person|individual|donor|animal|mouse|rat|respondent|"
-    r"volunteer|child|student|user|customer)(id|no|nr|num|number|code|name)?|(p|pt|e|usubj)?id"
+    r"volunteer|child|student|user|customer)(id|no|nr|num|number|code|name|label|key)?"
+    r"|(p|pt|e|r|usubj)?id"
 )
+_PLAINLY = re.compile(r"subj|patient|participant|mouse|animal")
 _NO_SUBJECT = re.compile(
     r"class|label|clust|type|group|species|truth|categ|leiden|louvain|target|date|time|day|month"
 )
@@ -35,6 +37,8 @@ VERY_ALIKE = 0.7
 DESIGN_EFFECT = 2
 """How many times as much a sample of rows must understate the variance."""
 MOST_FEATURES = 2_000
+MOST_UNNAMED = 50
+"""Columns that are tried although their names do not speak of subjects."""
 
 
 class _Repeats(NamedTuple):
@@ -45,6 +49,7 @@ class _Repeats(NamedTuple):
     alike: float
     named: bool  # Its name says that it holds subjects.
     coded: bool  # Its values are ids, such as P017.
+    complete: bool
 
     @property
     def finding(self) -> str:
@@ -75,38 +80,55 @@ def with_subjects(scheme: Resampling, table: Cohort, recorded: Chosen | None) ->
         return Subjects(scheme)
     if recorded is not None or not (found.named or found.coded):  # A store goes on as it began.
         return Subjects(scheme, warning=found.finding)
-    if not found.named or scheme.common is not None or not _is_nested(table, found.column, scheme):
+    is_plain = found.named and found.complete and scheme.common is None
+    if not (is_plain and _is_nested(table, found.column, scheme)):
         raise InputError(found.finding)
     return Subjects(replace(scheme, groups=found.column), found.column)
 
 
-def _repeats(table: Cohort) -> Iterator[_Repeats]:
+def _candidates(table: Cohort) -> Iterator[tuple[str, bool]]:
+    """Each column that may hold subjects, and whether its name says so."""
     ids = table.naming.columns
     spared = set(ids if len(ids) == 1 else ())  # One part of an id may be the subject.
     spared |= set(table.levels) | set((table.asked or {}).values())
-    for name, column in table.content.loose.items():
+    features = set(table.chosen.values())
+    unnamed = []
+    for name in (each for each in table.content.loose if each not in spared):
         plain = re.sub(r"[\W_]", "", name.casefold())
-        named = bool(_SUBJECT.fullmatch(plain))
         role = table.roles.get(name, "kept")
-        if name in spared or (role not in _NO_ROLE and not (named and role == "batch")):
-            continue
-        is_id = column.objection == "looks like an id"
-        if not named and (_NO_SUBJECT.search(plain) or not (is_id or len(column.words))):
-            continue
+        if _SUBJECT.fullmatch(plain):
+            if role in (*_NO_ROLE, "batch"):
+                yield name, True
+        elif role in _NO_ROLE and name not in features and not _NO_SUBJECT.search(plain):
+            # A measurement that was left out goes with the features too, and is no subject.
+            column = table.content[name]
+            if len(column.words) or column.objection == "looks like an id":
+                unnamed.append((name, False))
+    yield from unnamed[:MOST_UNNAMED]
+
+
+def _repeats(table: Cohort) -> Iterator[_Repeats]:
+    for name, named in _candidates(table):
+        column = table.content[name]
         try:
             codes, levels = pd.factorize(column.series())
         except TypeError:  # Cells that are lists, say.
             continue
-        if codes.min() < 0 or not FEWEST_SUBJECTS <= len(levels) <= len(codes) / DESIGN_EFFECT:
-            continue
         others = [at for at, own in enumerate(table.chosen.values()) if own != name]
-        if not others or (not named and len(levels) < 2 * FEWEST_SUBJECTS):
+        # A feature with a few values and a short name, such as PID for a party, is an answer.
+        is_feature = len(others) < len(table.chosen)
+        is_sure = named and not (is_feature and not _PLAINLY.search(name.casefold()))
+        fewest = FEWEST_SUBJECTS if is_sure else 2 * FEWEST_SUBJECTS
+        known = np.flatnonzero(codes >= 0)
+        if not others or not fewest <= len(levels) <= len(known) / DESIGN_EFFECT:
             continue
-        alike = _intraclass(table.numbers[:, others[:: 1 + len(others) // MOST_FEATURES]], codes)
-        rows = (np.bincount(codes) ** 2).sum() / len(codes)
+        values = table.numbers[:, others[:: 1 + len(others) // MOST_FEATURES]]
+        alike = _intraclass(values[known], codes[known])
+        rows = (np.bincount(codes[known]) ** 2).sum() / len(codes)
         if alike >= (ALIKE if named else VERY_ALIKE) and 1 + (rows - 1) * alike >= DESIGN_EFFECT:
-            coded = all(_CODE.fullmatch(str(each)) for each in levels)
-            yield _Repeats(name, len(levels), alike, named, is_id or coded)
+            is_id = column.objection == "looks like an id"
+            coded = is_id or all(_CODE.fullmatch(str(each)) for each in levels)
+            yield _Repeats(name, len(levels), alike, named, coded, len(known) == len(codes))
 
 
 def _intraclass(values: Values, codes: Ints) -> float:

@@ -95,6 +95,18 @@ def test_describe_finds_the_columns_of_a_file_without_names(cli):
     assert result.describe("x3")["median"].tolist() == medians.tolist()
 
 
+def test_a_table_without_the_features_gets_the_runs_id_and_missing_codes(cli):
+    table = TABLE.assign(salary=[-999, 50, 60] * 50, other=[-999, 50, 60] * 50)
+    table.drop(columns="other").to_csv("t.csv")
+    table[["salary", "other"]].to_csv("more.csv")
+    assert cli(f"{RUN} -k 3 --exclude salary --missing-values=-999")[0] == 0
+    described = jostle.open_result("s.zarr").describe(table="more.csv")
+    missing = (
+        described.drop_duplicates(["variable", "cluster"]).groupby("variable")["missing"].sum()
+    )
+    assert missing.to_dict() == {"other": 0, "salary": 50}
+
+
 def test_a_result_describes_the_frame_that_it_was_given():
     result = jostle.run(STUDY, TABLE.drop(columns="salary"), sweep={"k": [2, 3]})
     assert count_of(result.at(k=2).describe("hiv"), "positive") == 75

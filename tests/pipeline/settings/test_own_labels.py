@@ -117,3 +117,55 @@ def test_missing_values_are_refused_and_not_blamed_on_the_labels(cli):
     assert code == 2
     assert "--missing drop" in err
     assert not Path("s.zarr").exists()
+
+
+def test_labels_with_noise_are_not_given_to_a_method_that_has_none():
+    rng = np.random.default_rng(0)
+    tight = np.repeat([[0, 0], [6, 0], [0, 6]], 60, axis=0) + 0.2 * rng.normal(size=(180, 2))
+    values = np.vstack([tight, rng.uniform(-4, 10, (120, 2))])
+    labels = cluster.HDBSCAN(min_cluster_size=30, copy=True).fit_predict(scale(values))
+    table = as_cohort(pd.DataFrame(values, columns=["a", "b"]).assign(mine=labels))
+    for flags in ({}, {"method.set": {"min_cluster_size": 30}}):
+        setup = Setup({"data.path": "", "data.reference": "mine"} | flags)
+        assert setup.study is not None
+        model = setup.request(table).design.recipe.model
+        assert (type(model), model.min_cluster_size) == (cluster.HDBSCAN, 30)
+    by_k_means = jostle.run(jostle.Study(jostle.KMeans(3), resamples=2), values, reference=labels)
+    assert set(by_k_means.summary()["verdict"]) == {"void"}
+
+
+def test_labels_of_answers_go_to_latent_classes_before_k_means():
+    rng = np.random.default_rng(0)
+    answers = (rng.random((100, 7)) < np.repeat([[0.1], [0.9]], 50, axis=0)).astype(int)
+    table = pd.DataFrame(answers).add_prefix("q").assign(mine=answers.sum(axis=1) > 3)
+    setup = Setup({"data.path": "", "data.reference": "mine"})
+    assert setup.request(as_cohort(table)).inputs.chosen.method == {"name": "lca"}
+
+
+def test_another_k_does_not_reproduce_them_and_a_comparison_says_so():
+    values = (
+        np.random.default_rng(0).normal(size=(330, 2))
+        + np.repeat([[0, 0], [20, 0], [0, 20]], [150, 150, 30], axis=0) * 1.0
+    )
+    values[-15:] += 6
+    labels = np.repeat([0, 1, 2], [150, 150, 30])
+    right, wrong = (
+        jostle.run(jostle.Study(jostle.KMeans(k), resamples=3), values, reference=labels)
+        for k in (3, 4)
+    )
+    assert "void" not in set(right.summary()["verdict"])
+    assert set(wrong.summary()["verdict"]) == {"void"}
+    with pytest.warns(jostle.JostleWarning):
+        assert "old run's verdict on clusters 0, 1 and 2 is void" in said(
+            jostle.compare(wrong, right)
+        )
+
+
+def test_init_makes_no_feature_of_a_column_with_a_role(cli):
+    labels = cluster.AgglomerativeClustering(4).fit_predict(SCALED)
+    WINE.assign(mine=labels, price=np.linspace(1, 9, 178)).to_csv("t.csv", index=False)
+    assert cli("init t.csv --reference mine --keep price")[0] == 0
+    setup = Setup({}, "study.toml")
+    request = setup.request(setup.read_data())
+    assert request.inputs.table.features == tuple(WINE)
+    assert request.inputs.chosen.method == {"name": "ward"}

@@ -81,6 +81,15 @@ def test_measurements_are_no_embedding_even_if_centred_or_named_so(load):
     assert not is_embedding(as_cohort(pd.DataFrame(values).add_prefix("dim")))
 
 
+@pytest.mark.parametrize(
+    ("names", "spread", "is_one"),
+    [("UMAP_1 UMAP_2", 2, True), ("x_01 x_02", 2, False), ("dim1 dim2", 10_000, False)],
+)
+def test_names_count_only_where_the_values_agree(names, spread, is_one):
+    values = (blobs() - 1) * [1, spread]
+    assert is_embedding(as_cohort(pd.DataFrame(values, columns=names.split()))) == is_one
+
+
 def test_independent_measurements_are_no_embedding():
     rng = np.random.default_rng(0)
     tables = [rng.normal(size=(200, p)) * rng.lognormal(size=p) for p in [2, 3, 5, 12] * 25]
@@ -290,6 +299,25 @@ def test_codes_under_another_name_stop_the_run_with_both_readings():
     assert prepare(free, visits("who")).design.scheme == jostle.Bootstrap()
 
 
+def test_a_blank_subject_does_not_hide_the_others():
+    table = visits()
+    table.loc[0, "subject"] = None
+    with pytest.raises(jostle.InputError, match="give --groups subject"):
+        prepare(kmeans(3), table)
+
+
+def test_an_answer_with_a_name_like_an_id_stays_a_feature():
+    party = np.arange(140) % 7 + 1
+    items = party[:, None] + np.random.default_rng(0).normal(size=(140, 3))
+    request = prepare(
+        kmeans(2),
+        pd.DataFrame(items)
+        .add_prefix("q")
+        .assign(PID=np.random.default_rng(0).permutation(7)[party - 1]),
+    )
+    assert request.design.scheme == jostle.Bootstrap()
+
+
 def test_a_store_that_drew_rows_goes_on_with_a_warning(tmp_path):
     free = kmeans(3, resampling=jostle.Bootstrap(groups=False))
     jostle.run(free, visits(), store=tmp_path / "s.zarr")
@@ -377,6 +405,8 @@ def test_counts_reach_other_columns_and_a_second_cohort():
     second = jostle.replicate(first, table[1::2])
     assert second.clusters["size"].sum() == table["n"][1::2].sum()
     assert set(second.clusters["verdict"]) == {"replicates"}
+    with pytest.raises(jostle.InputError, match=r"from 'n', which .* lacks"):
+        jostle.replicate(first, table[1::2].drop(columns="n"))
 
 
 def test_patterns_tell_that_weights_are_counts_and_otherwise_it_asks():
