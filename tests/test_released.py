@@ -47,6 +47,7 @@ def stored(unpacked, tmp_path, monkeypatch):
     return copy
 
 
+@pytest.mark.slow
 def test_all_that_was_offered_still_is(tmp_path):
     with chdir(tmp_path):
         released.make_runs()

@@ -20,7 +20,7 @@ TABLES = {
         "recurrence, recurrence_error": "Its mean best Jaccard index, and the Monte Carlo error",
         "band_low, band_high": _BAND,
         "out_of_bag": "Recurrence among the cases that a sample left out",
-        "verdict": "The word for its recurrence",
+        "verdict": "The word for its recurrence, or [void](results.md#read-this-first)",
         "separated, no_gap_to": "Whether it has a gap towards every cluster, or one that it lacks",
         "recurrence_without_failures, fits_counted": "Without failed fits; and the fits that count",
         "dissolved, recovered": "The share of refits with an index of at most 0.5, and over 0.75",

@@ -32,6 +32,7 @@ def seed_of(purpose, sample, start, seed=0):
     [jostle.GaussianMixture(3), mixture.GaussianMixture(3), jostle.KMeans(3), cluster.KMeans(3)],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_cube_is_that_of_a_plain_loop(model):
     study = jostle.Study(make_pipeline(StandardScaler(), model), seed=5, **SMALL)
     result = jostle.run(study, X, evaluate={"holdout": HOLDOUT})

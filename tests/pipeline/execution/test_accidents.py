@@ -99,6 +99,7 @@ def test_a_kernel_runs_whatever_becomes_of_its_cache(tmp_path, monkeypatch):
     assert (twice(4), len(list(tmp_path.rglob("*.nbi")))) == (8, 2)
 
 
+@pytest.mark.slow
 def test_a_child_reads_no_pipe_as_its_standard_input():
     def look():
         return "scipy.linalg" in sys.modules, os.path.samestat(os.fstat(0), os.stat(os.devnull))  # noqa: PTH116

@@ -205,6 +205,7 @@ def test_a_longer_time_limit_gives_those_fits_another_go(tmp_path, monkeypatch):
     assert_same_run(result, jostle.run(STUDY, FRAME))
 
 
+@pytest.mark.slow
 def test_children_that_have_gone_idle_and_left_are_not_taken_for_crashes():
     children = [isolation._Child() for _ in range(2)]
     for child in children:

@@ -84,12 +84,12 @@ def slurm(tmp_path_factory):
         files = "key-file=key", "socket=munge.sock", "pid-file=m.pid", "seed-file=seed"
         daemons.program("munged", "-F", "-f", *(f"--{e.replace('=', f'={own}/')}" for e in files))
         try:
-            wait_for((own / "munge.sock").exists, 20)
+            wait_for((own / "munge.sock").exists, 90)
             daemons.program("slurmctld-wlm", "-D")
             daemons.program("slurmd-wlm", "-D", "-d", root / "sbin/slurmstepd-wlm")
-            wait_for(lambda: "idle" in ask("sinfo", "-h"), 40, 0.5)
+            wait_for(lambda: "idle" in ask("sinfo", "-h"), 180, 0.5)
         except AssertionError:
-            pytest.skip(
+            pytest.fail(
                 f"Slurm did not start: {[p.log.read_text()[-300:] for p in daemons.started]}"
             )
         yield SimpleNamespace(

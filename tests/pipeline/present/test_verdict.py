@@ -99,6 +99,7 @@ def test_an_unbalanced_design_shows_reml_and_few_samples_are_flagged():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_odd_designs_are_worded_and_exported(labels, reference, words, tmp_path):
     asked = {
         "consensus": True,

@@ -192,6 +192,7 @@ def test_counts_of_cases_can_be_left_unscaled(cli):
     assert "min_cluster_size 10 to" not in said(cli(f"{line} --no-scale-counts")[1])
 
 
+@pytest.mark.slow
 def test_the_time_limit_reaches_every_fit(cli, monkeypatch):
     def call(function, *arguments, limit, fresh):
         if arguments[3] == 1 and limit == 2.5:

@@ -19,6 +19,7 @@ if LANES == 8:
 
 
 @pytest.mark.parametrize("lanes", TARGETS)
+@pytest.mark.slow
 def test_vector_code_agrees_with_numpy(lanes):
     script = Path(__file__).with_name("vector_code.py")
     environment = os.environ | TARGETS[lanes]
