@@ -48,6 +48,10 @@ def _other_method(run: Stored) -> Iterator[str]:
             lead = "None of the methods that jostle tried reproduces your labels. The closest"
         else:
             lead = "The method does not reproduce your labels. It"
+        model, own = run.study.steps[-1], len(run.evaluation(ORIGINAL).clusters)
+        k = model.get("n_clusters", model.get("n_components"))
+        if isinstance(k, int) and k != own:
+            lead += f" has K = {k} where they have {own}, and"
         yield (
             f"{lead} matches their clusters with a mean Jaccard index of {check.jaccard:.2f} when "
             "fitted to all cases. Its refits are of another clustering, so there is no verdict on "

@@ -155,6 +155,7 @@ def test_another_k_does_not_reproduce_them_and_a_comparison_says_so():
     )
     assert "void" not in set(right.summary()["verdict"])
     assert set(wrong.summary()["verdict"]) == {"void"}
+    assert "It has K = 4 where they have 3" in said(wrong)
     with pytest.warns(jostle.JostleWarning):
         assert "old run's verdict on clusters 0, 1 and 2 is void" in said(
             jostle.compare(wrong, right)

@@ -32,6 +32,9 @@ GROUP = np.repeat(np.arange(3), [90, 80, 70])
 SIZE = 40 * RNG.integers(3, size=(240, 1)) + 10 * RNG.normal(size=(240, 1))
 HIDDEN = 7 * np.eye(3, 4)[GROUP] + RNG.normal(size=(240, 4)) + SIZE
 TABLE = pd.DataFrame(HIDDEN, [f"c{i}" for i in range(240)], list("abcd"))
+POOR_OPTIMUM = mixture.GaussianMixture(3, random_state=0).fit_predict(
+    StandardScaler().fit_transform(HIDDEN)
+)
 
 
 def study(model=None, **settings):
@@ -174,7 +177,7 @@ def test_no_spurious_optimum_is_adopted(load, least):
     ("model", "asked"),
     [
         (mixture.GaussianMixture(3), {}),
-        (jostle.GaussianMixture(3), {"reference": np.digitize(HIDDEN[:, 0], [-15, 15])}),
+        (jostle.GaussianMixture(3), {"reference": POOR_OPTIMUM}),
     ],
     ids=["scikit-learn", "own labels"],
 )

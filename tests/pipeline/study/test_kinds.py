@@ -274,4 +274,6 @@ def test_cells_from_file_to_report(command):
     assert "Scaler" not in said
     assert jostle.open_result("a").summary()["recurrence"].min() > 0.9
     said = command(f"{line} --method kmeans -k 3 --out b --no-report")
+    assert "Scaler" not in said
+    said = command(f"{line} --method kmeans -k 3 --scale standard --out c --no-report")
     assert said.startswith("Read this first The features look like principal components")
