@@ -98,7 +98,7 @@ def twelve(tmp_path_factory):
     frame = pd.DataFrame(values, ids).add_prefix("g").assign(site=np.resize(["n", "s"], 3020))
     frame.iloc[-1, 0] = np.nan
     study = jostle.Study(jostle.KMeans(12), resamples=4, starts=2, search="off")
-    result = jostle.run(study, frame, reference=labels, missing="drop")
+    result = jostle.run(study, frame, reference=labels, missing="drop", keep="site")
     jostle.write_report(result, path := tmp_path_factory.mktemp("twelve") / "page.html")
     return result, path
 
