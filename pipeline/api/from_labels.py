@@ -9,15 +9,20 @@ from numpy.typing import ArrayLike
 
 from jostle.errors import InputError
 from jostle.pipeline.api.result import Result
+from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
-from jostle.pipeline.stages.reductions import reduce_cube
-from jostle.pipeline.stages.reference import save_labels
+from jostle.pipeline.stages.consensus import CONSENSUS, add_consensus
+from jostle.pipeline.stages.inputs import INPUTS
+from jostle.pipeline.stages.reference import REFERENCE, label_variables
+from jostle.pipeline.stages.refits import REFITS
+from jostle.pipeline.stages.summaries import SUMMARIES, add_summaries
 from jostle.pipeline.study.columns import Cases, given_reference
-from jostle.pipeline.study.plan import make_layout
+from jostle.pipeline.study.plan import BLOCKS_PER_WORKER, make_layout
 from jostle.pipeline.study.questions import Questions, try_scores
+from jostle.pipeline.study.roles import Roles
 from jostle.pipeline.study.study import MAX_STARTS
-from jostle.storage.store import ORIGINAL, STATUS, Store, cube, fingerprint, set_group
+from jostle.storage.store import ORIGINAL, STATUS, Cube, Store, blocks, fingerprint, set_group
 from jostle.storage.store.root import Account, Fingerprints, ReferenceRecord, Root
 from jostle.storage.wording import some
 from jostle.tasks import status
@@ -101,12 +106,14 @@ def summarise(
     ranks = _objective(objective, lost)
     cases = Cases(np.arange(count) if ids is None else ids)
     given = given_reference(cases, reference)
+    variables = label_variables({ORIGINAL: given.labels}, given.names)
     questions = Questions.of(cases, **asked)
     try_scores(questions, count)
-    if not (target := Store(store)).is_vacant():
+    target = Store(store)
+    if not target.is_vacant():
         raise InputError(f"{target} already exists; choose a new folder.")
 
-    layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, 1)
+    layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, BLOCKS_PER_WORKER)
     prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
     warned = [given.warning] if given.missing else []
     if about and about.get("left_out"):
@@ -117,21 +124,36 @@ def summarise(
     target.create(Root(study=None, fingerprints=prints, design=account, **size))
     for group in ("fits", _GROUP):
         target.save_variables(group, {"case": cases.ids})
-    save_labels(target, {ORIGINAL: given.labels}, given.names)
-    cube.allocate(target, layout)
-    target.update(reference=ReferenceRecord(given=True))
-    whole: dict[cube.Key, Array] = {
+    target.save_groups(variables)
+    blocks.allocate(target, layout)
+    block = layout.block_samples, layout.block_starts
+    target.update(reference=ReferenceRecord(given=True), block=block)
+    whole: dict[blocks.Key, Array] = {
         (_GROUP, "labels"): fitted,
         ("fits", "objective"): ranks,
         ("fits", "n_iter"): np.zeros(lost.shape, dtype=np.int32),
         ("fits", "message"): np.where(lost, "marked as failed", ""),
         STATUS: np.where(lost, status.FAILED, status.OK),
     }
-    cube.save_block(target, cube.Block(range(samples), range(starts)), whole, counts)
-    with open_scheduler("threads", None, Progress(None)) as scheduler:
-        reduce_cube(target, [layout], questions, scheduler, partial_labels=unlabelled)
-    target.finish(questions=questions.record())
+    blocks.save_block(target, blocks.Block(range(samples), range(starts)), whole, counts)
+    _analyse(Cube(target), questions, unlabelled)
     return Result(target)
+
+
+def _analyse(cube: Cube, questions: Questions, partial_labels: bool) -> None:
+    """The stages that need neither a study nor features."""
+    roles = Roles.of(cube)
+    graph = Graph()
+    done = [INPUTS, REFERENCE, REFITS, SUMMARIES]
+    add_summaries(graph, cube, roles, questions, None, partial_labels=partial_labels)
+    if questions.consensus is not None:
+        add_consensus(graph, cube, roles.counted, questions.consensus)
+        done.append(CONSENSUS)
+    with open_scheduler("threads", None, Progress(None)) as scheduler:
+        scheduler.run(graph, SUMMARIES.title)
+    for stage in done:
+        cube.store.record(stage.name, stage.version, stage.needs, {})
+    cube.store.finish(questions=questions.record())
 
 
 def _array(name: str, given: ArrayLike, shape: tuple[int, ...] | None, dims: str) -> Array:

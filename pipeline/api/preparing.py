@@ -20,7 +20,7 @@ from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import gather_inputs, with_roles
 from jostle.pipeline.study.others import with_kept
 from jostle.pipeline.study.questions import Questions, try_scores
-from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.study import NULL_MODEL, NullModel, Study, check_fits
 from jostle.pipeline.study.sweep import Rescaled, Sweep
 from jostle.storage.store import Root, Store
@@ -55,7 +55,7 @@ def prepare(
     recorded: Root | None = None,
     rescale: Rescaled | None = None,
     **asked: Any,
-) -> Request:
+) -> Run:
     """`recorded` is the root of the store, or of the release, from which the study goes on."""
     if not isinstance(study, Study):
         raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
@@ -104,7 +104,7 @@ def prepare(
         starts = sum(each.design.starts for each in trials.planned(design).settings)
         fits = (1 + trials.nulls) * study.resamples * starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
-    return Request(design, inputs, questions, trials, time_limit, drawn, null_model is not None)
+    return Run(design, inputs, questions, trials, time_limit, drawn, null_model is not None)
 
 
 def _with_roles(table: Cohort, study: Study, weights: Weights, roles: dict[str, Any]) -> Cohort:

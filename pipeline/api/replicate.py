@@ -19,7 +19,7 @@ from jostle.pipeline.present.afterwards import replication
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.replication import Carried
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.runner import carry_out
 from jostle.pipeline.study.study import SCHEDULER, Study
 from jostle.storage.store import ORIGINAL, Store
 from jostle.storage.wording import count

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from jostle.pipeline.api.preparing import prepare, recorded_root
 from jostle.pipeline.api.result import Result
-from jostle.pipeline.stages.runner import carry_out
+from jostle.pipeline.runner import carry_out
 from jostle.pipeline.study.study import SCHEDULER, NullModel, Study
 from jostle.storage.store import ORIGINAL, Store
 

@@ -13,18 +13,20 @@ from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
+from jostle.pipeline.execution.resources import check_resources
+from jostle.pipeline.identity import check_store
 from jostle.pipeline.present.verdict.design import planned
 from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.runner import carry_out, is_done, left_to_do
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.setup import Setup
-from jostle.pipeline.stages.identity import check_store
-from jostle.pipeline.stages.runner import carry_out, check_resources
-from jostle.pipeline.study.plan import block_cost, size_in_words
-from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.plan import Needs, size_in_words
+from jostle.pipeline.study.run import Run
+from jostle.pipeline.study.sizing import layout_of, whole_needs
 from jostle.storage.files import write_whole
 from jostle.storage.store import Store
-from jostle.storage.store.cube import finished_fits
+from jostle.storage.store.blocks import finished_fits
 from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import count
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
@@ -44,11 +46,11 @@ def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> No
     if setup.store is None and not dry_run:
         raise InputError("Say where to store the results, as in --out run.zarr.")
     setup.study  # noqa: B018  Its faults are told before a large table is read.
-    request = setup.request(setup.read_data())
+    run = setup.request(setup.read_data())
     if dry_run:
-        _dry_run(request, setup)
+        _dry_run(run, setup)
     else:
-        _run(request, setup, full)
+        _run(run, setup, full)
 
 
 def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
@@ -71,10 +73,10 @@ def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
     _run(setup.request(as_cohort(table)), setup, full)
 
 
-def _run(request: Request, setup: Setup, full: bool) -> None:
+def _run(run: Run, setup: Setup, full: bool) -> None:
     began, store = time.monotonic(), Store(setup.store)
     with stoppable(resumable=store.location is not None):
-        carry_out(request, store, setup.scheduler, setup.settings.run.workers, progress=True)
+        carry_out(run, store, setup.scheduler, setup.settings.run.workers, progress=True)
     print_verdict(Stored(store), full, setup.store)
     report = _report(store) if setup.settings.output.report else ""
     print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
@@ -93,42 +95,55 @@ def _report(store: Store) -> str:
         return ""
 
 
-def _dry_run(request: Request, setup: Setup) -> None:
-    store = Store(setup.store or "run.zarr")
-    request, stored = check_store(request, store) if setup.store else (request, None)
-    design, root = request.design, request.root()
+def _dry_run(run: Run, setup: Setup) -> None:
+    run = check_store(run.into(Store(setup.store)))
+    # Without a store, the disk that counts is that of the working directory.
+    store = run.store if setup.store else Store("run.zarr")
+    root = run.new_root()
     where = setup.scheduler, setup.settings.run.workers
     with open_scheduler(*where, Progress(True), dry=True) as scheduler:
-        needs, grid = request.whole_needs(scheduler.workers), request.grid(None)
-        layout = request.layout(scheduler.workers, cost=block_cost(store, 1 + len(needs.settings)))
-        fits = layout.samples * layout.starts
-        done = finished_fits(store) if stored else 0
-        work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"
-        if request.inputs.given is None:
-            work += f", and up to {design.reference_starts} for the reference"
-        if design.search != "off":
-            work += f"; a search, and up to {MOST_CHALLENGERS * layout.samples:,} challengers"
-        if grid is not None:
-            starts = sum(each.design.starts for each in grid.settings) * (1 + grid.record.nulls)
-            more = starts * layout.samples - (fits if "" in grid.record.stores else 0)
-            work += f"; {more:,} more for the sweep and null data"
-        disk = f"up to {size_in_words(needs.disk)}"
-        if needs.settings:
-            disk += f" with a whole store for each of {1 + len(needs.settings):,} settings"
-        if needs.posteriors:
-            disk += f", of which posteriors take {size_in_words(needs.posteriors)}"
+        needs = whole_needs(run, scheduler.workers)
+        layout = layout_of(run, [run, *run.settings_for(None)], scheduler.workers, None)
+        done = finished_fits(store) if run.store.root_if_any() else 0
         each = count(layout.block_samples * layout.block_starts, "fit")
         workers = count(scheduler.workers, "worker")
         items = [
-            *planned(root, len(request.inputs.table)),
-            ("Fits", work),
+            *planned(root, len(run.inputs.table)),
+            ("Stages", ", ".join(left_to_do(run)) or "none are left"),
+            ("Fits", _fits(run, done)),
             ("Tasks", f"{len(list(layout.blocks())):,} for the refits, of up to {each} each"),
             ("Memory", f"about {size_in_words(needs.memory)} per worker, with {workers}"),
-            ("Disk", disk),
+            ("Disk", _disk(needs)),
             *(("Warning", warning) for warning in root.design.warnings),
         ]
         print_sections([Section("What would run", items)])
-        if stored is None or not request.is_done(stored):
-            check_resources(needs, store, scheduler, 1 - done / fits)
+        if not is_done(run):
+            check_resources(needs, store, scheduler, 1 - done / (layout.samples * layout.starts))
             if setup.store:
                 store.check_writable()
+
+
+def _fits(run: Run, done: int) -> str:
+    design = run.design
+    samples = design.study.resamples
+    fits = samples * design.starts
+    work = f"{fits:,}, of which {done:,} are done" if done else f"{fits:,}"
+    if run.inputs.given is None:
+        work += f", and up to {design.reference_starts} for the reference"
+    if design.search != "off":
+        work += f"; a search, and up to {MOST_CHALLENGERS * samples:,} challengers"
+    grid = run.grid(None)
+    if grid is not None:
+        starts = sum(each.design.starts for each in grid.settings) * (1 + grid.record.nulls)
+        more = starts * samples - (fits if "" in grid.record.stores else 0)
+        work += f"; {more:,} more for the sweep and null data"
+    return work
+
+
+def _disk(needs: Needs) -> str:
+    disk = f"up to {size_in_words(needs.disk)}"
+    if needs.settings:
+        disk += f" with a whole store for each of {1 + len(needs.settings):,} settings"
+    if needs.posteriors:
+        disk += f", of which posteriors take {size_in_words(needs.posteriors)}"
+    return disk

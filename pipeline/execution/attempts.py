@@ -27,7 +27,9 @@ _CRASHES = "crashes"
 @contextmanager
 def attempt(job: Job, name: str, fitter: Fitter | None = None) -> Iterator[Fitter]:
     """Yields what the task of that name should use in place of `fitter`, or of `fit_sample`."""
-    store, plain = job.store, fitter or fit_sample
+    store = job.home
+    plain = fitter or fit_sample
+    name = f"{job.name}-{name}" if job.name else name
     marks = () if store.location is None else store.entries(SCRATCH)
     isolated = job.time_limit is not None or name in marks or _CRASHES in marks
 
@@ -65,5 +67,5 @@ def _fit_apart(job: Job, fitter: Fitter, *arguments: object) -> Fit:
             cause = crash
         else:
             return fit
-    job.store.write_file(f"{SCRATCH}/{_CRASHES}", b"")
+    job.home.write_file(f"{SCRATCH}/{_CRASHES}", b"")
     return Fit(FAILED, message=f"a crash of its process ({cause})")

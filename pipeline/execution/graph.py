@@ -21,12 +21,15 @@ class Graph:
         self.fitting: list[Any] = []  # The tasks that run the user's estimator.
         self.early: set[Any] = set()  # Long tasks, which begun last would leave threads idle.
         self._token = uuid.uuid4().hex
+        self._shared: dict[int, Any] = {}  # By the value's id, its key.
 
     def share(self, value: Any) -> TaskRef:
         """Send a value once, however many tasks use it. Unlike scattered data, it survives."""
-        key = self._key("shared")
-        self.nodes[key] = DataNode(key, value)
-        return TaskRef(key)
+        if id(value) not in self._shared:
+            key = self._key("shared")
+            self.nodes[key] = DataNode(key, value)
+            self._shared[id(value)] = key
+        return TaskRef(self._shared[id(value)])
 
     def add(
         self,

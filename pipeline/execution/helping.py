@@ -19,22 +19,22 @@ from jostle.pipeline.execution.graph import Graph, call
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.parcels import Parcel, packed
-from jostle.pipeline.study.request import Request
-from jostle.storage.store import Store
+from jostle.pipeline.study.run import Run
+from jostle.pipeline.study.sizing import whole_needs
 
 WORTH_SECONDS = 10.0
 """A child imports for about two seconds, and saves a quarter to a half of what is left."""
 UMAP_SECONDS = 120.0  # Each process compiles UMAP anew.
 
 
-def worth_children(request: Request, store: Store, workers: int) -> float:
+def worth_children(run: Run, workers: int) -> float:
     """The seconds that a stage must have left. A time limit puts fits in children already."""
-    traits = request.design.recipe.traits
+    traits = run.design.recipe.traits
     unlocked = traits.keeps_parameters and traits.keeps_width
-    if unlocked or workers == 1 or store.location is None or request.time_limit is not None:
+    if unlocked or workers == 1 or run.store.location is None or run.time_limit is not None:
         return inf
     with suppress(InputError):
-        request.whole_needs(workers).check_memory(room_here(workers, 1))
+        whole_needs(run, workers).check_memory(room_here(workers, 1))
         return UMAP_SECONDS if traits.uses_umap else WORTH_SECONDS
     return inf
 

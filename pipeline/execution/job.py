@@ -1,24 +1,26 @@
-"""What a fitting task is given, and how a worker gets the data: from the store, once."""
+"""A run as its tasks see it, and how a worker gets the data: from the store, once."""
 
 import socket
 import threading
-import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from jostle.errors import InputError
 from jostle.pipeline.study.inputs import load_frame
+from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import Store, set_group
 from jostle.storage.store.provenance import build
 from jostle.tasks.arrays import Values, is_dense
+from jostle.tasks.sampling.null import gaussian_like, unimodal_like
 from jostle.tasks.sampling.resampling import Frame, Resampling, Sample, Sampler
 from jostle.tasks.seeds import Purpose, generator
 
 _loading = threading.Lock()
-_abandoned: set[str] = set()
-_at_hand: dict[str, dict[str, Values]] = {}
+_ended: set[str] = set()
+_lent: dict[str, dict[str, Values]] = {}
 
 
 @dataclass(frozen=True)
@@ -36,43 +38,88 @@ class WorkerData:
 
 @dataclass(frozen=True)
 class Job:
-    """Small enough to travel in a graph. Copies of one job are equal, by their token."""
+    """A `Run` holds the table, so tasks get this in its place.
 
-    store: Store = field(compare=False)
+    The jobs of one call are equal, by their token, and so share what a worker has loaded.
+    """
+
+    token: str
+    store: Store = field(compare=False)  # For the results.
+    home: Store = field(compare=False)  # The user's store, with the inputs and the tasks' marks.
+    name: str = field(compare=False)
     sets: tuple[str, ...] = field(compare=False)
     scheme: Resampling = field(compare=False)
     seed: int
     time_limit: float | None
+    null_table: int = field(compare=False)
+    null_model: str
+    coded: tuple[int, ...] = field(compare=False)  # The features that are categories.
     build: str = field(default_factory=build)
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    drawn: WorkerData | None = field(default=None, compare=False)
 
-    def lend(self, values: Mapping[str, Values]) -> None:
-        """Let this process's threads use the client's dense sets, and not a second copy."""
-        _at_hand[self.token] = {name: each for name, each in values.items() if is_dense(each)}
+    @classmethod
+    def of(cls, run: Run) -> "Job":
+        main = run.main
+        return cls(
+            main.token,
+            store=run.store,
+            home=main.store,
+            name=run.name,
+            sets=tuple(main.inputs.tables),
+            scheme=main.design.scheme,
+            seed=main.design.study.seed,
+            time_limit=main.time_limit,
+            null_table=run.null_table,
+            null_model=main.null_model,
+            coded=run.design.recipe.coded,
+        )
 
     def data(self) -> WorkerData:
+        """The user's sets, or a null table in their place, which is drawn anew for each call."""
+        if self.drawn is not None:
+            return self.drawn
         with _loading:
-            return _load(self)
+            data = _load(self)
+        if not self.null_table:
+            return data
+        rng = generator(self.seed, Purpose.NULL_DATA, self.null_table)
+        if self.null_model == "gaussian":
+            values = gaussian_like(data.sets[0], rng)
+        else:
+            values = unimodal_like(data.sets[0], rng, self.coded)
+        return replace(data, sets=[values], sampler=self.scheme._sampler(values, data.frame))
+
+    def holding_data(self) -> "Job":
+        """For a task that asks for the data many times."""
+        return replace(self, drawn=self.data())
 
     @property
     def abandoned(self) -> bool:
         """Whether the run has ended in this process, so that threads still at work should stop."""
-        return self.token in _abandoned
+        return self.token in _ended
 
-    def end(self) -> None:
-        _abandoned.add(self.token)
-        _at_hand.pop(self.token, None)
+
+@contextmanager
+def lending(run: Run) -> Iterator[None]:
+    """While the run lasts, this process's threads use its dense sets, and not a second copy."""
+    _lent[run.token] = {name: each for name, each in run.inputs.values.items() if is_dense(each)}
+    try:
+        yield
+    finally:
+        _ended.add(run.token)
+        del _lent[run.token]
         _load.cache_clear()
 
 
 @lru_cache(maxsize=2)
 def _load(job: Job) -> WorkerData:
     # A worker that joined late has missed the check before the run.
-    if problem := worker_problem(job.build, job.store):
+    problem = worker_problem(job.build, job.home)
+    if problem:
         raise InputError(f"A worker on {socket.gethostname()} {problem}.")
-    lent = _at_hand.get(job.token, {})
-    sets = [lent[n] if n in lent else load_values(job.store, set_group(n)) for n in job.sets]
-    frame = load_frame(job.store)
+    lent = _lent.get(job.token, {})
+    sets = [lent[n] if n in lent else load_values(job.home, set_group(n)) for n in job.sets]
+    frame = load_frame(job.home)
     return WorkerData(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
 
 

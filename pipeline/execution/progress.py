@@ -22,6 +22,7 @@ class Progress:
         self.console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
         self.live = self.console.is_terminal
         self.shown = self.live or self.console.is_jupyter if wanted is None else wanted
+        self._bars: progress.Progress | None = None
 
     def say(self, line: str) -> None:
         if self.shown:
@@ -59,18 +60,34 @@ class Progress:
         if not (self.shown and self.live):
             yield self._logger(title, total)
             return
-        columns = (
+        with self._display() as bars:
+            task = bars.add_task(title, total=total)
+            try:
+                yield lambda amount: bars.advance(task, amount)
+            finally:
+                bars.remove_task(task)
+
+    @contextmanager
+    def _display(self) -> Iterator[progress.Progress]:
+        """A stage within another gets a bar below it."""
+        if self._bars is not None:
+            yield self._bars
+            return
+        self._bars = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(),
             progress.TextColumn("left"),
+            console=self.console,
+            transient=True,
+            speed_estimate_period=3600,
         )
-        with progress.Progress(
-            *columns, console=self.console, transient=True, speed_estimate_period=3600
-        ) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda amount: bar.advance(task, amount)
+        try:
+            with self._bars:
+                yield self._bars
+        finally:
+            self._bars = None
 
     def _logger(self, title: str, total: int) -> Callable[[int], None]:
         began = spoke = time.monotonic()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from math import inf
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import dask.local
@@ -18,8 +18,10 @@ from jostle.pipeline.execution.helping import Helpers
 from jostle.pipeline.execution.memory import room_here
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
-from jostle.pipeline.study.plan import Room
+from jostle.pipeline.study.plan import Room, tasks_per_worker
 from jostle.storage.store import Store
+
+T = TypeVar("T")
 
 MOST_WARNINGS = 10
 BUSY = "Tasks are still running; if a fit may hang, set --time-limit."
@@ -56,6 +58,18 @@ class Scheduler:
 
             self._compute(graph, finished)
 
+    def call(self, title: str, task: Callable[..., T], *arguments: Any) -> T:
+        """Run one task, and give its result."""
+        graph = Graph()
+        results: list[T] = []
+        graph.add(task, *map(graph.share, arguments), work=1, then=results.append)
+        self.run(graph, title)
+        return results[0]
+
+    def tasks_for(self, store: Store, per_worker: int) -> int:
+        """Into how many tasks to cut fits that write no block."""
+        return tasks_per_worker(store, per_worker) * self.workers
+
     def check_workers(self, store: Store) -> set[str]:
         """Refuse workers that cannot do the work, and describe the others' processors."""
         return {processor()}
@@ -84,6 +98,23 @@ class Scheduler:
                 dask.threaded.get(nodes, list(ends), pool=pool, callbacks=callbacks)
             finally:  # Ctrl-C does not wait for the fits that are running.
                 pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
+
+
+class InTask(Scheduler):
+    """For a task that does by itself what the client would otherwise spread over the workers."""
+
+    def __init__(self) -> None:
+        self.workers = 1
+
+    def run(self, graph: Graph, title: str) -> None:
+        values: dict[Any, Any] = {}
+        for key, node in graph.nodes.items():  # A task is added after those that it needs.
+            values[key] = node(values)
+            if key in graph.receivers:
+                graph.receivers[key](values[key])
+
+    def tasks_for(self, store: Store, per_worker: int) -> int:
+        return 1
 
 
 @contextmanager

@@ -19,10 +19,10 @@ from jostle.pipeline.present.verdict.changes import AlarmRule, changes_as_json
 from jostle.pipeline.present.verdict.page import Grid, Section, number
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.runner import carry_out
 from jostle.pipeline.settings.setup import Setup
-from jostle.pipeline.stages.runner import carry_out
 from jostle.pipeline.study.earlier import as_before
-from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.run import Run
 from jostle.storage.releases.history import History, Release
 from jostle.storage.releases.sources import Copy, ReleaseFile, find_releases
 from jostle.storage.store import ORIGINAL, Store, fingerprint
@@ -126,7 +126,7 @@ class Refresh:
         table = self.setup.read_data(str(copy.path))
         return replace(table, content=replace(table.content, location=source.location))
 
-    def _carry_out(self, request: Request, folder: str | None, news: str) -> None:
+    def _carry_out(self, request: Run, folder: str | None, news: str) -> None:
         Progress(self.progress).say(news)
         where = self.setup.scheduler, self.setup.settings.run.workers
         carry_out(request, self._store(folder), *where, self.progress)
@@ -160,18 +160,20 @@ class Refresh:
             "history in output.releases."
         )
 
-    def _requests_again(self, release: Release, table: Cohort) -> Iterator[Request]:
+    def _requests_again(self, release: Release, table: Cohort) -> Iterator[Run]:
         """What the release's request may have been, with the defaults of its time."""
         for folder in filter(None, (release.folder, release.previous)):
             if (root := recorded_root(self._store(folder))) is not None:
                 yield self.setup.request_after(table, root).continuing(root)
         request = self.setup.request_after(table, None)
         yield request
-        request = self.setup.request_after(table, request.noting(**Chosen().model_dump()).root())
+        request = self.setup.request_after(
+            table, request.noting(**Chosen(earlier=True).model_dump()).new_root()
+        )
         design, sweep = as_before(request.design, request.sweep)
         yield replace(request, design=design, sweep=sweep)
 
-    def _check(self, request: Request, release: Release, previous: Release | None) -> None:
+    def _check(self, request: Run, release: Release, previous: Release | None) -> None:
         """Refuse a file that reads well, and yet is not whole."""
         table = request.inputs.table
         if table.id_column is None:
@@ -281,7 +283,7 @@ class Refresh:
         return Section("History: size (recurrence)", [Grid(columns, words=("cluster",))])
 
 
-def _key(copy: Copy, request: Request) -> str:
+def _key(copy: Copy, request: Run) -> str:
     return fingerprint([copy.sha256, request.fingerprints.as_json(), request.size])[:10]
 
 

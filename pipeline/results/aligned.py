@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.results.stored import EvaluationSet, Stored
-from jostle.storage.store import ORIGINAL, cut
+from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import Choice
 from jostle.tasks.arrays import NO_LABEL, NOISE, Ints, Labels
 from jostle.tasks.statistics import matching
 from jostle.tasks.statistics.overlap import encode, overlap
-from jostle.tasks.status import FAILED
 
 UNMATCHED = "unmatched"
 
@@ -45,21 +44,26 @@ class HeadlineFit:
 
 def headline_fits(run: Stored, with_parameters: bool = False) -> Iterator[HeadlineFit]:
     """Those that did not fail, by sample."""
-    groups, starts, read = run.cubes(), run.root.starts, run.store.read
-    usable = run.headline & np.hstack([each["status"] != FAILED for each in groups])
-    for part in cut(range(run.root.resamples), (run.root.block or (1,))[0]):
-        rows = slice(part.start, part.stop)
-        labels = np.hstack([read(each.path, "labels", rows) for each in run.cubes(ORIGINAL)])
+    cube = run.cube
+    for rows in cube.blocks():
+        labels = cube.labels(rows)
         texts = np.full(labels.shape[:2], "")
         if with_parameters and run.root.parameters:
-            texts = np.hstack([read(each.path, "parameters", rows) for each in groups])
-        for row, column in np.argwhere(usable[rows]).tolist():
-            own, at = groups[column >= starts], (part[row], column - starts * (column >= starts))
+            texts = cube.read("fits", "parameters", rows)
+        selects = "chosen_k" in run.fits
+        sizes = cube.read("fits", "chosen_k", rows) if selects else None
+        families = cube.read("fits", "chosen_family", rows) if selects else None
+        for row, column in np.argwhere(run.counted_fits[rows]).tolist():
             choice = None
-            if "chosen_k" in own:
-                choice = Choice(k=int(own["chosen_k"][at]), family=own["chosen_family"][at])
+            if sizes is not None and families is not None:
+                choice = Choice(k=int(sizes[row, column]), family=families[row, column])
             yield HeadlineFit(
-                *at, column >= starts, labels[row, column], str(texts[row, column]), choice
+                sample=rows.start + row,
+                start=cube.place("fits", column)[1],
+                challenger=column >= cube.starts,
+                labels=labels[row, column],
+                parameters=str(texts[row, column]),
+                choice=choice,
             )
 
 

@@ -10,14 +10,13 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.store import ORIGINAL, STATUS, cut
+from jostle.storage.store import ORIGINAL, cut
 from jostle.storage.store.description import changed_parts, differences
 from jostle.storage.wording import listed, plural
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles
 from jostle.tasks.statistics.marks import SOURCES, reaches
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement, standard_errors
-from jostle.tasks.status import FAILED
 
 _CELLS_AT_ONCE = 2**22
 
@@ -168,15 +167,10 @@ class Changes:
     def refit_disagreement(self) -> Floats:
         """The same between the old reference and each of its successful headline fits."""
         old = self._old
-        words = np.hstack([each["status"] for each in old.run.cubes()])
-        fits, shares, store = old.run.headline & (words != FAILED), [], old.run.store
-        groups = [each.path for each in old.run.cubes(ORIGINAL)]
-        for samples in cut(range(len(fits)), store.array(*STATUS).chunks[0]):
-            rows = slice(samples.start, samples.stop)
-            labels = np.hstack([store.read(group, "labels", rows) for group in groups])
-            shares.append(
-                disagreement(old.codes, len(old.names), labels[fits[rows]][:, old.shared])
-            )
+        shares = []
+        for rows in old.run.cube.blocks():
+            labels = old.run.cube.labels(rows)[old.run.counted_fits[rows]]
+            shares.append(disagreement(old.codes, len(old.names), labels[:, old.shared]))
         return np.concatenate(shares)
 
     @property

@@ -9,14 +9,18 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store import ORIGINAL, STATUS, Store, set_group
+from jostle.storage.store import ORIGINAL, STATUS, Cube, Store, set_group
 from jostle.storage.store.backend import damage
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.store import SETTINGS
-from jostle.storage.store.variables import CHALLENGERS
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense
 from jostle.tasks.statistics.marks import Marks
 from jostle.tasks.status import FAILED, STATUSES
+
+
+def as_objects(values: Array) -> Array:
+    """Text as Python's strings, which pandas takes."""
+    return values.astype(object) if values.dtype.kind == "T" else values
 
 
 class Group:
@@ -31,13 +35,12 @@ class Group:
         return name in self._present
 
     def get(self, name: str, otherwise: Any) -> Any:
-        """For variables that older stores lack."""
+        """For a variable that not every store has."""
         return self[name] if name in self._present else otherwise
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._read:
-            values = self.store.read(self.path, name)
-            self._read[name] = values.astype(object) if values.dtype.kind == "T" else values
+            self._read[name] = as_objects(self.store.read(self.path, name))
         return self._read[name]
 
 
@@ -220,24 +223,24 @@ class Stored:
             self._sets[name] = EvaluationSet(self.store, set_group(name))
         return self._sets[name]
 
-    def cubes(self, name: str | None = None) -> list[Group]:
-        """A set's group, or else that of the fits: for the starts, and for any challengers."""
-        own = self.fits if name is None else self.evaluation(name)
-        return [own, Group(self.store, CHALLENGERS + own.path)] if self.root.challenged else [own]
+    @cached_property
+    def cube(self) -> Cube:
+        return Cube(self.store)
 
     @cached_property
     def headline(self) -> Mask:
-        """(sample, start then challenger): the fits that stand for their samples."""
-        starts, *theirs = (each["headline"] for each in self.cubes())
-        return (
-            np.hstack([starts & ~theirs[0].any(axis=1, keepdims=True), *theirs])
-            if theirs
-            else starts
-        )
+        """Over the cube's (sample, start): the fits that stand for their samples."""
+        return self.cube.headline()
+
+    @cached_property
+    def counted_fits(self) -> Mask:
+        """Those of them that did not fail."""
+        return np.asarray(self.headline & (self.cube.read("fits", "status") != FAILED))
 
     def of_headline_fits(self, variable: str, name: str | None = None) -> Array:
-        """A variable that begins with (sample, start), as (headline fit, ...)."""
-        return np.concatenate([each[variable] for each in self.cubes(name)], axis=1)[self.headline]
+        """A variable of the fits or of a set that begins with (sample, start), as (fit, ...)."""
+        group = "fits" if name is None else self.evaluation(name).path
+        return as_objects(self.cube.read(group, variable)[self.headline])
 
     @cached_property
     def _first_draws(self) -> Ints:

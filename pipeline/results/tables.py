@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.pipeline.results.stored import EvaluationSet, Group, Stored
 from jostle.pipeline.results.voided import separated, voided
 from jostle.storage.store import COMMON, ORIGINAL
-from jostle.storage.store.variables import STATISTICS
+from jostle.storage.store.variables import CHALLENGERS, STATISTICS
 from jostle.tasks.arrays import Array, known_mean, ratio
 from jostle.tasks.statistics.marks import (
     FEWEST_CASES,
@@ -223,7 +223,9 @@ def cause(run: Stored, name: str) -> dict[str, Any]:
 def challengers(run: Stored, name: str) -> pd.DataFrame | None:
     if not run.root.challenged:
         return None
-    own, stored, names = run.cubes()[1], run.cubes(name)[1], run.evaluation(name)
+    names = run.evaluation(name)
+    own = Group(run.store, CHALLENGERS + "fits")
+    stored = Group(run.store, CHALLENGERS + names.path)
     columns = _grid(sample=own["sample"], solution=np.flatnonzero(run.search["challenger"]))
     columns |= {key: own[key].ravel() for key in _OF_FITS if key in own}
     columns |= spread("best_jaccard_", names.clusters, stored["best_jaccard"])

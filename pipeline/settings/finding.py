@@ -14,7 +14,7 @@ from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.study.columns import Cases, given_reference
 from jostle.pipeline.study.methods import METHODS
-from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL, Root
 from jostle.storage.tables.cohort import Cohort
 from jostle.tasks.arrays import Labels, is_dense
@@ -66,7 +66,7 @@ def method_for_labels(
     rivals: list[str],
     table: Cohort,
     recorded: Root | None,
-    request_for: Callable[..., Request],
+    request_for: Callable[..., Run],
 ) -> tuple[MethodKeys, dict[str, Any]]:
     """The method's keys, and those of them that were found by trying."""
     given = settings.method
@@ -123,7 +123,7 @@ def _likeliest(table: Cohort, labels: Labels) -> tuple[dict[str, Any], ...]:
 class _Trials:
     """Fits methods to all cases, and remembers which came closest to the labels."""
 
-    def __init__(self, request_for: Callable[..., Request], sweep: Any, rivals: list[str]) -> None:
+    def __init__(self, request_for: Callable[..., Run], sweep: Any, rivals: list[str]) -> None:
         self.request_for = request_for
         # A method that lacks a swept parameter is no candidate.
         self.sweep = None if rivals or not sweep else {k: v[:1] for k, v in sweep.items()}
@@ -170,7 +170,7 @@ class _Trials:
         return self.best[0] if self.best else otherwise
 
 
-def _is_costly(request: Request) -> bool:
+def _is_costly(request: Run) -> bool:
     able = request.design.recipe.traits
     cases, features = request.inputs.values[ORIGINAL].shape
     if able.covariance_matrices:

@@ -19,7 +19,7 @@ from jostle.pipeline.settings.pipelines import Pipelines
 from jostle.pipeline.study.defaults.scaling import named_as_axes
 from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
 from jostle.pipeline.study.methods import METHODS, Idle
-from jostle.pipeline.study.request import Request
+from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
 from jostle.storage.store import Root, Store
@@ -182,15 +182,15 @@ class Setup:
             "posteriors": settings.output.posteriors,
         }
 
-    def request(self, table: Cohort) -> Request:
+    def request(self, table: Cohort) -> Run:
         """For the store that the settings name."""
         return self.request_after(table, self._recorded)
 
-    def request_after(self, table: Cohort, recorded: Root | None) -> Request:
+    def request_after(self, table: Cohort, recorded: Root | None) -> Run:
         """With the defaults of the run that has that root."""
         table, arguments = self._with_consensus_cases(table)
 
-        def request_for(keys: MethodKeys, **changes: Any) -> Request:
+        def request_for(keys: MethodKeys, **changes: Any) -> Run:
             return self._request(keys, table, recorded, arguments | changes)
 
         if not self._goes_by_labels:
@@ -204,8 +204,8 @@ class Setup:
 
     def _request(
         self, keys: MethodKeys, table: Cohort, recorded: Root | None, arguments: dict[str, Any]
-    ) -> Request:
-        def prepared(kind: TableKind) -> Request:
+    ) -> Run:
+        def prepared(kind: TableKind) -> Run:
             study = self._study(keys, kind, recorded)
             pipelines = self._pipelines(keys, kind)
             sweep = arguments["sweep"]

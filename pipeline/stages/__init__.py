@@ -1,1 +1,1 @@
-"""The graphs that fill a store: the reference, the refits, the summaries and any sweep."""
+"""The stages that fill a run's store, each in a file. `pipeline/runner.py` lists them."""

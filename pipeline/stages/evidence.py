@@ -1,6 +1,6 @@
 """What the features say of the reference's clusters: gaps between them, and ties within them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,10 @@ from jostle.errors import raise_if_accident
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
-from jostle.storage.store import ORIGINAL, Layout, Store, cut, set_group
+from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.stages.stage import Stage, Variables
+from jostle.pipeline.study.run import Run
+from jostle.storage.store import ORIGINAL, Cube, set_group
 from jostle.tasks.arrays import (
     Array,
     Floats,
@@ -41,18 +44,24 @@ MANY_FEATURES = 50
 _GROUP = set_group(ORIGINAL)
 
 
-def add_evidence(graph: Graph, job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> None:
-    """`fits` marks the headline fits that have labels."""
-    shared = map(graph.share, (job, recipe, layouts, fits))
-    save = partial(job.store.save_variables, _GROUP)
-    graph.add(examine, *shared, work=1, early=True, then=save)
+def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
+    for run in runs:
+        recipe = run.refit_design(run.root.choice).refit_recipe
+        shared = map(graph.share, (Job.of(run), recipe, run.cube, run.roles.counted))
+        graph.add(examine, *shared, work=1, early=True, then=partial(EVIDENCE.save, run))
 
 
-def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict[str, Array]:
-    """Task: the variables of `EVIDENCE`."""
-    store, data = job.store, job.data()
+def examine(job: Job, recipe: Recipe, cube: Cube, fits: Mask) -> Variables:
+    """Task. `fits` marks the headline fits that have labels."""
+    return {_GROUP: _evidence(job, recipe, cube, fits)}
+
+
+def _evidence(job: Job, recipe: Recipe, cube: Cube, fits: Mask) -> dict[str, Array]:
+    store = cube.store
+    data = job.data()
     order = np.random.default_rng(0).permutation(data.sets[0].shape[0])
-    cases, clusters = np.sort(order[:MOST_CASES]), store.read(_GROUP, "cluster")
+    cases = np.sort(order[:MOST_CASES])
+    clusters = store.read(_GROUP, "cluster")
     values = rows_of(data.sets[0], cases)
     codes = reference_codes(store.read(_GROUP, "reference")[cases], clusters)
     variables = {"gap_p": np.full((len(clusters),) * 2, np.nan)}
@@ -70,15 +79,16 @@ def examine(job: Job, recipe: Recipe, layouts: list[Layout], fits: Mask) -> dict
     if space is None or not job.scheme._leaves_out or not 1 < len(clusters) <= MOST_TESTED:
         return variables
     kept = _whole_cases(values, space)
-    if (space := _continuous(recipe, values, rows_of(space, kept), piled)) is None:
+    coordinates = _continuous(recipe, values, rows_of(space, kept), piled)
+    if coordinates is None:
         return variables
     groups = None if data.frame.groups is None else data.frame.groups[cases[kept]]
     samples = (
         gaps.Parted.of(labels, drawn, codes[kept], len(clusters), groups)
-        for labels, drawn in _samples(store, layouts, fits, cases[kept])
+        for labels, drawn in _samples(cube, fits, cases[kept])
     )
-    p = gaps.gap_p(space.points, samples, len(clusters))
-    return variables | {"gap_p": np.where(space.whole | (p <= GAP_LEVEL), p, np.nan)}
+    p = gaps.gap_p(coordinates.points, samples, len(clusters))
+    return variables | {"gap_p": np.where(coordinates.whole | (p <= GAP_LEVEL), p, np.nan)}
 
 
 def preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | None, bool]:
@@ -93,7 +103,7 @@ def preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | Non
 
 
 def _whole_cases(values: Values, space: Values) -> Ints:
-    """Cases whose gaps were filled with one value would pass for a mode, unless most have gaps."""
+    """Those without missing values, if they are most. Imputed ones would pass for a mode."""
     usable = ~np.isnan(np.asarray(space.sum(axis=1)).ravel())
     whole = ~np.isnan(np.asarray(values.sum(axis=1)).ravel())
     return np.flatnonzero(usable & whole if whole.mean() > 0.5 else usable)
@@ -130,13 +140,13 @@ def _continuous(
     return _Coordinates(space, not discrete.any())
 
 
-def _samples(
-    store: Store, layouts: list[Layout], fits: Mask, cases: Ints
-) -> Iterator[tuple[Labels, Mask]]:
+def _samples(cube: Cube, fits: Mask, cases: Ints) -> Iterator[tuple[Labels, Mask]]:
     """Each sample's first headline fit and its drawn cases, read when they are wanted."""
-    for part in cut(range(len(fits)), layouts[0].block_samples):
-        rows = slice(part.start, part.stop)
-        drawn = store.read("fits", "draws", rows)[:, cases] > 0
-        labels = np.hstack([store.read(each.prefix + _GROUP, "labels", rows) for each in layouts])
+    for rows in cube.blocks():
+        drawn = cube.drawn(rows)[:, cases]
+        labels = cube.labels(rows)
         for row in np.flatnonzero(fits[rows].any(axis=1)):
             yield labels[row, fits[rows][row].argmax(), cases], drawn[row]
+
+
+EVIDENCE = Stage("evidence", title="Summaries", needs=("refits",), version=1, add_tasks=_add_tasks)

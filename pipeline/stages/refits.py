@@ -1,138 +1,202 @@
-"""The second stage: draw, preprocess, fit and assign, one task for each block of the cube."""
+"""Fill the cube: make room for the fits, and give each unfinished block to a task."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from math import ceil
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from jostle.pipeline.execution.attempts import attempt
+from jostle.errors import JostleWarning
+from jostle.pipeline.execution.attempts import TIMED_OUT
 from jostle.pipeline.execution.graph import Graph
-from jostle.pipeline.execution.job import Job, WorkerData
+from jostle.pipeline.execution.job import Job
+from jostle.pipeline.execution.resources import check_resources
 from jostle.pipeline.execution.schedulers import Scheduler
-from jostle.pipeline.stages.search import load_challengers
+from jostle.pipeline.stages.refitting import Outcome, Target, ownership, refit_blocks
+from jostle.pipeline.stages.stage import Stage
+from jostle.pipeline.study import sizing
 from jostle.pipeline.study.plan import BLOCK_BYTES
-from jostle.storage.store import Root, Store, cube, fingerprint
-from jostle.storage.store.cube import COMMON, STATUS, Block, Key, Layout, set_group
-from jostle.tasks.arrays import NO_LABEL, Mask
-from jostle.tasks.fitting.challenge import challenge
-from jostle.tasks.fitting.recipe import Recipe
-from jostle.tasks.fitting.refit import Fit, fit_failure
-from jostle.tasks.sampling.resampling import Sample
+from jostle.pipeline.study.run import Run
+from jostle.storage.store import ORIGINAL, STATUS, Layout, blocks, set_group
+from jostle.storage.store.blocks import Block
+from jostle.storage.store.provenance import other_versions
+from jostle.storage.store.variables import CHALLENGERS
+from jostle.tasks.fitting.refit import fit_failure
 from jostle.tasks.status import FAILED
-from jostle.tasks.turns import SMALL_TABLE, in_turn
+
+NULL_TASKS_PER_WORKER = 8
 
 
-class Filling(NamedTuple):
-    """A cube to fill. Those with the same `preparation` share the work on each sample."""
+class Unfinished(NamedTuple):
+    """A block of a run's starts or challengers."""
 
-    job: Job
-    recipe: Recipe
-    layout: Layout
-    preparation: str
+    run: Run
+    target: Target
+    block: Block
+    fits: int  # Those that are left.
 
 
-def run_refits(cubes: list[Filling], scheduler: Scheduler, title: str) -> set[int]:
-    """Do the fits that are left, and give the cubes whose estimator refused its parameters."""
-    graph, refusing = Graph(), set[int]()
-    tasks: dict[Any, list[Any]] = defaultdict(list)
-    held: Counter[Any] = Counter()
-    for place, each in enumerate(cubes):
-        if not (blocks := cube.unfinished(each.job.store, each.layout)):
+def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
+    """Blocks with the same samples and preprocessing go to one task, which shares that work."""
+    teams = 1 if runs[0].null_table else sizing.teams(runs, scheduler.workers)
+    tasks: dict[Any, list[list[Unfinished]]] = defaultdict(lambda: [[]])
+    left = dict.fromkeys(runs, 0)
+    for place, (run, layout) in enumerate(zip(runs, _layouts(runs, scheduler), strict=True)):
+        alike = run.null_table, run.refit_design(run.root.choice).preparation, place % teams
+        for target in _make_room(run, layout, scheduler):
+            for block, fits in blocks.unfinished(run.store, target.layout).items():
+                part = Unfinished(run, target, block, fits)
+                _join(tasks[alike, block.samples, block.starts.start], part)
+                left[run] += 1
+
+    refusing: set[Run] = set()
+
+    def receive(parts: list[Unfinished], outcomes: list[Outcome]) -> None:
+        for (run, _, block, _), outcome in zip(parts, outcomes, strict=True):
+            if outcome.unsaved is not None:
+                blocks.save_block(run.store, block, outcome.unsaved, None)
+            if outcome.refused:
+                refusing.add(run)
+            left[run] -= 1
+            if not left[run]:
+                _conclude(run, run in refusing)
+
+    for run in (each for each in runs if not left[each]):
+        _conclude(run, refused=False)
+    for parts in chain.from_iterable(tasks.values()):
+        targets = [graph.share(part.target) for part in parts]
+        own = [part.block for part in parts]
+        work = sum(part.fits for part in parts)
+        graph.add(refit_blocks, own, *targets, work=work, fits=True, then=partial(receive, parts))
+
+
+def _join(tasks: list[list[Unfinished]], part: Unfinished) -> None:
+    """Add to the last task, or begin another. A task holds its blocks until all are fitted."""
+    size = sum(each.target.layout.bytes_of(each.block) for each in [*tasks[-1], part])
+    if tasks[-1] and size > BLOCK_BYTES:
+        tasks.append([])
+    tasks[-1].append(part)
+
+
+def _layouts(runs: Sequence[Run], scheduler: Scheduler) -> list[Layout]:
+    """A cube keeps the blocks that it has. New ones are cut alike, so that they can share tasks."""
+    if runs[0].null_table:
+        tables = len({(run.null_table, run.design.preparation) for run in runs})
+        tasks = NULL_TASKS_PER_WORKER * scheduler.workers / tables
+        return [_null_layout(run, tasks) for run in runs]
+    layouts = []
+    for run in runs:
+        root = run.root
+        layout = sizing.layout_of(run, runs, scheduler.workers, root.choice)
+        if root.block is not None:
+            layout = replace(layout, block_samples=root.block[0], block_starts=root.block[1])
+        layouts.append(replace(layout, parameters=root.parameters))
+    height = min(layout.block_samples for layout in layouts)
+    return [
+        layout if run.root.block else replace(layout, block_samples=height)
+        for run, layout in zip(runs, layouts, strict=True)
+    ]
+
+
+def _null_layout(run: Run, tasks: float) -> Layout:
+    """A null table keeps only each fit's scores, so a block may have any number of samples."""
+    samples = run.design.study.resamples
+    return Layout(
+        samples,
+        run.design.starts,
+        block_samples=min(samples, ceil(samples / tasks)),
+        block_starts=run.design.starts,
+        cases={ORIGINAL: len(run.inputs.table)},
+        components=0,
+        choices=False,
+        scored=_clusters(run),
+    )
+
+
+def _clusters(run: Run) -> int:
+    return run.store.array(set_group(ORIGINAL), "cluster").shape[0]
+
+
+def _make_room(run: Run, layout: Layout, scheduler: Scheduler) -> list[Target]:
+    """Leave arrays of the size asked for, with the fits that are finished."""
+    store = run.store
+    root = run.root
+    if not run.null_table:
+        _check_and_tell(run, layout, scheduler)
+    REFITS.forget(run, **run.size)
+
+    layouts = [(layout, root.block is not None)]
+    if not root.challenged:
+        store.drop(CHALLENGERS)  # Those of an earlier reference.
+    if root.search and root.search.challengers:
+        theirs = layout.of_challengers(root.search.challengers)
+        if root.challenged:
+            theirs = replace(theirs, block_starts=store.array(*theirs.status).chunks[1])
+        layouts.append((theirs, root.challenged))
+    for each, exists in layouts:
+        if not exists:
+            blocks.allocate(store, each)
             continue
-        shared, owner = graph.share(each), _ownership(each.job.store.root())
-        for block, fits in blocks.items():
-            held[key := (each.preparation, block.samples)] += each.layout.bytes_of(block)
-            batch = held[key] // BLOCK_BYTES if len(cubes) > 1 else block
-            tasks[key, batch].append((shared, (place, owner, block), fits))
-    for parts in tasks.values():
-        shared_ones, orders, counts = zip(*parts, strict=True)
-        graph.add(
-            refit_blocks, orders, *shared_ones, work=sum(counts), fits=True, then=refusing.update
+        blocks.grow(store, each)
+        if _has_more_time(run):
+            blocks.reopen(store, each, TIMED_OUT)
+    store.update(
+        block=[layout.block_samples, layout.block_starts],
+        challenged=len(layouts) > 1,
+        time_limit=run.time_limit or root.time_limit,
+    )
+
+    job = Job.of(run)
+    recipe = run.refit_design(root.choice).refit_recipe
+    return [Target(job, recipe, each, ownership(run.root)) for each, _ in layouts]
+
+
+def _check_and_tell(run: Run, layout: Layout, scheduler: Scheduler) -> None:
+    fits = layout.samples * layout.starts
+    done = blocks.finished_fits(run.store)
+    needs = sizing.needs_of(run, layout, _clusters(run))
+    check_resources(needs, run.store, scheduler, 1 - done / fits)
+    if not 0 < done < fits:
+        return
+    scheduler.progress.say(f"Continuing: {done:,} of {fits:,} fits are done.")
+    differing = other_versions(run.root.versions)
+    if differing:
+        warnings.warn(
+            f"The finished fits were made with another version of {differing}, so the result may "
+            "differ from a fresh run's.",
+            JostleWarning,
+            stacklevel=2,
         )
-    scheduler.run(graph, title)
-    return refusing
 
 
-def check_refits(store: Store, refused: bool) -> None:
-    if (store.read(*STATUS) == FAILED).all():
-        (cause, _), *_ = Counter(store.read("fits", "message").ravel().tolist()).most_common()
+def _conclude(run: Run, refused: bool) -> None:
+    """`refused` is whether the estimator refused its parameters. A null table may fail wholly."""
+    if run.null_table or (run.store.read(*STATUS) != FAILED).any():
+        REFITS.record(run)
+        return
+    messages = Counter(run.store.read("fits", "message").ravel().tolist())
+    cause = messages.most_common(1)[0][0]
+    if run.parent is None:
         raise fit_failure("Every refit failed, most often with", cause, refused)
+    run.failure = cause
 
 
-def refit_blocks(orders: Sequence[tuple[int, str, Block]], *cubes: Filling) -> list[int]:
-    """Task: finish blocks that have the same samples. Run twice, it writes the same bytes."""
-    data, draws = cubes[0].job.data(), []
-    with ExitStack() as stack:
-        parts = [_OpenBlock(c, block, stack) for c, (*_, block) in zip(cubes, orders, strict=True)]
-        if all(_is_brief(each, data) for each in cubes):
-            stack.enter_context(in_turn())
-        for row, number in enumerate(parts[0].block.samples):
-            sample = replace(data.sample(number), spaces={} if len(parts) > 1 else None)
-            draws.append(sample.draws)
-            for part in parts:
-                part.fit(row, sample, data)
-    for part, (_, owner, block) in zip(parts, orders, strict=True):
-        # A task can outlive its client. It must not write if the store has grown or been replaced.
-        if _ownership(part.job.store.root()) == owner:
-            cube.save_block(part.job.store, block, part.arrays, np.stack(draws))
-    return [place for part, (place, *_) in zip(parts, orders, strict=True) if part.refused]
+def _has_more_time(run: Run) -> bool:
+    """Whether fits that ran out of time get another go."""
+    before = run.root.time_limit
+    return bool(run.time_limit and before and run.time_limit > before)
 
 
-def _is_brief(filling: Filling, data: WorkerData) -> bool:
-    """Whether it is jostle's own mixture on a small table, fitted in this process."""
-    recipe, cells = filling.recipe, sum(each.size for each in data.sets)
-    own = recipe.batched and recipe.traits.family and recipe.traits.only_standardises
-    return bool(own) and cells <= SMALL_TABLE and filling.job.time_limit is None
-
-
-class _OpenBlock:
-    def __init__(self, filling: Filling, block: Block, stack: ExitStack) -> None:
-        self.job, self.recipe, self.layout, _ = filling
-        self.block, self.refused = block, False
-        self.arrays = cube.load_block(self.job.store, self.layout, block)
-        name, fitter = f"block-{block.samples.start}-{block.starts.start}", None
-        if self.layout.prefix:
-            challengers = load_challengers(self.job.store, self.recipe)
-            name, fitter = f"challenge-{name}", partial(challenge, challengers)
-        self.fit_sample = stack.enter_context(attempt(self.job, name, fitter))
-
-    def fit(self, row: int, sample: Sample, data: WorkerData) -> None:
-        if not len(columns := np.flatnonzero(self.arrays[self.layout.status][row] == "")):
-            return
-        starts = [self.block.starts[each] for each in columns.tolist()]
-        fits = self.fit_sample(self.recipe, sample, data.sets, self.block.samples[row], starts)
-        self.refused |= any(fit.refused for fit in fits)
-        values = [_values(fit, self.job.sets, data.frame.common) for fit in fits]
-        for (group, name), array in self.arrays.items():
-            key, own = (group.removeprefix(self.layout.prefix), name), array[row]
-            absent = NO_LABEL if name == "labels" else np.nan
-            for column, each in zip(columns.tolist(), values, strict=True):
-                own[column] = each.get(key, absent)
-
-
-def _ownership(root: Root) -> str:
-    """What decides the bytes of each chunk."""
-    return fingerprint([root.fingerprints.as_json(), root.resamples, root.starts, root.block])
-
-
-def _values(fit: Fit, sets: tuple[str, ...], common: Mask | None) -> dict[Key, Any]:
-    """The fit's entry in each variable. A failed fit has none for labels and posteriors."""
-    values: dict[Key, Any] = {
-        STATUS: fit.status,
-        ("fits", "objective"): fit.objective,
-        ("fits", "n_iter"): fit.n_iter,
-        ("fits", "message"): fit.message,
-        ("fits", "parameters"): fit.parameters,
-        ("fits", "chosen_k"): fit.selection.k if fit.selection else 0,
-        ("fits", "chosen_family"): fit.selection.family if fit.selection else "",
-    }
-    for variable, by_set in (("labels", fit.labels), ("posteriors", fit.posteriors)):
-        for name, array in zip(sets, by_set, strict=False):
-            values[set_group(name), variable] = array
-        if by_set and common is not None:
-            values[set_group(COMMON), variable] = by_set[0][common]
-    return values
+# A new version would not repeat a finished fit: a store continues under the study that it recorded.
+REFITS = Stage(
+    "refits",
+    title="Refits",
+    needs=("reference",),
+    version=1,
+    add_tasks=_add_tasks,
+    inputs=lambda run: run.size,
+    in_doubt=_has_more_time,
+)

@@ -1,4 +1,4 @@
-"""The search for better solutions as Dask work, and its place in the store."""
+"""The second part of the reference stage: a search for solutions that the starts missed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.stages.starts import PlainReference
 from jostle.pipeline.study.design import Design
-from jostle.pipeline.study.plan import tasks_per_worker
 from jostle.storage.store import Store
 from jostle.storage.store.root import Choice, SearchRecord
 from jostle.tasks import status
@@ -42,33 +42,39 @@ class Searched:
 
 
 def run_search(
-    job: Job,
-    design: Design,
-    scheduler: Scheduler,
-    plain: Fit | None,
-    labels: Labels,
-    choice: Choice | None,
-    criteria: Floats | None,
+    job: Job, design: Design, reference: PlainReference, scheduler: Scheduler
 ) -> Searched | None:
-    """`labels` are those of the `plain` reference fit, or without one the user's."""
-    recipes = [replace(each, components=0) for each in (design.recipe, design.refit_recipe)]
-    models = _leading(design.recipe.traits.models, choice, criteria)
+    """None if it found no sound solution."""
+    recipe = replace(design.recipe, components=0)
+    refit_recipe = replace(design.refit_recipe, components=0)
+    record = reference.record
+    criteria = reference.variables.get("criterion")
+    models = _leading(recipe.traits.models, record.choice, criteria)
+    plain = None
+    if not record.given:
+        objective = reference.variables["objective"][record.best]
+        plain = Fit(record.status, objective, labels=reference.labels)
 
-    def run(steps: Sequence[Step]) -> list[Any]:
-        graph, done = Graph(), dict[int, list[Any]]()
-        shared = [graph.share(each) for each in (job, *recipes)]
+    def take(steps: Sequence[Step]) -> list[Any]:
+        """One round of the search, as a graph."""
+        graph = Graph()
+        done: dict[int, list[Any]] = {}
+        shared = [graph.share(each) for each in (job, recipe, refit_recipe)]
         # Each task preprocesses all cases, so there are no more than keep the workers busy.
-        tasks = min(len(steps), tasks_per_worker(job.store, 2) * scheduler.workers)
+        tasks = min(len(steps), scheduler.tasks_for(job.home, 2))
         for at in range(tasks):
-            own, keep = steps[at::tasks], partial(done.__setitem__, at)
+            own = steps[at::tasks]
+            keep = partial(done.__setitem__, at)
             graph.add(take_steps, *shared, at, graph.share(own), work=len(own), then=keep)
         scheduler.run(graph, "Search")
         return [done[at % tasks][at // tasks] for at in range(len(steps))]
 
+    labels = reference.labels[0]
     codes = np.unique(labels, return_inverse=True)[1].astype(np.int32)
     usable = labels.min() >= 0 and (plain is not None or codes.max() + 1 == models[0].k)
-    candidates = search(run, models, design.reference_starts, codes if usable else None)
-    adopt, selects = design.search == "adopt", choice is not None
+    candidates = search(take, models, design.reference_starts, codes if usable else None)
+    adopt = design.search == "adopt"
+    selects = record.choice is not None
     findings = conclude(
         candidates, models[0], plain, selects=selects, adopt=adopt, reselect=design.study.reselect
     )
@@ -79,18 +85,15 @@ def run_search(
         findings = replace(findings, solutions=unmarked, better=False, lead=0.0)
     if criteria is not None:
         merits = {each.plain.model: each.merit[1] for each in candidates if each.merit[0]}
-        known = [-merits.get(model, np.nan) for model in design.recipe.traits.models]
+        known = [-merits.get(model, np.nan) for model in recipe.traits.models]
         criteria = np.reshape(known, criteria.shape)
     if not (adopt and findings.better):
         return Searched(findings, None, criteria)
-    graph, fits = Graph(), list[Fit]()
-    best = graph.share(findings.challenger(0, exact=True))
-    graph.add(fit_solution, graph.share(job), graph.share(recipes[0]), best, then=fits.append)
-    scheduler.run(graph, "Search")
-    if fits[0].status == status.FAILED:
+    fit = scheduler.call("Search", fit_solution, job, recipe, findings.challenger(0, exact=True))
+    if fit.status == status.FAILED:
         return Searched(findings, None, criteria)
-    solutions = [as_fitted(findings.solutions[0], fits[0]), *findings.solutions[1:]]
-    return Searched(replace(findings, solutions=solutions), fits[0], criteria)
+    solutions = [as_fitted(findings.solutions[0], fit), *findings.solutions[1:]]
+    return Searched(replace(findings, solutions=solutions), fit, criteria)
 
 
 def _leading(models: list[Model], choice: Choice | None, criteria: Floats | None) -> list[Model]:
@@ -118,12 +121,16 @@ def fit_solution(job: Job, recipe: Recipe, best: Challenger) -> Fit:
         return fit(recipe, Sample.whole(sets[0]), sets, REFERENCE, [0])[0]
 
 
-def save_search(store: Store, searched: Searched, plain: Labels, reference: Labels) -> SearchRecord:
-    """Store the solutions, each set against the reference."""
-    findings, solutions = searched.findings, searched.findings.solutions
+def search_variables(
+    searched: Searched, plain: Labels, reference: Labels
+) -> tuple[dict[str, Any], SearchRecord]:
+    """The group "search", in which each solution is set against the reference, and its record."""
+    findings = searched.findings
+    solutions = findings.solutions
     labels = np.stack([number_by_size([each.labels.astype(np.int32)])[0] for each in solutions])
     clusters = np.unique(reference[reference >= 0])
-    codes, width = reference_codes(reference, clusters), int(labels.max()) + 1
+    codes = reference_codes(reference, clusters)
+    width = int(labels.max()) + 1
     shape = len(clusters) + 1, width + 1
     fates = [Succession.of(codes, each + 1, shape).fates for each in labels]
     variables: dict[str, Any] = {
@@ -143,8 +150,7 @@ def save_search(store: Store, searched: Searched, plain: Labels, reference: Labe
         variables["parameters"] = [searched.adopted.parameters] + [""] * (len(solutions) - 1)
     if searched.criteria is not None:
         variables["searched"] = searched.criteria
-    store.save_variables("search", variables)
-    return SearchRecord(
+    return variables, SearchRecord(
         searches=findings.searches,
         better=findings.better,
         distinct=status.agreement(plain, labels[0]) < status.SAME_SOLUTION,

@@ -24,6 +24,7 @@ from jostle.tasks.arrays import Array, Values, is_dense
 from jostle.tasks.sampling.resampling import Frame, Resampling
 
 FEATURES = "the choice of features"
+LABELS = "the reference labels"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Inputs:
         if self.levels:
             parts["the levels"] = {n: [each.ordered, each.names] for n, each in self.levels.items()}
         if self.given is not None:
-            parts["the reference labels"] = [fingerprint(self.given.labels), self.given.names]
+            parts[LABELS] = [fingerprint(self.given.labels), self.given.names]
         return {name: fingerprint(part) for name, part in parts.items()}
 
     def save(self, store: Store) -> None:

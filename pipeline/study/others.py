@@ -103,14 +103,6 @@ class OtherColumns:
             return None
         return fingerprint(list(map(fingerprint, self.variables.values())))
 
-    def save(self, store: Store) -> None:
-        """In place of those that it has. The caller records their `fingerprint` in the root."""
-        if store.root().columns:
-            store.update(columns=None)
-        store.drop("columns")
-        if self.fingerprint:
-            store.save_variables("columns", self.variables)
-
 
 def unless_an_id(table: Cohort, name: str) -> tuple[Floats, list[str]] | None:
     """As `as_codes`, for a column that the user did not ask for by name."""

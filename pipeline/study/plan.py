@@ -66,14 +66,17 @@ def make_layout(
     cases: Mapping[str, int],
     components: int,
     choices: bool,
-    workers: int,
+    tasks: int,
     compiled: bool = True,
     cost: int = 1,
 ) -> Layout:
-    """`cost` is how many times as much a block costs to write as one store's on a disk."""
+    """With at least as many blocks as `tasks`, if there are samples enough.
+
+    `cost` is how many times as much a block costs to write as one store's on a disk.
+    """
     # Other estimators are slower, so a worker left alone with the last block wastes more.
     fewest = FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS
-    blocks = max(fewest // cost, BLOCKS_PER_WORKER * workers)
+    blocks = max(fewest // cost, tasks)
     shape = block_shape(samples, starts, sum(cases.values()), components, blocks)
     return Layout(samples, starts, *shape, cases, components, choices)
 
@@ -114,6 +117,7 @@ class Needs:
     links: int = 0  # Bytes that a graph takes for each case.
     parameters: bool = False  # Whether each fit's are stored.
     settings: tuple["Needs", ...] = ()  # Of the other stores that a sweep adds.
+    alone: bool = True  # False if other runs search for their references at the same time.
 
     @property
     def posteriors(self) -> float:
@@ -155,9 +159,8 @@ class Needs:
         yield Burden(fitting + distances, "a method that needs no table of all distances")
         simpler = "fewer features or clusters, or --covariance diag"
         yield Burden(fitting + model * (2 * layout.block_starts + 10), simpler)
-        yield Burden(
-            fitting + model * (2 * self.held_models + 10), f"--search off, {simpler}", True
-        )
+        searching = fitting + model * (2 * self.held_models + 10)
+        yield Burden(searching, f"--search off, {simpler}", self.alone)
         if self.null:
             correlations = 8.0 * min(self.features, max(cases, MOST_PAIRED)) ** 2
             yield Burden(fitting + 6 * table + 4 * correlations, "no --null")

@@ -111,8 +111,8 @@ class Sweep:
         k = next((v for v in self.axes.get("k", ()) if type(v) is int and v > 0), 1)
         return self.grid(design.holding(Choice(k=k, family="full") if selects else None))
 
-    def grid(self, design: Design, asked: str = "") -> SettingGrid:
-        """`design` holds any selected model fixed. `asked` stands for the run's questions."""
+    def grid(self, design: Design) -> SettingGrid:
+        """`design` holds any selected model fixed."""
         design = replace(design, study=replace(design.study, reselect=False))
         bases = self.methods or {"": design}
         places = {name: self._places(each) for name, each in bases.items()}
@@ -139,7 +139,6 @@ class Sweep:
             code=Description(next(iter(self.axes.values()), ())).code,
             values=values,
             stores=[s.key if self.apart or s is not own else "" for s in settings],
-            asked=asked,
         )
         return SettingGrid(settings, at, record)
 

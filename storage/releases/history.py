@@ -10,8 +10,7 @@ from typing import Any
 
 from jostle.errors import InputError
 from jostle.storage.releases.sources import natural_order
-from jostle.storage.store import SCRATCH, Store
-from jostle.storage.store.verify import ACCIDENT
+from jostle.storage.store import SCRATCH, Store, migrate
 
 HISTORY_FORMAT = 1
 _FILE = "history.json"
@@ -39,11 +38,6 @@ class Release:
     alarms: list[str] = field(default_factory=list)
     reported: bool = False
     """False until a refresh has told of it, so that a kill cannot swallow an alarm."""
-
-
-def _blameless(error: str) -> bool:
-    """The first release refused a file for a fault of the machine, or of the store before it."""
-    return bool(ACCIDENT.search(error)) or "run.zarr" in error
 
 
 class History:
@@ -90,7 +84,9 @@ class History:
     def known(self, sha256: str, settings: str) -> Release | None:
         """That content's run, or else its refusal if that still holds."""
         same = [r for r in self.releases if r.sha256 == sha256]
-        refused = (r for r in same if r.settings == settings and not _blameless(r.error or ""))
+        refused = (
+            r for r in same if r.settings == settings and not migrate.was_blameless(r.error or "")
+        )
         return next((r for r in same if r.error is None), None) or next(refused, None)
 
     def original(self, release: Release) -> Release:

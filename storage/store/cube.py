@@ -1,198 +1,79 @@
-"""The cube: the variables with a row for every fit, written a block at a time."""
+"""The cube as analyses read it: every fit of a run, over (sample, start)."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jostle.storage.store.backend import damage
+from jostle.storage.store.blocks import DRAWS, ORIGINAL, cut, set_group
 from jostle.storage.store.store import Store
 from jostle.storage.store.variables import CHALLENGERS, variables_of
 
-ORIGINAL = "original"
-COMMON = "common"
-
-Key = tuple[str, str]
-STATUS: Key = ("fits", "status")
-DRAWS: Key = ("fits", "draws")
-
-# Summaries read only the headline fit's posteriors, so large ones get a chunk to themselves.
-_POSTERIORS_APART = 2**18
+Array = NDArray[Any]
+EVERY = slice(None)
 
 
-def set_group(name: str) -> str:
-    return f"sets/{name}"
+class Cube:
+    """Along `start` come the starts, and then any challengers. It is small enough for a task.
 
+    The store keeps the two in separate arrays, so that more starts can be added later.
+    """
 
-@dataclass(frozen=True)
-class Block:
-    """The fits whose chunks one task owns."""
-
-    samples: range
-    starts: range
+    def __init__(self, store: Store) -> None:
+        root = store.root()
+        self.store = store
+        self.samples = root.resamples
+        self.starts = root.starts
+        self.challengers = root.search.challengers if root.search and root.challenged else 0
+        self.block_samples = root.block[0] if root.block else 1
 
     @property
-    def index(self) -> tuple[slice, slice]:
-        return slice(self.samples.start, self.samples.stop), slice(
-            self.starts.start, self.starts.stop
-        )
+    def width(self) -> int:
+        """The fits of one sample."""
+        return self.starts + self.challengers
 
+    def read(self, group: str, name: str, samples: slice = EVERY) -> Array:
+        """A variable with the dimension `start`. `samples` picks along its first dimension."""
+        own = self.store.read(group, name, samples)
+        if not self.challengers:
+            return own
+        theirs = self.store.read(CHALLENGERS + group, name, samples)
+        return np.concatenate([own, theirs], axis=variables_of(group)[name].dims.index("start"))
 
-@dataclass(frozen=True)
-class Layout:
-    """The cube's shape, and how it is cut into blocks."""
+    def labels(self, samples: slice, name: str = ORIGINAL, with_challengers: bool = True) -> Array:
+        """(sample, start, case) for one evaluation set."""
+        read = self.read if with_challengers else self.store.read
+        return read(set_group(name), "labels", samples)
 
-    samples: int
-    starts: int
-    block_samples: int
-    block_starts: int
-    cases: Mapping[str, int]  # The size of each evaluation set.
-    components: int
-    choices: bool  # Whether each fit records the model that it selected.
-    prefix: str = ""  # Which of the store's cubes it is.
-    parameters: bool = False
+    def drawn(self, samples: slice) -> Array:
+        """(sample, case): whether the sample drew the case."""
+        return self.store.read(*DRAWS, samples) > 0
 
-    @property
-    def status(self) -> Key:
-        return self.prefix + STATUS[0], STATUS[1]
+    def blocks(self) -> Iterator[slice]:
+        """Runs of samples that share their chunks, for going through a cube that is too large."""
+        for part in cut(range(self.samples), self.block_samples):
+            yield slice(part.start, part.stop)
 
-    def of_challengers(self, number: int) -> "Layout":
-        width = min(number, self.block_starts) if self.block_starts < self.starts else number
-        return replace(self, starts=number, block_starts=width, prefix=CHALLENGERS)
+    def place(self, group: str, start: int) -> tuple[str, int]:
+        """The group in which the store keeps a fit, and its `start` there."""
+        if start < self.starts:
+            return group, start
+        return CHALLENGERS + group, start - self.starts
 
-    def groups(self) -> list[str]:
-        return [self.prefix + group for group in ("fits", *map(set_group, self.cases))]
+    def headline(self) -> Array:
+        """(sample, start): the fits that stand for their samples, as the summaries marked them."""
+        marks = self.read("fits", "headline")
+        # The store marks each sample's best start even where a challenger overrules it.
+        marks[marks[:, self.starts :].any(axis=1), : self.starts] = False
+        return marks
 
-    def blocks(self) -> Iterator[Block]:
-        for samples in cut(range(self.samples), self.block_samples):
-            for starts in cut(range(self.starts), self.block_starts):
-                yield Block(samples, starts)
-
-    def bytes_of(self, block: Block) -> int:
-        fits = len(block.samples) * len(block.starts)
-        return 4 * fits * sum(self.cases.values()) * (1 + self.components)
-
-    def variables(self) -> list[Key]:
-        return fit_variables(
-            self.cases, self.components > 0, self.choices, self.parameters, self.prefix
-        )
-
-    def with_draws(self) -> list[Key]:
-        return self.variables() if self.prefix else [DRAWS, *self.variables()]
-
-    def sizes(self, group: str) -> dict[str, int]:
-        group = group.removeprefix(self.prefix)
-        cases = self.cases[group.removeprefix("sets/") if group != "fits" else ORIGINAL]
-        return {
-            "sample": self.samples,
-            "start": self.starts,
-            "case": cases,
-            "component": self.components,
-        }
-
-
-def fit_variables(
-    sets: Iterable[str], posteriors: bool, choices: bool, parameters: bool, prefix: str
-) -> list[Key]:
-    """The variables over (sample, start, ...), with the done mark last."""
-    of_sets = ["labels"] + (["posteriors"] if posteriors else [])
-    of_fits = ["objective", "n_iter", "message"] + (
-        ["chosen_k", "chosen_family"] if choices else []
-    )
-    of_fits += ["parameters"] if parameters else []
-    keys = [(set_group(name), variable) for name in sets for variable in of_sets]
-    keys += [*(("fits", variable) for variable in of_fits), STATUS]
-    return [(prefix + group, variable) for group, variable in keys]
-
-
-def cut(whole: range, size: int) -> list[range]:
-    """Consecutive pieces of at most `size`."""
-    return [whole[first : first + size] for first in range(0, len(whole), size)]
-
-
-def allocate(store: Store, layout: Layout) -> None:
-    """Create the empty cube."""
-    for group, name in layout.with_draws():
-        sizes = layout.sizes(group)
-        chunks = {"sample": layout.block_samples, "start": layout.block_starts}
-        if name == "posteriors" and sizes["case"] * layout.components > _POSTERIORS_APART:
-            chunks["start"] = 1
-        store.allocate(group, name, sizes, chunks)
-    _number(store, layout)
-    if layout.prefix:
-        store.update(challenged=True)
-    else:
-        store.update(block=[layout.block_samples, layout.block_starts])
-
-
-def grow(store: Store, layout: Layout) -> None:
-    """Make room for more samples or starts. What is written stays where it is."""
-    for group, name in layout.with_draws():
-        store.resize(group, name, layout.sizes(group))
-    _number(store, layout)
-
-
-def _number(store: Store, layout: Layout) -> None:
-    for group in layout.groups():
-        store.save_variables(
-            group, {"sample": np.arange(layout.samples), "start": np.arange(layout.starts)}
-        )
-
-
-def finished_fits(store: Store) -> int:
-    return int((store.peek(*STATUS) != "").sum()) if store.root().block else 0
-
-
-def reopen(store: Store, layout: Layout, message: str) -> None:
-    """Mark the fits whose message starts so as not done."""
-    again = np.strings.startswith(store.peek(layout.status[0], "message"), message)
-    store.write_region(*layout.status, ..., np.where(again, "", store.peek(*layout.status)))
-
-
-def unfinished(store: Store, layout: Layout) -> dict[Block, int]:
-    """Each block that has fits left to do, and how many."""
-    missing = store.peek(*layout.status) == ""
-    return {block: left for block in layout.blocks() if (left := int(missing[block.index].sum()))}
-
-
-def load_block(store: Store, layout: Layout, block: Block) -> dict[Key, NDArray[Any]]:
-    """The block's arrays, holding its finished fits and room for the others."""
-    done = store.peek(*layout.status, block.index) != ""
-    if done.any():
-        return {key: _finished_part(store, key, block, done) for key in layout.variables()}
-    own = {"sample": len(block.samples), "start": len(block.starts)}
-    return {
-        (group, name): variables_of(group)[name].blank(layout.sizes(group) | own)
-        for group, name in layout.variables()
-    }
-
-
-def _finished_part(store: Store, key: Key, block: Block, done: NDArray[Any]) -> NDArray[Any]:
-    """Writing a block again must not turn a lost chunk into one that looks sound."""
-    variable = variables_of(key[0])[key[1]]
-    values = store.peek(*key, block.index, strict=variable.unwritten is None)
-    if variable.lacks(values[done]):
-        raise damage(store, f"part of {'/'.join(key)} is unwritten")
-    return values
-
-
-def save_block(
-    store: Store, block: Block, arrays: Mapping[Key, NDArray[Any]], draws: NDArray[Any]
-) -> None:
-    """Write the data, then the done mark. A sample's draws belong to its first start's block."""
-    regions: list[Any] = [(*key, block.index, values) for key, values in arrays.items()]
-    if block.starts.start == 0 and STATUS in arrays:
-        regions.append((*DRAWS, block.index[0], draws))
-    for last in (False, True):
-        store.write_regions(each for each in regions if (each[1] == STATUS[1]) == last)
-
-
-def drop_summaries(store: Store, layout: Layout) -> None:
-    """Leave only the inputs and the cube."""
-    store.drop("consensus")
-    for group in layout.groups():
-        for name in store.names(group):
-            if variables_of(group)[name].role == "summary":
-                store.drop(group, name)
+    def by_group(self, group: str, variables: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
+        """Variables as the store keeps them, with the challengers' part of each set apart."""
+        own = dict(variables)
+        theirs = {}
+        for name, values in variables.items():
+            dims = variables_of(group)[name].dims
+            if "start" in dims and values.shape[dims.index("start")] > self.starts:
+                own[name], theirs[name] = np.split(values, [self.starts], dims.index("start"))
+        return {group: own, CHALLENGERS + group: theirs} if theirs else {group: own}

@@ -1,12 +1,8 @@
-"""The root of a store: what ran, and how far it has come.
+"""The root of a store: what ran, and which of its stages are done."""
 
-A field that a release adds has the default that describes the stores made before it.
-"""
-
-from enum import IntEnum
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from jostle.storage.store.provenance import software
 
@@ -25,13 +21,12 @@ _ROLES = (
 )
 
 
-class State(IntEnum):
-    """The stage that a store is waiting for."""
-
-    REFERENCE = 1
-    CUBE = 2
-    FITS = 3  # Refits, or the summaries and trials that follow them.
-    COMPLETE = 4
+_UNSET_WITH: dict[str, dict[str, Any]] = {
+    "reference": {"reference": None, "search": None, "challenged": False, "lasting": []},
+    "reproduction": {"reproduction": None},
+    "columns": {"columns": None},
+}
+"""The fields that describe a stage's result, with their values while there is none."""
 
 
 class Record(BaseModel):
@@ -63,7 +58,7 @@ class Fingerprints(Record):
 class Chosen(Record):
     """What jostle settled from the table because the user had not. A store goes on with it."""
 
-    earlier: bool = True  # The study began before format 3, and keeps the defaults of that time.
+    earlier: bool = False  # No default is settled from the table's values.
     method: dict[str, Any] = {}  # The keys of the method that came closest to the user's labels.
     embedding: bool = False  # The features are axes in one unit.
     unscaled: bool = False  # For that reason, the named method does not standardise them.
@@ -156,30 +151,32 @@ class QuestionsRecord(Record):
 
 
 class SweepRecord(Record):
-    parameter: str
-    means: tuple[int, str]
+    parameter: str  # Those that are swept, with commas.
+    means: tuple[int, str]  # If that is one, its step and its name in that step.
     settings: list[str]
-    own: str
+    own: str  # The setting that is the study itself.
     nulls: int
-    null_model: str = "gaussian"
+    null_model: str
     finished: bool
     code: dict[str, str] = {}
     values: list[dict[str, str]] = []  # Of each setting, by parameter.
-    stores: list[
-        str
-    ] = []  # Each setting's folder, or "" for this store. The first release had none.
+    stores: list[str] = []  # Each setting's folder, or "" for this store.
     asked: str = ""  # A fingerprint of the questions and the search that those stores answer.
-
-    def holds(self, other: "SweepRecord") -> bool:
-        """Whether it is all that `other` asks for. A finished one of the first release stands."""
-        later = set() if self.stores else {"values", "stores", "asked"}
-        return self.model_dump(exclude=later) == other.model_dump(exclude=later)
+    basis: dict[str, int] = {}  # See `sweep_basis`.
 
 
-_SEARCHABLE = (
-    *("jostle.GaussianMixture", "jostle.MixtureSearch", "jostle.KMeans"),
-    *("sklearn.GaussianMixture", "sklearn.KMeans"),
-)
+def sweep_basis(resamples: int, starts: int, search: str) -> dict[str, int]:
+    """What a sweep's rows and null tables must have in common with their study."""
+    return {"resamples": resamples, "starts": starts, "adopts": int(search == "adopt")}
+
+
+class StageRecord(Record):
+    """A stage that is done."""
+
+    version: int
+    needs: list[str]
+    inputs: dict[str, Any]
+    variables: dict[str, list[str]]  # By group, so that the loss of a whole variable shows.
 
 
 def _about(meaning: str, default: Any = ...) -> Any:
@@ -213,22 +210,32 @@ class Root(Record):
     columns: str | None = _about("SHA-256 of the group `columns`, if it has any", None)
     lasting: list[tuple[str, int]] = _about("In a history, each cluster's name and colour", [])
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
-    null_model: str = _about("The null data to draw unless another is named", "gaussian")
+    null_model: str = _about("The null data to draw unless another is named", "unimodal")
     versions: dict[str, str] = Field(
         default_factory=software, description="The libraries that made it"
     )
     processors: list[str] = _about("The processors of its workers", [])
     time_limit: float | None = _about("The latest limit on a fit, in seconds", None)
     bundle: str | None = _about("At a URL, the SHA-256 of `fits/sample/summaries.zip`", None)
-    complete: bool = _about("Whether the summaries are there", False)
+    stages: dict[str, StageRecord] = _about(
+        "Each stage that is done, with its version, inputs and variables", {}
+    )
+    complete: bool = _about("Whether every stage that was asked for is done", False)
+
+    def without(self, stage: str) -> dict[str, Any]:
+        """The changes by which a stage, and all that need it, are no longer done."""
+        gone = {stage}
+        for _ in self.stages:
+            gone |= {name for name, record in self.stages.items() if gone & set(record.needs)}
+        kept = {name: record for name, record in self.stages.items() if name not in gone}
+        changes: dict[str, Any] = {"stages": kept}
+        for name in gone:
+            changes |= _UNSET_WITH.get(name, {})
+        return changes
 
     @property
-    def state(self) -> State:
-        if self.reference is None:
-            return State.REFERENCE
-        if self.block is None:
-            return State.CUBE
-        return State.COMPLETE if self.complete else State.FITS
+    def basis(self) -> dict[str, int]:
+        return sweep_basis(self.resamples, self.starts, self.search_mode)
 
     @property
     def search_mode(self) -> str:
@@ -240,31 +247,7 @@ class Root(Record):
         return self.reference.choice if self.reference else None
 
     def shows(self, column: str) -> bool:
-        """Whether a page may show a column that it holds. Before format 3, stores held them all."""
+        """Whether a column that the store holds has a role, without which no page shows it."""
         arguments = [each.partition("=")[0] for each in self.design.fit_arguments]
         asked_about = column in (self.questions.purity, self.questions.batch)
         return asked_about or self.design.left_out.get(column, KEPT) in (*_ROLES, *arguments)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, root: Any) -> Any:
-        """The first release recorded no traits, so they are told from what it did record."""
-        root = root | {"questions": root.get("questions") or {}}
-        study, design = root.get("study"), root.get("design")
-        if not (study and isinstance(design, dict)) or "rescales" in design:
-            return root
-        steps, model = " ".join(design["steps"]), study["steps"][-1]
-        notes = {
-            "jostle.MeasurementError": "Each case was labelled at its redrawn values.",
-            "jostle.Jitter": "Each case was labelled at its jittered values.",
-            "jostle.Noise": "A replaced case counted as not drawn.",
-        }
-        mixture = model["class"] == "jostle.GaussianMixture"
-        traits = {
-            "rescales": "Scaler(" in steps,
-            "searchable": model["class"] in _SEARCHABLE and study["vary"] == "model",
-            "family": model["covariance_type"] if mixture else None,
-            "libraries": ["umap-learn"] if "UMAP" in steps else [],
-            "resampling_note": notes.get(study["resampling"]["class"], ""),
-        }
-        return root | {"design": design | traits}

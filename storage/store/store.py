@@ -3,7 +3,6 @@
 Only the client changes metadata. Workers read, and write whole chunks that they alone own.
 """
 
-import io
 import json
 import os
 import re
@@ -11,28 +10,38 @@ import shutil
 import tempfile
 import uuid
 import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import chain
+from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ValidationError
+from zarr.abc.store import Store as ZarrStore
 from zarr.errors import ZarrUserWarning
+from zarr.storage import MemoryStore
 
 from jostle.errors import InputError
 from jostle.storage.locations import is_url
+from jostle.storage.store import consolidating, migrate
 from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend, unusable
 from jostle.storage.store.chunks import Chunked
-from jostle.storage.store.objects import objects_of
-from jostle.storage.store.provenance import fingerprint
-from jostle.storage.store.root import FORMAT, Record, Root
-from jostle.storage.store.variables import CHALLENGERS, GROUPS, IDS, variables_of
+from jostle.storage.store.objects import Keyed, objects_of
+from jostle.storage.store.root import FORMAT, Record, Root, StageRecord
+from jostle.storage.store.setting_objects import SettingObjects, is_shared
+from jostle.storage.store.setting_view import SettingView
+from jostle.storage.store.variables import (
+    CHALLENGERS,
+    GROUPS,
+    IDS,
+    RESUMED,
+    groups_for,
+    variables_of,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,53 +52,84 @@ SPARE = "spare"
 """A group whose attributes are the root's again, from which a damaged root is repaired."""
 
 SETTINGS = "settings"
-"""A folder with a whole store for each other setting of a sweep."""
-BUNDLE = "fits/sample/summaries.zip"
-"""At a URL, a copy of the small objects in one, so that a reader makes few requests. Anywhere
-but in a variable's folder, zarr would warn of it."""
-_BUNDLED_BYTES = 2**16
+"""A folder with a store for each other setting of a sweep, named by its key."""
+_KEY = "[0-9a-f]{16}"
 _SENT_BYTES = 2**26
-_INLINE = {"kind": "inline", "must_understand": False}
+_PACKED_CELLS = 2**15
+_PACKED_BYTES = 2**18
+_NEVER_PACKED = ("labels", "posteriors")
 
 
 class Store:
-    """One run's store: in a folder, at a URL, or in memory."""
+    """One run's store: in a folder, at a URL, or in memory.
 
-    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+    It remembers the root and the arrays' metadata. Call `refresh` if another may have written.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str] | None = None, study: "Store | None" = None
+    ) -> None:
         self.location: Path | str | None = None
         if is_url(location) and not str(location).startswith("file://"):
             self.location = str(location).rstrip("/")
         elif isinstance(location, str | os.PathLike) and os.fspath(location):
-            self.location = (
-                Path(os.fspath(location).removeprefix("file://")).expanduser().absolute()
-            )
+            path = os.fspath(location).removeprefix("file://")
+            self.location = Path(path).expanduser().absolute()
         elif location is not None:
             raise InputError(f"A store is given as a folder or a URL, not {location!r}.")
         self.given = str(location)
-        self.__setstate__({"_backend": open_backend(self.location), "_prefix": ""})
+        inside = re.fullmatch(rf"(.+)[/\\]{SETTINGS}[/\\]{_KEY}", str(self.location))
+        if study is None and inside:
+            study = Store(inside[1])
+        self._open(open_backend(self.location), "", study)
+
+    def _open(self, backend: ZarrStore, prefix: str, study: "Store | None") -> None:
+        self.study = study  # The store around it, if it is a setting's.
+        self._backend = backend
+        self._prefix = prefix  # In memory, a study and its settings share a backend.
+        self._own: Keyed = objects_of(backend, str(self), prefix)
+        self._forget_reads()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Only the location travels. Each worker brings its own credentials."""
-        if self.location is None:  # A user is saving a result. No graph gets this far.
-            return Store, (), {"_backend": self._backend, "_prefix": self._prefix}
+        """Of a folder or URL only the location travels. Each worker brings its own credentials."""
+        if self.location is None:
+            # A copy, since the client may be writing while a thread packs it for a task.
+            backend = MemoryStore(dict(cast(MemoryStore, self._backend)._store_dict))
+            return Store, (), {"_backend": backend, "_prefix": self._prefix}
         return Store, (self.location,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._backend, self._prefix = state["_backend"], state["_prefix"]
-        self._objects = objects_of(self._backend, str(self), self._prefix)
-        self.refresh()
+        study = None
+        if state["_prefix"]:
+            study = Store()
+            study._open(state["_backend"], "", None)
+        self._open(state["_backend"], state["_prefix"], study)
+
+    def refresh(self) -> None:
+        """Forget what was read, which may have changed."""
+        if self.study is not None:
+            self.study.refresh()
+        self._forget_reads()
+
+    def _forget_reads(self) -> None:
+        self._root: tuple[dict[str, Any], Root] | None = None
+        self._arrays: dict[str, Chunked] = {}
+        self._groups: set[str] = set()
+        self._own.held.clear()
+        self._setting = SettingObjects(self._own, self.study._own) if self.study else None
+        self._objects = self._setting or self._own
 
     def setting(self, key: str) -> "Store":
         """The store of one setting of its sweep."""
         if self.location is not None:
-            return Store(f"{self.location}/{SETTINGS}/{key}")
+            return Store(f"{self.location}/{SETTINGS}/{key}", self)
         inner = Store()
-        inner.__setstate__({"_backend": self._backend, "_prefix": f"{SETTINGS}/{key}/"})
+        inner._open(self._backend, f"{SETTINGS}/{key}/", self)
         return inner
 
     def setting_keys(self) -> list[str]:
         """Of every setting that it holds, whether or not its latest sweep asks for it."""
-        keys = (name for name in self.entries(SETTINGS) if re.fullmatch(r"[0-9a-f]{16}", name))
+        keys = (name for name in self.entries(SETTINGS) if re.fullmatch(_KEY, name))
         return sorted(key for key in keys if not self.setting(key).is_vacant())
 
     def __str__(self) -> str:
@@ -102,17 +142,26 @@ class Store:
         path = self.location
         if isinstance(path, Path) and os.path.lexists(path) and not path.is_dir():
             return False
-        return all(name == SCRATCH or fnmatch(name, "zarr.*.partial") for name in self.entries(""))
+        names = self._own.entries("")
+        return all(name == SCRATCH or fnmatch(name, "zarr.*.partial") for name in names)
 
     def create(self, root: Root) -> None:
         """Write the root of a vacant store."""
-        attributes = {name: _as_json(value) for name, value in root}
-        for group in ("", SPARE):
-            self.write_group(group, attributes)
+        self._write_root({name: _as_json(value) for name, value in root}, spare_first=False)
+
+    def discard(self) -> None:
+        """Delete a store that holds no fit, but for any files that the user has put in it."""
+        for group in ("fits", "inputs", "reference", "search", "sets", SPARE, SCRATCH):
+            self.drop(group)
+        self._own.delete_folder("packed")
+        self.delete_file("zarr.json")
+        self._forget_reads()
 
     def write_group(self, group: str, attributes: Mapping[str, Any], **more: Any) -> None:
         metadata = {"attributes": attributes, "zarr_format": 3, "node_type": "group", **more}
         self.write_file(f"{group}/zarr.json".lstrip("/"), json.dumps(metadata).encode())
+        if not group:
+            self._root = None
 
     def check_writable(self) -> None:
         """Try it, and leave nothing behind."""
@@ -120,7 +169,8 @@ class Store:
             if isinstance(self.location, Path):
                 tempfile.TemporaryFile(dir=self._nearest_folder()).close()
             else:
-                self.write_file(probe := f"{SCRATCH}/{uuid.uuid4().hex}", b"")
+                probe = f"{SCRATCH}/{uuid.uuid4().hex}"
+                self.write_file(probe, b"")
                 self.delete_file(probe)
         except StoreError as error:
             raise unusable(error) from None
@@ -129,22 +179,40 @@ class Store:
 
     def root(self) -> Root:
         """The root, if this is a store that this version can read."""
-        try:
-            attributes = self._attributes()
-        except StoreError:
-            raise
-        except (ValueError, LookupError, TypeError):
-            attributes = {}
-        if not attributes and self.is_vacant():
+        root = self._known_root()[1]
+        if self.study is None:
+            return root
+        study = self.study.root()
+        design = root.design.model_copy(update={"left_out": study.design.left_out})
+        shared = {"columns": study.columns, "table": study.table, "design": design}
+        return root.model_copy(update=shared)
+
+    def root_if_any(self) -> Root | None:
+        """None if the store is yet to be created."""
+        return None if self._root is None and self.is_vacant() else self.root()
+
+    def _known_root(self) -> tuple[dict[str, Any], Root]:
+        """As JSON too, which has only the keys that were written."""
+        self._root = self._root or self.read_root()
+        return self._root
+
+    def read_root(self) -> tuple[dict[str, Any], Root]:
+        """The root as it is stored at this moment."""
+        content = self.read_file("zarr.json")
+        if content is None and self.is_vacant():
             raise InputError(f"There is no store at {self}; check its name and folder.")
-        if isinstance(version := attributes.get("jostle_format"), int):
-            if version > FORMAT:
-                raise InputError(
-                    f"{self} has store format {version}, and this jostle reads up to {FORMAT}; "
-                    "upgrade jostle."
-                )
-            with suppress(ValidationError, LookupError):
-                return Root.model_validate(attributes)
+        version = 0
+        with suppress(ValueError, LookupError, TypeError):  # pydantic's errors are ValueErrors.
+            document = json.loads(content or "")
+            version = int(document["attributes"]["jostle_format"])
+            if version <= FORMAT:
+                attributes = migrate.upgraded(document)
+                return attributes, Root.model_validate(attributes)
+        if version > FORMAT:
+            raise InputError(
+                f"{self} has store format {version}, and this jostle reads up to {FORMAT}; "
+                "upgrade jostle."
+            )
         if self.salvaged_root() is not None:
             raise damage(self, "its zarr.json is lost or unreadable")
         raise InputError(
@@ -152,75 +220,89 @@ class Store:
         )
 
     def salvaged_root(self) -> dict[str, Any] | None:
-        """The attributes from the spare, or in an older store from the start of a cut root."""
+        """The attributes of a root that is damaged, from the spare or from what is left of it."""
         for key in (f"{SPARE}/zarr.json", "zarr.json"):
             with suppress(ValueError, LookupError, TypeError, StoreError):
                 text = (self.read_file(key) or b"").decode(errors="replace")
-                attributes, _ = json.JSONDecoder().raw_decode(
-                    text.partition('"attributes":')[2].lstrip()
-                )
-                if attributes["jostle_format"] <= FORMAT and Root.model_validate(attributes):
-                    return dict(attributes)
+                attributes = migrate.upgraded(migrate.start_of_root(text))
+                if attributes["jostle_format"] == FORMAT and Root.model_validate(attributes):
+                    return attributes
         return None
 
-    def _attributes(self) -> dict[str, Any]:
-        return dict(json.loads(self.read_file("zarr.json") or "")["attributes"])
-
     def update(self, **fields: Any) -> None:
-        """Set fields of the root. This also drops the consolidated metadata."""
-        self._write_root(fields)
+        """Set fields of the root. The store is then neither complete nor consolidated."""
+        self._write_root(self._with(fields | {"complete": False}))
+
+    def _with(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        assert fields.keys() <= Root.model_fields.keys()
+        return self._known_root()[0] | {name: _as_json(value) for name, value in fields.items()}
+
+    def _write_root(
+        self, attributes: dict[str, Any], spare_first: bool = True, **more: Any
+    ) -> None:
+        """A new store's root comes first, since a folder with only a spare looks damaged."""
+        self.flush()
+        if spare_first:
+            self.write_group(SPARE, attributes)
+        self.write_group("", attributes, **more)
+        if not spare_first:
+            self.write_group(SPARE, attributes)
+        self._root = attributes, Root.model_validate(attributes)
+
+    # Stages
+
+    def record(
+        self, stage: str, version: int, needs: Sequence[str], inputs: Any, **fields: Any
+    ) -> None:
+        """Say that a stage is done, and set the fields that describe its result, in one write."""
+        variables = self._variables_by_group(stage)
+        done = StageRecord(version=version, needs=list(needs), inputs=inputs, variables=variables)
+        self.update(stages={**self.root().stages, stage: done}, **fields)
+
+    def forget(self, stage: str, **fields: Any) -> None:
+        """Undo a stage and all that need it: first in the root, and then their variables."""
+        root = self.root()
+        changes = root.without(stage) | fields
+        if root.complete or any(getattr(root, name) != value for name, value in changes.items()):
+            self.update(**changes)
+        undone = {stage, *root.stages} - {*changes["stages"], *RESUMED}
+        for each in undone:
+            for group, names in self._variables_by_group(each).items():
+                whole = all(variable.stage == each for variable in variables_of(group).values())
+                for name in [""] if whole else names:
+                    self.drop(group, name)
+
+    def _variables_by_group(self, stage: str) -> dict[str, list[str]]:
+        """Those of a stage that the store holds itself."""
+        root = self._known_root()[1]
+        found = {}
+        for group in groups_for(root.sets):
+            own = [name for name, each in variables_of(group).items() if each.stage == stage]
+            if own and (root.challenged or not group.startswith(CHALLENGERS)):
+                present = self.entries(group)
+                found[group] = [name for name in own if name in present and self.owns(group, name)]
+        return {group: names for group, names in found.items() if names}
+
+    def owns(self, group: str, name: str = "") -> bool:
+        """False for what a setting takes from its study."""
+        return self.study is None or not is_shared(f"{group}/{name}")
 
     def finish(self, **fields: Any) -> None:
-        """Mark the run complete, and consolidate it so that plain xarray opens it quietly.
-
-        Both are one write, since `verify` knows a complete run's variables from that metadata.
-        """
-        nodes = dict(self._nodes(""))
-        fields |= {"complete": True, "bundle": self._bundle(nodes)}
-        self._write_root(fields, consolidated_metadata=_INLINE | {"metadata": nodes})
-
-    def _write_root(self, fields: dict[str, Any], **more: Any) -> None:
-        assert fields.keys() <= Root.model_fields.keys()
-        attributes = self._attributes() | {k: _as_json(value) for k, value in fields.items()}
-        attributes["jostle_format"] = FORMAT  # An earlier release would leave what is new stale.
-        self.write_group(SPARE, attributes)
-        self.write_group("", attributes, **more)
-
-    def _nodes(self, group: str) -> Iterator[tuple[str, Any]]:
-        """The metadata of all that lies under a group."""
-        for name in sorted(set(self.entries(group)) - {"zarr.json", SCRATCH, SETTINGS}):
-            if (path := f"{group}/{name}".lstrip("/")) in self._arrays:
-                yield path, self._arrays[path].metadata
-                continue
-            with suppress(ValueError, LookupError, TypeError):  # The user's files.
-                node = json.loads(self.read_file(f"{path}/zarr.json") or "")
-                if node["node_type"] == "array":
-                    yield path, node
-                    continue
-                empty = _INLINE | {"metadata": {}}
-                yield path, node | {"consolidated_metadata": empty}
-                yield from self._nodes(path)
-
-    def _bundle(self, nodes: Mapping[str, Any]) -> str | None:
-        if not isinstance(self.location, str):
-            return None
-        objects, content = dict(self._objects.held), io.BytesIO()
-        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as bundle:
-            for key, each in objects.items():
-                if len(each) <= _BUNDLED_BYTES and "/labels/" not in key:
-                    bundle.writestr(key, each)
-            for path in (each for each, node in nodes.items() if node["node_type"] == "array"):
-                bundle.writestr(f"{path}/zarr.json", json.dumps(nodes[path]))
-        self.write_file(BUNDLE, content.getvalue())
-        return fingerprint(np.frombuffer(content.getvalue(), np.uint8))
+        """Mark the run complete and consolidate it, so that plain xarray opens it quietly."""
+        if self._setting is not None:
+            self._pack_what_is_left(self._setting)
+        nodes: dict[str, Any] = {}
+        for name in sorted(set(self._own.entries("")) - {"zarr.json", SCRATCH, SETTINGS}):
+            nodes |= dict(consolidating.nodes_under(self._own, name, self._arrays))
+        is_remote = isinstance(self.location, str) and self.study is None
+        bundle = consolidating.write_bundle(self._own, nodes) if is_remote else None
+        attributes = self._with(fields | {"complete": True, "bundle": bundle})
+        self._write_root(attributes, consolidated_metadata=consolidating.consolidated(nodes))
 
     def read_ahead(self, root: Root) -> None:
-        """Take the bundle, unless it is not this root's."""
+        """At a URL, fetch the small objects of a finished store at once."""
         if root.complete and root.bundle and isinstance(self.location, str):
-            content = self.read_file(BUNDLE) or b""
-            if fingerprint(np.frombuffer(content, np.uint8)) == root.bundle:
-                with zipfile.ZipFile(io.BytesIO(content)) as bundle:
-                    self._objects.hold((key, bundle.read(key)) for key in bundle.namelist())
+            consolidating.read_bundle(self._own, root.bundle)
 
     def free_bytes(self) -> float:
         """The room left on the store's disk, if it has one."""
@@ -233,12 +315,6 @@ class Store:
         return next(folder for folder in (path, *path.parents) if folder.exists())
 
     # Variables
-
-    def refresh(self) -> None:
-        """Forget what was read, which may have changed."""
-        self._arrays: dict[str, Chunked] = {}
-        self._groups: set[str] = set()
-        self._objects.held.clear()
 
     def has(self, group: str, name: str = "") -> bool:
         path = f"{group}/{name}".rstrip("/")
@@ -263,8 +339,9 @@ class Store:
             self._arrays.pop(f"{group}/{name}", None)
             self._objects.delete_folder(f"{group}/{name}".rstrip("/"))
             return
-        self._groups.discard(group.rstrip("/"))
-        present = self.entries(group := group.rstrip("/"))
+        group = group.rstrip("/")
+        self._groups.discard(group)
+        present = self.entries(group)
         kind = f"{group}/".removeprefix(CHALLENGERS).rstrip("/")
         for entry in present:
             if kind in ("", "sets") and entry != "zarr.json":
@@ -283,6 +360,7 @@ class Store:
         if name in self.entries(group):  # At a URL, dropping nothing takes four requests.
             self.drop(group, name)
         self._declare(Chunked.new(f"{group}/{name}", variables_of(group)[name], sizes, chunks))
+        self.flush()  # Or a task could find the variable that this one replaces.
 
     def _declare(self, array: Chunked) -> None:
         self._objects.put(array.document)
@@ -300,22 +378,36 @@ class Store:
         for name in set(self.entries(group)) & set(variables):
             self.drop(group, name)
         self._make_group(group)
-        arrays, objects = dict[str, Chunked](), list[Iterable[tuple[str, bytes]]]()
+        arrays: dict[str, Chunked] = {}
+        waiting: list[Iterable[tuple[str, bytes]]] = []
         for name, given in variables.items():
-            values, variable = np.asarray(given), variables_of(group)[name]
+            values = np.asarray(given)
+            variable = variables_of(group)[name]
             if variable.dtype == IDS:
                 whole = values.dtype.kind in "iu"
                 variable = replace(variable, dtype=values.dtype.name if whole else "str")
             sizes = dict(zip(variable.dims, values.shape, strict=True))
-            array = arrays[f"{group}/{name}"] = Chunked.new(f"{group}/{name}", variable, sizes, {})
-            objects += [array.document.items(), array.written(..., values, self._objects.get)]
-        last = self._send(chain.from_iterable(objects))
+            array = Chunked.new(f"{group}/{name}", variable, sizes, {})
+            arrays[array.path] = array
+            objects = chain(array.document.items(), array.written(..., values, self._objects.get))
+            if self._setting is not None and self._is_packable(array):
+                self._setting.pack(objects)
+            else:
+                waiting.append(objects)
+        last = self._send(chain.from_iterable(waiting))
         self._objects.hold(each for each in last.items() if not each[0].endswith(".json"))
         self._arrays |= arrays
 
+    def save_groups(self, groups: Mapping[str, Mapping[str, ArrayLike]]) -> None:
+        for group, variables in groups.items():
+            self.save_variables(group, variables)
+
     def resize(self, group: str, name: str, sizes: Mapping[str, int]) -> None:
-        """It may only grow."""
-        array, dims = self.array(group, name), variables_of(group)[name].dims
+        """Make a variable ready for tasks to write to. It may only grow."""
+        array = self.array(group, name)
+        if self._setting is not None:
+            self._setting.unpack(array.path)
+        dims = variables_of(group)[name].dims
         shape = [int(sizes.get(dim, old)) for dim, old in zip(dims, array.shape, strict=True)]
         self._declare(Chunked.of(array.path, array.metadata | {"shape": shape}))
 
@@ -330,12 +422,15 @@ class Store:
 
     def _send(self, objects: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
         """A batch at a time, of which the last is returned."""
-        waiting, size = dict[str, bytes](), 0
+        waiting: dict[str, bytes] = {}
+        size = 0
         for key, content in objects:
-            waiting[key], size = content, size + len(content)
+            waiting[key] = content
+            size += len(content)
             if size > _SENT_BYTES:
                 self._objects.put(waiting)
-                waiting, size = {}, 0
+                waiting = {}
+                size = 0
         self._objects.put(waiting)
         return waiting
 
@@ -351,7 +446,8 @@ class Store:
 
     def _existing(self, keys: Sequence[str]) -> list[bytes | None]:
         """Every chunk is stored, so one that is absent is known to be lost."""
-        if None in (contents := self._objects.get(keys)):
+        contents = self._objects.get(keys)
+        if None in contents:
             raise damage(self, f"{keys[contents.index(None)]} is missing")
         self._objects.hold(zip(keys, contents, strict=True))
         return contents
@@ -364,7 +460,9 @@ class Store:
         return values
 
     def array(self, group: str, name: str) -> Chunked:
-        if (array := self._arrays.get(path := f"{group}/{name}")) is None:
+        path = f"{group}/{name}"
+        array = self._arrays.get(path)
+        if array is None:
             try:
                 array = Chunked.of(path, json.loads(self.read_file(f"{path}/zarr.json") or ""))
             except (ValueError, LookupError, TypeError) as error:
@@ -379,11 +477,54 @@ class Store:
         plain: dict[str, Any] = {"consolidated": False, "chunks": None, "decode_cf": False}
         reader = self._reader(strict)
         with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # Users' files.
-            opened: xr.Dataset = xr.open_zarr(reader, self._prefix + group, zarr_format=3, **plain)
+            opened: xr.Dataset = xr.open_zarr(reader, group, zarr_format=3, **plain)
         return opened
 
-    def _reader(self, strict: bool) -> Guarded:
+    def _reader(self, strict: bool) -> ZarrStore:
+        if self.study is not None:
+            return SettingView(self, strict)
         return Guarded(self._backend.with_read_only(True), str(self), strict)
+
+    # A setting's zip file
+
+    def flush(self) -> None:
+        """Write what was saved to it or dropped from it. Every write of the root does so first."""
+        if self._setting is not None:
+            self._setting.flush()
+
+    def _is_packable(self, array: Chunked) -> bool:
+        is_small = prod(array.shape) <= _PACKED_CELLS
+        is_cube = array.path.rpartition("/")[2] in _NEVER_PACKED and len(array.shape) > 2
+        return is_small and not is_cube and self.location is not None
+
+    def _pack_what_is_left(self, setting: SettingObjects) -> None:
+        """Move in the small variables that tasks wrote, and delete any copy of the study's."""
+        needless = []
+        for group in groups_for(self.root().sets):
+            for name in set(self._own.entries(group)) & set(variables_of(group)):
+                path = f"{group}/{name}"
+                if is_shared(path) or self._copy_into(setting, self.array(group, name)):
+                    needless.append(path)
+        setting.flush()
+        for path in needless:
+            self._own.delete_folder(path)
+
+    def _copy_into(self, setting: SettingObjects, array: Chunked) -> bool:
+        if not self._is_packable(array):
+            return False
+        keys = [array.key(chunk) for chunk in np.ndindex(array.grid)]
+        chunks = {k: v for k, v in zip(keys, setting.get(keys), strict=True) if v is not None}
+        if sum(map(len, chunks.values())) > _PACKED_BYTES:
+            return False
+        setting.pack({**array.document, **chunks}.items())
+        return True
+
+    def drop_own_columns(self) -> None:
+        """Delete a setting's copy of its study's columns, if it has one."""
+        if "columns" in self._own.entries(""):
+            self._own.delete_folder("columns")
+            if self.root().complete:
+                self.finish()  # Its consolidated metadata listed them.
 
     # Files beside the variables
 
@@ -408,9 +549,12 @@ class Store:
                 (self.location / key).rmdir()
 
     def copy_to(self, other: "Store") -> None:
-        for key in self._objects.every_key():
+        for key in self._own.every_key():
             other.write_file(key, self.read_file(key) or b"")
+        other.refresh()
 
 
 def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
     return value.as_json() if isinstance(value, Record) else value

@@ -1,8 +1,8 @@
 """Every variable of the store: this table drives creation, checks and the docs page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 CHALLENGERS = "challengers/"
 """A second cube, with the groups of the first, in which `start` counts the challengers."""
 
-Role = Literal["input", "cube", "summary"]
+RESUMED = ("refits", "sweep")
+"""The stages that go on from what they have stored. Any other begins with none of its variables."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Variable:
     dims: tuple[str, ...]
     dtype: str
     meaning: str
-    role: Role
+    stage: str  # The one that writes it.
     unwritten: Any = None
 
     @property
@@ -36,14 +37,15 @@ class Variable:
 
     def lacks(self, values: NDArray[Any]) -> bool:
         """Whether any of the values is the mark for "unwritten"."""
-        if (mark := self.unwritten) is None:
+        mark = self.unwritten
+        if mark is None:
             return False
         return bool((np.isnan(values) if mark != mark else values == mark).any())
 
 
-def _table(role: Role, *rows: tuple[Any, ...]) -> dict[str, Variable]:
+def _table(stage: str, *rows: tuple[Any, ...]) -> dict[str, Variable]:
     return {
-        name: Variable(tuple(dims.split()), dtype, meaning, role, *unwritten)
+        name: Variable(tuple(dims.split()), dtype, meaning, stage, *unwritten)
         for name, dims, dtype, meaning, *unwritten in rows
     }
 
@@ -52,7 +54,8 @@ class Statistic:
     """Its variables, and by table those that become columns after the table's own."""
 
     def __init__(self, *rows: tuple[Any, ...], **columns: tuple[str, ...]) -> None:
-        self.variables, self.columns = _table("summary", *rows), columns
+        self.variables = _table("summaries", *rows)
+        self.columns = columns
 
 
 def _components(prefix: str, dims: str, of: str) -> list[tuple[str, ...]]:
@@ -66,7 +69,8 @@ def _components(prefix: str, dims: str, of: str) -> list[tuple[str, ...]]:
     return [(f"{prefix}_{name}", f"{dims} {more}", F, text) for name, more, text in rows]
 
 
-F, INT = "float64", "int32"
+F = "float64"
+INT = "int32"
 IDS = "ids"  # Whichever of int64, uint64 and text holds the user's ids exactly.
 _LOST = int(np.iinfo(np.int32).min)
 
@@ -77,8 +81,8 @@ _START = ("start", "start", "int64", "Start number, from 0")
 _PARAMETERS = "Of jostle's engines, unless large: base64 of each float64 array's rank, shape, cells"
 
 # fmt: off
-FITS = _table("input", _CASE) | _table(
-    "cube", _SAMPLE, _START,
+FITS = _table("inputs", _CASE) | _table(
+    "refits", _SAMPLE, _START,
     ("draws", "sample case", INT, "How many times the sample drew the case", -1),
     ("status", "sample start", "str", "ok, unconverged, degenerate or failed; written last", ""),
     ("objective", "sample start", F, "Training objective, higher is better; NaN if none", -np.inf),
@@ -88,12 +92,12 @@ FITS = _table("input", _CASE) | _table(
     ("chosen_k", "sample start", INT, "With reselection, the K that won; 0 if failed", -1),
     ("chosen_family", "sample start", "str", "With reselection, the covariance family that won"),
 ) | _table(
-    "summary",
+    "summaries",
     ("headline", "sample start", "bool", "Whether it stands for its sample; challengers overrule"),
 )
 
 INPUTS = _table(
-    "input",
+    "inputs",
     ("strata", "case", INT, "Stratum, numbered by first case", -1),
     ("groups", "case", INT, "Group, numbered by first case", -1),
     ("common", "case", "int8", "1 if the case is in every sample", -1),
@@ -101,7 +105,7 @@ INPUTS = _table(
 )
 
 REFERENCE = _table(
-    "input", _START,
+    "reference", _START,
     ("status", "start", "str", "How each start on all cases ended"),
     ("objective", "start", F, "Its training objective"),
     ("message", "start", "str", "Why it is not ok"),
@@ -113,7 +117,7 @@ REFERENCE = _table(
 )
 
 SET = _table(
-    "input", _CASE,
+    "inputs", _CASE,
     ("feature", "feature", "str", "Feature name"),
     ("values", "case feature", F, "The features before preprocessing; NaN if missing", np.inf),
     ("sparse_values", "entry", F, "In place of values: the cells that are not 0, by case", np.inf),
@@ -123,11 +127,13 @@ SET = _table(
     ("level", "level", "str", "The levels of features that are codes, each feature's from code 0"),
     ("level_feature", "level", INT, "The position of each one's feature", -1),
     ("dropped", "dropped", IDS, "The ids of the cases left out for missing values"),
+) | _table(
+    "reference",
     ("cluster", "cluster", "int64", "The reference's labels, without noise"),
     ("name", "cluster", "str", "The user's text for each label, if the labels were text"),
     ("reference", "case", INT, "Reference label; -1 is noise", _LOST),
 ) | _table(
-    "cube", _SAMPLE, _START,
+    "refits", _SAMPLE, _START,
     ("labels", "sample start case", INT, "Label as fitted; -1 is noise, -2 no label", _LOST),
     ("posteriors", "sample start case component", "float32", "As fitted; NaN if failed", -1.0),
 )
@@ -252,17 +258,16 @@ STATISTICS["modes"] = Statistic(
 )
 SET |= {name: variable for each in STATISTICS.values() for name, variable in each.variables.items()}
 
-EVIDENCE = _table(
-    "summary",
+SET |= _table(
+    "evidence",
     ("gap_p", "cluster other", F, "Median p-value of the dip between the two; NaN if unknown"),
     ("tied_value", "cluster feature", F, "The value that 95% of the members share; NaN if none"),
     ("defining", "cluster feature", "bool", "Whether it is one of a few that pick the cluster out"),
     ("seed_matters", "", "bool", "Whether another seed changes the preprocessing"),
 )
-SET |= EVIDENCE
 
 SEARCH = _table(
-    "input",
+    "reference",
     ("solution", "solution", "int64", "From 0, the best; suspects come last"),
     ("k", "solution", INT, "Its number of components"),
     ("family", "solution", "str", "Its covariance family, or latent; empty for k-means"),
@@ -283,7 +288,7 @@ SEARCH = _table(
 )
 
 CONSENSUS = _table(
-    "summary", _CASE,
+    "consensus", _CASE,
     ("partner", "partner", IDS, "The chosen cases again"),
     ("coassociation", "case partner", "float32", "Co-association; NaN if never counted", -1.0),
     ("partition", "case", INT, "Consensus partition, by falling size; -1 is noise", _LOST),
@@ -294,7 +299,7 @@ CONSENSUS = _table(
 )
 
 COLUMNS = _table(
-    "summary",
+    "columns",
     ("column", "column", "str", "A column of the table that is no feature"),
     ("value", "column case", F, "Numbers, or codes that count its levels from 0; NaN if missing"),
     ("level", "level", "str", "The levels of the columns that are codes"),
@@ -302,7 +307,7 @@ COLUMNS = _table(
 )
 
 SWEEP = _table(
-    "cube",
+    "sweep",
     ("setting", "setting", "str", "The swept value, or a grid's values; empty without a sweep"),
     ("dataset", "dataset", "int64", "0 is the observed table; the others are null data"),
     ("status", "status", "str", "The four fit statuses"),
@@ -334,3 +339,10 @@ GROUPS = {
 def variables_of(group: str) -> dict[str, Variable]:
     group = group.removeprefix(CHALLENGERS)
     return GROUPS["sets/<name>" if group.startswith("sets/") else group]
+
+
+def groups_for(sets: Sequence[str]) -> list[str]:
+    """Every group that a store with these evaluation sets may have."""
+    of_sets = [f"sets/{name}" for name in sets]
+    others = [group for group in GROUPS if group != "sets/<name>"]
+    return [*others, *of_sets, *(CHALLENGERS + group for group in ("fits", *of_sets))]

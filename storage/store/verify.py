@@ -1,7 +1,5 @@
 """Read every chunk of a store to find the lost and the corrupt, and mark them to be redone."""
 
-import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.errors import InputError
-from jostle.storage.store.cube import DRAWS, STATUS, Key, fit_variables, set_group
+from jostle.storage.store import migrate
+from jostle.storage.store.blocks import DRAWS, STATUS, Key, fit_variables
 from jostle.storage.store.store import SETTINGS, Store
-from jostle.storage.store.variables import CHALLENGERS, variables_of
+from jostle.storage.store.variables import CHALLENGERS, groups_for, variables_of
 
 BY_ACCIDENT = "a fit failed for a fault of the machine"
-ACCIDENT = re.compile(r"MemoryError|\[Errno \d+\]|its process \(Killed\)")
-"""In the message of a fit that the first release recorded as failed for a fault of the machine."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +36,19 @@ class Inspection:
     """The faults of a store, and the blocks of fits that they spoil."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.root = store, store.root()
+        store.refresh()
+        self.store = store
+        self.root = store.root()
         study = self.root.study
         kept = (study.posteriors, study.reselect) if study else (False, False)
         widths = {"": self.root.starts}
         if self.root.challenged and self.root.search:
             widths[CHALLENGERS] = self.root.search.challengers
-        self.cube = {DRAWS: ""} | {
-            k: p
-            for p in widths
-            for k in fit_variables(self.root.sets, *kept, self.root.parameters, p)
-        }
+        # The variables that tasks write, each with CHALLENGERS or "" for whose fits it has.
+        self.cube = {DRAWS: ""}
+        for prefix in widths:
+            keys = fit_variables(self.root.sets, *kept, self.root.parameters, prefix)
+            self.cube |= dict.fromkeys(keys, prefix)
         self.block = self.root.block or (1, 1)
         self.faults: list[Fault] = []
         self.done = {p: np.zeros((self.root.resamples, n), dtype=bool) for p, n in widths.items()}
@@ -65,7 +64,8 @@ class Inspection:
 
     def _settings(self) -> Iterator[tuple[str, "Inspection | None"]]:
         """The sweep's other stores. One whose root is lost cannot be inspected."""
-        record, failed = self.root.sweep, list[Any]()
+        record = self.root.sweep
+        failed: list[Any] = []
         with suppress(InputError):
             failed = list(self.store.peek("sweep", "message", strict=True)[:, 0])
         recorded = zip(record.stores if record else (), failed, strict=False)
@@ -86,30 +86,23 @@ class Inspection:
         return faults
 
     def _variables(self) -> set[Key]:
-        """What the store should hold at the stage that it has reached."""
+        """What the store must hold: the variables of each stage that is done, or will go on."""
         root = self.root
-        holds: dict[str, Any] = {
-            "consensus": root.complete,
-            "columns": root.complete and root.columns,
-            "sweep": root.sweep,
-            "search": root.search,
+        keys = {
+            (group, name)
+            for record in root.stages.values()
+            for group, names in record.variables.items()
+            for name in names
         }
-        holds |= dict.fromkeys((g for g, _ in self.cube if self.cube[g, _]), root.block)
-        holds |= dict.fromkeys(
-            ["fits", "inputs", "reference", *map(set_group, root.sets)], root.reference
-        )
-        groups = [group for group, held in holds.items() if held]
-        keys = {(group, name) for group in groups for name in self.store.names(group)}
-        listed = (
-            json.loads(self.store.read_file("zarr.json") or "{}").get("consolidated_metadata") or {}
-        )
-        for path, entry in listed.get("metadata", {}).items():
-            group, _, name = path.rpartition("/")
-            if entry["node_type"] == "array" and group in groups and name in variables_of(group):
-                keys.add((group, name))
-        if not root.complete:  # The next run drops these anyway.
-            keys = {(g, name) for g, name in keys if variables_of(g)[name].role != "summary"}
-        return keys | set(self.cube) if root.block else keys - self.cube.keys()
+        live = {*root.stages, *["refits"] * bool(root.block), *["sweep"] * bool(root.sweep)}
+        for group in groups_for(root.sets):
+            if root.challenged or not group.startswith(CHALLENGERS):
+                variables = variables_of(group)
+                names = self.store.names(group)
+                keys |= {(group, name) for name in names if variables[name].stage in live}
+        if root.block:
+            keys |= set(self.cube)
+        return {key for key in keys if self.store.owns(*key)}
 
     def _faults(self, group: str, name: str) -> Iterator[Fault]:
         try:
@@ -126,9 +119,8 @@ class Inspection:
                 yield Fault(group, name, chunk, "corrupt" if error.__cause__ else "missing")
                 continue
             if (group, name) in self.cube and name == STATUS[1]:
-                self.done[self.cube[group, name]][index][tuple(map(slice, values.shape))] = (
-                    values != ""
-                )
+                done = self.done[self.cube[group, name]]
+                done[index][tuple(map(slice, values.shape))] = values != ""
             due = None if due is None else due[tuple(map(slice, values.shape[: due.ndim]))]
             if variables_of(group)[name].lacks(values if due is None else values[due]):
                 yield Fault(group, name, chunk, "partly unwritten")
@@ -139,7 +131,7 @@ class Inspection:
         """Which fits or samples of the chunk must be there, or None for all of it."""
         if key == ("sweep", "n_clusters") and self.root.sweep and not self.root.sweep.finished:
             return np.zeros(self.store.array(*key).shape, dtype=bool)
-        if key not in self.cube or self.root.complete:
+        if key not in self.cube or "refits" in self.root.stages:
             return None
         done = self.done[self.cube[key]]
         return done[index[0], 0] if key == DRAWS else done[index[:2]]
@@ -151,9 +143,11 @@ class Inspection:
         return theirs + sum(int(self._spoiled(prefix).sum()) for prefix in self.done)
 
     def _spoiled(self, prefix: str) -> NDArray[np.bool_]:
-        spoiled, width = np.zeros(self.done[prefix].shape, dtype=bool), self._width(prefix)
+        spoiled = np.zeros(self.done[prefix].shape, dtype=bool)
+        width = self._width(prefix)
         for fault in self.faults:
-            if self.cube.get(key := (fault.group, fault.name)) != prefix:
+            key = fault.group, fault.name
+            if self.cube.get(key) != prefix:
                 continue
             if fault.chunk is None:
                 return ~np.zeros_like(spoiled)
@@ -164,43 +158,35 @@ class Inspection:
 
     def _width(self, prefix: str) -> int:
         """The starts in a block."""
+        if not prefix:
+            return self.block[1]
         with suppress(InputError):
-            return (
-                int(self.store.array(prefix + STATUS[0], STATUS[1]).chunks[1])
-                if prefix
-                else self.block[1]
-            )
+            return int(self.store.array(prefix + STATUS[0], STATUS[1]).chunks[1])
         return self.done[prefix].shape[1]
 
     def repair(self) -> None:
-        """Mark what is damaged as not done, so that the same study computes it again."""
-        store, root = self.store, self.root
-        if root.study is None:
+        """Undo each stage that has a fault, so that the same study computes it again."""
+        store = self.store
+        if self.root.study is None:
             raise InputError(
                 f"{store} was made from labels; call from_labels again, into a new store."
             )
-        changes: dict[str, Any] = {"complete": False}
-        faults = [fault for fault in self.faults if fault.name]
-        for fault in faults:
-            if fault.group == "sweep":
-                changes["sweep"] = None
-            elif variables_of(fault.group)[fault.name].role == "input":
-                changes |= {"reference": None, "search": None, "challenged": False}
-            elif fault.chunk is None and (fault.group, fault.name) in self.cube:
-                changes |= (
-                    {"challenged": False}
-                    if self.cube[fault.group, fault.name]
-                    else {"block": None, "challenged": False}
-                )
         spoiled = {prefix: self._spoiled(prefix) for prefix in self.done}
+        widths = {prefix: self._width(prefix) for prefix in self.done}
         hurt = {key: each for key, each in self.settings.items() if not each or each.faults}
-        if hurt and root.sweep:
-            changes.setdefault("sweep", root.sweep.model_copy(update={"finished": False}))
-        store.update(**changes)
+        if hurt and self.root.sweep:
+            store.forget("sweep", sweep=self.root.sweep.model_copy(update={"finished": False}))
         for key, inner in hurt.items():
-            inner.repair() if inner else store.drop(SETTINGS, key)
+            if inner is None:
+                store.drop(SETTINGS, key)
+            else:
+                inner.repair()
+        for stage, fields in self._faulty_stages().items():
+            store.forget(stage, **fields)
+        store.update()  # Even if only a group was lost, the run is to be finished again.
+        # A block without its done marks is fitted again.
         for prefix, fits in spoiled.items():
-            for row, column in np.argwhere(fits[:: self.block[0], :: self._width(prefix)]):
+            for row, column in np.argwhere(fits[:: self.block[0], :: widths[prefix]]):
                 store.delete_file(Fault(prefix + STATUS[0], STATUS[1], (row, column), "").key)
         for fault in self.faults:
             if not fault.name:
@@ -209,10 +195,25 @@ class Inspection:
                 store.drop(fault.group, fault.name)
             else:
                 store.delete_file(fault.key)
+        store.flush()
+
+    def _faulty_stages(self) -> dict[str, dict[str, Any]]:
+        """Each with the fields that keep it from going on from what it has stored."""
+        stages: dict[str, dict[str, Any]] = {}
+        for fault in (each for each in self.faults if each.name):
+            fields = stages.setdefault(variables_of(fault.group)[fault.name].stage, {})
+            key = fault.group, fault.name
+            if fault.group == "sweep":
+                fields["sweep"] = None
+            elif fault.chunk is None and key in self.cube:
+                fields["challenged"] = False
+                if not self.cube[key]:
+                    fields["block"] = None
+        return stages
 
 
 def _tells_of_accident(messages: NDArray[Any]) -> bool:
-    return any(map(ACCIDENT.search, messages.ravel().tolist()))
+    return any(map(migrate.ACCIDENT.search, messages.ravel().tolist()))
 
 
 def _index(chunk: tuple[int, ...], sizes: tuple[int, ...]) -> tuple[slice, ...]:

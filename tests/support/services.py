@@ -14,7 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 from jostle.errors import InputError
-from jostle.storage.store.cube import finished_fits
+from jostle.storage.store.blocks import finished_fits
 from jostle.storage.store.store import Store
 
 FETCHED = Path(os.environ.get("JOSTLE_SERVICES", "/nonexistent"))

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 import jostle
-from jostle.pipeline.stages.identity import REPLAYED
+from jostle.pipeline.identity import REPLAYED
 from jostle.tasks.engines.pairwise import hierarchical
 from jostle.tasks.statistics.choosing import Contender, recommend
 

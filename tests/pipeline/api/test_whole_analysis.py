@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from jostle.pipeline.stages.identity import REPLAYED
+from jostle.pipeline.identity import REPLAYED
 
 DATA = blobs(apart=5)
 SMALL = {"resamples": 6, "starts": 2, "reference_starts": 4}

@@ -15,7 +15,7 @@ import jostle
 from jostle.pipeline.cli.verifying import verify
 from jostle.pipeline.execution import attempts, isolation
 from jostle.pipeline.study import plan
-from jostle.storage.store import backend, cube, lease, objects
+from jostle.storage.store import backend, blocks, lease, objects
 from jostle.storage.store.store import SCRATCH, Store
 
 FRAME = iris_frame()
@@ -34,7 +34,7 @@ def sound(tmp_path_factory):
     path = tmp_path_factory.mktemp("sound") / "run.zarr"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "block_shape", lambda *_: (2, 2))
-        patch.setattr(cube, "_POSTERIORS_APART", 0)
+        patch.setattr(blocks, "_POSTERIORS_APART", 0)
         jostle.run(STUDY, FRAME, store=path, **ASKED)
     return path
 
@@ -121,7 +121,9 @@ def test_growth_does_not_paper_over_a_lost_chunk(store):
     with pytest.raises(jostle.InputError, match="is damaged"):
         jostle.run(larger, FRAME, store=store, null=1)
     assert verify(Store(store), repair=True)
-    assert_same_run(jostle.run(larger, FRAME, store=store), jostle.run(larger, FRAME))
+    assert_same_run(
+        jostle.run(larger, FRAME, store=store, null=1), jostle.run(larger, FRAME, null=1)
+    )
 
 
 def failing(monkeypatch, method, fault):

@@ -13,10 +13,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import jostle
 from jostle.pipeline.execution import attempts
+from jostle.pipeline.identity import REPLAYED
 from jostle.pipeline.stages import refits
-from jostle.pipeline.stages.identity import REPLAYED
 from jostle.pipeline.study import plan
-from jostle.storage.store import Store
+from jostle.storage.store import Store, blocks
 
 FRAME = iris_frame()
 
@@ -67,7 +67,7 @@ def test_new_questions_need_no_refit(store):
 
 
 def test_an_interrupted_run_shows_its_state_and_resumes(store, monkeypatch):
-    save = refits.cube.save_block
+    save = blocks.save_block
     saved = []
 
     def save_two(*arguments):
@@ -76,7 +76,7 @@ def test_an_interrupted_run_shows_its_state_and_resumes(store, monkeypatch):
         saved.append(save(*arguments))
 
     with monkeypatch.context() as patch:
-        patch.setattr(refits.cube, "save_block", save_two)
+        patch.setattr(blocks, "save_block", save_two)
         with pytest.raises(KeyboardInterrupt):
             jostle.run(study(Halves()), FRAME, store=store, scheduler="sync")
     partial = jostle.open_result(store)
@@ -226,9 +226,9 @@ def test_a_task_that_outlives_its_store_does_not_write_into_the_next(store, monk
         jostle.run(study(), FRAME, store=store)
     shutil.rmtree(store)
     jostle.run(study(seed=1), FRAME, store=store)
-    before, (orders, filling) = files_in(store), tasks[0]
-    monkeypatch.setattr(type(filling.job), "abandoned", False)  # As on a worker.
-    refit_blocks(orders, filling)
+    before, (own, *targets) = files_in(store), tasks[0]
+    monkeypatch.setattr(type(targets[0].job), "abandoned", False)  # As on a worker.
+    refit_blocks(own, *pickle.loads(pickle.dumps(targets)))
     assert files_in(store) == before
 
 

@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
 
 import jostle
-from jostle.pipeline.stages import consensus, reductions, reference
+from jostle.pipeline.stages import consensus, starts, summaries
 from jostle.pipeline.study import plan
-from jostle.storage.store import chunks, cube
+from jostle.storage.store import blocks, chunks
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics import tally
 from jostle.tasks.statistics.variance import all_pairs
@@ -70,9 +70,9 @@ def test_block_size_changes_nothing(seed, samples, starts, lanes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "block_shape", lambda *_: (samples, starts))
         patch.setattr(chunks, "CASES_PER_CHUNK", 64)
-        patch.setattr(cube, "_POSTERIORS_APART", 1000 * (lanes % 2))
+        patch.setattr(blocks, "_POSTERIORS_APART", 1000 * (lanes % 2))
         patch.setattr(plan, "LANES", (lanes, lanes))
-        patch.setattr(reductions, "SLAB_LABELS", 1000)
+        patch.setattr(summaries, "SLAB_LABELS", 1000)
         patch.setattr(tally, "_TABLE_CELLS", 150)
         patch.setattr(all_pairs, "_LINKS_AT_ONCE", 20)
         patch.setattr(consensus, "BLOCK_CELLS", 7000)
@@ -146,14 +146,14 @@ def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
     monkeypatch.setattr(plan, "LANES", (1, 1))
     one = run()
     monkeypatch.setattr(plan, "LANES", (7, 7))
-    monkeypatch.setattr(reductions, "MERGED_AT_ONCE", 2)
+    monkeypatch.setattr(summaries, "MERGED_AT_ONCE", 2)
     assert_near(one["original"], run()["original"])
 
 
 def test_the_references_starts_do_not_depend_on_who_shares_the_table(monkeypatch):
     # Another test's run that raised keeps its entry until its traceback is collected.
-    monkeypatch.setattr(reference, "_in_use", WeakValueDictionary())
+    monkeypatch.setattr(starts, "_in_use", WeakValueDictionary())
     shared = run(workers=4)
-    assert not reference._in_use
-    monkeypatch.setattr(reference, "_all_cases", lambda job, _: Sample.whole(job.data().sets[0]))
+    assert not starts._in_use
+    monkeypatch.setattr(starts, "_all_cases", lambda job, _, sets: Sample.whole(sets[0]))
     assert_same_run(shared, run(workers=4))

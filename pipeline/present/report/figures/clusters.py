@@ -103,7 +103,7 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
 
 def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
     score = list(run.evaluation(name)["score"]).index("matched_agreement")
-    values = np.hstack([each["scores"][score] for each in run.cubes(name)])[run.headline]
+    values = run.cube.read(run.evaluation(name).path, "scores")[score][run.headline]
     values = values[~np.isnan(values)]
     ax = canvas(WIDTH, 1.7)
     ax.hist(

@@ -1,48 +1,61 @@
 """The usual yardsticks for each setting of a sweep: BIC, the silhouette and ambiguous pairs."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
+from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.consensus import chosen_labels
 from jostle.pipeline.stages.evidence import MOST_CASES, preprocessed
+from jostle.pipeline.study.design import Design
+from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, ratio, rows_of
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Values, is_dense, ratio, rows_of
 from jostle.tasks.engines.pairwise.metrics import Metric
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics.consensus import matrix_rows
-from jostle.tasks.status import FAILED
 
 YARDSTICKS = ("bic", "silhouette", "ambiguous")
-SILHOUETTE_CASES, PAIRED_CASES, PAIRED_FITS = 2_000, 1_000, 200
+SILHOUETTE_CASES = 2_000
+PAIRED_CASES = 1_000
+PAIRED_FITS = 200
 
 
-class Appraised(NamedTuple):
-    job: Job  # With the setting's store.
-    recipe: Recipe
+def yardsticks(
+    settings: Sequence[Run], designs: Sequence[Design], scheduler: Scheduler
+) -> dict[str, Array]:
+    """Each of `YARDSTICKS` for each setting, and NaN where it has none."""
+    values = np.full((len(settings), len(YARDSTICKS)), np.nan)
+    alike: dict[str, list[int]] = defaultdict(list)
+    for place, (run, design) in enumerate(zip(settings, designs, strict=True)):
+        if run.failure is None:
+            alike[design.preparation].append(place)
+    graph = Graph()
+    for places in alike.values():
+        shared = graph.share([(Job.of(settings[at]), designs[at].recipe) for at in places])
+        graph.add(measure, shared, work=1, then=partial(values.__setitem__, places))
+    scheduler.run(graph, "Sweep")
+    return dict(zip(YARDSTICKS, values.T, strict=True))
 
 
-def add_appraisal(graph: Graph, alike: list[Appraised], then: Callable[[Any], None]) -> None:
-    """For settings that have their preprocessing in common."""
-    graph.add(appraise, graph.share(alike), work=1, then=then)
-
-
-def appraise(alike: list[Appraised]) -> list[tuple[float, float, float]]:
-    """Task: each one's `YARDSTICKS`."""
+def measure(alike: list[tuple[Job, Recipe]]) -> list[tuple[float, float, float]]:
+    """Task: the yardsticks of settings that have their preprocessing in common."""
     job, first = alike[0]
     table = job.data().sets[0]
     order = np.random.default_rng(0).permutation(table.shape[0])
-    space = (
-        table
-        if first.distances
-        else preprocessed(job, first, rows_of(table, order[:MOST_CASES]))[0]
-    )
-    some, known, rows = order[:SILHOUETTE_CASES], dict[Any, Floats | None](), []
+    space = table
+    if not first.distances:
+        space = preprocessed(job, first, rows_of(table, order[:MOST_CASES]))[0]
+    some = order[:SILHOUETTE_CASES]
+    known: dict[Any, Floats | None] = {}  # The distances in the latest metric.
+    rows = []
     for job, recipe in alike:
         run = Stored(job.store)
         key = str(getattr(recipe.model, "metric", "")), recipe.traits.latent
@@ -99,7 +112,7 @@ def _bic(run: Stored, recipe: Recipe, space: Values | None) -> float:
 
 
 def _ambiguous(run: Stored, cases: Ints) -> float:
-    usable = np.hstack([each["status"] != FAILED for each in run.cubes()]) & run.headline
-    usable &= usable.cumsum().reshape(usable.shape) <= PAIRED_FITS
-    labels = chosen_labels(run.store, [each.path for each in run.cubes(ORIGINAL)], usable, cases)
+    fits = run.counted_fits
+    fits = fits & (fits.cumsum().reshape(fits.shape) <= PAIRED_FITS)
+    labels = chosen_labels(run.cube, fits, cases)
     return float(ratio(*matrix_rows(labels, range(len(cases)))[1][:2]))

@@ -1,6 +1,5 @@
-"""Whether a store is a request's own. It must never be taken for another study's."""
+"""Whether a store is a run's own. It must never be taken for another study's."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +8,11 @@ from jostle.errors import InputError
 from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.study.inputs import FEATURES
 from jostle.pipeline.study.others import unshown_columns
-from jostle.pipeline.study.request import Request
-from jostle.storage.store import STATUS, Root, Store, fingerprint, set_group
+from jostle.pipeline.study.run import Run
+from jostle.storage.store import STATUS, Root, fingerprint, migrate, set_group
 from jostle.storage.store.backend import StoreError
 from jostle.storage.store.description import Description, changed_parts, differences
 from jostle.storage.store.provenance import same_libraries
-from jostle.storage.tables.content import uncommented
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.fitting.refit import fit_sample
 from jostle.tasks.seeds import Purpose, generator
@@ -23,63 +21,68 @@ from jostle.tasks.status import FAILED
 REPLAYED = 3
 
 
-def check_store(request: Request, store: Store) -> tuple[Request, Root | None]:
-    """The request as the store continues it, and the store's root if it has one yet."""
+def check_store(run: Run) -> Run:
+    """The run as its store continues it. Raises if the store holds another study."""
     try:
-        if store.is_vacant():
-            return request, None
+        root = run.store.root_if_any()
     except StoreError as error:
-        raise InputError(
-            f"{str(error).rstrip('.')}; check its name and your credentials."
-        ) from None
-    request = request.continuing(root := store.root())
-    if differing := _differences(request, root) or _other_code(request, root, store):
+        cause = str(error).rstrip(".")
+        raise InputError(f"{cause}; check its name and your credentials.") from None
+    if root is None:
+        return run
+    run = run.continuing(root)
+    differing = _differences(run, root) or _other_code(run, root)
+    if differing:
         more = f"; and {len(differing) - 3} more" if len(differing) > 3 else ""
         raise InputError(
-            f"{store} holds another study ({'; '.join(differing[:3])}{more}); choose another "
+            f"{run.store} holds another study ({'; '.join(differing[:3])}{more}); choose another "
             "folder for this one."
         )
-    return replace(request, held=unshown_columns(store, root), proven=True), root
+    run = run.without_standing_sweep()
+    run.held = unshown_columns(run.store, root)
+    run.proven = True
+    return run
 
 
-def _differences(request: Request, root: Root) -> list[str]:
+def _differences(run: Run, root: Root) -> list[str]:
     if root.study is None:
         return ["it was made from labels"]
-    ours, data = request.design.identity, (root.fingerprints.data, request.fingerprints.data)
+    ours = run.design.identity
     # The starts are the same under any search, so a store can take another.
-    old, new = ({**each, "search": None} for each in (root.study.as_json(), ours.json))
+    old = {**root.study.as_json(), "search": None}
+    new = {**ours.json, "search": None}
     differing = list(differences(old, new, root.non_default + ours.non_default))
-    # The first release kept the mark of a header that was written as a comment.
-    same = tuple(map(uncommented, root.design.features)) == request.inputs.table.features
-    parts = [part for part in changed_parts(*data) if not (same and part == FEATURES)]
+    parts = changed_parts(root.fingerprints.data, run.fingerprints.data)
+    if FEATURES in parts and migrate.same_features(root, run.inputs.table.features):
+        parts.remove(FEATURES)
     differing += [f"{part} changed" for part in parts]
     return differing or [
         f"it has {getattr(root, name)} {name}, and a store can only grow, so ask for at least that"
-        for name, size in request.size.items()
+        for name, size in run.size.items()
         if size < getattr(root, name)
     ]
 
 
-def _other_code(request: Request, root: Root, store: Store) -> list[str]:
+def _other_code(run: Run, root: Root) -> list[str]:
     """What changed in the user's own code, or in the values that it reads.
 
     Fingerprints cannot see all that code depends on, such as a file that it opens. So stored fits
     must come out again too.
     """
-    ours, steps = request.design.identity, request.design.recipe.steps
+    ours = run.design.identity
+    steps = run.design.recipe.steps
     changed = changed_parts(root.code or {}, ours.code)
-    if not changed and (request.proven or not ours.code):
+    if not changed and (run.proven or not ours.code):
         return []
-    before, replayed = Description(steps).code, _replay(request, root, store)
-    if not changed:
-        if not replayed.same and replayed.now != _replay(request, root, store).now:
-            return []  # It is random without a seed, so its fits cannot be compared.
-    elif root.code is None and root.study:  # The first release recorded less, and the docstrings.
-        edits = list(differences(root.study.steps, Description(steps, spelt_out=True).json, ()))
-        if certain := [each for each in edits if not each.startswith("code was")]:
+    before = Description(steps).code
+    replayed = _replay(run, root)
+    edits = migrate.edited_steps(root, steps) if changed else []
+    if edits is not None:
+        certain = [each for each in edits if not each.startswith("code was")]
+        if certain:
             return certain
-        if not edits and replayed.now != _replay(request, root, store).now:
-            return []  # It is random without a seed.
+        if not (edits or replayed.same) and replayed.now != _replay(run, root).now:
+            return []  # It is random without a seed, so its fits cannot be compared.
     elif same_libraries(root.versions):  # Others give the same code another fingerprint.
         # What fitting itself changes, such as a count of calls, is no setting.
         unsure = {*ours.holders, *changed_parts(before, Description(steps).code)}
@@ -89,13 +92,17 @@ def _other_code(request: Request, root: Root, store: Store) -> list[str]:
 
 
 class Replay(NamedTuple):
-    same: bool
-    now: list[Any]
+    same: bool  # Whether a few stored fits came out again.
+    now: list[Any]  # What came out.
 
 
-def _replay(request: Request, root: Root, store: Store) -> Replay:
-    inputs, design = request.inputs, request.refit_design(root.choice)
-    sets, same, now = list(inputs.values.values()), True, list[Any]()
+def _replay(run: Run, root: Root) -> Replay:
+    store = run.store
+    inputs = run.inputs
+    design = run.refit_design(root.choice)
+    sets = list(inputs.values.values())
+    same = True
+    now = []
     sampler = design.scheme._sampler(sets[0], inputs.frame)
     done = ~np.isin(store.peek(*STATUS), ["", FAILED]) if root.block else np.zeros((0, 0))
     for at in map(tuple, np.argwhere(done)[:REPLAYED].tolist()):
