@@ -143,7 +143,7 @@ def _fits(run: Run, done: int) -> str:
 def _disk(needs: Needs) -> str:
     disk = f"up to {size_in_words(needs.disk)}"
     if needs.settings:
-        disk += f" with a whole store for each of {1 + len(needs.settings):,} settings"
+        disk += f" for {1 + len(needs.settings):,} settings"
     if needs.posteriors:
         disk += f", of which posteriors take {size_in_words(needs.posteriors)}"
     return disk

@@ -181,6 +181,11 @@ class Store:
         """The root, if this is a store that this version can read."""
         root = self._known_root()[1]
         if self.study is None:
+            if self.location and root.study and root.reference and "inputs" not in root.stages:
+                raise InputError(
+                    f"{self} is one setting of a sweep, and needs the store that it came from; "
+                    "open that, and choose the setting with --at (Result.at)."
+                )
             return root
         study = self.study.root()
         design = root.design.model_copy(update={"left_out": study.design.left_out})

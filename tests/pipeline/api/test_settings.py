@@ -209,7 +209,7 @@ def test_methods_that_lack_a_parameter_and_a_parameter_that_is_called_method():
 def test_a_grid_on_the_command_line(cli, tmp_path):
     np.save("cases.npy", DATA)
     line = "run cases.npy --resamples 6 --starts 2 --sweep method=kmeans,pam --out run.zarr"
-    assert "a whole store for each of 4 settings" in said(cli(f"{line} --sweep k=3-4 --dry-run")[1])
+    assert "B for 4 settings" in said(cli(f"{line} --sweep k=3-4 --dry-run")[1])
     assert cli(f"{line} --sweep k=3-4")[0] == 0
     assert "The rest is about kmeans, k = 3" in said(cli(f"{line} --sweep k=2-4")[1])
     cli("run cases.npy --resamples 6 --starts 2 --method pam -k 4 --out alone.zarr")
