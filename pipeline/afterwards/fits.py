@@ -34,6 +34,7 @@ from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.reference import rule_for_labels
 from jostle.tasks.fitting.refit import assigner, fit_one
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.fitted import selected_model
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.seeds import Purpose, generator
 from jostle.tasks.status import agreement
@@ -53,28 +54,41 @@ class Restored:
 
 
 class StoredFits:
+    """A finished run's fits. `study` supplies any steps that the store cannot build again."""
+
     def __init__(self, run: Stored, study: Study | None) -> None:
         run.check_complete()
-        self.run, self._study, self._steps = run, study, rebuilding.steps_again(run, study)
-        self.form, self.values = Form.of(run), load_values(run.store, set_group(ORIGINAL))
+        self.run = run
+        self._study = study
+        self._steps = rebuilding.steps_again(run, study)
+        self.form = Form.of(run)
+        self.values = load_values(run.store, set_group(ORIGINAL))
         self.labels: Labels = run.evaluation(ORIGINAL)["reference"]
 
     @cached_property
     def recipe(self) -> Recipe:
-        """A store does not say whether the steps were given a frame, so the reference shows it."""
-        able = traits(self._steps[rebuilding.imputes(self.run) :])
-        likely = able.picks_by_name or (bool(self.form.levels) and not able.numbers_only)
-        if able.numbers_only and not able.picks_by_name:
+        """The run's recipe for all cases.
+
+        A store does not say whether the steps were given a frame or an array. The likelier of the
+        two is tried, and is kept if it gives the reference's labels again.
+        """
+        user_steps = self._steps[1:] if rebuilding.imputes(self.run) else self._steps
+        user_traits = traits(user_steps)
+        if user_traits.numbers_only and not user_traits.picks_by_name:
             return self._recipe(by_name=False)
+        by_name = user_traits.picks_by_name or bool(self.form.levels)
         try:
-            self._reference(recipe := self._recipe(likely), [])
+            recipe = self._recipe(by_name)
+            self._reference(recipe, [])
         except InputError:
-            return self._recipe(not likely)
+            return self._recipe(not by_name)
         return recipe
 
     def _recipe(self, by_name: bool) -> Recipe:
-        record, form, steps = self.run.study, self.form, list(self._steps)
-        able = traits(steps)
+        record = self.run.study
+        form = self.form
+        steps = list(self._steps)
+        pipeline_traits = traits(steps)
         if rebuilding.imputes(self.run) and len(steps) > 1:
             steps[0].set_output(transform="pandas" if by_name else "default")
         named = rebuilding.arguments_again(self.run, self._study)
@@ -84,23 +98,25 @@ class StoredFits:
         return Recipe(
             steps,
             record.seed,
-            vary_preprocessing=record.vary == "pipeline" and able.random_preprocessing,
+            vary_preprocessing=record.vary == "pipeline" and pipeline_traits.random_preprocessing,
             rule=record.assignment,
             neighbours=record.neighbours or 1,
-            components=max(able.sizes, default=0) if record.posteriors else 0,
+            components=max(pipeline_traits.sizes, default=0) if record.posteriors else 0,
             columns=form.features if by_name and not form.distances else None,
             types={name: each.values for name, each in form.coded.items()} if by_name else {},
             coded=tuple(at for at, name in enumerate(form.features) if name in form.levels),
             fit_arguments=arguments,
-            shown_to_take_missing=self._has_gaps and not able.numbers_only,
+            shown_to_take_missing=self._kept_missing and not pipeline_traits.numbers_only,
             distances=form.distances,
         )
 
     @property
-    def _has_gaps(self) -> bool:
+    def _kept_missing(self) -> bool:
+        """Whether the run had missing values and left them to the pipeline."""
         return (self.run.root.design.missing or {}).get("rule") == "pipeline"
 
     def _column_or(self, value: Any) -> Any:
+        """The values of the column that an argument names, or else the argument itself."""
         if not isinstance(value, str):
             return value
         if value in self.form.features:
@@ -113,34 +129,43 @@ class StoredFits:
         return self.run.origin.best if self.recipe.vary_preprocessing else 0
 
     def reference(self, new: Sequence[Values] = (), with_model: bool = False) -> Restored:
+        """The reference, with its labels for the table and for each set of `new` cases."""
         return self._reference(self.recipe, new, with_model)
 
     def _reference(
         self, recipe: Recipe, new: Sequence[Values], with_model: bool = False
     ) -> Restored:
-        run, origin, rival = self.run, self.run.origin, None
+        run = self.run
+        origin = run.origin
+        rival = None
         if origin.given:
-            recipe, text = replace(recipe, rule=rule_for_labels(recipe)), ""
+            recipe = replace(recipe, rule=rule_for_labels(recipe))
+            parameters = ""
         elif run.root.search and run.root.search.adopted:
-            text, (model, *_) = run.search.get("parameters", [""])[0], recipe.traits.models
-            own = replace(model, k=int(run.search["k"][0]), family=run.search["family"][0] or None)
-            rival = Challenger(own, self.labels, 0)
+            parameters = run.search.get("parameters", [""])[0]
+            k = int(run.search["k"][0])
+            family = run.search["family"][0] or None
+            adopted = replace(recipe.traits.models[0], k=k, family=family)
+            rival = Challenger(adopted, self.labels, weak=0)
         else:
-            text = run.reference.get("parameters", [""] * origin.starts)[origin.best]
-        fit = HeadlineFit(REFERENCE, origin.best, False, self.labels, text, origin.choice)
+            parameters = run.reference.get("parameters", [""] * origin.starts)[origin.best]
+        fit = HeadlineFit(REFERENCE, origin.best, False, self.labels, parameters, origin.choice)
         return self._restore(recipe, Sample.whole(self.values), fit, rival, new, with_model)
 
     def refits(
         self, new: Sequence[Values] = (), with_model: bool = False
     ) -> Iterator[tuple[HeadlineFit, Restored]]:
-        run, frame = self.run, load_frame(self.run.store)
-        scheme, recipe = rebuilding.scheme_again(run), self.recipe
-        if (choice := run.root.choice) and not run.study.reselect:
-            recipe = replace(recipe.holding(choice), components=recipe.components and choice.k)
-        recipe, sampler = (
-            recipe.for_share(scheme._share(frame))[0],
-            scheme._sampler(self.values, frame),
-        )
+        """Each headline fit as it is stored, and as it is brought back."""
+        run = self.run
+        frame = load_frame(run.store)
+        scheme = rebuilding.scheme_again(run)
+        recipe = self.recipe
+        choice = run.root.choice
+        if choice and not run.study.reselect:
+            components = choice.k if recipe.components else 0
+            recipe = replace(recipe.holding(choice), components=components)
+        recipe, _ = recipe.for_share(scheme._share(frame))
+        sampler = scheme._sampler(self.values, frame)
         rivals = load_challengers(run.store, recipe) if run.root.challenged else []
         for fit in headline_fits(run, with_parameters=True):
             sample = sampler(generator(run.study.seed, Purpose.DRAW, fit.sample))
@@ -156,6 +181,7 @@ class StoredFits:
         new: Sequence[Values],
         with_model: bool,
     ) -> Restored:
+        """Bring back one fit, and check that it gives the labels that the store has."""
         try:
             with one_thread():
                 made = _restored(recipe, sample, fit, rival, [self.values, *new], with_model)
@@ -179,14 +205,13 @@ def _restored(
     sets: Sequence[Values],
     with_model: bool,
 ) -> Restored:
+    """One fit again: from its labels if they are enough, from its parameters, or by fitting."""
     recipe, sample, sets = on_features(recipe, sample, sets)
-    space = preprocess(
-        recipe, sample, sets, fit.sample, fit.start if recipe.vary_preprocessing else 0
-    )
+    preprocessing_start = fit.start if recipe.vary_preprocessing else 0
+    space = preprocess(recipe, sample, sets, fit.sample, preprocessing_start)
     if recipe.rule != "predict" and not with_model:
-        return Restored(
-            None, space, Assigner(space, recipe.rule, recipe)(fit.labels[space.drawn]), []
-        )
+        assign = Assigner(space, recipe.rule, recipe)
+        return Restored(None, space, assign(fit.labels[space.drawn]), [])
     choice: Choice | None = fit.choice
     if fit.parameters and choice:
         recipe = recipe.holding(choice)
@@ -195,5 +220,6 @@ def _restored(
         recipe = recipe.holding(rival.model)
         model = starting_at(rival, recipe, space, in_batch=False)
     made = fit_one(model, recipe, space, assigner(recipe, space), fit.parameters)
+    # The memo may hold all distances among the cases, which the user's model should not carry.
     model.__dict__.pop("_memo", None)
-    return Restored(getattr(model, "best_estimator_", model), space, made.labels, made.posteriors)
+    return Restored(selected_model(model), space, made.labels, made.posteriors)

@@ -19,18 +19,19 @@ from jostle.tasks.engines.kernels import families
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import fitted_steps
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.fitted import attributes_by_cluster, keeps_labels
+from jostle.tasks.fitting.traits.steps import can_predict
 from jostle.tasks.statistics.marks import BAND
 
 MOST_FEATURES = 100
-_BY_CLUSTER = ("weights_", "means_", "cluster_centers_", "medoid_indices_", "_medoids")
-_BY_COVARIANCE = ("covariances_", "precisions_", "precisions_cholesky_")
 
 
 class Renumbered(BaseEstimator):  # type: ignore[misc]
     """A fitted `estimator` whose label i is given as `numbers[i]`."""
 
     def __init__(self, estimator: Estimator, numbers: Labels) -> None:
-        self.estimator, self.numbers = estimator, numbers
+        self.estimator = estimator
+        self.numbers = numbers
 
     def fit(self, X: Any, y: Any = None) -> None:
         raise InputError("This model is fitted already; fit its `estimator` for a new one.")
@@ -48,9 +49,11 @@ class Renumbered(BaseEstimator):  # type: ignore[misc]
 
 
 def reference_model(fits: StoredFits) -> Pipeline:
+    """The fitted reference, which takes the user's columns and gives the run's cluster numbers."""
     if fits.run.origin.given:
         raise InputError("The reference is your own labels, so it has no model; use assign.")
-    made, recipe = fits.reference(with_model=True), fits.recipe
+    made = fits.reference(with_model=True)
+    recipe = fits.recipe
     before = fitted_steps(recipe, fits.values, fits.reference_start)
     by_name = bool(before and recipe.columns)
     last = make_pipeline(*before, _renumbered(fits, made))
@@ -58,25 +61,32 @@ def reference_model(fits: StoredFits) -> Pipeline:
 
 
 def _renumbered(fits: StoredFits, made: Restored) -> Estimator:
-    model, able = copy(made.model), traits([made.model])
-    numbers = reference_numbers(fits, made, max(able.sizes, default=0))
-    if hasattr(model, "labels_"):
+    """A copy of the fitted model whose clusters have the reference's numbers."""
+    model = copy(made.model)
+    model_traits = traits([made.model])
+    numbers = reference_numbers(fits, made, max(model_traits.sizes, default=0))
+    if keeps_labels(model):
         model.labels_ = fits.labels
-    if not hasattr(model, "predict"):
+    if not can_predict(model):
         return model
-    if not (able.models or able.keeps_parameters):
+    if not (model_traits.models or model_traits.keeps_parameters):
+        # jostle does not know this model's attributes, so only its answers can be renumbered.
         return Renumbered(made.model, numbers)
-    order = np.argsort(numbers[:-1])
-    if able.latent:
+    order = np.argsort(numbers[:-1])  # The last number is that of noise.
+    if model_traits.latent:
         return model._in_order(order)
-    own = () if getattr(model, "covariance_type", "tied") == "tied" else _BY_COVARIANCE
-    vars(model).update({k: v[order] for k, v in vars(model).items() if k in (*_BY_CLUSTER, *own)})
+    for name in attributes_by_cluster(model):
+        setattr(model, name, getattr(model, name)[order])
     return model
 
 
 def mixture(fits: StoredFits) -> pd.DataFrame:
-    stored, able, names = fits.run.evaluation(ORIGINAL), fits.recipe.traits, fits.form.features
-    if not (able.models and able.models[0].family) or able.latent or fits.run.origin.given:
+    """The reference mixture's weights, means and covariances, with their bands over the refits."""
+    stored = fits.run.evaluation(ORIGINAL)
+    names = fits.form.features
+    models = fits.recipe.traits.models
+    is_gaussian = models and models[0].family and not fits.recipe.traits.latent
+    if not is_gaussian or fits.run.origin.given:
         raise InputError(
             "The reference is no Gaussian mixture; describe gives any clusters' values."
         )
@@ -85,10 +95,11 @@ def mixture(fits: StoredFits) -> pd.DataFrame:
     made = fits.reference(with_model=True)
     order = np.argsort(reference_numbers(fits, made)[:-1])[: len(stored.clusters)]
     estimate = _in_own_units(fits, made, order)
-    whole = not (fits.run.study.resampling.get("features"))
+    # A refit on only some of the features has no parameters for the others.
+    all_features = not fits.run.study.resampling.get("features")
     refits = [
         _in_own_units(fits, each, fit.matches(stored))
-        for fit, each in (fits.refits(with_model=True) if whole else ())
+        for fit, each in (fits.refits(with_model=True) if all_features else ())
     ]
     bands = known_quantiles(np.array(refits or [np.nan * estimate]), BAND)
     rows = [(cluster, *each) for cluster in stored.clusters for each in _parameters(names)]
@@ -104,11 +115,14 @@ def _parameters(names: tuple[str, ...]) -> Iterator[tuple[str, str | None, str |
 
 
 def _in_own_units(fits: StoredFits, made: Restored, components: Ints) -> Floats:
-    """In the order of `_parameters` for each of these components, and NaN for one of -1."""
+    """These components' parameters, in the order of `_parameters`. Component -1 gets NaN."""
     model: Any = made.model
-    (scale, shift), (k, d) = _way_back(fits.values, made.space.sets[0]), model.means_.shape
+    scale, shift = _way_back(fits.values, made.space.sets[0])
+    k, d = model.means_.shape
     spread = families.from_public(model.covariance_type, model.covariances_, k, d)
-    spread = scale.T @ (spread * np.eye(d) if spread.shape[1] < d else spread) @ scale
+    if spread.shape[1] < d:  # A diagonal family holds only its variances.
+        spread = spread * np.eye(d)
+    spread = scale.T @ spread @ scale
     upper = spread[:, *np.triu_indices(len(shift))]
     rows = np.c_[model.weights_, model.means_ @ scale + shift, upper]
     return np.where(components[:, None] < 0, np.nan, rows[components]).ravel()
@@ -116,12 +130,20 @@ def _in_own_units(fits: StoredFits, made: Restored, components: Ints) -> Floats:
 
 def _way_back(values: Any, points: Any) -> tuple[Floats, Floats]:
     """The matrix and the shift that turn the preprocessed cases into the table's again."""
-    if is_dense(values) and (whole := ~np.isnan(values[:5_000]).any(axis=1)).sum() > 2:
-        own, seen = values[:5_000][whole], points[:5_000][whole]
-        x, z = own - own.mean(axis=0), seen - seen.mean(axis=0)
-        ways = [np.linalg.lstsq(z, x)[0]] if len(x) > z.shape[1] + 1 else []
+    complete = np.empty(0, dtype=np.int64)
+    if is_dense(values):
+        complete = np.flatnonzero(~np.isnan(values[:5_000]).any(axis=1))
+    if len(complete) > 2:
+        own = values[complete]
+        seen = points[complete]
+        x = own - own.mean(axis=0)
+        z = seen - seen.mean(axis=0)
+        # A factor for each feature is tried first, and then any linear map that the cases can fix.
+        ways = []
         if x.shape == z.shape:
-            ways.insert(0, np.diag((x * z).sum(axis=0) / np.maximum((z * z).sum(axis=0), 1e-300)))
+            ways.append(np.diag((x * z).sum(axis=0) / np.maximum((z * z).sum(axis=0), 1e-300)))
+        if len(x) > z.shape[1] + 1:
+            ways.append(np.linalg.lstsq(z, x)[0])
         for scale in ways:
             if (np.abs(z @ scale - x) <= 1e-6 * x.std(axis=0) + 1e-12).all():
                 return scale, own.mean(axis=0) - seen.mean(axis=0) @ scale

@@ -4,7 +4,6 @@ import warnings
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib import import_module
-from inspect import signature
 from typing import Any
 
 from sklearn.base import clone
@@ -17,6 +16,8 @@ from jostle.pipeline.study.study import Study
 from jostle.storage.store.description import Description, later_parameters
 from jostle.storage.store.own_code import short_name
 from jostle.tasks.fitting.estimators import Estimator, steps_of
+from jostle.tasks.fitting.traits.steps import parameter_defaults
+from jostle.tasks.fitting.traits.structure import can_fit, has_parameters
 from jostle.tasks.sampling.resampling import Resampling
 
 PASS_IT = "give the study that made it, with open_result(store, study=study) or --study FILE.toml"
@@ -24,10 +25,11 @@ _ABSENT = object()
 
 
 def steps_again(run: Stored, given: Study | None) -> list[Estimator]:
-    """Unfitted. What the store cannot tell is taken from the same place in the `given` study."""
+    """The run's steps, unfitted. What the store cannot tell comes from the `given` study."""
     if run.root.study is None:
         raise InputError("This run was made from labels, so it has no model.")
-    described, own = run.study.steps, steps_of(given.estimator) if given else []
+    described = run.study.steps
+    own = steps_of(given.estimator) if given else []
     padded = [*[_ABSENT] * (len(described) - len(own)), *own]  # jostle may have added an imputer.
     if len(padded) != len(described):
         raise InputError(f"That study has other steps than the run in {run.store}.")
@@ -41,7 +43,7 @@ def imputes(run: Stored) -> bool:
 
 
 def scheme_again(run: Stored, for_other_cases: bool = False) -> Resampling:
-    """Without what it was given for each case, which the store keeps in the group "inputs"."""
+    """The run's scheme, without its values for each case, which the store keeps in "inputs"."""
     described = dict(run.study.resampling)
     for name in ("strata", "groups", "common"):
         if isinstance(described.get(name), list | dict):
@@ -60,12 +62,12 @@ def scheme_again(run: Stored, for_other_cases: bool = False) -> Resampling:
 
 
 def arguments_again(run: Stored, given: Study | None) -> dict[str, Any]:
-    """Those for `fit`. One with a value for each case is the name of its column, if it has one."""
+    """The run's arguments for `fit`. One that came from a column is given as that column's name."""
     own = dict((given and given.fit_arguments) or {})
     spelt = dict(each.partition("=")[::2] for each in run.root.design.fit_arguments)
     arguments = {}
     for name, value in (run.study.model_extra or {}).get("fit", {}).items():
-        column = spelt.get(name, "")[1:-1]
+        column = spelt.get(name, "")[1:-1]  # Without the quotes of its repr.
         by_name = column in run.held_columns or column in run.root.design.features
         arguments[name] = column if by_name else _built(value, own.get(name, _ABSENT))
     return arguments
@@ -77,22 +79,25 @@ def _scikit_learn() -> dict[str, type]:
 
 
 def _known(name: str) -> Any:
-    (package, _, own), jostle = name.partition("."), import_module("jostle")
+    """The class of that name among jostle's and scikit-learn's estimators and schemes, or None."""
+    package, _, own = name.partition(".")
+    jostle = import_module("jostle")
     if package == "jostle" and own in jostle.__all__:
         kind = getattr(jostle, own)
-        sound = isinstance(kind, type) and (hasattr(kind, "fit") or issubclass(kind, Resampling))
+        sound = isinstance(kind, type) and (can_fit(kind) or issubclass(kind, Resampling))
         return kind if sound else None
     return _scikit_learn().get(name) if package == "sklearn" else None
 
 
 def _built(value: Any, given: Any) -> Any:
+    """The object that `value` describes. `given` is what the user's study has in that place."""
     if given is not _ABSENT and Description(given).json == value:
         return clone(given, safe=False)
     if isinstance(value, list):
         alike = isinstance(given, list | tuple) and len(given) == len(value)
         items = list(map(_built, value, given if alike else [_ABSENT] * len(value)))
         # A pipeline's (name, step, ...) must be a tuple.
-        return tuple(items) if items[1:] and hasattr(items[1], "fit") else items
+        return tuple(items) if items[1:] and can_fit(items[1]) else items
     if not isinstance(value, dict):
         return value
     if "class" in value:
@@ -108,20 +113,24 @@ def _built(value: Any, given: Any) -> Any:
 
 
 def _instance(value: dict[str, Any], given: Any) -> Any:
-    ours = given is not _ABSENT and short_name(given) == value["class"]
-    if (kind := type(given) if ours else _known(value["class"])) is None:
+    """An instance of the described class, with the described parameters."""
+    same_class = given is not _ABSENT and short_name(given) == value["class"]
+    kind = type(given) if same_class else _known(value["class"])
+    if kind is None:
         remedy = PASS_IT if given is _ABSENT else f"that study has {short_name(given)} there"
         raise InputError(f"This run used {value['class']}, which jostle does not import; {remedy}.")
-    if not (hasattr(kind, "get_params") or is_dataclass(kind)):
+    if not (has_parameters(kind) or is_dataclass(kind)):
         return given
-    defaults = {name: each.default for name, each in signature(kind).parameters.items()}
-    defaults |= {f.name: f.default for f in fields(kind)} if is_dataclass(kind) else {}
+    defaults = parameter_defaults(kind)
+    if is_dataclass(kind):
+        defaults |= {field.name: field.default for field in fields(kind)}
+    # A parameter that came after the store was made takes the value that gives the old behaviour.
     unrecorded = defaults.keys() - value.keys()
     arguments = {name: old for name, old in later_parameters(kind).items() if name in unrecorded}
     # `memory` names a folder from which joblib would load pickles.
     for name in value.keys() & defaults.keys() - {"memory"}:
         if Description(defaults[name]).json != value[name]:
-            made = _built(value[name], getattr(given, name, _ABSENT) if ours else _ABSENT)
+            made = _built(value[name], getattr(given, name, _ABSENT) if same_class else _ABSENT)
             is_pair = isinstance(defaults[name], tuple) and isinstance(made, list)
             arguments[name] = tuple(made) if is_pair else made
     return kind(**arguments)

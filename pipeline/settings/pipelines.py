@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from jostle.errors import InputError
 from jostle.pipeline.settings import user_code
@@ -15,19 +14,22 @@ from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.tasks.fitting.estimators import locate_parameter
+from jostle.tasks.fitting.traits.steps import is_standard_scaler
 
 
 @dataclass(frozen=True)
 class Pipelines:
+    """Builds the pipeline of the study's method, and those of a sweep's other methods."""
+
     settings: Settings
     keys: MethodKeys
     kind: TableKind
     rivals: list[str]  # The named methods of a sweep.
-    spell: Callable[[str], str]
-    folder: Path
+    spell: Callable[[str], str]  # Gives a key as the user wrote it, for messages.
+    folder: Path  # Where the user's own modules are.
 
     def of(self, name: str, swept: Mapping[str, Any] | None = None) -> Any:
-        """That of one method, with these values of swept parameters."""
+        """The pipeline of one method, with these values of swept parameters."""
         keys = self._keys_for(name)
         steps = [
             user_code.build(step.name, step.parameters, self.spell(f"steps[{at}]"), self.folder)
@@ -35,14 +37,17 @@ class Pipelines:
         ]
         pipeline = make_pipeline(*(steps or keys.steps(self.kind)))
         for title, value in keys.set.items():
-            if (where := self._place_of(title, pipeline)) is not None:
+            place = self._place_of(title, pipeline)
+            if place is not None:
+                step, parameter = place
                 value = user_code.value_of(value, self.spell("method.set"), self.folder)
-                pipeline[where[0]].set_params(**{where[1]: value})
+                pipeline[step].set_params(**{parameter: value})
         for title, value in (swept or {}).items():
             step, parameter = locate_parameter(title, pipeline, list(pipeline))
             pipeline[step].set_params(**{parameter: value})
-        if steps or not isinstance(pipeline[0], StandardScaler) or self._sets_scaler(pipeline):
+        if steps or not is_standard_scaler(pipeline[0]) or self._sets_scaler(pipeline):
             return pipeline
+        # The scaler is jostle's default, and the parameters just set may speak against it.
         rest = list(pipeline)[1:]
         return pipeline if keys.wants_scaler(rest, self.kind) else make_pipeline(*rest)
 
@@ -55,15 +60,18 @@ class Pipelines:
         return None if len(pipeline) == len(self.of(name)) else pipeline
 
     def _keys_for(self, name: str) -> MethodKeys:
+        """The keys that apply to one method. A key that no method would use is refused."""
         keys = self.keys
         if self.rivals:
             taken = {key for each in (*self.rivals, keys.name) for key in METHODS[each].takes}
             special = {key for each in METHODS.values() for key in each.takes}
-            for key in sorted(keys.model_fields_set & special - taken):
-                raise Idle(key, "the methods of the sweep")
+            unused = keys.model_fields_set & (special - taken)
+            if unused:
+                raise Idle(min(unused), "the methods of the sweep")
             keys = keys.for_method(name)
-        for key in sorted(keys.model_fields_set - {"set"}) if self.settings.steps else ():
-            raise Idle(key, "steps of your own")
+        given = keys.model_fields_set - {"set"}
+        if self.settings.steps and given:
+            raise Idle(min(given), "steps of your own")
         return keys
 
     def _sets_scaler(self, pipeline: Any) -> bool:
@@ -75,7 +83,7 @@ class Pipelines:
         return False
 
     def _place_of(self, title: str, pipeline: Any) -> tuple[int, str] | None:
-        """None for a parameter that only other methods of the sweep have."""
+        """The step and parameter of that title, or None if only other swept methods have it."""
         try:
             return locate_parameter(title, pipeline, list(pipeline))
         except InputError:

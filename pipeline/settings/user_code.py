@@ -1,13 +1,13 @@
 """The classes and functions that settings name in words."""
 
 import importlib
-import inspect
 import sys
 from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError
 from jostle.pipeline.settings.faults import nearest
+from jostle.tasks.fitting.traits.steps import parameter_defaults
 
 
 def load(module: str, name: str, folder: Path) -> Any:
@@ -18,6 +18,7 @@ def load(module: str, name: str, folder: Path) -> Any:
 
 
 def load_scores(texts: list[str], folder: Path) -> dict[str, Any]:
+    """The functions that are given as MODULE:FUNCTION, by their names."""
     scores = {}
     for text in texts:
         module, _, name = text.partition(":")
@@ -36,7 +37,7 @@ def build(name: str, parameters: dict[str, Any], key: str, folder: Path) -> Any:
     module, _, short = name.rpartition(".")
     try:
         kind = load(module, short, folder)
-        known = inspect.signature(kind).parameters
+        known = parameter_defaults(kind)
     except Exception as error:
         close = (
             f"the nearest is {nearest(short, dir(error.obj))}"
@@ -49,7 +50,8 @@ def build(name: str, parameters: dict[str, Any], key: str, folder: Path) -> Any:
     try:
         return kind(**values)
     except TypeError as error:
-        for unknown in (each for each in values if each not in known):
+        unknown = next((each for each in values if each not in known), None)
+        if unknown is not None:
             raise InputError(
                 f"{key}.parameters.{unknown} is unknown; the nearest valid key is "
                 f"{nearest(unknown, known)}."
@@ -58,7 +60,10 @@ def build(name: str, parameters: dict[str, Any], key: str, folder: Path) -> Any:
 
 
 def value_of(value: Any, key: str, folder: Path) -> Any:
-    """A parameter may be an estimator itself. TOML has no None, so a word stands for it."""
+    """The value that a setting stands for.
+
+    A table with the key "class" is an estimator. TOML has no None, so the word "None" is used.
+    """
     if isinstance(value, dict) and "class" in value and value.keys() <= {"class", "parameters"}:
         return build(str(value["class"]), value.get("parameters", {}), key, folder)
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What a study comes to for its estimator and its table: the defaults, settled."""
+"""A study with its defaults settled for its estimator and its table."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,7 +30,9 @@ from jostle.tasks.engines.batch import check_parameters
 from jostle.tasks.fitting.arguments import on_rows, parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.recipe import Recipe
-from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits import Traits, traits
+from jostle.tasks.fitting.traits.steps import can_predict, has_posteriors
+from jostle.tasks.fitting.traits.structure import named_steps
 from jostle.tasks.sampling.resampling import Resampling
 
 FEW_GROUPS = 10
@@ -38,72 +40,87 @@ FEW_GROUPS = 10
 
 @dataclass(frozen=True)
 class Design:
-    """`recipe` is for all cases, as in the reference fit; `refit_recipe` is for samples."""
+    """How a study is carried out on one table.
+
+    `recipe` is for all cases, as in the reference fit. `refit_recipe` is for samples.
+    """
 
     study: Study
     scheme: Resampling
     recipe: Recipe
     random: bool  # Whether anything changes between starts.
     share: float  # What parameters that count cases are multiplied by.
-    usual_search: str  # What "auto" comes to.
-    keeps_posteriors: bool  # Where a method has any.
-    sparse: bool
+    usual_search: str  # What search="auto" means here: "adopt", "check" or "off".
+    keeps_posteriors: bool  # Whether posteriors are wanted, if the method has any.
+    sparse: bool  # Whether the table is a sparse matrix.
 
     @classmethod
     def of(cls, study: Study, inputs: Inputs, posteriors: bool) -> "Design":
+        """Settle the defaults, and refuse a study that cannot be run on these inputs."""
         table = inputs.table
-        able = traits(steps_of(study.estimator))
-        by_name, as_codes = table.origin == "frame" or able.picks_by_name, able.numbers_only
-        by_name |= bool(inputs.levels or table.typed) and not able.numbers_only
-        check_kinds(steps_of(study.estimator), scheme_of(study), inputs)
+        # How the table is handed over depends on the user's own steps, without jostle's imputer.
+        user_steps = steps_of(study.estimator)
+        user_traits = traits(user_steps)
+        by_name = table.origin == "frame" or user_traits.picks_by_name
+        by_name |= bool(inputs.levels or table.typed) and not user_traits.numbers_only
+        check_kinds(user_steps, scheme_of(study), inputs)
         if inputs.missing == "impute":
             study = _imputing(study, by_name and not inputs.is_sparse)
-        steps, scheme = steps_of(clone(study.estimator)), scheme_of(study)
+
+        steps = steps_of(clone(study.estimator))
+        scheme = scheme_of(study)
         tell_categories(steps, inputs)
-        model, able = steps[-1], traits(steps)
+        model = steps[-1]
+        pipeline_traits = traits(steps)
         arguments = _fit_arguments(study, inputs, steps)
         check_model(model, inputs.values[ORIGINAL])
         rule: str = study.assignment
         if rule == "auto":
-            rule = "predict" if hasattr(model, "predict") else "nearest"
-        soft = posteriors and rule == "predict" and hasattr(model, "predict_proba")
-        vary = study.vary == "pipeline" and able.random_preprocessing
+            rule = "predict" if can_predict(model) else "nearest"
+        with_posteriors = posteriors and rule == "predict" and has_posteriors(model)
         recipe = Recipe(
             steps,
             study.seed,
-            vary_preprocessing=vary,
+            vary_preprocessing=study.vary == "pipeline" and pipeline_traits.random_preprocessing,
             rule=rule,
             neighbours=study.neighbours,
-            components=max(able.sizes, default=0) if soft else 0,
+            components=max(pipeline_traits.sizes, default=0) if with_posteriors else 0,
             columns=table.features if by_name and not table.distances else None,
-            types={} if as_codes else _types(inputs),
+            types={} if user_traits.numbers_only else _types(inputs),
             coded=tuple(at for at, name in enumerate(table.features) if name in inputs.levels),
             fit_arguments=arguments,
             distances=table.distances,
         )
-        if able.criterion and inputs.given is not None and not study.reselect:
+
+        own_labels = inputs.given is not None
+        if pipeline_traits.criterion and own_labels and not study.reselect:
             raise InputError(
                 "With your own reference labels there is no reference fit to select a model; "
                 "give one K with -k, or select in every sample with --reselect (reselect=True)."
             )
-        obstacle, given = _search_obstacle(recipe, scheme, inputs), inputs.given is not None
+        obstacle = _search_obstacle(recipe, scheme, inputs)
         if obstacle and study.search in ("adopt", "check"):
             raise InputError(f"There can be no search, since {obstacle}; omit --search (search=).")
-        if given and study.search == "adopt":
+        if own_labels and study.search == "adopt":
             raise InputError(
                 "With --search adopt the best solution takes the place of your own labels; omit "
                 "--reference, or use --search check."
             )
-        ours = (able.compiled or able.criterion or able.latent) and not (given or able.own_start)
-        usual = "off" if obstacle else "adopt" if ours else "check"
-        share = scheme._share(inputs.frame)
         return cls(
-            study, scheme, recipe, vary or able.random, share, usual, posteriors, inputs.is_sparse
+            study,
+            scheme,
+            recipe,
+            random=recipe.vary_preprocessing or pipeline_traits.random,
+            share=scheme._share(inputs.frame),
+            usual_search="off" if obstacle else _usual_search(pipeline_traits, own_labels),
+            keeps_posteriors=posteriors,
+            sparse=inputs.is_sparse,
         )
 
     @property
     def search(self) -> str:
-        """A study that a history hands on may name a search that its method cannot have."""
+        """What is done about missed optima: "adopt", "check" or "off"."""
+        # A study that a history hands on may name a search that its method cannot have.
         usual = self.study.search == "auto" or self.usual_search == "off"
         return self.usual_search if usual else self.study.search
 
@@ -151,18 +168,21 @@ class Design:
         recipe = self.refit_recipe
         steps = Description(recipe.steps[:-1], spelt_out=True)
         dense = self.sparse and recipe.traits.compiled
-        manner = recipe.takes_missing, recipe.traits.on_graph, recipe.vary_preprocessing, dense
+        manner = (recipe.takes_missing, recipe.traits.on_graph, recipe.vary_preprocessing, dense)
         return fingerprint([steps.json, steps.code, *manner, recipe.columns, list(recipe.types)])
 
     def account(self, inputs: Inputs) -> Account:
-        table, able = inputs.table, self.recipe.traits
+        """What the store records of the design, for the verdict and the report."""
+        table = inputs.table
+        pipeline_traits = self.recipe.traits
+        libraries = {"umap-learn": pipeline_traits.uses_umap, "igraph": pipeline_traits.on_graph}
         return Account(
             source=table.source if table.origin == "file" else None,
             id=table.id_column,
             features=[] if table.distances else list(table.features),
             distances=table.distances,
             unused_categories=[] if table.distances else table.unused_categories,
-            scaled_embedding=able.standardises and inputs.chosen.embedding,
+            scaled_embedding=pipeline_traits.standardises and inputs.chosen.embedding,
             chosen=inputs.chosen,
             left_out=table.left_out,
             missing=_missing(inputs),
@@ -171,18 +191,16 @@ class Design:
             resampling=self.scheme._words(),
             groups=_group_count(inputs),
             random=self.random,
-            random_preprocessing=able.random_preprocessing,
+            random_preprocessing=pipeline_traits.random_preprocessing,
             scaled=self.recipe.for_share(self.share)[1],
-            criterion=able.criterion,
+            criterion=pipeline_traits.criterion,
             warnings=self.warnings(inputs),
-            cautions=data_cautions(able, inputs),
-            rescales=able.rescales,
-            family=able.family,
-            libraries=[
-                n for n, used in (("umap-learn", able.uses_umap), ("igraph", able.on_graph)) if used
-            ],
+            cautions=data_cautions(pipeline_traits, inputs),
+            rescales=pipeline_traits.rescales,
+            family=pipeline_traits.family,
+            libraries=[name for name, used in libraries.items() if used],
             searchable=self.usual_search != "off",
-            finds_curves=able.finds_curves,
+            finds_curves=pipeline_traits.finds_curves,
             discrete=discrete_names(inputs),
             kinds={
                 n: "ordinal" if each.ordered else "nominal" for n, each in inputs.levels.items()
@@ -216,10 +234,12 @@ class Design:
                 f"With {_group_count(inputs)} groups there are few different samples, and more "
                 "resamples cannot make up for that."
             )
-        if (strata := inputs.frame.strata) is not None:
+        strata = inputs.frame.strata
+        if strata is not None:
             units = np.arange(len(strata)) if inputs.frame.groups is None else inputs.frame.groups
             of_unit = strata[np.unique(units, return_index=True)[1]]
-            if alone := int((np.bincount(of_unit) == 1).sum()):
+            alone = int((np.bincount(of_unit) == 1).sum())
+            if alone:
                 said.append(
                     f"Strata with a single {'case' if inputs.frame.groups is None else 'group'} "
                     f"are the same in every sample, which hides their wobble: {alone:,}."
@@ -227,7 +247,14 @@ class Design:
         return said
 
 
+def _usual_search(pipeline_traits: Traits, own_labels: bool) -> str:
+    """Adopt a better solution for jostle's estimators, unless the user gave labels or a start."""
+    ours = pipeline_traits.compiled or pipeline_traits.criterion or pipeline_traits.latent
+    return "adopt" if ours and not (own_labels or pipeline_traits.own_start) else "check"
+
+
 def _search_obstacle(recipe: Recipe, scheme: Resampling, inputs: Inputs) -> str | None:
+    """Why there can be no search for better optima, or None if there can be one."""
     if not recipe.traits.models:
         return "only Gaussian mixtures, latent classes and k-means can be started from a solution"
     if recipe.traits.latent and (len(recipe.steps) > 1 or getattr(scheme, "features", None)):
@@ -254,11 +281,15 @@ def _types(inputs: Inputs) -> dict[str, Any]:
 
 
 def _fit_arguments(study: Study, inputs: Inputs, steps: list[Estimator]) -> dict[str, Any]:
-    """With columns for their names. Dropped cases go from the steps' parameters too."""
-    table, whole = inputs.table, inputs.whole[ORIGINAL]
+    """The arguments for `fit`, with each column's name replaced by its values.
+
+    Cases that were dropped are cut from the arguments, and in place from the steps' parameters.
+    """
+    table = inputs.table
+    whole = inputs.whole[ORIGINAL]
     arguments = dict(study.fit_arguments or {})
     if table.kept is not None:
-        shape = len(whole), len(table.features)
+        shape = (len(whole), len(table.features))
         arguments |= on_rows(arguments, table.kept, shape)
         for step in steps:
             parameters_on_rows(step, table.kept, shape)
@@ -271,13 +302,13 @@ def _fit_arguments(study: Study, inputs: Inputs, steps: list[Estimator]) -> dict
 
 
 def _imputing(study: Study, by_name: bool) -> Study:
-    """The study with a first step that fills each gap with its feature's median in the sample."""
+    """The study with a first step that fills in missing values with the sample's medians."""
     # A sample may draw no value of a feature, and later steps still expect its column.
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     if by_name:
         imputer.set_output(transform="pandas")
-    own = getattr(study.estimator, "steps", [("model", study.estimator)])
-    return replace(study, estimator=Pipeline([("missing values", imputer), *own]))
+    steps = named_steps(study.estimator) or [("model", study.estimator)]
+    return replace(study, estimator=Pipeline([("missing values", imputer), *steps]))
 
 
 def _missing(inputs: Inputs) -> dict[str, Any] | None:
@@ -298,15 +329,16 @@ def _group_count(inputs: Inputs) -> int:
 
 def check_model(model: Estimator, values: Values) -> None:
     """Refuse what would make every fit fail."""
-    able = traits([model])
-    if able.compiled and not any(map(np.ndim, model.get_params().values())):
+    model_traits = traits([model])
+    if model_traits.compiled and not any(map(np.ndim, model.get_params().values())):
         check_parameters(model, values.shape[1])
-    check_cluster_count(max(able.sizes, default=0), "The model that you ask for")
-    wanted = min(able.sizes, default=None)
+    check_cluster_count(max(model_traits.sizes, default=0), "The model that you ask for")
+    wanted = min(model_traits.sizes, default=None)
     # The first rows nearly always settle it, and sorting a large table is slow.
     if wanted is None or distinct_cases(values[: 20 * wanted + 100]) >= wanted:
         return
-    if (distinct := distinct_cases(values)) < wanted:
+    distinct = distinct_cases(values)
+    if distinct < wanted:
         raise InputError(
             f"K = {wanted:,} is more than the {distinct:,} distinct cases in the table; "
             "ask for fewer clusters."

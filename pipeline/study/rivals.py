@@ -17,17 +17,19 @@ from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.methods import METHODS, Wanted
 from jostle.tasks.fitting.estimators import Estimator, locate_parameter
+from jostle.tasks.fitting.traits.steps import is_same_method, takes_metric
+from jostle.tasks.fitting.traits.structure import can_fit, class_name, is_pipeline, named_steps
 
 METHOD = "method"
 
 
 def is_about_methods(given: Any, values: Sequence[Any], design: Design) -> bool:
-    """A step may have a parameter of that name."""
+    """Whether a sweep's axis "method" lists methods, and not values of a parameter of that name."""
     try:
         locate_parameter(METHOD, design.study.estimator, design.recipe.steps)
     except InputError:
         return True
-    known = (each in METHODS if isinstance(each, str) else hasattr(each, "fit") for each in values)
+    known = (each in METHODS if isinstance(each, str) else can_fit(each) for each in values)
     return isinstance(given, Mapping) or (len(values) > 1 and all(known))
 
 
@@ -35,20 +37,21 @@ def method_name(method: Any) -> str:
     """Its name in `METHODS`, or else its class's."""
     if isinstance(method, str):
         return method
-    model = method[-1] if isinstance(method, Pipeline) else method
+    model = method[-1] if is_pipeline(method) else method
     for name in METHODS:
         with suppress(InputError):  # An extra is missing.
-            if type(model) is type(usual := Wanted(name, (2,)).build()) and (
-                name != "ward" or model.linkage == usual.linkage
-            ):
+            if is_same_method(model, Wanted(name, (2,)).build()):
                 return name
-    return type(model).__name__
+    return class_name(model)
 
 
 def rival_designs(
     methods: Any, first_k: Sequence[Any], design: Design, inputs: Inputs, nulls: int
 ) -> dict[str, Design]:
-    """`methods` lists names, clusterers or pipelines, or maps names of the user's to them."""
+    """A design for each method of a sweep, by its name.
+
+    `methods` lists names, clusterers or pipelines, or maps names of the user's choice to them.
+    """
     if design.recipe.traits.criterion:
         raise InputError(
             "A sweep over methods cannot also select a model; give one K, and add --sweep k=2-8."
@@ -56,7 +59,8 @@ def rival_designs(
     named = dict(methods) if isinstance(methods, Mapping) else {method_name(m): m for m in methods}
     if len(named) < len(methods):
         raise InputError('Two methods have one name; name them, as in {"method": {"a": model}}.')
-    sizes, designs = tuple(design.recipe.traits.sizes or first_k), {}
+    sizes = tuple(design.recipe.traits.sizes or first_k)
+    designs = {}
     for name, method in named.items():
         try:
             designs[str(name)] = design_for(method, sizes, design, inputs, nulls)
@@ -69,7 +73,7 @@ def design_for(
     method: Any, sizes: tuple[int, ...], design: Design, inputs: Inputs, nulls: int
 ) -> Design:
     """Another method in the place of the study's own, on the same cases and samples."""
-    whole = isinstance(method, Pipeline)
+    whole = is_pipeline(method)
     estimator = method if whole else _after_preprocessing(method, sizes, design)
     study = replace(design.study, estimator=estimator, resampling=design.scheme, search="auto")
     study, table = with_picked_columns(*with_kinds(study, inputs.table))
@@ -91,16 +95,18 @@ def design_for(
 
 
 def _after_preprocessing(method: Any, sizes: tuple[int, ...], design: Design) -> Estimator:
+    """A pipeline of the study's own preprocessing and this method, a name or a clusterer."""
     *before, own = design.recipe.steps
     if isinstance(method, str):
         if method not in METHODS:
             raise InputError(f"There is none of that name; choose among {', '.join(METHODS)}.")
         method = own if method == method_name(own) else Wanted(method, sizes).build()
-    elif not hasattr(method, "fit"):
+    elif not can_fit(method):
         raise InputError(f"Give a name, a clusterer or a pipeline, not {method!r}.")
-    if design.recipe.distances and not before and hasattr(method, "metric"):
+    if design.recipe.distances and not before and takes_metric(method):
         method = clone(method).set_params(metric="precomputed")
-    titles = [title for title, _ in getattr(design.study.estimator, "steps", ())]
+    # The steps keep the user's names, by which a sweep may refer to their parameters.
+    titles = [title for title, _ in named_steps(design.study.estimator)]
     if len(titles) == len(design.recipe.steps):
         return Pipeline(list(zip(titles, [*before, method], strict=True)))
     return make_pipeline(*before, method)

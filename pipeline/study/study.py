@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from jostle.errors import InputError, one_of, whole_number
@@ -121,10 +120,19 @@ class Study:
         return replace(self, **{f.name: record.get(f.name, f.metadata["before"]) for f in left})
 
     def _check_parts(self) -> None:
+        """Refuse a scheme or an estimator that no table could be studied with."""
+        # These are imported here because `jostle --help` must not wait for them.
         from sklearn.base import clone
 
         from jostle.tasks.fitting.estimators import steps_of
         from jostle.tasks.fitting.traits import traits
+        from jostle.tasks.fitting.traits.steps import (
+            can_predict,
+            can_transform,
+            gives_labels,
+            takes_affinities,
+        )
+        from jostle.tasks.fitting.traits.structure import class_name
         from jostle.tasks.sampling.resampling import Resampling
 
         if self.resampling is not None and not isinstance(self.resampling, Resampling):
@@ -139,25 +147,23 @@ class Study:
                 "The estimator must be an instance of a scikit-learn clusterer or Pipeline, such "
                 f"as jostle.KMeans(n_clusters=3), not {self.estimator!r}."
             ) from None
-        if not any(hasattr(model, method) for method in ("fit_predict", "predict")) and (
-            hasattr(model, "transform") or not hasattr(model, "fit")
-        ):
-            raise InputError(f"{type(model).__name__} gives no labels; end with a clusterer.")
+        if not gives_labels(model):
+            raise InputError(f"{class_name(model)} gives no labels; end with a clusterer.")
         for step in preprocessing:
-            if not hasattr(step, "transform"):
+            if not can_transform(step):
                 raise InputError(
-                    f"{type(step).__name__} cannot transform cases that it did not see; use a step "
+                    f"{class_name(step)} cannot transform cases that it did not see; use a step "
                     "that can, or embed the table first and study the clusterer alone."
                 )
-        first = (*preprocessing, model)[0]
-        if "precomputed" in str(getattr(first, "affinity", "")):
+        first = preprocessing[0] if preprocessing else model
+        if takes_affinities(first):
             raise InputError(
                 "A precomputed affinity cannot label cases that a fit did not see; give the "
                 'features, or distances to a method with metric="precomputed".'
             )
-        if self.assignment == "predict" and not hasattr(model, "predict"):
+        if self.assignment == "predict" and not can_predict(model):
             raise InputError(
-                f"{type(model).__name__} has no predict; assign by nearest, knn or centroid."
+                f"{class_name(model)} has no predict; assign by nearest, knn or centroid."
             )
         _check_arguments(model, self.fit_arguments)
         if self.reselect and not traits([model]).criterion:
@@ -168,16 +174,17 @@ class Study:
 
 
 def _check_arguments(model: Any, arguments: Any) -> None:
+    """Refuse `fit_arguments` that the model's fit does not take."""
+    from jostle.tasks.fitting.traits.steps import fit_refusal
+    from jostle.tasks.fitting.traits.structure import class_name
+
     if not isinstance(arguments, Mapping | None):
         raise InputError('fit_arguments must map names to values, as in {"sample_weight": "w"}.')
-    for method in (getattr(model, name) for name in ("fit", "fit_predict") if hasattr(model, name)):
-        try:
-            if arguments:
-                signature(method).bind_partial(None, **arguments)
-        except TypeError as error:
-            raise InputError(
-                f"The fit of {type(model).__name__} {error}; correct --fit (fit_arguments=)."
-            ) from None
+    refusal = fit_refusal(model, arguments) if arguments else None
+    if refusal:
+        raise InputError(
+            f"The fit of {class_name(model)} {refusal}; correct --fit (fit_arguments=)."
+        )
 
 
 def check_fits(fits: int, remedy: str) -> None:

@@ -13,6 +13,7 @@ from jostle.tasks.engines.pairwise.neighbours import search_within
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space
 from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.traits.steps import distance_parameters, metric_of
 
 
 class Assigner:
@@ -22,12 +23,12 @@ class Assigner:
         self.space = space
         self.rule = rule
         self.neighbours = min(recipe.neighbours if rule == "knn" else 1, len(space.drawn))
-        self.metric = _metric_of(recipe.model)
-        self.own = _own_metric(space, recipe)
+        self.metric = _neighbour_arguments(recipe.model)
+        self.own_metric = _own_metric(space, recipe)
         self.undrawn = np.delete(np.arange(len(space.weights)), space.drawn)
 
     def __call__(self, fitted: Labels) -> list[Labels]:
-        """The labels of the drawn cases -> the labels of every evaluation set."""
+        """Label every evaluation set, given the fitted labels of the drawn cases."""
         if self.rule == "centroid":
             others = self._by_centroid(fitted)
         else:
@@ -41,9 +42,10 @@ class Assigner:
     def _points(self) -> tuple[Values, list[Values]]:
         """The drawn cases, and the cases to label in each set."""
         space = self.space
-        every = space.training[space.drawn], space.sets[0][self.undrawn], *space.sets[1:]
-        known, *unknown = (space.seen_from(points, space.drawn) for points in every)
-        if self.own or self.metric["metric"] != "euclidean" or not is_dense(known):
+        known = space.seen_from(space.training[space.drawn], space.drawn)
+        to_label = [space.sets[0][self.undrawn], *space.sets[1:]]
+        unknown = [space.seen_from(points, space.drawn) for points in to_label]
+        if self.own_metric or self.metric["metric"] != "euclidean" or not is_dense(known):
             return known, unknown
         # scikit-learn expands squared distances, which loses digits far from the origin.
         centre = known.mean(axis=0)
@@ -56,32 +58,42 @@ class Assigner:
         none = np.empty((0, self.neighbours), dtype=np.int64)
         if not any(points.shape[0] for points in unknown):
             return [none for _ in unknown]
-        if self.own:
-            return [self.own.nearest(points, known, self.neighbours) for points in unknown]
-        first = []
-        if (whole := self.space.whole) is not None:
-            asked = self.space.drawn, self.undrawn, self.neighbours, self.metric["metric"]
-            first, unknown = [search_within(whole, *asked)[1]], unknown[1:]
+        if self.own_metric:
+            return [self.own_metric.nearest(points, known, self.neighbours) for points in unknown]
+        nearest = []
+        if self.space.whole is not None:
+            # The table is the same in every sample, so they all share one search of it.
+            _, in_table = search_within(
+                self.space.whole,
+                self.space.drawn,
+                self.undrawn,
+                self.neighbours,
+                self.metric["metric"],
+            )
+            nearest.append(in_table)
+            unknown = unknown[1:]
         search = NearestNeighbors(n_neighbors=self.neighbours, **self.metric).fit(known)
-        return first + [
-            search.kneighbors(x, return_distance=False) if x.shape[0] else none for x in unknown
-        ]
+        for points in unknown:
+            found = search.kneighbors(points, return_distance=False) if points.shape[0] else none
+            nearest.append(found)
+        return nearest
 
     def _by_centroid(self, fitted: Labels) -> list[Labels]:
+        """For each set, the cluster whose mean or medoid is nearest to each case."""
         known, unknown = self._points
         clustered = fitted != NOISE
+        # Clusters go in the order of their first cases, so ties do not depend on the numbering.
         _, first = np.unique(fitted[clustered], return_index=True)
-        ids = fitted[clustered][np.sort(first)]  # So that ties do not depend on the numbering.
+        ids = fitted[clustered][np.sort(first)]
         if not len(ids):
             return [np.full(points.shape[0], NOISE, dtype=np.int32) for points in unknown]
         weights = self.space.weights[self.space.drawn]
-        if self.own:  # Categories and given distances have no mean.
-            medoids = [_medoid(self.own, known, np.flatnonzero(fitted == k), weights) for k in ids]
-            given = self.space.pairwise
-            nearest = (
-                self.own.nearest(x[:, medoids] if given else x, known[medoids], 1) for x in unknown
-            )
-            return [ids[each[:, 0]] for each in nearest]
+        metric = self.own_metric
+        if metric:  # Categories and given distances have no mean.
+            medoids = [_medoid(metric, known, np.flatnonzero(fitted == k), weights) for k in ids]
+            if self.space.pairwise:
+                unknown = [points[:, medoids] for points in unknown]
+            return [ids[metric.nearest(points, known[medoids], 1)[:, 0]] for points in unknown]
         centres = np.array([_centre(known[fitted == k], weights[fitted == k]) for k in ids])
         named = {"metric": self.metric["metric"], "metric_kwargs": self._metric_arguments()}
         return [
@@ -95,7 +107,7 @@ class Assigner:
 
 
 def _own_metric(space: Space, recipe: Recipe) -> Metric | None:
-    """Where jostle measures the distances itself, or was given them."""
+    """The metric, if jostle measures the distances or was given them. None if scikit-learn does."""
     model = recipe.model
     if space.pairwise:
         return Metric("precomputed")
@@ -106,27 +118,31 @@ def _own_metric(space: Space, recipe: Recipe) -> Metric | None:
 
 
 def _medoid(metric: Metric, known: Floats, members: Ints, weights: Labels) -> int:
-    own = known[np.ix_(members, members)] if metric.name == "precomputed" else known[members]
-    return int(members[(metric.among(own) @ weights[members]).argmin()])
+    """The member with the least weighted sum of distances to the other members."""
+    points = known[np.ix_(members, members)] if metric.name == "precomputed" else known[members]
+    return int(members[(metric.among(points) @ weights[members]).argmin()])
 
 
 def _centre(points: Values, weights: Labels) -> Floats:
-    mean = np.average(points, 0, weights) if is_dense(points) else weights @ points / weights.sum()
-    return np.asarray(mean)
+    """The weighted mean of dense or sparse points."""
+    if is_dense(points):
+        return np.asarray(np.average(points, axis=0, weights=weights))
+    return np.asarray(weights @ points / weights.sum())
 
 
 def vote(labels: Labels) -> Labels:
-    """(case, neighbour) -> the commonest label, noise included. Ties go to the nearest."""
+    """Each case's commonest label in (case, neighbour), noise included. Ties go to the nearest."""
     votes = np.stack([(labels == column[:, None]).sum(axis=1) for column in labels.T], axis=1)
     return np.asarray(labels[np.arange(len(labels)), votes.argmax(axis=1)])
 
 
-def _metric_of(model: Estimator) -> dict[str, Any]:
-    """The model's own idea of distance, as arguments for a neighbour search."""
-    metric = getattr(model, "metric", None) or "euclidean"
-    extra = dict(getattr(model, "metric_params", None) or {})
+def _neighbour_arguments(model: Estimator) -> dict[str, Any]:
+    """The model's metric, as arguments for scikit-learn's `NearestNeighbors`."""
+    metric = metric_of(model)
+    parameters = distance_parameters(model)
+    extra = dict(parameters["metric_params"] or {})
     if metric == "minkowski":
-        power = extra.pop("p", getattr(model, "p", None) or 2)
+        power = extra.pop("p", parameters["p"] or 2)
         if power != 2 or extra:
             return {"metric": metric, "p": power, "metric_params": extra or None}
         metric = "euclidean"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from jostle.tasks import status
 from jostle.tasks.arrays import Labels, Values
 from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.optima import Landscape, Model, as_start, centres
+from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space, on_features, preprocess
 from jostle.tasks.fitting.recipe import Recipe
@@ -21,11 +21,11 @@ from jostle.tasks.sampling.resampling import Sample
 
 @dataclass(frozen=True)
 class Challenger:
-    """A solution as a partition, which means the same after any sample's preprocessing."""
+    """A solution to start fits from. It is kept as labels, which hold under any preprocessing."""
 
     model: Model
     labels: Labels
-    weak: int  # Its own tiny or nearly flat components, which a fit may keep.
+    weak: int  # How many of its components are tiny or nearly flat. A fit may have as many.
     fits: Fits | None = None  # Its parameters, for a fit on all cases.
 
 
@@ -37,14 +37,16 @@ def challenge(
     number: int,
     which: Sequence[int],
 ) -> list[Fit]:
-    """As `fit_sample`, with challengers in place of starts."""
+    """Fit sample `number` from each challenger in `which`, as `fit_sample` does from seeds."""
     recipe, sample, sets = on_features(recipe, sample, sets)
     try:
         space = preprocess(recipe, sample, sets, number, 0)
     except Exception as error:
         return [failure(error)] * len(which)
-    assign, fits = assigner(recipe, space), []
-    for challenger in (challengers[at] for at in which):
+    assign = assigner(recipe, space)
+    fits = []
+    for at in which:
+        challenger = challengers[at]
         try:
             fits.append(_fit(challenger, recipe, space, assign))
         except Exception as error:
@@ -53,14 +55,22 @@ def challenge(
 
 
 def starting_at(challenger: Challenger, held: Recipe, space: Space, in_batch: bool) -> Estimator:
-    """The recipe's model, set to begin at a solution. A batch is given undrawn cases too."""
-    model, rows = challenger.model, np.flatnonzero(space.weights)
-    points, weights = space.training[rows], space.weights[rows]
-    estimator, labels = copy(held.model), challenger.labels.astype(np.int32)
+    """A copy of the recipe's model that is set to begin at the challenger's solution.
+
+    `held` is a recipe without model selection. With `in_batch` the model is for `fit_batch`, which
+    passes it every case of the table. Otherwise it will see only the cases that have weight.
+    """
+    model = challenger.model
+    rows = np.flatnonzero(space.weights)
+    points = space.training[rows]
+    weights = space.weights[rows]
+    labels = challenger.labels.astype(np.int32)
     if model.family == status.LATENT:
         start = {"init": challenger.fits.parameters[0] if challenger.fits else labels[rows]}
     elif challenger.fits is not None:
-        start = as_start(model, challenger.fits) | ({"init": None} if held.traits.family else {})
+        start = as_start(model, challenger.fits)
+        if held.traits.family:  # jostle's mixture may hold labels to start from, which must go.
+            start["init"] = None
         # With a ridge EM can drift downhill, and must stay where the search stopped.
         start["tol"] = max(held.model.tol, 1e-3) if model.family else 0
     elif model.family is None:
@@ -69,20 +79,26 @@ def starting_at(challenger: Challenger, held: Recipe, space: Space, in_batch: bo
         start = dict.fromkeys(["weights_init", "means_init", "precisions_init"])
         start["init"] = labels if in_batch else labels[rows]
     else:
+        # scikit-learn's mixture cannot start from labels, so they are turned into parameters.
         first_step = Landscape(model, points, weights).climb(labels[rows], max_iter=1)
         start = as_start(model, first_step.fits)
+    estimator = copy(held.model)
     vars(estimator).update(start, random_state=0)
     return estimator
 
 
-def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> Fit:
-    model, held = challenger.model, recipe.holding(challenger.model)
+def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Assigner | None) -> Fit:
+    """One challenger's fit to one sample."""
+    model = challenger.model
+    held = recipe.holding(model)
     estimator = starting_at(challenger, held, space, in_batch=held is recipe)
     if held is recipe and recipe.traits.compiled:
         (fit,) = fit_batch(estimator, recipe, space, [0], assign)
     else:
         fit = fit_one(estimator, held, space, assign)
-    if criterion := recipe.traits.criterion:
+    criterion = recipe.traits.criterion
+    if criterion:
+        # The starts that it competes with have minus the criterion as their objective.
         rows = np.flatnonzero(space.weights)
         value = getattr(estimator, criterion)(space.training[rows], space.weights[rows])
         selection = Selection(model.k, str(model.family), np.empty(0), np.empty(0, dtype=bool))
@@ -93,7 +109,11 @@ def _fit(challenger: Challenger, recipe: Recipe, space: Space, assign: Any) -> F
 
 
 def _is_suspect(challenger: Challenger, fit: Fit, space: Space) -> bool:
-    """Only distinct cases count. A small component may fall short just by what was drawn of it."""
-    weak = partial(challenger.model.weak_components, space.training[space.drawn])
-    now = weak(fit.labels[0][space.drawn])
-    return now > challenger.weak and now > weak(challenger.labels[space.drawn])
+    """Whether the fit has more tiny or nearly flat components than its challenger explains.
+
+    Only distinct cases count. A small component may be weak just because few of its cases were
+    drawn, so the fit must also have more than the challenger's labels have on the drawn cases.
+    """
+    count_weak = partial(challenger.model.weak_components, space.training[space.drawn])
+    weak = count_weak(fit.labels[0][space.drawn])
+    return weak > challenger.weak and weak > count_weak(challenger.labels[space.drawn])

@@ -1,4 +1,4 @@
-"""What a search comes to: the solutions worth listing, the best of them, and the challengers."""
+"""The outcome of a search: the solutions worth listing, the best of them, and the challengers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,16 +18,20 @@ MOST_CHALLENGERS = 3
 
 @dataclass(frozen=True)
 class Findings:
+    """What a search found. "Plain" means what the ordinary starts reached without it."""
+
     solutions: list[Solution]  # The sound ones from the best down, then the suspects.
     better: bool  # Whether the first is clearly better than the plain reference.
     lead: float  # By how much, in its merit.
     margin: float  # A smaller gain in a sample's objective is a tie.
     searches: int  # Made for the first one's model, with the plain starts as one.
-    challengers: list[int]
+    challengers: list[int]  # The places in `solutions` of those to start each sample from.
 
     def challenger(self, at: int, exact: bool = False) -> Challenger:
-        each = self.solutions[at]
-        return Challenger(each.model, each.labels, each.weak, each.optimum.fits if exact else None)
+        """One solution as a challenger. With `exact`, it has the parameters as well as labels."""
+        solution = self.solutions[at]
+        fits = solution.optimum.fits if exact else None
+        return Challenger(solution.model, solution.labels, solution.weak, fits)
 
 
 def conclude(
@@ -39,73 +43,120 @@ def conclude(
     adopt: bool,
     reselect: bool = False,
 ) -> Findings | None:
-    """`plain` is the reference fit of `model`. The user's labels count as where they lead."""
-    if (own := next((each for each in candidates if each.plain.model == model), None)) is None:
+    """Rank the solutions of a search, and compare the best with the plain reference.
+
+    `plain` is the reference fit of `model`. It is None if the reference is the user's labels, and
+    the optimum that those lead to then stands for them. `selects` says that a criterion ranks the
+    solutions, `adopt` that the best may replace the reference, and `reselect` that each sample
+    selects its own model. Returns None if `model` could not be searched.
+    """
+    own = next((each for each in candidates if each.plain.model == model), None)
+    if own is None:
         return None
-    every = [each for candidate in candidates for each in candidate.solutions()]
-    every = [replace(each, plain=each.plain and each.model == model) for each in every]
-    merit, sound = own.plain.merit, not own.plain.suspect
+    solutions = [each for candidate in candidates for each in candidate.solutions()]
+    # Every model has a plain solution, but only that of `model` is the reference.
+    solutions = [replace(each, plain=each.plain and each.model == model) for each in solutions]
+    merit = own.plain.merit
+    sound = not own.plain.suspect
+    # A criterion is twice the sum over the cases, where MARGIN is for their mean.
     margin = 2 * len(own.plain.labels) * MARGIN if selects else model.margin(merit)
     if plain is not None:
-        merit, sound = plain.objective, plain.status != status.DEGENERATE
-        every = _with_reference(every, own.plain, plain, margin)
-    every.sort(key=lambda each: (each.suspect, -each.merit))
+        merit = plain.objective
+        sound = plain.status != status.DEGENERATE
+        solutions = _with_reference(solutions, own.plain, plain, margin)
+
+    solutions.sort(key=lambda each: (each.suspect, -each.merit))
     # A degenerate reference may hold a real group of a few cases, so only a higher one beats it.
-    better = not every[0].suspect and every[0].merit > merit + margin
+    better = not solutions[0].suspect and solutions[0].merit > merit + margin
     if not better:  # A tie goes to the plain starts.
-        every.sort(key=lambda each: not each.plain)
-    best, held = every[0], every[0].model if adopt else model
-    fair = [each for each in every if not each.suspect and (reselect or each.model == held)]
-    fair = fair if sound or better else []
-    # Among thin solutions a sample's objective picks by chance, so only the first of them runs.
-    running = [each for each in fair if each is fair[0] or not each.thin][:MOST_CHALLENGERS]
-    kept = [each for each in every if not each.suspect][:MOST_LISTED]
-    kept += [each for each in every if each.suspect and each.merit > best.merit][:MOST_SUSPECTS]
-    marked = {id(each) for each in (best, *kept, *running)}
-    listed = [each for each in every if id(each) in marked or each.plain]
-    places = [at for at, each in enumerate(listed) if any(each is other for other in running)]
-    searches = next(each.searches for each in candidates if each.plain.model == best.model) + 1
+        solutions.sort(key=lambda each: not each.plain)
+    best = solutions[0]
     lead = best.merit - merit if better else 0.0
+
+    challengers = []
+    if sound or better:
+        refitted = best.model if adopt else model
+        challengers = _challengers(solutions, None if reselect else refitted)
+    listed = _worth_listing(solutions, challengers)
+    places = [at for at, each in enumerate(listed) if _is_among(each, challengers)]
+    searches = next(each.searches for each in candidates if each.plain.model == best.model) + 1
     if best.model.family:
-        step = 2 * len(best.labels) if selects else 1
-        # Where only chance puts a solution ahead, a fit from it would flatter it on every sample.
-        chance = min(best.chance, lead / step / 2) if best.thin and lead > 0 else best.chance
-        contested = best.thin or any(_contests(each, best) for each in every)
-        margin = max(MARGIN, chance if contested else 0) * (step if reselect else 1)
+        margin = _mixture_margin(solutions, lead, selects, reselect)
     return Findings(listed, bool(better), float(lead), margin, searches, places)
 
 
+def _challengers(ranked: list[Solution], model: Model | None) -> list[Solution]:
+    """The leading sound solutions of the model that the samples fit, or of any if it is None."""
+    fair = [each for each in ranked if not each.suspect and (model is None or each.model == model)]
+    # Among thin solutions a sample's objective picks by chance, so one runs only if it leads.
+    return [each for each in fair if each is fair[0] or not each.thin][:MOST_CHALLENGERS]
+
+
+def _worth_listing(ranked: list[Solution], challengers: list[Solution]) -> list[Solution]:
+    """The leading solutions, suspects that seem better still, the challengers and the plain one."""
+    best = ranked[0]
+    sound = [each for each in ranked if not each.suspect]
+    suspects = [each for each in ranked if each.suspect and each.merit > best.merit]
+    kept = [best, *sound[:MOST_LISTED], *suspects[:MOST_SUSPECTS], *challengers]
+    return [each for each in ranked if each.plain or _is_among(each, kept)]
+
+
+def _is_among(solution: Solution, others: list[Solution]) -> bool:
+    """By identity, since solutions hold arrays and so cannot be compared with `in`."""
+    return any(solution is other for other in others)
+
+
+def _mixture_margin(ranked: list[Solution], lead: float, selects: bool, reselect: bool) -> float:
+    """The gain in a sample's objective by which a challenger must beat the sample's own starts."""
+    best = ranked[0]
+    # The merit that one unit of a case's mean log-likelihood is worth.
+    unit = 2 * len(best.labels) if selects else 1
+    chance = best.chance
+    if best.thin and lead > 0:
+        chance = min(chance, lead / unit / 2)
+    # Where only chance puts a solution ahead, a fit from it would flatter it on every sample.
+    contested = best.thin or any(_contests(each, best) for each in ranked)
+    margin = max(MARGIN, chance) if contested else MARGIN
+    return margin * unit if reselect else margin
+
+
 def _contests(rival: Solution, best: Solution) -> bool:
+    """Whether a sound solution with other labels is behind the best by less than chance gives."""
     fair = rival.model == best.model and rival.optimum.sound and rival.weak <= best.weak
     close = rival.optimum.objective > best.optimum.objective - best.chance
     return fair and close and status.agreement(rival.labels, best.labels) < ALIKE
 
 
 def _with_reference(
-    every: list[Solution], led_to: Solution, plain: Fit, margin: float
+    solutions: list[Solution], led_to: Solution, plain: Fit, margin: float
 ) -> list[Solution]:
-    """The reference stands for its solution, unless it stopped well short of that optimum."""
+    """The solutions, with those that have the reference's labels merged into one plain solution.
 
-    def is_twin(each: Solution) -> bool:
-        same = status.agreement(each.labels, plain.labels[0]) >= status.SAME_SOLUTION
-        return same and each.model == led_to.model
+    That one has the labels and objective of the reference fit `plain`, unless the fit stopped well
+    short of a sound optimum with the same labels. `led_to` is the optimum that the fit leads to.
+    """
 
-    twins = [each for each in every if is_twin(each)]
-    own = max(twins, key=lambda each: (not each.suspect, each.merit), default=led_to)
-    reached = sum(each.reached for each in twins) + (0 if any(e.plain for e in twins) else 1)
-    if not twins or own.suspect or own.merit <= plain.objective + margin:
-        own = as_fitted(led_to, plain)
-    others = [replace(each, plain=False) for each in every if not is_twin(each)]
-    return [*others, replace(own, plain=True, reached=reached)]
+    def is_twin(solution: Solution) -> bool:
+        same = status.agreement(solution.labels, plain.labels[0]) >= status.SAME_SOLUTION
+        return same and solution.model == led_to.model
+
+    twins = [each for each in solutions if is_twin(each)]
+    merged = max(twins, key=lambda each: (not each.suspect, each.merit), default=led_to)
+    reached = sum(each.reached for each in twins)
+    if not any(each.plain for each in twins):  # The plain starts have not been counted yet.
+        reached += 1
+    if not twins or merged.suspect or merged.merit <= plain.objective + margin:
+        merged = as_fitted(led_to, plain)
+    others = [replace(each, plain=False) for each in solutions if not is_twin(each)]
+    return [*others, replace(merged, plain=True, reached=reached)]
 
 
 def as_fitted(solution: Solution, fit: Fit) -> Solution:
-    """With the labels and the objective of a fit of the user's estimator."""
+    """The solution with the labels and the objective of a fit of the user's estimator."""
     optimum = solution.optimum
     # Under selection a fit's objective is its merit, which rises by twice the log-likelihood.
-    step = 1 if solution.merit == optimum.objective else 2 * len(solution.labels)
-    objective = np.array([optimum.objective + (fit.objective - solution.merit) / step])
-    optimum = replace(
-        optimum, fits=replace(optimum.fits, objective=objective), labels=fit.labels[0]
-    )
+    unit = 1 if solution.merit == optimum.objective else 2 * len(solution.labels)
+    objective = np.array([optimum.objective + (fit.objective - solution.merit) / unit])
+    fits = replace(optimum.fits, objective=objective)
+    optimum = replace(optimum, fits=fits, labels=fit.labels[0])
     return replace(solution, optimum=optimum, merit=float(fit.objective))

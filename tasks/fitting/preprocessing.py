@@ -15,6 +15,7 @@ from jostle.tasks.fitting.arguments import parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.scaling import centre_and_scale, standardised
+from jostle.tasks.fitting.traits.steps import can_fit_transform, can_transform
 from jostle.tasks.sampling.resampling import Sample
 
 # UMAP's parallel kernels can abort the process if two threads enter them.
@@ -27,21 +28,21 @@ class Space:
     """One sample after preprocessing."""
 
     training: Values  # (case, coordinate). Rows of weight 0 are to be ignored.
-    weights: Labels
-    drawn: Ints  # The cases that the fit sees as themselves.
+    weights: Labels  # How many times each row of `training` counts in the fit.
+    drawn: Ints  # The cases whose labels come from the fit itself, and not from a rule.
     sets: list[Values]  # Each evaluation set's (case, coordinate), with the input table first.
-    table: tuple[int, int]  # Its shape before preprocessing.
+    table: tuple[int, int]  # The table's shape before preprocessing.
     pairwise: bool = False  # Whether the coordinates are the distances to each case of the table.
-    whole: Floats | None = None  # The table, if every sample has its very coordinates.
+    whole: Floats | None = None  # The table, if its coordinates are the same in every sample.
     memo: dict[Any, Any] = field(default_factory=dict)  # For the work that fits share.
 
     def seen_from(self, points: Values, rows: Ints) -> Values:
-        """Some points as a model that was fitted on these rows takes them."""
+        """The points as input for a model fitted on `rows`. Distances are cut to those rows."""
         return points.take(rows, axis=1) if self.pairwise else points
 
 
 class CaseError(ValueError):
-    """A few rows that make a fit impossible."""
+    """A fit is impossible because of a few rows, which `rows` lists if they are known."""
 
     def __init__(self, cause: str, rows: Ints) -> None:
         super().__init__(cause)
@@ -51,8 +52,9 @@ class CaseError(ValueError):
 def on_features(
     recipe: Recipe, sample: Sample, sets: Sequence[Values]
 ) -> tuple[Recipe, Sample, Sequence[Values]]:
-    """All three as they are for the features that the sample drew."""
-    if (kept := sample.features) is None:
+    """The recipe, the sample and the sets, each cut to the features that the sample drew."""
+    kept = sample.features
+    if kept is None:
         return recipe, sample, sets
     narrow = [each.take(kept, axis=1) if is_dense(each) else each[:, kept] for each in sets]
     return recipe.on_features(kept), replace(sample, values=narrow[0]), narrow
@@ -64,6 +66,7 @@ def preprocess(
     """Fit the steps on the rows of sample `number`, repeats included, and transform all others."""
     if sample.spaces is None:
         return _preprocess(recipe, sample, sets, number, start)
+    # The settings of a sweep that have the same preprocessing share its result.
     if start not in sample.spaces:
         sample.spaces[start] = _preprocess(recipe, sample, sets, number, start)
     return sample.spaces[start]  # type: ignore[no-any-return]
@@ -74,7 +77,8 @@ def _preprocess(
 ) -> Space:
     if recipe.traits.only_standardises and not recipe.takes_missing:
         return _standardise(sample, sets)
-    drawn, table = np.flatnonzero(sample.draws), sets[0].shape
+    drawn = np.flatnonzero(sample.draws)
+    table = sets[0].shape
     if len(recipe.steps) == 1 and (recipe.distances or _keeps_table(recipe, sample, sets)):
         whole = None if recipe.distances else sets[0]
         return Space(sets[0], sample.weights, drawn, list(sets), table, recipe.distances, whole)
@@ -86,13 +90,16 @@ def _preprocess(
             sets = [each.take(rows, axis=1) for each in sets]
             sample = replace(sample, values=sets[0])
         fitted = _through(recipe, steps, "fit_transform", rows_of(sample.values, rows))
-        # A row of weight 0 borrows a neighbour's coordinates until its own are known.
+        # Each case takes the coordinates of its first copy among the repeated rows. A case of
+        # weight 0 has no copy and gets those of another row, which the fit ignores.
         first_copy = np.minimum(np.cumsum(sample.weights) - sample.weights, len(rows) - 1)
         training = rows_of(fitted, first_copy)
+        # Where the undrawn cases are those of weight 0, one array serves for the fit and the table.
         original = training if sample.weights is sample.draws else training.copy()
-        if len(undrawn := np.flatnonzero(sample.draws == 0)):
-            own = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
-            original = _with_rows(original, undrawn, own)
+        undrawn = np.flatnonzero(sample.draws == 0)
+        if len(undrawn):
+            transformed = _through(recipe, steps, "transform", rows_of(sets[0], undrawn))
+            original = _with_rows(original, undrawn, transformed)
         added = [_through(recipe, steps, "transform", values.copy()) for values in sets[1:]]
     return Space(training, sample.weights, drawn, [original, *added], table)
 
@@ -104,7 +111,10 @@ def _keeps_table(recipe: Recipe, sample: Sample, sets: Sequence[Values]) -> bool
 
 
 def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:
-    """All cases before any step that warps the space, and whether a seed changes any step."""
+    """All cases, preprocessed up to the first step that warps the space, such as UMAP.
+
+    Also returns whether another seed changes the result of the whole preprocessing.
+    """
     straight = recipe.traits.straight_steps
 
     def space(start: int) -> Values:
@@ -114,13 +124,17 @@ def straight_space(recipe: Recipe, values: Values) -> tuple[Values, bool]:
     first = space(0)
     if not recipe.traits.random_preprocessing or straight < len(recipe.steps) - 1:
         return first, recipe.traits.random_preprocessing
-    one, other = stored_cells(first), stored_cells(space(1))
-    same = one.shape == other.shape and np.allclose(one, other, 0, 1e-6 * np.nanstd(one), True)
+    # Some steps have a random state that makes no difference, as PCA has with an exact solver.
+    one = stored_cells(first)
+    other = stored_cells(space(1))
+    same = one.shape == other.shape and np.allclose(
+        one, other, rtol=0, atol=1e-6 * np.nanstd(one), equal_nan=True
+    )
     return first, not same
 
 
 def fitted_steps(recipe: Recipe, values: Values, start: int) -> list[Estimator]:
-    """The reference's preprocessing."""
+    """The steps before the model, fitted on all cases as they are for the reference."""
     steps = recipe.fresh_preprocessing(REFERENCE, start)
     if steps:
         _through(recipe, steps, "fit_transform", values.copy())
@@ -128,8 +142,10 @@ def fitted_steps(recipe: Recipe, values: Values, start: int) -> list[Estimator]:
 
 
 def _standardise(sample: Sample, sets: Sequence[Floats]) -> Space:
+    """The space that a lone `StandardScaler` gives, by the faster kernels of `scaling`."""
     centre, scale = centre_and_scale(sample.values, sample.weights)
-    training, *added = (standardised(each, centre, scale) for each in (sample.values, *sets[1:]))
+    training = standardised(sample.values, centre, scale)
+    added = [standardised(each, centre, scale) for each in sets[1:]]
     original = training
     if sample.weights is not sample.draws:
         original = standardised(sets[0], centre, scale)
@@ -157,6 +173,7 @@ def first_input(recipe: Recipe, values: Values) -> Any:
 
 
 def as_frame(values: Floats, columns: Sequence[str], types: Mapping[str, Any]) -> pd.DataFrame:
+    """The floats as a frame, with the columns in `types` turned back into the user's types."""
     frame = pd.DataFrame(values, columns=list(columns), copy=False)
     for name, kind in types.items():
         frame[name] = _typed(frame[name].to_numpy(), kind)
@@ -164,18 +181,26 @@ def as_frame(values: Floats, columns: Sequence[str], types: Mapping[str, Any]) -
 
 
 def _typed(cells: Floats, kind: Any) -> Any:
+    """One column in the user's type. `kind` is a dtype, or the values for which codes stand."""
     if isinstance(kind, pd.Series):
         levels = kind.to_numpy() if isinstance(kind.dtype, np.dtype) else kind.array
         codes = np.nan_to_num(cells, nan=-1).astype(np.intp)
         taken = pd.api.extensions.take(levels, codes, allow_fill=True)
         return pd.Series(taken, dtype=taken.dtype)
     # Null data and jitter are not whole, and NumPy's integers cannot be missing.
-    exact = cells if isinstance(kind, np.dtype) else cells[~np.isnan(cells)]
-    return pd.Series(cells).astype(kind) if kind.kind == "f" or (exact % 1 == 0).all() else cells
+    must_be_whole = cells if isinstance(kind, np.dtype) else cells[~np.isnan(cells)]
+    if kind.kind == "f" or (must_be_whole % 1 == 0).all():
+        return pd.Series(cells).astype(kind)
+    return cells
 
 
 def apply_step(step: Estimator, method: str, data: Any) -> Any:
-    return getattr(step, method)(data) if hasattr(step, method) else step.fit(data).transform(data)
+    """Call "transform" or "fit_transform". A step that lacks it is fitted and then applied."""
+    if method == "transform" and can_transform(step):
+        return step.transform(data)
+    if method == "fit_transform" and can_fit_transform(step):
+        return step.fit_transform(data)
+    return step.fit(data).transform(data)
 
 
 def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Values) -> Values:
@@ -187,6 +212,7 @@ def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Va
     if not hasattr(data, "toarray"):
         out = np.ascontiguousarray(data, dtype=np.float64)
     elif is_dense(values) or recipe.traits.compiled:
+        # A step such as an encoder made a dense table sparse, or the engine needs dense values.
         out = np.ascontiguousarray(data.toarray(), dtype=np.float64)
     else:
         out = sparse.csr_matrix(data, dtype=np.float64)
@@ -194,6 +220,7 @@ def _through(recipe: Recipe, steps: Sequence[Estimator], method: str, values: Va
     bad = np.isinf(cells) if recipe.takes_missing else ~np.isfinite(cells)
     if bad.any():
         alone = ", as UMAP does for a case with no neighbour" if recipe.traits.uses_umap else ""
+        # Rows are blamed only if they are those of the sample.
         known = method == "fit_transform" and is_dense(out)
         raise CaseError(_NOT_FINITE + alone, np.flatnonzero(bad.any(axis=1) if known else []))
     return out

@@ -10,8 +10,10 @@ from sklearn.base import clone
 
 from jostle.tasks.arrays import Ints
 from jostle.tasks.engines.mixture import GaussianMixture
-from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters
-from jostle.tasks.fitting.traits import Traits, case_counts, traits
+from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.traits import Traits, traits
+from jostle.tasks.fitting.traits.steps import case_counts, seed_parameters
+from jostle.tasks.fitting.traits.structure import parts_of
 from jostle.tasks.seeds import Purpose, random_state
 
 REFERENCE = -1
@@ -24,9 +26,9 @@ class Recipe:
 
     steps: Sequence[Estimator]
     seed: int
-    vary_preprocessing: bool
-    rule: str
-    neighbours: int
+    vary_preprocessing: bool  # Whether each start seeds and fits the preprocessing anew.
+    rule: str  # How undrawn cases are labelled: "predict", "nearest", "knn" or "centroid".
+    neighbours: int  # The number of voters under "knn".
     components: int  # The width of the posteriors, or 0 for none.
     columns: tuple[str, ...] | None
     """Names under which the first step wants the features, or None for a bare array."""
@@ -47,8 +49,9 @@ class Recipe:
 
     @property
     def takes_missing(self) -> bool:
-        """Whether NaN may reach the model. The other rules need a distance that allows for it."""
+        """Whether missing values may reach the model."""
         if self.rule != "predict":
+            # The other rules go by distances, and only jostle's own allow for missing values.
             return self.traits.takes_missing and self.traits.own_metric
         return self.traits.takes_missing or self.shown_to_take_missing
 
@@ -58,10 +61,11 @@ class Recipe:
         return self.traits.compiled and not self.fit_arguments
 
     def with_model(self, model: Estimator) -> "Recipe":
+        """The recipe with another last step."""
         return replace(self, steps=[*self.steps[:-1], model])
 
     def holding(self, choice: Any) -> "Recipe":
-        """With any selection replaced by one model, which has a `k` and a `family`."""
+        """The recipe with any model selection replaced by `choice`, which has `k` and `family`."""
         if not self.traits.criterion:
             return self
         if self.traits.latent:
@@ -72,23 +76,30 @@ class Recipe:
         return self.with_model(GaussianMixture(choice.k, covariance_type=choice.family, **shared))
 
     def on_features(self, kept: Ints) -> "Recipe":
-        """For a table of only these features."""
+        """The recipe for a table that has only these features."""
         places = kept.tolist()
         names = self.columns and tuple(self.columns[at] for at in places)
         types = {name: kind for name, kind in self.types.items() if name in (names or ())}
         recipe = replace(self, columns=names, types=types)
         if not (self.traits.takes_codes and self.model.categorical):
             return recipe
-        own = [new for new, old in enumerate(places) if old in self.model.categorical]
-        return recipe.with_model(clone(self.model).set_params(categorical=own))
+        # The model knows its categorical features by their places, which have changed.
+        categorical = [new for new, old in enumerate(places) if old in self.model.categorical]
+        return recipe.with_model(clone(self.model).set_params(categorical=categorical))
 
     def for_share(self, share: float) -> tuple["Recipe", list[str]]:
-        """With the parameters that count cases scaled to a share of them, and each change."""
-        steps, changes = [clone(step) for step in self.steps], []
+        """The recipe for a sample with this share of the cases, and its changes in words.
+
+        Parameters that count cases, such as `min_samples`, shrink in proportion.
+        """
+        steps = [clone(step) for step in self.steps]
+        changes = []
         for part in parts_of(steps):
             for name, least in case_counts(part).items():
                 count = getattr(part, name)
-                if (scaled := min(count, max(least, int(count * share + 0.5)))) != count:
+                rounded = int(count * share + 0.5)
+                scaled = min(count, max(least, rounded))
+                if scaled != count:
                     part.set_params(**{name: scaled})
                     changes.append(f"{name} {count} to {scaled}")
         return replace(self, steps=steps), changes
@@ -98,14 +109,17 @@ class Recipe:
         return [seed_parameters(step) for step in self.steps]
 
     def model_seed(self, sample: int, start: int) -> int:
+        """The model's seed for one start on one sample."""
         if sample == REFERENCE:
             return random_state(self.seed, Purpose.REFERENCE_MODEL, 0, start)
         return random_state(self.seed, Purpose.MODEL, sample, start)
 
     def fresh_model(self, seed: int) -> Estimator:
+        """An unfitted copy of the model with this seed."""
         return self._seeded(len(self.steps) - 1, seed)
 
     def fresh_preprocessing(self, sample: int, start: int) -> list[Estimator]:
+        """Unfitted copies of the steps before the model, seeded for one start on one sample."""
         if sample == REFERENCE:
             seed = random_state(self.seed, Purpose.REFERENCE_PREPROCESSING, 0, start)
         else:
@@ -119,6 +133,7 @@ class Recipe:
     def _seeded(self, place: int, seed: int) -> Estimator:
         """A copy of one step, with a seed of its own for each random state in it."""
         step = deepcopy(self.steps[place])
-        if names := self._seed_parameters[place]:
+        names = self._seed_parameters[place]
+        if names:
             step.set_params(**{name: (seed + i) % 2**32 for i, name in enumerate(names)})
         return step

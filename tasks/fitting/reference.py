@@ -46,11 +46,12 @@ def number_by_size(sets: Sequence[Labels]) -> list[Labels]:
     order = order[ids[order] != NOISE]
     numbers = np.full(len(ids), NOISE, dtype=np.int32)
     numbers[order] = np.arange(len(order))
-    return np.split(numbers[codes], np.cumsum([len(labels) for labels in sets])[:-1])
+    ends = np.cumsum([len(labels) for labels in sets])
+    return np.split(numbers[codes], ends[:-1])
 
 
 def rule_for_labels(recipe: Recipe) -> str:
-    """The user's labels come with no `predict`."""
+    """The rule that carries the user's labels to other cases. They have no model to predict."""
     return "nearest" if recipe.rule == "predict" else recipe.rule
 
 
@@ -71,8 +72,10 @@ def fatal_case(fit_sample: Fitter, recipe: Recipe, values: Values) -> int | None
 
     suspects = every
     while len(suspects) > 1:
-        if (half := next(filter(succeeds_without, np.array_split(suspects, 2)), None)) is None:
+        halves = np.array_split(suspects, 2)
+        half = next(filter(succeeds_without, halves), None)
+        if half is None:
             return None
         suspects = half
-    # If any other would do as well, it was the number of cases.
+    # If leaving out the next case works as well, the cause is the number of cases, not this one.
     return None if succeeds_without((suspects + 1) % len(every)) else int(suspects[0])

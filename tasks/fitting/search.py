@@ -1,7 +1,7 @@
 """Look for the best optimum on all cases, and list the distinct solutions that turn up.
 
-Each search has its own stream and does not see the others, so the outcome does not depend on
-where, or in what groups, they run.
+"Plain" means what the ordinary starts reach without a search. Each search has its own random stream
+and does not see the others, so the outcome does not depend on where, or in what groups, they run.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,39 +22,46 @@ from jostle.tasks.seeds import Purpose, generator
 from jostle.tasks.status import SAME_SOLUTION, agreement
 
 ROUNDS = ((2, 12), (5, 4), (16, 2))
-"""Searches to have made, and for how many of the leading models."""
+"""For each round: how many searches a model has had by its end, and how many models take part."""
 SETTLED = 5
 """If this many searches all end where the plain starts do, there are no more."""
-MOVES_PER_COMPONENT, MOST_MOVES = 7, 70
+MOVES_PER_COMPONENT = 7
+MOST_MOVES = 70
 WORKING_CASES = 3_000
+"""A search tries its moves on at most this many cases, unless the model needs more."""
 NUDGES = 6
+"""How often each leading solution is refitted on half of the cases, in each of two turns."""
 ALIKE = 0.9
 """From this agreement on, a gain refines the plain solution and need not be a clear one."""
-THIN_CASES, THIN_PER_PARAMETER = 20, 2
+THIN_CASES = 20
+THIN_PER_PARAMETER = 2
+"""A component is thin with fewer than THIN_CASES cases, or fewer than this for each parameter."""
 CLEAR_LEAD = 3.0
 """In standard errors of the cases' differences in log density, as in Vuong's test."""
 
 
 @dataclass(frozen=True)
 class Ground:
-    """What a search stands on: the table, and the means to fit it and its samples."""
+    """What every step of a search needs: the table, and the means to fit it and its samples."""
 
     fit: Fitter
-    recipe: Recipe
-    refit_recipe: Recipe
+    recipe: Recipe  # For all cases.
+    refit_recipe: Recipe  # For samples.
     values: Values
-    sample: Callable[[int], Sample]
+    sample: Callable[[int], Sample]  # Draws the study's sample of that number.
 
     @cached_property
     def X(self) -> Floats:
+        """All cases after the reference's preprocessing."""
         space = preprocess(self.recipe, Sample.whole(self.values), [self.values], REFERENCE, 0)
         return np.asarray(space.training)
 
     def stream(self, *place: int) -> np.random.Generator:
+        """The random stream of one step of the search."""
         return generator(self.recipe.seed, Purpose.SEARCH, *place)
 
     def some_cases(self, model: Model, rng: np.random.Generator, share: float = 1) -> Ints:
-        """Moves are tried on a bounded number, which keeps the search linear in the cases."""
+        """A random share of the rows, up to a limit that keeps the search linear in the cases."""
         most = max(WORKING_CASES, 20 * model.k * (self.X.shape[1] + 1))
         size = max(model.k, min(most, round(share * len(self.X))))
         return np.sort(rng.choice(len(self.X), size, replace=False))
@@ -62,19 +69,21 @@ class Ground:
 
 Step = Callable[[Ground], Any]
 Run = Callable[[Sequence[Step]], list[Any]]
-"""Takes each step on the ground, wherever that is, and gives their results in order."""
+"""Calls each step with the `Ground`, here or on workers, and gives their results in order."""
 
 
 @dataclass(frozen=True)
 class Solution:
+    """An optimum on all cases, with what is needed to rank it and to judge it."""
+
     model: Model
     optimum: Optimum
-    merit: float  # What ranks solutions, even of different models: minus any criterion.
-    weak: int  # Tiny or nearly flat components.
+    merit: float  # What ranks solutions: the objective, or under selection minus the criterion.
+    weak: int  # The number of tiny or nearly flat components.
     thin: bool  # Whether a component has few cases for its parameters.
-    suspect: bool
+    suspect: bool  # Whether it is degenerate, or its lead may be down to a few cases.
     chance: float  # The gain in the objective that chance can give.
-    reached: int = 0
+    reached: int = 0  # How many searches ended here.
     plain: bool = False  # Whether the plain starts ended here.
 
     @property
@@ -91,12 +100,13 @@ class Candidate:
     searches: int = 0
 
     def solutions(self) -> list[Solution]:
-        """The distinct ones, from the best down. Each stands as its highest sound fit."""
+        """The distinct solutions from the best down. Of those that agree, the best is kept."""
         distinct: list[Solution] = []
         for end in sorted([self.plain, *self.ends], key=lambda each: (each.suspect, -each.merit)):
             for at, kept in enumerate(distinct):
                 if agreement(kept.labels, end.labels) >= SAME_SOLUTION:
-                    reached, plain = kept.reached + end.reached, kept.plain or end.plain
+                    reached = kept.reached + end.reached
+                    plain = kept.plain or end.plain
                     distinct[at] = replace(kept, reached=reached, plain=plain)
                     break
             else:
@@ -105,10 +115,12 @@ class Candidate:
 
     @property
     def merit(self) -> tuple[bool, float]:
+        """What ranks models: whether any solution is sound, and then the best one's merit."""
         return max((not each.suspect, each.merit) for each in [self.plain, *self.ends])
 
     @property
     def settled(self) -> bool:
+        """Whether more searches are unlikely to find anything but the plain solution."""
         ends = (each for each in self.ends if each.reached)
         alike = (agreement(self.plain.labels, each.labels) >= SAME_SOLUTION for each in ends)
         return (self.searches >= SETTLED and all(alike)) or self.plain.model.k == 1
@@ -117,73 +129,112 @@ class Candidate:
 def search(
     run: Run, models: Sequence[Model], starts: int, plain: Labels | None = None
 ) -> list[Candidate]:
-    """Search each model, and the leading ones hardest. `plain` is a partition for the first."""
+    """Search every model in rounds, with more searches for those that lead.
+
+    Each model's plain solution comes from the best of `starts` fits, or for the first model from
+    the labels `plain` if they are given. Returns the models that could be fitted, best first.
+    """
     given = [plain] + [None] * (len(models) - 1)
-    firsts = run([partial(_baseline, *each, starts) for each in zip(models, given, strict=True)])
-    candidates = [Candidate(first) for first in firsts if first is not None]
+    baselines: list[Step] = [
+        partial(_baseline, model, labels, starts)
+        for model, labels in zip(models, given, strict=True)
+    ]
+    candidates = [Candidate(each) for each in run(baselines) if each is not None]
 
-    def extend(steps: list[tuple[Candidate, Step]]) -> None:
-        for (candidate, _), ends in zip(steps, run([step for _, step in steps]), strict=True):
-            candidate.ends += ends
+    # The first round only sifts the models, so a single one skips it.
+    rounds = ROUNDS[1:] if len(models) == 1 else ROUNDS
+    for searches, most in rounds:
+        steps: list[tuple[Candidate, Step]] = []
+        for candidate in _leading(candidates, most):
+            for number in range(candidate.searches, searches):
+                steps.append((candidate, partial(_search, candidate.plain, number)))
+            candidate.searches = searches
+        _add_ends(run, steps)
 
-    def leading(most: int) -> list[Candidate]:
-        candidates.sort(key=lambda each: each.merit, reverse=True)
-        return [each for each in candidates[:most] if not each.settled]
-
-    for total, most in ROUNDS[len(models) == 1 :]:
-        chosen = leading(most)
-        extend(
-            [(c, partial(_search, c.plain, n)) for c in chosen for n in range(c.searches, total)]
-        )
-        for candidate in chosen:
-            candidate.searches = total
-    # Optima that differ in a few cases lie closer together than any move is long.
+    # Optima that differ in only a few cases are too close together for a search's moves to tell
+    # apart, so the two best solutions of the leading model are nudged instead.
     for turn in range(2):
-        tops = [(c, top) for c in leading(1) for top in c.solutions()[:2] if not top.suspect]
-        pairs = enumerate(tops * NUDGES, turn * 2 * NUDGES)
-        extend([(c, partial(_nudge, c.plain, top, n)) for n, (c, top) in pairs])
-    leading(0)
+        steps = []
+        for candidate in _leading(candidates, 1):
+            tops = [each for each in candidate.solutions()[:2] if not each.suspect]
+            for number, top in enumerate(tops * NUDGES, start=turn * 2 * NUDGES):
+                steps.append((candidate, partial(_nudge, candidate.plain, top, number)))
+        _add_ends(run, steps)
+    _rank(candidates)
     return candidates
 
 
+def _rank(candidates: list[Candidate]) -> None:
+    """Sort in place from the best down. Ties keep the order of the round before."""
+    candidates.sort(key=lambda each: each.merit, reverse=True)
+
+
+def _leading(candidates: list[Candidate], most: int) -> list[Candidate]:
+    """Rank the candidates in place, and return those of the first `most` that are not settled."""
+    _rank(candidates)
+    return [each for each in candidates[:most] if not each.settled]
+
+
+def _add_ends(run: Run, steps: list[tuple[Candidate, Step]]) -> None:
+    """Run the steps, and add the solutions that each one found to its candidate."""
+    results = run([step for _, step in steps])
+    for (candidate, _), ends in zip(steps, results, strict=True):
+        candidate.ends += ends
+
+
 def _baseline(model: Model, labels: Labels | None, starts: int, ground: Ground) -> Solution | None:
+    """The optimum that the labels lead to, or else the best plain start. None if the fit fails."""
     if labels is None:
         fit = fit_reference(ground.fit, ground.recipe.holding(model), ground.values, starts)
         if not fit.labels:
             return None
         labels = fit.labels[0]
     landscape = model.landscape(ground.X)
-    if not np.isfinite((optimum := landscape.climb(labels)).objective):
+    optimum = landscape.climb(labels)
+    if not np.isfinite(optimum.objective):
         return None
     return replace(_judge(ground, landscape, optimum, None), reached=1, plain=True)
 
 
 def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
-    """Begin at a varied start or at a sample's solution, and move on while that gains."""
-    model, rng = plain.model, ground.stream(number)
+    """One search: begin at some partition, try random moves, and keep each move that gains.
+
+    Of every six searches, two begin at the solution of one of the study's samples, three at
+    k-means on whitened cases, and one at the partition around some random cases. Returns where the
+    search ended, and the highest suspect solution that it passed.
+    """
+    model = plain.model
+    rng = ground.stream(number)
     rows = ground.some_cases(model, rng)
-    part, labels = model.landscape(ground.X[rows]), None
+    part = model.landscape(ground.X[rows])
+    labels = None
     if number % 3 == 1:
-        recipe, drawn = ground.refit_recipe.holding(model), number // 3
-        (fit,) = ground.fit(recipe, ground.sample(drawn), [ground.values], drawn, [0])
+        recipe = ground.refit_recipe.holding(model)
+        sample_number = number // 3
+        sample = ground.sample(sample_number)
+        (fit,) = ground.fit(recipe, sample, [ground.values], sample_number, [0])
         labels = fit.labels[0][rows] if fit.labels else None
     if labels is None:
-        labels = part.fresh_partition(number % 6 != 2, rng)
+        whitened = number % 6 != 2
+        labels = part.fresh_partition(whitened, rng)
     most_weak = model.weak_components(part.X, plain.labels[rows])
     moves = min(MOST_MOVES, MOVES_PER_COMPONENT * model.k)
     end, suspect = part.wander(labels, moves, most_weak, rng)
     ends = [replace(each, reached=1) for each in _on_all_cases(ground, plain, end)]
-    return ends + (_on_all_cases(ground, plain, suspect) if suspect else [])
+    if suspect:
+        ends += _on_all_cases(ground, plain, suspect)
+    return ends
 
 
 def _nudge(plain: Solution, top: Solution, number: int, ground: Ground) -> list[Solution]:
-    """Refit a solution on a part of the cases, and then on all of them."""
+    """Refit a solution on half of the cases and then on all. Return it only if that gains."""
     rows = ground.some_cases(top.model, ground.stream(number, 1), share=0.5)
     shaken = top.model.landscape(ground.X[rows]).climb(top.labels[rows])
     return [each for each in _on_all_cases(ground, plain, shaken) if each.merit > top.merit]
 
 
 def _on_all_cases(ground: Ground, plain: Solution, end: Optimum) -> list[Solution]:
+    """The solution that an optimum of some cases leads to on all, or none if a fit fails."""
     if not np.isfinite(end.objective):
         return []
     landscape = plain.model.landscape(ground.X)
@@ -192,21 +243,30 @@ def _on_all_cases(ground: Ground, plain: Solution, end: Optimum) -> list[Solutio
 
 
 def _judge(ground: Ground, landscape: Landscape, end: Optimum, plain: Solution | None) -> Solution:
-    """A solution is suspect if its lead over the plain one may be down to a few cases."""
-    model, cases = landscape.model, len(ground.X)
+    """Make a solution of an optimum on all cases, by comparing it with the plain solution.
+
+    It is suspect if it is degenerate, if it has more weak components than the plain one, or if it
+    is thin or has other labels and yet leads by no more than a few cases could explain.
+    """
+    model = landscape.model
+    cases = len(ground.X)
     weak = model.weak_components(ground.X, end.labels)
     enough = max(THIN_CASES, THIN_PER_PARAMETER * model.own_parameters(ground.X))
     thin = model.family is not None and np.bincount(end.labels, minlength=model.k).min() < enough
+    chance = model.chance(ground.X) if model.family else 0
     suspect = not end.sound or (plain is not None and weak > plain.weak)
     if plain and model.family and not (suspect or plain.suspect):
         leads = landscape.log_densities(end.fits) - landscape.log_densities(plain.optimum.fits)
-        clear = min(model.chance(ground.X), CLEAR_LEAD * leads.std() / np.sqrt(cases))
-        other = thin or agreement(end.labels, plain.labels) < ALIKE
-        suspect = other and model.margin(0) < leads.mean() < clear
-    merit, chance = end.objective, model.chance(ground.X) if model.family else 0
-    if criterion := ground.recipe.traits.criterion:
+        clear = min(chance, CLEAR_LEAD * leads.std() / np.sqrt(cases))
+        needs_clear_lead = thin or agreement(end.labels, plain.labels) < ALIKE
+        suspect = needs_clear_lead and model.margin(0) < leads.mean() < clear
+
+    merit = end.objective
+    criterion = ground.recipe.traits.criterion
+    if criterion:  # The merit is minus the BIC, to which the ICL adds a term for unsure cases.
         merit = 2 * cases * merit - model.parameters(ground.X) * np.log(cases)
         if criterion == "icl":
             merit += 2 * np.log(landscape.closeness(end.fits).max(axis=1)).sum()
+    # Many solutions are kept and sent between workers, so their labels take the smallest type.
     small = replace(end, labels=end.labels.astype(np.min_scalar_type(-model.k - 1)))
     return Solution(model, small, float(merit), weak, bool(thin), bool(suspect), chance)

@@ -1,7 +1,6 @@
 """Refuse values for which the metric is not defined, and name the cases that have them."""
 
 import numpy as np
-from sklearn.impute import SimpleImputer
 
 from jostle.errors import InputError
 from jostle.pipeline.study.design import Design
@@ -12,15 +11,16 @@ from jostle.storage.tables.ids import places
 from jostle.storage.tables.matrix import cells_where
 from jostle.tasks.arrays import Ints
 from jostle.tasks.engines.pairwise.metrics import DOMAINS
+from jostle.tasks.fitting.traits.steps import is_simple_imputer, stated_metric
 
 _NEED_A_VALUE = ("cosine", "jensenshannon")
 _NEED_ONE_OF_TWO = ("braycurtis", "dice", "sokalsneath")
 
 
 def check_domain(design: Design, inputs: Inputs) -> None:
-    """Only for a metric that sees the table's own values. The engines check any others."""
-    first = next(step for step in design.recipe.steps if not isinstance(step, SimpleImputer))
-    metric = getattr(first, "metric", None)
+    """Check a metric that sees the table's own values. The engines check after preprocessing."""
+    first = next(step for step in design.recipe.steps if not is_simple_imputer(step))
+    metric = stated_metric(first)
     if not isinstance(metric, str) or metric not in (*DOMAINS, *_NEED_A_VALUE):
         return
     if metric == "cosine" and not design.recipe.traits.own_metric:
@@ -30,7 +30,8 @@ def check_domain(design: Design, inputs: Inputs) -> None:
         with about_set(name):
             _check_values(metric, table)
             # Two empty rows have no distance, and a bootstrap makes two of one.
-            has_twin = len(empty[ORIGINAL]) > (name == ORIGINAL and not design.scheme._repeats)
+            harmless = 1 if name == ORIGINAL and not design.scheme._repeats else 0
+            has_twin = len(empty[ORIGINAL]) > harmless
             undefined = metric in _NEED_A_VALUE or (metric in _NEED_ONE_OF_TWO and has_twin)
             if undefined and len(empty[name]):
                 raise InputError(

@@ -18,6 +18,8 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import is_dense
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.traits import Traits, traits
+from jostle.tasks.fitting.traits.steps import has_default_metric
+from jostle.tasks.fitting.traits.structure import class_name
 from jostle.tasks.sampling.resampling import CaseResampling, Resampling
 from jostle.tasks.ties import discrete_features
 
@@ -25,32 +27,37 @@ RARE = 6
 
 
 def with_kinds(study: Study, table: Cohort) -> tuple[Study, Cohort]:
-    """Both, with what either says of distances or categories passed on to the other."""
-    steps = steps_of(estimator := clone(study.estimator))
-    able, first = traits(steps), steps[0]
-    if able.precomputed:
+    """The study and the table, each told what the other says of distances or categories."""
+    estimator = clone(study.estimator)
+    steps = steps_of(estimator)
+    pipeline_traits = traits(steps)
+    first = steps[0]
+    if pipeline_traits.precomputed:
         return study, table if table.distances else as_distances(table)
     if table.distances:
-        own = traits([first])
-        if not (own.own_metric or own.on_graph) or first.metric != type(first)().metric:
+        first_traits = traits([first])
+        # A metric that the user chose is meant for features, and is not replaced.
+        if not (first_traits.own_metric or first_traits.on_graph) or not has_default_metric(first):
             raise InputError(
-                f"{type(first).__name__} needs features, and the table holds distances; use "
+                f"{class_name(first)} needs features, and the table holds distances; use "
                 '--method pam, hierarchical or hdbscan, or begin with metric="precomputed".'
             )
         first.set_params(metric="precomputed")
         return replace(study, estimator=estimator), table
-    if len(steps) > 1 or not able.takes_codes or not is_dense(table.numbers):
+    if len(steps) > 1 or not pipeline_traits.takes_codes or not is_dense(table.numbers):
         return study, table
-    named = [
-        _feature(table, each) for each in (() if first.categorical is None else first.categorical)
-    ]
-    if able.latent and first.categorical is None:
+    if first.categorical is not None:
+        named = [_feature(table, each) for each in first.categorical]
+    elif pipeline_traits.latent:
         named = list(compress(table.features, discrete_features(table.numbers)))
+    else:
+        named = []
     more = {name: Levels.nominal(table.content[name]) for name in named if name not in table.levels}
     return study, replace(table, levels={**table.levels, **more}) if more else table
 
 
 def _feature(table: Cohort, given: int | str) -> str:
+    """The name of a feature that is given by its name or its place."""
     if given in table.features or given in range(len(table.features)):
         return given if isinstance(given, str) else table.features[given]
     raise InputError(
@@ -60,36 +67,51 @@ def _feature(table: Cohort, given: int | str) -> str:
 
 
 def tell_categories(steps: list[Estimator], inputs: Inputs) -> None:
-    """Set the model's parameter, if it sees the table's own codes. Gower ranks ordinal ones."""
-    if len(steps) == 1 and (able := traits(steps)).takes_codes:
-        coded = [name for name, own in inputs.levels.items() if able.latent or not own.ordered]
-        places = np.flatnonzero(np.isin(inputs.table.features, coded)).tolist()
-        steps[0].set_params(categorical=places if places or able.latent else None)
+    """Set the model's parameter `categorical`, if it takes codes and sees the table's own."""
+    if len(steps) > 1:
+        return
+    model_traits = traits(steps)
+    if not model_traits.takes_codes:
+        return
+    latent = model_traits.latent
+    # Gower's distance ranks ordinal features, so only latent classes take those as categories.
+    coded = [name for name, levels in inputs.levels.items() if latent or not levels.ordered]
+    places = np.flatnonzero(np.isin(inputs.table.features, coded)).tolist()
+    steps[0].set_params(categorical=places if places or latent else None)
 
 
 def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> None:
     """Refuse whatever would take codes or distances for amounts."""
-    able, draws_cases = traits(steps), isinstance(scheme, CaseResampling)
-    if getattr(scheme, "features", None) and (inputs.table.distances or able.picks_by_name):
+    pipeline_traits = traits(steps)
+    draws_cases = isinstance(scheme, CaseResampling)
+    if getattr(scheme, "features", None) and (
+        inputs.table.distances or pipeline_traits.picks_by_name
+    ):
         whose = "Distances have none" if inputs.table.distances else "The pipeline picks its own"
         raise InputError(f"{whose}, so no features can be drawn; omit --feature-fraction.")
     if inputs.table.distances and not draws_cases:
         raise InputError("Distances have no values to change; use a bootstrap or a subsample.")
-    if not (levels := inputs.levels):
+    levels = inputs.levels
+    if not levels:
         return
     nominal = [name for name, each in levels.items() if not each.ordered and len(each.values) > 2]
-    if nominal and able.numbers_only and not (able.takes_codes and len(steps) == 1):
+    if (
+        nominal
+        and pipeline_traits.numbers_only
+        and not (pipeline_traits.takes_codes and len(steps) == 1)
+    ):
         raise InputError(
-            f"{type(steps[0]).__name__} takes only numbers, and the levels of {some(nominal, 4)} "
+            f"{class_name(steps[0])} takes only numbers, and the levels of {some(nominal, 4)} "
             "have no order; use --method pam or lca, begin with a step that encodes them, or "
             "leave them out."
         )
     if inputs.missing == "impute":
         raise InputError(
             "--missing impute fills in medians, which categories do not have; omit it, since "
-            "--method pam and lca take gaps as they are, or impute in your own pipeline."
+            "--method pam and lca take missing values as they are, or impute in your own pipeline."
         )
-    coded, errors = np.isin(inputs.table.features, list(levels)), inputs.frame.errors
+    coded = np.isin(inputs.table.features, list(levels))
+    errors = inputs.frame.errors
     if not draws_cases and (errors is None or errors[:, coded].any()):
         raise InputError(
             f"This scheme would change the values of {some(levels, 4)}, which are categories; use "
@@ -97,9 +119,12 @@ def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> N
         )
 
 
-def rare_levels(able: Traits, inputs: Inputs) -> Iterator[str]:
+def rare_levels(pipeline_traits: Traits, inputs: Inputs) -> Iterator[str]:
+    """A warning, if an encoder will fail on samples that lack a rare category."""
+    if not pipeline_traits.strict_encoder:
+        return
     rare = []
-    for name, levels in inputs.levels.items() if able.strict_encoder else ():
+    for name, levels in inputs.levels.items():
         codes = inputs.values[ORIGINAL][:, inputs.table.features.index(name)]
         times = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels.values))
         rare += [f"{name} = {each}" for each in compress(levels.names, times < RARE)]

@@ -4,37 +4,45 @@ Where the numeric features alone would give it the same, nothing changes.
 """
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.pipeline import FeatureUnion
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import _safe_indexing
 
 from jostle.errors import InputError, raise_if_accident
 from jostle.pipeline.study.study import Study
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.levels import Levels
-from jostle.tasks.fitting.estimators import Estimator, parts_of, steps_of
+from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.structure import (
+    column_pickers,
+    is_own_selector,
+    leading_column_pickers,
+)
 
 TRIAL_CASES = 300
-_EXACT = 2**53
+_EXACT = 2**53  # The largest whole number up to which a float holds every one.
 
 
 def with_picked_columns(study: Study, table: Cohort) -> tuple[Study, Cohort]:
     """The table with the pipeline's columns as its features, and the study picking them by name."""
-    steps, content = steps_of(estimator := clone(study.estimator)), table.content
+    estimator = clone(study.estimator)
+    steps = steps_of(estimator)
+    content = table.content
     if table.asked is not None or content.matrix is not None or len(steps) == 1:
         return study, table
-    pickers = list(_pickers(steps[0]))
-    later = not pickers and any(isinstance(part, ColumnTransformer) for part in parts_of(steps))
-    if traits(steps).numbers_only and not later:
+    pickers = list(leading_column_pickers(steps[0]))
+    later_pickers = [] if pickers else column_pickers(steps)
+    if traits(steps).numbers_only and not later_pickers:
         return study, table
+
+    # Three frames of a few cases each. `whole` has every column, `free` lacks ids and columns with
+    # a role, and `usual` has the features that jostle would choose.
     rows = slice(None, None, max(1, content.cases // TRIAL_CASES))
     own = (c for c in content.columns if c.note not in ("the index", "part of the index"))
     whole = pd.DataFrame({column.name: column.as_given()[rows] for column in own})
@@ -45,7 +53,7 @@ def with_picked_columns(study: Study, table: Cohort) -> tuple[Study, Cohort]:
     )
     if pickers:
         names = _picked(pickers, table, whole, free, usual)
-    elif later and _counts_columns(steps) and _runs(steps[:-1], whole):
+    elif later_pickers and _counts_columns(later_pickers[0]) and _runs(steps[:-1], whole):
         names = None if whole.shape == usual.shape else list(whole.columns)
     else:
         needs_more = free.shape != usual.shape and not _runs(steps[:-1], usual)
@@ -58,19 +66,8 @@ def with_picked_columns(study: Study, table: Cohort) -> tuple[Study, Cohort]:
     return replace(study, estimator=estimator), table
 
 
-def _pickers(step: Estimator) -> Iterator[ColumnTransformer]:
-    """Those that see the table itself."""
-    if isinstance(step, ColumnTransformer):
-        yield step
-    elif isinstance(step, FeatureUnion):
-        for _, branch in step.transformer_list:
-            for first in steps_of(branch)[:1]:
-                yield from _pickers(first)
-
-
-def _counts_columns(steps: list[Estimator]) -> bool:
-    """Whether a later step goes by position, and takes nothing that it does not pick."""
-    picker = next(part for part in parts_of(steps) if isinstance(part, ColumnTransformer))
+def _counts_columns(picker: ColumnTransformer) -> bool:
+    """Whether it picks columns by position, and takes nothing that it does not pick."""
     keys = [key for *_, key in picker.transformers]
     by_position = any(isinstance(k, slice) or np.asarray(k).dtype.kind in "iub" for k in keys)
     return by_position and picker.remainder == "drop"
@@ -83,18 +80,28 @@ def _picked(
     free: pd.DataFrame,
     usual: pd.DataFrame,
 ) -> list[str] | None:
-    """The columns that they use, unless the usual features will do. They are set to use names."""
-    used, changed = set[str](), False
+    """The columns that the pickers use, or None if the usual features give them the same.
+
+    Each picker is changed in place to pick its columns by name.
+    """
+    used: set[str] = set()
+    changed = False
     for picker in pickers:
-        named, taken = [], set[str]()
+        named = []
+        taken: set[str] = set()
         for title, part, key in picker.transformers:
             picks = _names(key, free if callable(key) else whole, table)
             changed |= picks != _names_if_any(key, usual, table)
-            taken |= set(listed := [picks] if isinstance(picks, str) else picks)
-            # The user's own function may choose anew in every sample.
-            anew = callable(key) and not isinstance(key, make_column_selector)
-            used |= set(free.columns if anew else () if part == "drop" else listed)
-            named.append((title, part, key if anew else [] if part == "drop" else picks))
+            listed = [picks] if isinstance(picks, str) else picks
+            taken.update(listed)
+            if is_own_selector(key):  # It may choose other columns in every sample.
+                used.update(free.columns)
+                named.append((title, part, key))
+            elif part == "drop":
+                named.append((title, part, []))
+            else:
+                used.update(listed)
+                named.append((title, part, picks))
         if picker.remainder != "drop":
             rest = free.drop(columns=[name for name in taken if name in free])
             words = rest.select_dtypes(exclude=["number", "bool"]).shape[1] > 0
@@ -130,6 +137,7 @@ def _names_if_any(key: Any, frame: pd.DataFrame, table: Cohort) -> str | list[st
 
 
 def _runs(steps: list[Estimator], frame: Any) -> bool:
+    """Whether the steps can be fitted on the frame, and turn it into numbers."""
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = frame.copy()
@@ -143,6 +151,7 @@ def _runs(steps: list[Estimator], frame: Any) -> bool:
 
 
 def _needs_codes(table: Cohort, name: str) -> bool:
+    """Whether floats cannot hold the column: it is not numeric, or its integers are too large."""
     column = table.content[name]
     kind = column.as_given().dtype.kind
     return kind not in "iuf" or (kind != "f" and bool((np.abs(column.numbers) > _EXACT).any()))

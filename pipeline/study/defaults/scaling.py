@@ -9,6 +9,7 @@ from scipy import special
 from jostle.storage.tables.cohort import Cohort
 from jostle.tasks.arrays import Floats, is_dense
 from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.traits.steps import stated_metric
 from jostle.tasks.ties import discrete_features
 
 _IN_UNITS = (
@@ -22,8 +23,12 @@ MOST_AXES = 500
 
 
 def depends_on_units(step: Estimator) -> bool:
-    """Whether the step's metric adds up features. Others need counts, angles or the like."""
-    metric = getattr(step, "metric", "euclidean")
+    """Whether the step's metric adds up features, so that their units matter.
+
+    Other metrics need counts, angles or the like, which standardising would spoil. A step with no
+    metric, or with a function for one, is taken to add up features.
+    """
+    metric = stated_metric(step)
     return not isinstance(metric, str) or metric in _IN_UNITS
 
 
@@ -58,13 +63,13 @@ def named_as_axes(names: Sequence[str]) -> bool:
 
 
 def _could_be_axes(names: Sequence[str], spreads: Floats) -> bool:
-    """Not x_01 and x_02, nor dimensions in different units."""
+    """False for mere numbering, as in x_01 and x_02, and for spreads too unequal for one unit."""
     numbered = re.fullmatch(r"(?i)x_\d+", names[0])
     return not numbered and bool(spreads.max() <= UNEQUAL_AXES * spreads.min())
 
 
 def _are_orthogonal(values: Floats, offsets: Floats) -> bool:
-    """Principal axes are far less correlated than independent measurements ever are by chance."""
+    """Whether the features are less correlated than chance allows, as principal axes are."""
     cases, features = values.shape
     if features > MOST_AXES or features >= cases:
         return False
@@ -74,7 +79,10 @@ def _are_orthogonal(values: Floats, offsets: Floats) -> bool:
 
 
 def _fall_in_order(spreads: Floats, offsets: Floats) -> bool:
-    """Components keep their order and lie around 0 in a subset, or after a batch correction."""
+    """Whether the spreads fall from the first feature to the last, and the means lie near 0.
+
+    That still holds of principal components in a subset of the cases, or after a batch correction.
+    """
     if not MANY_AXES <= len(spreads) <= MOST_AXES or np.median(offsets) > 0.5:
         return False
     ranks = (-spreads).argsort().argsort()
@@ -82,6 +90,6 @@ def _fall_in_order(spreads: Floats, offsets: Floats) -> bool:
 
 
 def _have_one_length(values: Floats) -> bool:
-    """As the vectors of a language or image model have."""
+    """Whether each case has length 1, as the vectors of a language or image model do."""
     lengths = np.linalg.norm(values[:1000], axis=1)
     return values.shape[1] >= MANY_AXES and bool(np.abs(lengths - 1).max() < 1e-2)

@@ -1,4 +1,4 @@
-"""What a pipeline can do, told without fitting it. Nothing else goes by an estimator's class."""
+"""What a whole pipeline can do, told without fitting it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from sklearn import cluster, mixture
-from sklearn.cluster import OPTICS, AffinityPropagation, AgglomerativeClustering, SpectralClustering
+from sklearn.cluster import AffinityPropagation, AgglomerativeClustering, SpectralClustering
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -24,84 +24,102 @@ from jostle.tasks.engines.pairwise.leiden import Leiden
 from jostle.tasks.engines.pairwise.medoids import KMedoids
 from jostle.tasks.engines.selection import MixtureSearch
 from jostle.tasks.engines.sharing import Sharing
-from jostle.tasks.fitting.estimators import Estimator, parts_of, seed_parameters, size_parameter
+from jostle.tasks.fitting.traits.steps import (
+    can_predict,
+    case_counts,
+    seed_parameters,
+    size_parameter,
+    stated_metric,
+)
+from jostle.tasks.fitting.traits.structure import Estimator, parts_of
 from jostle.tasks.status import LATENT
 
-# Each parameter that counts cases, with the least value that its estimators take.
-_CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
+# Steps are known by the beginning of their module's name, so that no library need be imported.
 _KEEP_UNITS = ("sklearn.impute", "sklearn.decomposition", "umap")
 _WARPING = (
-    *("umap", "openTSNE", "pacmap", "phate", "trimap", "sklearn.manifold"),
-    *("sklearn.kernel_approximation", "sklearn.decomposition._kernel_pca"),
+    "umap",
+    "openTSNE",
+    "pacmap",
+    "phate",
+    "trimap",
+    "sklearn.manifold",
+    "sklearn.kernel_approximation",
+    "sklearn.decomposition._kernel_pca",
 )
 _ANY_TYPE = (
-    *("sklearn.compose", "sklearn.pipeline", "sklearn.preprocessing._encoders"),
-    *("sklearn.preprocessing._function_transformer", "sklearn.feature_extraction"),
+    "sklearn.compose",
+    "sklearn.pipeline",
+    "sklearn.preprocessing._encoders",
+    "sklearn.preprocessing._function_transformer",
+    "sklearn.feature_extraction",
 )
 _MIXTURES = GaussianMixture | mixture.GaussianMixture | mixture.BayesianGaussianMixture
+# These go by the very class, since a subclass may fit or predict in its own way.
+_COMPILED = (GaussianMixture, KMeans)
+_KEEP_PARAMETERS = (GaussianMixture, MixtureSearch, KMeans, KMedoids, LatentClass)
+_PREDICT_LIKELIEST = (GaussianMixture, mixture.GaussianMixture, MixtureSearch, LatentClass)
 
 
 @dataclass(frozen=True)
 class Traits:
-    # Of the last step, which clusters
-    compiled: bool  # All starts can go to jostle's engine at once. A subclass may fit its own way.
+    """What jostle needs to know of a pipeline. Its last step, which clusters, is the model."""
+
+    # Of the model
+    compiled: bool  # All starts can go to jostle's engine at once.
     keeps_parameters: bool  # A fit can be stored, and brought back without fitting.
-    takes_weights: bool
-    takes_missing: bool
-    takes_sparse: bool
+    takes_weights: bool  # Its `fit` has the argument `sample_weight`.
+    takes_missing: bool  # Its tags say that it takes missing values.
+    takes_sparse: bool  # Its tags say that it takes a sparse matrix.
     random: bool  # Another random state can change its result.
     sizes: list[int]  # The numbers of clusters that it may be asked for; none if it finds its own.
     keeps_size: bool  # A sound fit has as many clusters as were asked for.
     criterion: str | None  # What selects among its models, if it selects.
     family: str | None  # The covariance family of jostle's own mixture.
-    covariance_matrices: bool
-    bare_covariances: bool  # It does not say itself when one has collapsed.
-    predicts_likeliest: bool
+    covariance_matrices: bool  # It estimates whole covariance matrices, not only variances.
+    bare_covariances: bool  # It does not say itself when a covariance has collapsed.
+    predicts_likeliest: bool  # Its `predict` gives the cluster with the highest posterior.
     own_start: bool  # The user says where it begins.
     models: list[Model]  # What jostle can search in its place; none unless it can be warm-started.
-    pairwise_bytes: int  # Held for each ordered pair of cases.
+    pairwise_bytes: int  # The memory that a fit holds for each ordered pair of cases.
     most_pairwise: int | None  # The cases beyond which it works on a random choice of them.
     takes_codes: bool  # Its parameter `categorical` says which features are categories.
-    latent: bool
+    latent: bool  # It is jostle's latent class model.
     own_metric: bool  # jostle measures its distances, also to label other cases.
     scales_itself: bool  # The features' units make no difference.
     shares_work: bool  # Its fits to one sample can have work in common.
-    on_graph: bool
-    # Of the steps before it
-    random_preprocessing: bool
-    keeps_width: bool
-    keeps_units: bool
-    only_standardises: bool
+    on_graph: bool  # It is jostle's Leiden, which clusters a graph of neighbours.
+    # Of the steps before the model
+    random_preprocessing: bool  # One of them has a random state.
+    keeps_width: bool  # They only scale or impute, so each feature stays one column.
+    keeps_units: bool  # None of them evens out the features' units.
+    only_standardises: bool  # There is one, a `StandardScaler` that centres and scales.
     numbers_only: bool  # The first step, or else the model, is known to take nothing else.
-    strict_encoder: bool  # It fails on a category that it was not fitted on.
-    straight_steps: int  # How many come before the first that can make gaps of its own.
+    strict_encoder: bool  # One fails on a category that it was not fitted on.
+    straight_steps: int  # How many come before the first that warps the space, as UMAP does.
     # Of all steps
     precomputed: bool  # The first takes a matrix of distances.
-    rescales: bool
-    standardises: bool
-    picks_by_name: bool
+    rescales: bool  # There is a scaler of any kind, perhaps nested in a step.
+    standardises: bool  # One of the steps is a `StandardScaler`.
+    picks_by_name: bool  # There is a `ColumnTransformer`, which may need the columns' names.
     misled_by_repeats: bool  # Repeated rows pass for dense spots, or for each other's exemplars.
-    uses_umap: bool
-    finds_curves: bool  # Its clusters may wind round each other.
+    uses_umap: bool  # One of them, or a part of one, is from umap-learn.
+    finds_curves: bool  # The clusters may wind round each other.
 
 
 def traits(steps: Sequence[Estimator]) -> Traits:
+    """The traits of a pipeline's steps, as `steps_of` lists them."""
     *before, model = steps
-    parts, latent = list(parts_of(steps)), isinstance(model, LatentClass)
+    parts = list(parts_of(steps))
+    latent = isinstance(model, LatentClass)
     selects = isinstance(model, MixtureSearch) or (latent and np.iterable(model.n_components))
     own_metric = isinstance(model, KMedoids | Hierarchical)
     mixed = latent or (own_metric and model.metric == "gower")
-    size = getattr(model, size_parameter(model) or "", None)
-    sizes = [int(size)] if isinstance(size, Integral) else []
-    families = [model.covariance_type] if isinstance(model, _MIXTURES) else []
-    if selects or latent:
-        sizes, families = model._candidates()
+    sizes, families = _sizes_and_families(model)
     tags = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else None
-    warps = [any(type(p).__module__.startswith(_WARPING) for p in parts_of([s])) for s in before]
+    warps = [_warps(step) for step in before]
     return Traits(
-        compiled=type(model) in (GaussianMixture, KMeans),
-        keeps_parameters=type(model)
-        in (GaussianMixture, MixtureSearch, KMeans, KMedoids, LatentClass),
+        compiled=type(model) in _COMPILED,
+        keeps_parameters=type(model) in _KEEP_PARAMETERS,
         takes_weights=has_fit_parameter(model, "sample_weight"),
         takes_missing=bool(tags and tags.allow_nan),
         takes_sparse=bool(tags and tags.sparse),
@@ -110,14 +128,9 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         keeps_size=not isinstance(model, mixture.BayesianGaussianMixture),
         criterion=model.criterion if selects else None,
         family=families[0] if type(model) is GaussianMixture else None,
-        # The last letter of an mclust code is I where the covariances are diagonal.
-        covariance_matrices=any(
-            each not in ("diag", "spherical", "E", "V", LATENT) and not str(each).endswith("I")
-            for each in families
-        ),
+        covariance_matrices=any(map(_has_matrices, families)),
         bare_covariances=isinstance(model, mixture.GaussianMixture),
-        predicts_likeliest=type(model)
-        in (GaussianMixture, mixture.GaussianMixture, MixtureSearch, LatentClass),
+        predicts_likeliest=type(model) in _PREDICT_LIKELIEST,
         own_start=_has_given_start(model, any),
         models=_searchable(model, sizes, families),
         pairwise_bytes=_pairwise_bytes(model),
@@ -125,18 +138,17 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         takes_codes=mixed or (own_metric and model.metric == "hamming"),
         latent=latent,
         own_metric=own_metric,
-        scales_itself=mixed or getattr(model, "metric", "") in ("seuclidean", "mahalanobis"),
+        scales_itself=mixed or stated_metric(model) in ("seuclidean", "mahalanobis"),
         shares_work=isinstance(model, Sharing),
         on_graph=isinstance(model, Leiden),
-        precomputed=getattr(steps[0], "metric", "") == "precomputed",
         random_preprocessing=any(map(seed_parameters, before)),
         keeps_width=all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in before),
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
-        only_standardises=[type(step) for step in before] == [StandardScaler]
-        and bool(before[0].with_mean and before[0].with_std),
+        only_standardises=_only_standardises(before),
         numbers_only=_takes_only_numbers(steps),
         strict_encoder=any(getattr(part, "handle_unknown", "") == "error" for part in parts),
-        straight_steps=[*warps, True].index(True),
+        straight_steps=warps.index(True) if any(warps) else len(before),
+        precomputed=stated_metric(steps[0]) == "precomputed",
         rescales=any(type(part).__name__.endswith("Scaler") for part in parts),
         standardises=any(type(step) is StandardScaler for step in steps),
         picks_by_name=any(isinstance(part, ColumnTransformer) for part in parts),
@@ -148,38 +160,60 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     )
 
 
+def _sizes_and_families(model: Estimator) -> tuple[list[int], list[str]]:
+    """The numbers of clusters and the covariance families that the model is asked to fit."""
+    if isinstance(model, MixtureSearch | LatentClass):
+        return model._candidates()
+    name = size_parameter(model)
+    size = getattr(model, name) if name else None
+    sizes = [int(size)] if isinstance(size, Integral) else []
+    families = [model.covariance_type] if isinstance(model, _MIXTURES) else []
+    return sizes, families
+
+
+def _has_matrices(family: str) -> bool:
+    """Whether a family's covariances are whole matrices."""
+    # The last letter of an mclust code is I where the covariances are diagonal.
+    return family not in ("diag", "spherical", "E", "V", LATENT) and not str(family).endswith("I")
+
+
+def _warps(step: Estimator) -> bool:
+    """Whether the step, or a part of it, is an embedding that can open gaps between cases."""
+    return any(type(part).__module__.startswith(_WARPING) for part in parts_of([step]))
+
+
+def _only_standardises(before: Sequence[Estimator]) -> bool:
+    if [type(step) for step in before] != [StandardScaler]:
+        return False
+    return bool(before[0].with_mean and before[0].with_std)
+
+
 def _takes_only_numbers(steps: Sequence[Estimator]) -> bool:
-    first, module = steps[0], type(steps[0]).__module__
+    """False for a step from an unknown library, which may take text or categories."""
+    first = steps[0]
     if isinstance(first, SimpleImputer):
+        # Its other strategies pass any type on to the next step.
         return first.strategy in ("mean", "median") or _takes_only_numbers(steps[1:])
+    module = type(first).__module__
     return module.startswith(("sklearn.", "jostle.", "umap.")) and not module.startswith(_ANY_TYPE)
 
 
 def _follows_neighbours(model: Estimator) -> bool:
+    """Whether the model joins cases through chains of neighbours, in clusters of any shape."""
     if isinstance(model, AgglomerativeClustering | Hierarchical):
         return model.linkage == "single" or getattr(model, "connectivity", None) is not None
     return isinstance(model, SpectralClustering | cluster.HDBSCAN) or bool(case_counts(model))
 
 
-def case_counts(step: Estimator) -> dict[str, int]:
-    """The step's parameters that count cases, each with the least value that it takes."""
-    # Spectral methods ignore n_neighbors under any other affinity.
-    idle = getattr(step, "affinity", "nearest_neighbors") != "nearest_neighbors"
-    own = {} if idle or isinstance(step, KNNImputer) else step.get_params(deep=False)
-    return {
-        name: 2 if isinstance(step, OPTICS) else least
-        for name, least in _CASE_COUNTS.items()
-        if isinstance(own.get(name), Integral)
-    }
-
-
-def _has_given_start(model: Estimator, wholly: Callable[[Any], bool]) -> bool:
+def _has_given_start(model: Estimator, any_or_all: Callable[[Any], bool]) -> bool:
+    """Whether the user gave an array as `init`, or any or all of a mixture's first parameters."""
     given = [getattr(model, f"{part}_init", None) for part in ("weights", "means", "precisions")]
-    from_array = np.ndim(getattr(model, "init", "")) > 0 and hasattr(model, "predict")
-    return from_array or wholly(value is not None for value in given)
+    from_array = np.ndim(getattr(model, "init", "")) > 0 and can_predict(model)
+    return from_array or any_or_all(value is not None for value in given)
 
 
 def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list[Model]:
+    """The models of jostle's engines that have the same optima as the estimator."""
     if type(model) is LatentClass:
         coded: Any = tuple(() if model.categorical is None else model.categorical)
         return [LatentModel(k, LATENT, model.reg_covar, coded, model._polishes) for k in sizes]
@@ -191,6 +225,7 @@ def _searchable(model: Estimator, sizes: list[int], families: list[str]) -> list
 
 
 def _pairwise_bytes(model: Estimator) -> int:
+    """The bytes that a fit holds for each ordered pair of cases, or 0 if it holds no pairs."""
     if isinstance(model, Hierarchical):
         return 9 if model.metric == "euclidean" else 17
     if isinstance(model, KMedoids):
