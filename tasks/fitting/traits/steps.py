@@ -101,6 +101,11 @@ def parameter_defaults(kind: Callable[..., Any]) -> dict[str, Any]:
     return {name: each.default for name, each in signature(kind).parameters.items()}
 
 
+def own_defaults(step: Estimator) -> dict[str, Any]:
+    """The `parameter_defaults` of the step's class."""
+    return parameter_defaults(type(step))
+
+
 def seed_parameters(step: Estimator) -> list[str]:
     """The names of the step's random states, nested ones too."""
     return sorted(name for name in step.get_params() if name.split("__")[-1] == "random_state")
@@ -151,7 +156,7 @@ def metric_of(step: Estimator) -> Any:
 
 def has_default_metric(step: Estimator) -> bool:
     """Whether a step that takes a metric was left with that of its class."""
-    return bool(step.metric == parameter_defaults(type(step))["metric"])
+    return bool(step.metric == own_defaults(step)["metric"])
 
 
 def distance_parameters(model: Estimator) -> dict[str, Any]:
