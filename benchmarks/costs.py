@@ -21,7 +21,7 @@ from jostle.pipeline.execution import graph
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler
-from jostle.pipeline.stages.reductions import MERGED_AT_ONCE
+from jostle.pipeline.stages.summaries import MERGED_AT_ONCE
 from jostle.pipeline.study.plan import lanes
 from jostle.storage.store import Store
 
@@ -70,6 +70,8 @@ def timed_stages():
         return value
 
     def noting(scheduler, tasks, title):
+        if not tasks.nodes:
+            return
         stages.append((title, defaultdict(list)))
         scheduler.workers = 2
         run(scheduler, tasks, title)
@@ -97,7 +99,7 @@ def on_paper(stages, workers, task, chunk):
             continue
         count = len(times) * SAMPLES // TIMED_SAMPLES
         parts["Refits and challengers"] += max(ceil(count / workers) * np.mean(times), count * task)
-        blocks += count
+        blocks += 2 * count  # A task has a block of starts and one of challengers.
     cut = lanes(SAMPLES, STARTS, CASES)
     fits, pairs = (sum(summing[name]) / TIMED_SAMPLES for name in ("tally_fits", "tally_pairs"))
     merge = max(summing["merge"]) + 8 * CASES * (2 * CLUSTERS + 3) / NETWORK

@@ -21,9 +21,10 @@ from sklearn.preprocessing import StandardScaler
 import jostle
 from benchmarks.search_truth import best_jaccard, groups
 from jostle.pipeline.api.preparing import prepare
-from jostle.pipeline.execution.job import Job
-from jostle.pipeline.execution.threads import one_thread
-from jostle.pipeline.stages import sweep, trials
+from jostle.pipeline.execution.progress import Progress
+from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.sweeps.nulls import fitted_nulls
+from jostle.pipeline.sweeps.table import cells as row_of
 
 METHODS = {
     "mixture": jostle.GaussianMixture,
@@ -73,21 +74,13 @@ _CHIEF = ("Gaussian", "t5", "Lognormal", "Uniform")
 
 def beats_null(asked, values, result):
     """As `null=19` would answer, but it stops at the first null data set that does as well."""
-    request = prepare(asked, values, posteriors=False, null=NULLS)
-    design, observed = request.design, None
-    job = Job(result._store, ("original",), design.scheme, asked.seed, None)
-    for dataset in range(NULLS + 1):
-        about = job, sweep.Trial(0, dataset, request.null_model)
-        recipes, adopts = (design.recipe, design.refit_recipe), design.search == "adopt"
-        with one_thread():
-            own = sweep.trial_reference(*about, *recipes, design.reference_starts, adopts)
-            (fits,) = sweep.trial_refits(
-                job, range(asked.resamples), [(about[1], design.starts)], recipes[1], own
-            )
-        recurrence = trials.finish_trial(own, design.starts, fits)["recurrence"]
-        if observed is not None and recurrence >= observed:
+    main = prepare(asked, values, posteriors=False, null=NULLS).into(result._store)
+    observed = row_of(main)["recurrence"]
+    scheduler = Scheduler(1, Progress(False), threads=False)
+    for table in range(1, NULLS + 1):
+        ([(_, null)],) = fitted_nulls(main, [main.design], [(0, table)], scheduler)
+        if row_of(null)["recurrence"] >= observed:
             return False
-        observed = recurrence if observed is None else observed
     return True
 
 

@@ -1,6 +1,5 @@
 """Other cases in the form that the study's own had."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -45,9 +44,6 @@ class Form:
         levels = {features[at]: list(stored["level"][owners == at]) for at in np.unique(owners)}
         ordinal = tuple(name for name, kind in design.kinds.items() if kind == "ordinal")
         table = run.root.table
-        embedding = re.fullmatch(r"(X_\w+)_1", features[0])
-        if embedding and not table.reading:  # Before format 3, only the names tell the matrix.
-            table = table.model_copy(update={"reading": {"matrix": embedding[1]}})
         return cls(features, design.id, levels, ordinal, design.distances, design.sparse, table)
 
     @cached_property

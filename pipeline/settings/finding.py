@@ -171,10 +171,10 @@ class _Trials:
 
 
 def _is_costly(request: Run) -> bool:
-    able = request.design.recipe.traits
+    traits = request.design.recipe.traits
     cases, features = request.inputs.values[ORIGINAL].shape
-    if able.covariance_matrices:
-        too_wide = able.family not in ("full", "tied") and features > MOST_CONSTRAINED
+    if traits.covariance_matrices:
+        too_wide = traits.family not in ("full", "tied") and features > MOST_CONSTRAINED
         return bool(too_wide or cases * features**2 > MOST_COVARIANCE_WORK)
-    by_density = able.misled_by_repeats and not able.on_graph
-    return bool(able.pairwise_bytes or by_density) and cases > MOST_PAIRWISE
+    by_density = traits.misled_by_repeats and not traits.on_graph
+    return bool(traits.pairwise_bytes or by_density) and cases > MOST_PAIRWISE

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
 from sklearn.base import clone
@@ -13,6 +12,7 @@ from jostle.storage.store.description import later_parameters
 from jostle.storage.store.own_code import short_name
 from jostle.storage.store.root import Root
 from jostle.tasks.fitting.estimators import steps_of
+from jostle.tasks.fitting.traits.steps import own_defaults
 
 
 def as_recorded(design: Design, sweep: Sweep | None, root: Root) -> tuple[Design, Sweep | None]:
@@ -49,11 +49,11 @@ def _with_earlier_rivals(sweep: Sweep | None) -> Sweep | None:
 def _with_values(design: Design, recorded: Mapping[str, Any]) -> Design:
     """The very same design, if its model needs no change."""
     model = design.recipe.model
-    parameters = signature(type(model)).parameters
+    defaults = own_defaults(model)
     changes = {}
     for name, before in later_parameters(model).items():
         value = recorded.get(name, before)
-        if name in parameters and getattr(model, name) == parameters[name].default != value:
+        if name in defaults and getattr(model, name) == defaults[name] != value:
             changes[name] = value
     if not changes:
         return design

@@ -106,9 +106,9 @@ class Study:
         self._check_parts()
 
     def _later_options(self, **settled: Any) -> dict[str, Any]:
-        """The fields that came after the first release, where they change what it would do.
+        """The fields that a stored study may lack, where they change what it would do.
 
-        Each has `metadata={"before": value}`: the value that gives the behaviour of that release.
+        Each has `metadata={"before": value}`: the value for which its absence stands.
         """
         before = {f.name: f.metadata["before"] for f in fields(self) if f.metadata}
         now = {name: getattr(self, name) for name in before} | settled

@@ -44,7 +44,7 @@ def _fill(run: Run, grid: SettingGrid, scheduler: Scheduler) -> None:
     settings = [by_key[key] for key in record.stores]
     table = _carried_over(store, record)
     for place, setting in enumerate(settings):
-        for name, value in _cells(setting).items():
+        for name, value in cells(setting).items():
             table[name][place, 0] = value
 
     SWEEP.forget(run, sweep=None)
@@ -59,7 +59,7 @@ def _fill(run: Run, grid: SettingGrid, scheduler: Scheduler) -> None:
     designs = [each.design for each in grid.settings]
     for batch in fitted_nulls(run, designs, wanted, scheduler):
         for place, null in batch:
-            for name, value in _cells(null).items():
+            for name, value in cells(null).items():
                 table[name][place, null.null_table] = value
         for name in _OF_RUNS:
             store.write_region("sweep", name, ..., table[name])
@@ -69,7 +69,7 @@ def _fill(run: Run, grid: SettingGrid, scheduler: Scheduler) -> None:
     SWEEP.record(run, sweep=record)
 
 
-def _cells(run: Run) -> dict[str, Any]:
+def cells(run: Run) -> dict[str, Any]:
     """A whole run in a few numbers. Its recurrence is the clusters' mean, weighted by size."""
     if run.failure is not None:
         return _UNKNOWN | {"n_clusters": 0, "fit_counts": 0, "message": run.failure}

@@ -20,6 +20,7 @@ from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Values, is_dense, ratio, rows_of
 from jostle.tasks.engines.pairwise.metrics import Metric
 from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.traits.steps import metric_of, stated_metric
 from jostle.tasks.statistics.consensus import matrix_rows
 
 YARDSTICKS = ("bic", "silhouette", "ambiguous")
@@ -58,7 +59,7 @@ def measure(alike: list[tuple[Job, Recipe]]) -> list[tuple[float, float, float]]
     rows = []
     for job, recipe in alike:
         run = Stored(job.store)
-        key = str(getattr(recipe.model, "metric", "")), recipe.traits.latent
+        key = str(stated_metric(recipe.model)), recipe.traits.latent
         if key not in known:
             known = {key: None if space is None else _distances(recipe, space, some)}
         width = silhouette(known[key], run.evaluation(ORIGINAL)["reference"][some])
@@ -74,11 +75,11 @@ def _distances(recipe: Recipe, space: Values, some: Ints) -> Floats | None:
     if recipe.traits.own_metric and is_dense(points):
         nominal = np.isin(np.arange(points.shape[1]), model.categorical or ())
         return Metric.of(model.metric, points, nominal).among(points)
-    metric = getattr(model, "metric", None) or "euclidean"
+    metric = metric_of(model)
     plain = metric in ("euclidean", "cosine", "manhattan") and not recipe.traits.latent
-    return (
-        pairwise_distances(points, metric=metric) if plain and np.isfinite(points.sum()) else None
-    )
+    if not (plain and np.isfinite(points.sum())):
+        return None
+    return np.asarray(pairwise_distances(points, metric=metric))
 
 
 def silhouette(distances: Floats | None, labels: Labels) -> float:
@@ -94,21 +95,19 @@ def silhouette(distances: Floats | None, labels: Labels) -> float:
 
 
 def _bic(run: Stored, recipe: Recipe, space: Values | None) -> float:
-    able, cases = recipe.traits, len(run.evaluation(ORIGINAL)["reference"])
-    warped = able.straight_steps < len(recipe.steps) - 1
-    if (
-        not (able.models and able.models[0].family)
-        or space is None
-        or warped
-        or recipe.fit_arguments
-    ):
+    """Only for a mixture whose likelihood is of the cases as they are, or rescaled."""
+    traits = recipe.traits
+    is_mixture = traits.models and traits.models[0].family
+    warped = traits.straight_steps < len(recipe.steps) - 1
+    if not is_mixture or space is None or warped or recipe.fit_arguments:
         return np.nan
+    cases = len(run.evaluation(ORIGINAL)["reference"])
     objective = run.reference["objective"][run.origin.best]
     if run.root.search and run.root.search.adopted:
         objective = run.search["objective"][0]
     elif run.criterion:
         return float(-objective) if run.criterion == "BIC" else np.nan
-    return float(able.models[0].parameters(space) * np.log(cases) - 2 * cases * objective)
+    return float(traits.models[0].parameters(space) * np.log(cases) - 2 * cases * objective)
 
 
 def _ambiguous(run: Stored, cases: Ints) -> float:

@@ -23,7 +23,7 @@ class Description:
     """Settings as `json`, with bulky parts as fingerprints. What is no setting goes in `code`."""
 
     def __init__(self, value: Any, spelt_out: bool = False) -> None:
-        """`spelt_out` puts in `json` what the first release recorded of functions and objects."""
+        """With `spelt_out`, `json` also tells functions and plain objects apart, by their parts."""
         self._spelt_out, self._open = spelt_out, list[int]()
         self.non_default: list[str] = []
         """The paths of the parameters that are not at their defaults."""
@@ -63,7 +63,7 @@ class Description:
             return self._describe(parts, path)
         if hasattr(value, "get_params"):
             given = {k: v for k, v in value.get_params(deep=False).items() if k not in _IDLE}
-            # A later parameter does not change what an earlier release recorded.
+            # So that gaining a parameter does not change the description of a stored study.
             for name, before in later_parameters(value).items():
                 if name in given and np.array_equal(given[name], before):
                     del given[name]
@@ -72,7 +72,7 @@ class Description:
             given = {
                 field.name: getattr(value, field.name)
                 for field in dataclasses.fields(value)
-                # A later field does not change what an earlier release recorded.
+                # Likewise for a field.
                 if getattr(value, field.name) is not field.metadata.get("before", field)
             }
         else:

@@ -46,6 +46,9 @@ def upgraded(document: Mapping[str, Any]) -> dict[str, Any]:
     root["questions"] = root.get("questions") or {}
     root.setdefault("null_model", "gaussian")
     root["design"] = _design(root)
+    root["table"] = _table(root["design"].get("features", []))
+    if root["study"] and "non_default" not in root:
+        root["non_default"] = _non_default(root["study"]["steps"], root["design"]["steps"])
     if root.get("sweep"):
         root["sweep"] = {"null_model": "gaussian", **root["sweep"]}
         root["sweep"]["basis"] = Root.model_validate(root).basis
@@ -69,6 +72,22 @@ def _design(root: Mapping[str, Any]) -> dict[str, Any]:
         "libraries": ["umap-learn"] if "UMAP" in steps else [],
         "resampling_note": _RESAMPLING_NOTES.get(study["resampling"]["class"], ""),
     }
+
+
+def _table(features: Sequence[str]) -> dict[str, Any]:
+    """Neither format says how the table was read, but the features' names tell an embedding."""
+    embedding = re.fullmatch(r"(X_\w+)_1", features[0]) if features else None
+    return {"reading": {"matrix": embedding[1]}} if embedding else {}
+
+
+def _non_default(steps: Sequence[Mapping[str, Any]], calls: Sequence[str]) -> list[str]:
+    """Format 1 tells which of a step's parameters were set only in the text of its call."""
+    return [
+        f".steps.{at}.{name}"
+        for at, (step, call) in enumerate(zip(steps, calls, strict=True))
+        for name in step
+        if f"{name}=" in call
+    ]
 
 
 def _variables_by_stage(paths: Mapping[str, Any], sets: Sequence[str]) -> dict[str, Any]:

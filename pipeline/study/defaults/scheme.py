@@ -10,6 +10,7 @@ from jostle.pipeline.study.study import Study
 from jostle.storage.store.root import Chosen
 from jostle.tasks.fitting.estimators import steps_of
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.structure import has_parameters
 from jostle.tasks.sampling.resampling import Bootstrap, Resampling, Subsample
 
 
@@ -37,4 +38,4 @@ def _is_misled(method: Any) -> bool:
     if isinstance(method, str) and method in METHODS:
         with suppress(InputError):  # An extra is missing, which the sweep will tell.
             method = Wanted(method, (2,)).build()
-    return hasattr(method, "get_params") and traits(steps_of(method)).misled_by_repeats
+    return has_parameters(method) and traits(steps_of(method)).misled_by_repeats

@@ -16,6 +16,7 @@ from jostle.storage.tables.cohort import Cohort
 from jostle.tasks.arrays import Floats, is_dense
 from jostle.tasks.fitting.estimators import steps_of
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.structure import class_name
 
 ARGUMENT = "sample_weight"
 _COUNT = re.compile(r"(?i)_?(n|freq(uency)?|counts?)_?")
@@ -65,8 +66,8 @@ def with_kind(weights: Weights, study: Study, table: Cohort, recorded: Chosen | 
                 f"survey's weights, give --weights {name} (weights=), in place of sample_weight."
             )
     # Only a likelihood takes the sum of the weights for the number of cases.
-    able = traits(steps_of(study.estimator))
-    has_likelihood = able.family or able.criterion or able.latent
+    method = traits(steps_of(study.estimator))
+    has_likelihood = method.family or method.criterion or method.latent
     return weights._replace(kind="survey") if has_likelihood else weights
 
 
@@ -89,7 +90,7 @@ def weighted(study: Study, weights: Weights) -> Study:
     model = steps_of(study.estimator)[-1]
     if not traits([model]).takes_weights:
         raise InputError(
-            f"{type(model).__name__} takes no survey weights; use --method gmm, kmeans, pam or lca."
+            f"{class_name(model)} takes no survey weights; use --method gmm, kmeans, pam or lca."
         )
     return replace(study, fit_arguments=arguments | {ARGUMENT: weights.given})
 
