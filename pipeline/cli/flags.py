@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., None])
 _OFF = "_off"
-_BLANK = ("sweep", "criterion", "covariance")  # Given as "", they count as not given.
 
 
 def taking(*names: str, but: tuple[str, ...] = ()) -> Callable[[Function], Function]:
@@ -70,12 +69,7 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     values = {}
     for name, value in flags.items():
         option = options()[name.removesuffix(_OFF).replace("__", ".")]
-        if (
-            value is None
-            or value is False
-            or value in ([], ())
-            or (value in ("", [""]) and option.key in _BLANK)
-        ):
+        if value is None or value is False or value in ([], ()):
             continue
         if option.name in values:
             raise InputError(f"Give only one of {option.flag} and {option.off_flag}.")

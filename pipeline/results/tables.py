@@ -114,10 +114,14 @@ def judged_by(run: Stored, name: str = ORIGINAL) -> str:
     return "out_of_bag" if scored and (stored["reference"] < 0).any() else "recurrence"
 
 
+def is_clustered(name: str) -> bool:
+    """Whether the fits saw the cases of this evaluation set."""
+    return name in (ORIGINAL, COMMON)
+
+
 def _verdicts(run: Stored, name: str) -> list[str]:
     stored = run.evaluation(name)
-    # A store from before out-of-bag recurrence exports the words that it always did for added sets.
-    if name not in (ORIGINAL, COMMON) and "out_of_bag" in stored:
+    if not is_clustered(name):
         return [ONLY_LABELLED if size else NOT_MEASURED for size in stored["size"]]
     # Where every case is scored, two are enough to come apart.
     fewest = FEWEST_CASES if name == ORIGINAL and run.share_drawn < 1 else 2

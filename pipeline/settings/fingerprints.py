@@ -17,7 +17,8 @@ _ALWAYS_COUNTED = {
 
 
 def fingerprint_of(settings: Settings) -> str:
-    """Of all but where the study runs."""
+    """Of all but where the study runs, under the keys that the file itself uses."""
+    settings = settings._written or settings
     tables = settings.model_dump()
     for option in options().values():
         if not option.table or option.key in getattr(settings, option.table).model_fields_set:

@@ -29,11 +29,6 @@ def _pairs(texts: list[str]) -> list[list[str]]:
     return list(map(cells, texts))
 
 
-def _axes(texts: list[str]) -> dict[str, list[Any]]:
-    """Of two for one parameter, the last counts."""
-    return {name: own for text in texts for name, own in by_name(values)([text]).items()}
-
-
 def _orders(texts: list[str]) -> dict[str, list[str]]:
     parts = (text.partition("=") for text in texts)
     return {name: cells(levels) for names, _, levels in parts for name in cells(names)}
@@ -132,7 +127,7 @@ class QuestionKeys(Keys, title="More questions"):
     consensus_cases: Annotated[Text, About("Build it for the cases marked true.", "COL")] = None
     sweep: Annotated[dict[str, list[Any]] | None, About(
         "Repeat the study for each value of a parameter, such as k or method.", "NAME=A,B-C",
-        parse=_axes, repeats=True, example="{ k = [2, 3, 4] }",
+        parse=by_name(values), repeats=True, example="{ k = [2, 3, 4] }",
     )] = None
     null: Annotated[int, About(
         "Repeat it on this many data sets without clusters; 19 can reach p = 0.05.", "N",
@@ -205,6 +200,7 @@ class Settings(Keys, title="More cases, or steps of your own"):
     slurm: SlurmKeys = SlurmKeys.model_construct()
     output: OutputKeys = OutputKeys.model_construct()
     thresholds: ThresholdKeys = ThresholdKeys.model_construct()
+    _written: "Settings | None" = None  # What the study file says, if `upgraded` has changed that.
 # fmt: on
 
 

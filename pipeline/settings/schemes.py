@@ -8,11 +8,11 @@ from jostle.errors import InputError
 from jostle.pipeline.settings.declaring import About, Keys, by_name, literal
 from jostle.pipeline.study.methods import Idle
 
-# Each one's public class, and the argument that `fraction` stands for.
+# Each one's public class, and the key that says how much it changes the cases.
 SCHEMES = {
-    "bootstrap": ("Bootstrap", "fraction"),
+    "bootstrap": ("Bootstrap", None),
     "subsample": ("Subsample", "fraction"),
-    "errors": ("MeasurementError", "fraction"),
+    "errors": ("MeasurementError", "errors"),
     "jitter": ("Jitter", "quantile"),
     "noise": ("Noise", "share"),
 }
@@ -41,9 +41,7 @@ class ResamplingKeys(Keys, title="The samples"):
     repeats: Annotated[bool | None, About(
         "Keep the repeats of a case in a bootstrap. clusterboot drops them.",
     )] = None
-    fraction: Annotated[float | None, About(
-        "The share of cases in a subsample. It also serves as quantile or share.", "X",
-    )] = None
+    fraction: Annotated[float | None, About("The share of cases in a subsample.", "X")] = None
     feature_fraction: Annotated[float | None, About(
         "The share of the features that each sample draws.", "X",
     )] = None
@@ -62,15 +60,19 @@ class ResamplingKeys(Keys, title="The samples"):
     def build(self, default: object) -> Any:
         names = {getattr(jostle, public): name for name, (public, _) in SCHEMES.items()}
         name = self.scheme or ("errors" if self.errors is not None else names[type(default)])
-        kind, fraction = getattr(jostle, SCHEMES[name][0]), SCHEMES[name][1]
+        public, amount = SCHEMES[name]
+        kind = getattr(jostle, public)
         given, takes = self.model_dump(exclude_none=True), inspect.signature(kind).parameters
         given.pop("scheme", None)
         if self.groups is False and "groups" not in takes:
             del given["groups"]
         if "feature_fraction" in given and "features" in takes:
             given["features"] = given.pop("feature_fraction")
-        if "fraction" in given and fraction not in given:
-            given[fraction] = given.pop("fraction")
+        if "fraction" in given and amount not in (None, "fraction"):
+            raise InputError(
+                f"--fraction is for subsamples; the scheme {name} takes --{amount} in its place "
+                f"(resampling.{amount} in a study file)."
+            )
         for key in (each for each in given if each not in takes):
             raise Idle(key, f"--resampling {name}")
         for key in (k for k in takes.keys() - given.keys() if takes[k].default is takes[k].empty):

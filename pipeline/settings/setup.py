@@ -16,6 +16,7 @@ from jostle.pipeline.settings.fingerprints import fingerprint_of
 from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.pipelines import Pipelines
+from jostle.pipeline.settings.upgrading import upgraded
 from jostle.pipeline.study.defaults.scaling import named_as_axes
 from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
 from jostle.pipeline.study.methods import METHODS, Idle
@@ -46,7 +47,8 @@ class Setup:
             table, _, key = name.rpartition(".")
             if isinstance(holder := tables.setdefault(table, {}) if table else tables, dict):
                 holder[key] = value
-        self.settings = check_settings(tables, self.file.name if self.file else "", self.spell)
+        settings = check_settings(tables, self.file.name if self.file else "", self.spell)
+        self.settings = upgraded(settings) if self.file else settings
 
     def spell(self, key: str) -> str:
         """An option as the user wrote it, to begin a message."""

@@ -16,11 +16,23 @@ GAP_LEVEL = 0.05
 MOST_TESTED = 60
 """With more clusters, no gaps are tested."""
 
-_WORDS = {0.85: "highly stable", 0.75: "stable", 0.6: "doubtful"}
-HOLDING = ("highly stable", "stable")
-NOT_MEASURED, TOO_SMALL, ONLY_LABELLED = "not measured", "too small to judge", "only labelled"
-
+# The verdicts on a cluster. The terminal, the report and the tables all give these words.
+HIGHLY_STABLE = "highly stable"
+STABLE = "stable"
+DOUBTFUL = "doubtful"
+UNSTABLE = "unstable"
+NOT_MEASURED = "not measured"
+TOO_SMALL = "too small to judge"
+ONLY_LABELLED = "only labelled"
 VOID = "void"
+HOLDING = (HIGHLY_STABLE, STABLE)
+_WORDS = {0.85: HIGHLY_STABLE, 0.75: STABLE, 0.6: DOUBTFUL}
+
+# The causes of the wobble.
+DATA = "data"
+OPTIMISER = "optimiser"
+BOTH = "both"
+UNKNOWN = "unknown"
 
 SOURCES = ("sampling", "algorithmic")
 FATES = ("kept", "merged", "split", "dissolved", "shifted")
@@ -76,7 +88,7 @@ class Marks:
         if np.isnan(recurrence):
             return NOT_MEASURED
         reached = (word for mark, word in self.words.items() if reaches(recurrence, mark))
-        return next(reached, "unstable")
+        return next(reached, UNSTABLE)
 
     def widen(self, jaccard: Floats) -> Floats:
         """What a bootstrap would have given."""
@@ -92,7 +104,7 @@ def cause_for(remaining: float, challenged: bool) -> str:
     (['optimiser', 'both', 'data'], 'unknown')
     """
     if remaining < 0.4:
-        return "optimiser"
+        return OPTIMISER
     if not challenged or np.isnan(remaining):
-        return "unknown"
-    return "data" if remaining > 0.6 else "both"
+        return UNKNOWN
+    return DATA if remaining > 0.6 else BOTH

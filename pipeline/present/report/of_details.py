@@ -201,7 +201,7 @@ def recurrence(run: Stored, name: str) -> list[Picture]:
         f"{run.marks.stable:.2f}"
     )
     caption += ", and does so out of bag." if tables.judged_by(run, name) == "out_of_bag" else "."
-    if not clusters.is_clustered(name):
+    if not tables.is_clustered(name):
         caption = "How alike the fits label these cases: the mean, and the middle 90% of the fits."
         return picture(
             f"Agreement{clusters.in_set(name)}", caption, of_clusters.recurrence, run, name

@@ -12,7 +12,15 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.pipeline.results.voided import method_differs, unreproduced
 from jostle.storage.wording import count
-from jostle.tasks.statistics.marks import DISSOLVED, HOLDING, NOT_MEASURED, TOO_SMALL, VOID
+from jostle.tasks.statistics.marks import (
+    DISSOLVED,
+    DOUBTFUL,
+    HOLDING,
+    NOT_MEASURED,
+    TOO_SMALL,
+    UNSTABLE,
+    VOID,
+)
 from jostle.tasks.status import FAILED
 
 SMALL_CLUSTER = 20
@@ -43,7 +51,7 @@ _NULL = " --null 19 compares with data that have no clusters."
 
 def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
     said: list[str | tuple[str, str]] = [*next_steps(run, table)]
-    weak = table[table["verdict"].isin(["doubtful", "unstable"])]
+    weak = table[table["verdict"].isin([DOUBTFUL, UNSTABLE])]
     for row in weak.head(MOST_ROWS if full else MOST_EXPLAINED).itertuples():
         if reasons := " ".join(_reasons(run, row)):
             said.append((f"Cluster {row.cluster}", reasons))

@@ -10,7 +10,7 @@ from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.choosing import LEVEL, Recommendation
-from jostle.tasks.statistics.marks import TOO_SMALL
+from jostle.tasks.statistics.marks import TOO_SMALL, VOID
 from jostle.tasks.status import OK, STATUSES
 
 RULE = (
@@ -132,8 +132,8 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
         "weakest": numbers(table["lowest_recurrence"]),
     }
     if "weakest_verdict" in table:
-        barred = table["weakest_verdict"].map({"void": "void", TOO_SMALL: "tiny"})
-        columns["weakest"] = list(barred.fillna(pd.Series(columns["weakest"])))
+        barred = table["weakest_verdict"].isin([VOID, TOO_SMALL])
+        columns["weakest"] = list(table["weakest_verdict"].where(barred, columns["weakest"]))
     if full:
         columns["error"] = numbers(table["recurrence_error"], ".3f")
     optional = {

@@ -10,6 +10,7 @@ from jostle.pipeline.present.verdict.answer import NO_CLUSTER, on_scheme
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.tables import is_clustered
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import Marks, reaches
@@ -25,11 +26,6 @@ _ONLY_LABELLED = (
 def in_set(name: str) -> str:
     """The words that end a title, to say which evaluation set it is about."""
     return {ORIGINAL: "", COMMON: " in the common set"}.get(name, f" in the set {name}")
-
-
-def is_clustered(name: str) -> bool:
-    """Whether the fits saw the set's cases."""
-    return name in (ORIGINAL, COMMON)
 
 
 def cluster_table(run: Stored, name: str, table: pd.DataFrame, *lead: str) -> Section:
@@ -70,11 +66,10 @@ def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
         columns["out of bag"] = [
             recurrence_words(value, run.marks) for value in table["out_of_bag"]
         ]
+    if is_clustered(name):
+        columns["verdict"] = list(table["verdict"])
     if name == ORIGINAL:
-        columns["verdict"] = list(table["verdict"])
         columns["gap shown"] = list(map(_gap, table.itertuples()))
-    elif name == COMMON:
-        columns["verdict"] = list(table["verdict"])
     if run.counts[FAILED] and FAILED in run.of_headline_fits("status"):
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
     purity = f"purity ({run.root.questions.purity})"

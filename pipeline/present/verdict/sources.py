@@ -9,13 +9,14 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
+from jostle.tasks.statistics.marks import BOTH, DATA, OPTIMISER, UNKNOWN
 
 NO_EVIDENCE = "no clear evidence of a sampling component"
 _CAUSES = {
-    "data": "most of the wobble comes from the data",
-    "optimiser": "most of the wobble comes from the optimiser",
-    "both": "the data and the optimiser both matter",
-    "unknown": "its cause is not known",
+    DATA: "most of the wobble comes from the data",
+    OPTIMISER: "most of the wobble comes from the optimiser",
+    BOTH: "the data and the optimiser both matter",
+    UNKNOWN: "its cause is not known",
 }
 _NO_OBJECTIVE = (
     "These fits have no objective to keep the best start by. The remedy is to pool them, as "
@@ -59,7 +60,7 @@ def _with_challengers(run: Stored, overall: Any) -> str:
     single, known = 2 * overall.total, overall.disagreement_best_known
     said = f"The best-known fits of two samples disagree on {percent(known)}"
     said += f", so {_CAUSES[overall.cause]}."
-    if overall.cause == "data" and overall.share_algorithmic > 2 / 3:
+    if overall.cause == DATA and overall.share_algorithmic > 2 / 3:
         said += " Starts differ too, but the best optimum itself changes with the sample."
     if overall.missed > 0:
         said += f" In {percent(overall.missed)} of the samples every start missed a better solution"
@@ -75,14 +76,14 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
     if run.root.starts < 2 or not overall.total > 0:
         return []
     if "starts_worth_running" not in overall:
-        return [_NO_OBJECTIVE] if overall.cause == "optimiser" else []
+        return [_NO_OBJECTIVE] if overall.cause == OPTIMISER else []
     total, worth = 2 * run.evaluation(name)["best_of_total"], int(overall.starts_worth_running)
     every = (
         f"keeping the best of {len(total)} takes the disagreement between samples from "
         f"{percent(total[0])} to {percent(total[-1])}"
     )
     curable = total[0] - overall.disagreement_best_known
-    if overall.cause in ("optimiser", "both") and total[0] - total[-1] < 2 / 3 * curable:
+    if overall.cause in (OPTIMISER, BOTH) and total[0] - total[-1] < 2 / 3 * curable:
         remedy = (
             "The search is the remedy, and the clusters here rest on it."
             if run.root.search_mode == "adopt"
@@ -99,7 +100,7 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
             f"It pays to keep the best of {count(worth, 'start')}: that takes the disagreement "
             f"between samples from {percent(total[0])} to {percent(total[worth - 1])}{more}."
         ]
-    if overall.cause in ("optimiser", "both"):
+    if overall.cause in (OPTIMISER, BOTH):
         return [f"Run several starts: {every}, though it takes more resamples to be sure."]
     return [f"More starts would not clearly help: {every}."]
 
@@ -167,7 +168,7 @@ def _reading(run: Stored, overall: Any) -> str:
         return "With one sample, there is no sampling component to estimate."
     if overall.total == 0:
         return "Every fit gave the same partition."
-    if overall.cause == "optimiser":
+    if overall.cause == OPTIMISER:
         doubt = f" There is {NO_EVIDENCE}." if not overall.sampling_low > 0 else ""
         return f"Most of it comes from the optimiser.{doubt}"
     test = "; --search check can tell" if run.root.design.searchable and not run.root.search else ""

@@ -252,7 +252,8 @@ def test_bic_is_not_compared_between_methods_and_a_tiny_cluster_is_named():
     table = result.table("sweep").set_index("setting")
     assert table.bic["small, k = 2"] < table.bic["gmm, k = 3"] < table.bic["gmm, k = 2"]
     assert "BIC prefers" not in said(result)
-    assert said(jostle.run(study(jostle.Hierarchical(2)), data, sweep=sweep)).count(" tiny ") == 2
+    text = said(jostle.run(study(jostle.Hierarchical(2)), data, sweep=sweep))
+    assert len(re.findall(r"\d\.\d{3} too small to judge ", text)) == 2
 
 
 def test_verify_finds_damage_that_stopped_a_sweep_from_growing(cli):

@@ -182,10 +182,6 @@ def test_flags_reach_the_numbers(cli, flags, estimator, settings, asked):
     assert result._read().root.study == expected._read().root.study
 
 
-def test_a_script_may_pass_an_empty_variable(cli):
-    assert cli(f"{RUN} -k 2-3 --sweep '' --criterion '' --covariance '' --dry-run")[0] == 0
-
-
 def test_counts_of_cases_can_be_left_unscaled(cli):
     line = "run iris.csv --method hdbscan --set min_cluster_size=10 --dry-run"
     assert "min_cluster_size 10 to 8" in said(cli(line)[1])

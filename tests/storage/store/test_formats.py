@@ -45,6 +45,8 @@ def test_it_opens_whole(folder, request):
     assert len(tables) == TABLES[request.node.callspec.params["folder"]]
     for path in (each for each in tables if each.stem != "design"):  # Its wording may change.
         then = pd.read_parquet(path)
+        if path.stem == "clusters":  # The first release judged added sets too; see CHANGELOG.md.
+            then.loc[then["set"] == "again", "verdict"] = "only labelled"
         pd.testing.assert_frame_equal(
             pd.read_parquet(folder / "now" / path.name)[then.columns], then
         )

@@ -10,8 +10,8 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import colour_of
-from jostle.pipeline.present.verdict.clusters import is_clustered
 from jostle.pipeline.results.stored import EvaluationSet, Stored
+from jostle.pipeline.results.tables import is_clustered
 from jostle.tasks.arrays import Floats, Ints, known_mean
 from jostle.tasks.statistics.marks import Marks
 
