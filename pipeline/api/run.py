@@ -71,9 +71,10 @@ def run(
     store : path or URL, optional
         A folder, or a URL such as ``s3://bucket/run.zarr``, for the zarr store. Without it
         the result is held in memory.
-    scheduler : "threads", "auto", "processes", "sync", address, scheduler file or Dask Client
-        Where the graph runs. It does not change the numbers. With a store, "auto" is quicker
-        than threads for a long study of another library's estimator.
+    scheduler : "auto", "threads", "processes", "sync", address, scheduler file or Dask Client
+        Where the graph runs. It does not change the numbers. "auto" uses threads and, given a
+        store, child processes for a long study of another library's estimator. "threads" keeps
+        every fit in this process.
     workers : int, optional
         The number of threads or local processes. By default, one for each core. With a
         scheduler whose workers have yet to come, the number to cut the work for.

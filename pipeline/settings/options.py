@@ -11,6 +11,7 @@ from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, lite
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
 from jostle.pipeline.study.study import (
+    SCHEDULER,
     Assignment,
     NullModel,
     Search,
@@ -141,7 +142,7 @@ class QuestionKeys(Keys, title="More questions"):
 class RunKeys(Keys, title="Running it"):
     scheduler: Annotated[str, About(
         "auto, threads, processes, sync, slurm, or a Dask scheduler's address or file.", "WHERE",
-    )] = "auto"
+    )] = SCHEDULER
     workers: Annotated[int | None, About("Threads or processes. Default: one a core.", "N")] = None
     time_limit: Annotated[float | None, About("Record a longer fit as failed.", "SECONDS")] = None
 

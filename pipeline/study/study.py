@@ -16,7 +16,7 @@ NullModel = Literal["unimodal", "gaussian"]
 Assignment = Literal["auto", "predict", "nearest", "knn", "centroid"]
 
 NULL_MODEL = "unimodal"
-SCHEDULER = "threads"
+SCHEDULER = "auto"
 MAX_RESAMPLES = 1_000_000
 MAX_STARTS = 1_000
 MAX_FITS = 10_000_000

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +47,7 @@ def run(model, **where):
 @pytest.mark.parametrize("fatal", [False, True])
 def test_a_long_stage_uses_a_child_and_gives_the_same_run(tmp_path, monkeypatch, signers, fatal):
     monkeypatch.setattr(helping, "WORTH_SECONDS", 0.0)
-    plain = run(Signing(3), store=tmp_path / "threads.zarr")
+    plain = run(Signing(3), store=tmp_path / "threads.zarr", scheduler="threads")
     assert signers() == {os.getpid()}
     if fatal:
         (tmp_path / "fatal").touch()
@@ -57,6 +59,43 @@ def test_a_long_stage_uses_a_child_and_gives_the_same_run(tmp_path, monkeypatch,
     assert len(signers()) >= 2
     assert (helped.fits.status == "ok").all()
     assert_same_run(plain, helped)
+
+
+UNGUARDED = """
+import os
+
+import jostle
+from jostle.pipeline.execution import helping
+from sklearn.datasets import load_iris
+from sklearn.mixture import GaussianMixture
+
+print(os.getpid())
+helping.WORTH_SECONDS = 0.0
+
+
+class Own(GaussianMixture):
+    def fit(self, X, y=None):
+        open(os.path.join(os.environ["SIGNATURES"], str(os.getpid())), "w").close()
+        return super().fit(X)
+
+
+study = jostle.Study(Own(3), resamples=8, starts=2, reference_starts=2, search="off")
+jostle.run(study, load_iris().data, store="default.zarr", workers=2)
+jostle.run(study, load_iris().data, store="threads.zarr", workers=2, scheduler="threads")
+"""
+
+
+@pytest.mark.slow
+def test_by_default_a_script_without_a_guard_sends_its_own_class_to_a_child(tmp_path, signers):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    printed = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    (script,) = (printed.stdout + printed.stderr).split()  # No child ran the script again.
+    assert signers() > {int(script)}
+    default = jostle.open_result(tmp_path / "default.zarr")
+    assert (default.fits.status == "ok").all()
+    assert_same_run(default, jostle.open_result(tmp_path / "threads.zarr"))
 
 
 def test_a_short_study_starts_no_process(tmp_path, monkeypatch, signers):
