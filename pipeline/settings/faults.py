@@ -30,9 +30,8 @@ def check_settings(given: dict[str, Any], file: str, spell: Callable[[str], str]
         )
     if fault["type"] == "missing":
         raise InputError(f"{file} lacks the key {key}; add it.")
-    choices = [
-        c for each in _options(kind) if typing.get_origin(each) is Literal for c in each.__args__
-    ]
+    literals = (each for each in _options(kind) if typing.get_origin(each) is Literal)
+    choices = [choice for each in literals for choice in each.__args__ if isinstance(choice, str)]
     hint = f"; the nearest is {nearest(fault['input'], choices)!r}" if choices else ""
     wanted = fault["msg"].replace("Input should", "It should").split(" or instance of")[0]
     raise InputError(f"{spell(key)} cannot be {fault['input']!r:.80}. {wanted}{hint}.")

@@ -12,7 +12,7 @@ def upgraded(written: Settings) -> Settings:
     remembers what was written, since a history holds the fingerprint of that.
     """
     keys = written.resampling
-    meant = _FRACTION_MEANT.get(keys.scheme)
+    meant = _FRACTION_MEANT.get(keys.scheme or "")
     if meant is None or keys.fraction is None or getattr(keys, meant) is not None:
         return written
     renamed = keys.model_copy(update={"fraction": None, meant: keys.fraction})
