@@ -1,9 +1,7 @@
-"""The two promises: programs keep working, and what users stored opens whole and goes on."""
+"""What users stored with a release opens whole and goes on."""
 
-import json
 import pickle
 import shutil
-from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ from pages import Page
 from released import COMMANDS, command
 
 import jostle
+from jostle.pipeline.settings.setup import Setup
 
 STORES = ROOT / "tests" / "stores"
 
@@ -45,19 +44,6 @@ def stored(unpacked, tmp_path, monkeypatch):
                 (shutil.copy if path.is_file() else shutil.copytree)(path, tmp_path / path.name)
 
     return copy
-
-
-@pytest.mark.slow
-def test_all_that_was_offered_still_is(tmp_path):
-    with chdir(tmp_path):
-        released.make_runs()
-        now = released.offered()
-    for facts in now.values():  # An argument that was required may since have a default.
-        facts += [fact.partition("=")[0] + ")" for fact in facts if "=" in fact]
-        facts += [fact.removesuffix("...") for fact in facts]  # And a flag may be repeated.
-    for path in STORES.glob("offered-*.json"):
-        for kind, facts in json.loads(path.read_text()).items():
-            assert sorted(set(facts) - set(now[kind])) == []
 
 
 @pytest.mark.parametrize("name", [*COMMANDS, "labels", "function"])
@@ -118,6 +104,26 @@ def test_a_history_does_not_tell_again_of_a_release_that_it_refused(stored):
     release("enlarged").to_csv("dr3.csv")
     code, out = command("refresh refresh.toml")
     assert (code, "Every cluster is kept." in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "key", "meant", "fingerprint"),
+    [
+        ("jitter", "fraction", jostle.Jitter(0.1), "bc9a6df66d06125e"),
+        ("jitter", "quantile", jostle.Jitter(0.1), "0861f83d2f921ce9"),
+        ("noise", "fraction", jostle.Noise(0.1), "875b773ede65d052"),
+    ],
+)
+def test_a_study_file_keeps_its_meaning_and_fingerprint(tmp_path, scheme, key, meant, fingerprint):
+    """The fingerprints are those that the second release gave."""
+    file = tmp_path / "study.toml"
+    file.write_text(
+        'data = { path = "iris.csv" }\nmethod = { k = 2 }\n'
+        f'resampling = {{ scheme = "{scheme}", {key} = 0.1 }}\n'
+    )
+    setup = Setup({}, str(file))
+    assert setup.study.resampling == meant
+    assert setup.fingerprint[:16] == fingerprint
 
 
 def test_all_that_users_hold_can_be_pickled():

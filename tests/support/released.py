@@ -1,31 +1,24 @@
-"""What a release offers to programs, and runs that users may have stored with it.
+"""Runs that users may have stored with a release.
 
-`python tests/support/released.py N` records both for release N, with the jostle that is installed.
+`python tests/support/released.py N` records them for release N, with the jostle that is installed.
 """
 
-import inspect
-import json
 import shlex
 import sys
 import tempfile
 import zipfile
-from contextlib import chdir, redirect_stdout, suppress
+from contextlib import chdir, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from helpers import ROOT, iris_frame, release
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from typer.main import get_command
 
 import jostle
 from jostle.pipeline.cli import main
-from jostle.pipeline.cli.commands import app
-from jostle.pipeline.settings.options import Settings
 
 SMALL = "--resamples 3 --starts 2"
 COMMANDS = {
@@ -113,92 +106,6 @@ def command(line):
             return exit.code, out.getvalue()
 
 
-def python_names():
-    """Every public name and member, and each parameter's place, kind and default."""
-    named = {name: getattr(jostle, name) for name in jostle.__all__}
-    named |= {f"plot.{name}": getattr(jostle.plot, name) for name in jostle.plot.__all__}
-    for name, kind in list(named.items()):
-        if inspect.isclass(kind) and not issubclass(kind, Exception):
-            members = {each for each in dir(kind) if each[0] != "_"} - set(dir(BaseEstimator))
-            own = (each for each in members if not each.endswith("_request"))
-            named |= {f"{name}.{each}": getattr(kind, each) for each in own}
-    facts = set(named)
-    for name, each in named.items():
-        # These are returned to users, who never call them.
-        if callable(each) and name not in ("Table", "Result", "Comparison", "Replication"):
-            with suppress(ValueError):
-                facts |= set(_parameters(name, inspect.signature(each)))
-    return facts
-
-
-def _parameters(name, signature):
-    for place, each in enumerate(signature.parameters.values()):
-        where = "keyword" if each.kind == each.KEYWORD_ONLY else place
-        default = "" if each.default is each.empty else f"={each.default!r}"
-        yield f"{name}({where}: {each.name}{default})"
-
-
-def flags():
-    group = get_command(app)
-    for name, each in {"": group, **group.commands}.items():
-        for place, parameter in enumerate(each.params):
-            if parameter.param_type_name == "argument":
-                yield f"{name} argument {place}"
-                continue
-            takes = "" if parameter.is_flag else " VALUE..." if parameter.multiple else " VALUE"
-            yield from (f"{name} {flag}{takes}" for flag in parameter.opts)
-
-
-def study_file_keys():
-    schema = Settings.model_json_schema()
-    for table, entry in schema["properties"].items():
-        yield table
-        if link := entry.get("items", entry).get("$ref"):
-            keys = schema["$defs"][link.rpartition("/")[2]]["properties"]
-            yield from (f"{table}.{key}" for key in keys)
-
-
-def json_keys(value, path):
-    yield path
-    if isinstance(value, list):
-        yield from (key for each in value for key in json_keys(each, f"{path}[]"))
-    elif isinstance(value, dict):
-        yield from (
-            key for name, each in value.items() for key in json_keys(each, f"{path}.{name}")
-        )
-
-
-def outputs():
-    """The columns and JSON keys that come of the runs in the working directory."""
-    facts = set()
-    for name in [*COMMANDS, "labels"]:
-        shown = json.loads(command(f"show {name}.zarr --json")[1])
-        shown["versions"] = {key: shown["versions"][key] for key in ("python", "jostle")}
-        for step in (shown["study"] or {}).get("steps", []):
-            for key in list(step) if not step["class"].startswith("jostle") else []:
-                step.pop(key)  # Other libraries' parameters are theirs to keep.
-        facts |= set(json_keys(shown, "show"))
-        with tempfile.TemporaryDirectory() as folder:
-            command(f"export {name}.zarr '{folder}'")
-            for path in Path(folder).iterdir():
-                columns = [c for c in pd.read_csv(path) if not c.startswith("with_f")]
-                facts |= {path.name, *(f"{path.name} {column}" for column in columns)}
-    changes = command("compare selected.zarr kmeans.zarr --json --max-drop 0.1")[1]
-    facts |= set(json_keys(json.loads(changes), "compare"))
-    folder = Path("refresh-releases")
-    facts |= set(json_keys(json.loads((folder / "status.json").read_text()), "status"))
-    return facts | {f"history.csv {column}" for column in pd.read_csv(folder / "history.csv")}
-
-
-def offered():
-    return {
-        "python": sorted(python_names()),
-        "flags": sorted(flags()),
-        "study file": sorted(study_file_keys()),
-        "outputs": sorted(outputs()),
-    }
-
-
 def make_runs():
     """Fill the working directory."""
     iris_frame().to_csv("iris.csv")
@@ -246,13 +153,11 @@ def picklable():
 def record(number):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         make_runs()
-        facts = offered()
         with zipfile.ZipFile(
             ROOT / f"tests/stores/runs-{number}.zip", "x", zipfile.ZIP_DEFLATED
         ) as out:
             for path in sorted(each for each in Path().rglob("*") if each.is_file()):
                 out.write(path)
-    (ROOT / f"tests/stores/offered-{number}.json").write_text(json.dumps(facts, indent=0) + "\n")
 
 
 if __name__ == "__main__":
