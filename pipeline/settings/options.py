@@ -11,6 +11,7 @@ from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, lite
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
 from jostle.pipeline.study.study import (
+    SCHEDULER,
     Assignment,
     NullModel,
     Search,
@@ -27,11 +28,6 @@ def _pairs(texts: list[str]) -> list[list[str]]:
     if any(len(cells(text)) != 2 for text in texts):
         raise ValueError(": two ids with a comma between them")
     return list(map(cells, texts))
-
-
-def _axes(texts: list[str]) -> dict[str, list[Any]]:
-    """Of two for one parameter, the last counts."""
-    return {name: own for text in texts for name, own in by_name(values)([text]).items()}
 
 
 def _orders(texts: list[str]) -> dict[str, list[str]]:
@@ -132,7 +128,7 @@ class QuestionKeys(Keys, title="More questions"):
     consensus_cases: Annotated[Text, About("Build it for the cases marked true.", "COL")] = None
     sweep: Annotated[dict[str, list[Any]] | None, About(
         "Repeat the study for each value of a parameter, such as k or method.", "NAME=A,B-C",
-        parse=_axes, repeats=True, example="{ k = [2, 3, 4] }",
+        parse=by_name(values), repeats=True, example="{ k = [2, 3, 4] }",
     )] = None
     null: Annotated[int, About(
         "Repeat it on this many data sets without clusters; 19 can reach p = 0.05.", "N",
@@ -146,7 +142,7 @@ class QuestionKeys(Keys, title="More questions"):
 class RunKeys(Keys, title="Running it"):
     scheduler: Annotated[str, About(
         "auto, threads, processes, sync, slurm, or a Dask scheduler's address or file.", "WHERE",
-    )] = "auto"
+    )] = SCHEDULER
     workers: Annotated[int | None, About("Threads or processes. Default: one a core.", "N")] = None
     time_limit: Annotated[float | None, About("Record a longer fit as failed.", "SECONDS")] = None
 
@@ -205,6 +201,7 @@ class Settings(Keys, title="More cases, or steps of your own"):
     slurm: SlurmKeys = SlurmKeys.model_construct()
     output: OutputKeys = OutputKeys.model_construct()
     thresholds: ThresholdKeys = ThresholdKeys.model_construct()
+    _written: "Settings | None" = None  # What the study file says, if `upgraded` has changed that.
 # fmt: on
 
 
