@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError, JostleWarning, MachineError
-from jostle.pipeline.execution.helping import worth_children
 from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import lending
+from jostle.pipeline.execution.offloading import children_for
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.resources import check_resources
@@ -62,7 +62,7 @@ def carry_out(
         if opened.shares_memory and opened.workers > 1 and _fits_mixtures(run):
             stack.enter_context(warmed())
         if scheduler == "auto":
-            opened.worth_children = worth_children(run, opened.workers)
+            opened.children = children_for(run, opened.workers)
         if store.location is None and not opened.shares_memory:
             # Other processes cannot write to this one's memory.
             run = run.into(Store(stack.enter_context(temporary_folder())))

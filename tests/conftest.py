@@ -6,11 +6,14 @@ import pytest
 from hypothesis import settings
 
 from jostle.pipeline.cli import main
+from jostle.pipeline.execution import offloading
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # zarr makes many short-lived objects, and each full collection walks all that was imported.
 gc.set_threshold(50_000)
+# On a slow machine, fits that a test counts or patches in this process could go to a child.
+offloading.WORTH_SECONDS = float("inf")
 
 
 @pytest.fixture

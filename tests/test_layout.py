@@ -43,14 +43,6 @@ MAY_PROBE = (
 )
 # These read the signatures of commands, schemes and documented functions.
 OTHER_SIGNATURES = ("pipeline/cli/flags.py", "pipeline/settings/schemes.py", "jostle/_docs.py")
-# These still hold a probe. A file must leave the list when its last one goes.
-STILL_PROBING = {
-    "pipeline/settings/methods.py",
-    "pipeline/stages/appraisal.py",
-    "pipeline/study/defaults/scheme.py",
-    "pipeline/study/defaults/weights.py",
-    "pipeline/study/earlier.py",
-}
 ESTIMATOR_VARIABLE = re.compile(r"(\w+_)?(model|estimator|clusterer|pipeline|step|steps|picker)")
 
 
@@ -153,8 +145,7 @@ def test_only_traits_asks_what_an_estimator_is_or_can_do():
         probes = probes_in(path.read_text(encoding="utf-8"), name in OTHER_SIGNATURES)
         if probes and not name.startswith(MAY_PROBE):
             found[name] = probes
-    assert {name: probes for name, probes in found.items() if name not in STILL_PROBING} == {}
-    assert set(found) == STILL_PROBING
+    assert found == {}
 
 
 @pytest.mark.parametrize(

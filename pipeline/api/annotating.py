@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
-from jostle.pipeline.afterwards.joining import rows_by_id
+from jostle.pipeline.new_data.joining import rows_by_id
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import tables

@@ -1,4 +1,4 @@
-"""From the arguments of `run` to a request: settle the defaults, and check all that can be."""
+"""From the arguments of `run` to a run: settle the defaults, and check all that can be."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -80,7 +80,7 @@ def prepare(
     table = table.reserve({rows.column: "counts"} if rows.column and rows.kind == "counts" else {})
     study = weighted(replace(study, resampling=scheme), rows)
     chosen = Chosen(
-        earlier=before is not None and before.earlier,
+        by_names=before is not None and before.by_names,
         embedding=_is_embedding(table, recorded),
         subsample=subsample,
         subjects=subjects,
@@ -118,6 +118,6 @@ def _with_roles(table: Cohort, study: Study, weights: Weights, roles: dict[str, 
 def _is_embedding(table: Cohort, recorded: Root | None) -> bool:
     """A later release of the data is taken as the first was, so that the two can be compared."""
     design = recorded and recorded.design
-    if design and not design.chosen.earlier and design.features == list(table.features):
+    if design and not design.chosen.by_names and design.features == list(table.features):
         return design.chosen.embedding
     return is_embedding(table)

@@ -10,12 +10,12 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.afterwards import rebuilding
-from jostle.pipeline.afterwards.assigning import label_by_reference
-from jostle.pipeline.afterwards.fits import StoredFits
 from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.api.result import Result, finished_run
-from jostle.pipeline.present.afterwards import replication
+from jostle.pipeline.new_data import rebuilding
+from jostle.pipeline.new_data.assigning import label_by_reference
+from jostle.pipeline.new_data.fits import StoredFits
+from jostle.pipeline.present.new_data import replication
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.replication import Carried
 from jostle.pipeline.results.stored import Stored
@@ -133,7 +133,7 @@ def replicate(
             f"The first run took the weight of each row from {chosen.weight_column!r}, which "
             f"{table.source} lacks; add that column, with 1 if each row is one case."
         )
-    request = prepare(
+    prepared = prepare(
         study,
         table,
         missing="impute" if imputes else None,
@@ -142,8 +142,8 @@ def replicate(
         recorded=first.root,
     )
     second = Store(store)
-    carry_out(request, second, scheduler, workers, progress)
-    labels = labels[np.searchsorted(table.rows, request.inputs.table.rows)]
+    carry_out(prepared, second, scheduler, workers, progress)
+    labels = labels[np.searchsorted(table.rows, prepared.inputs.table.rows)]
     return Replication(Carried(first, Stored(second), labels, int(shared.sum())))
 
 

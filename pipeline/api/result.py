@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from sklearn.pipeline import Pipeline
 
-    from jostle.pipeline.afterwards.fits import StoredFits
+    from jostle.pipeline.new_data.fits import StoredFits
     from jostle.storage.tables.cohort import Cohort
 
 
@@ -170,7 +170,7 @@ class Result:
         Its first step takes the study's features from any table. A clusterer from elsewhere that
         can predict is wrapped, and is its last step's ``estimator``.
         """
-        from jostle.pipeline.afterwards.model import reference_model
+        from jostle.pipeline.new_data.model import reference_model
 
         return reference_model(self._fits())
 
@@ -188,7 +188,7 @@ class Result:
         InputError
             If the reference is no such mixture, or its preprocessing cannot be undone.
         """
-        from jostle.pipeline.afterwards.model import mixture
+        from jostle.pipeline.new_data.model import mixture
 
         return mixture(self._fits())
 
@@ -211,7 +211,7 @@ class Result:
         InputError
             If a feature is absent, a category is new, an id repeats, or the study is needed.
         """
-        from jostle.pipeline.afterwards.assigning import assign
+        from jostle.pipeline.new_data.assigning import assign
 
         return assign(self._fits(), new)
 
@@ -239,7 +239,7 @@ class Result:
         InputError
             If there is no such column, or the table cannot be joined.
         """
-        from jostle.pipeline.afterwards import joining
+        from jostle.pipeline.new_data import joining
         from jostle.pipeline.results import profiles
 
         (run := self._read()).check_complete()
@@ -284,7 +284,7 @@ class Result:
         annotate(run, adata, key)
 
     def _fits(self) -> "StoredFits":
-        from jostle.pipeline.afterwards.fits import StoredFits  # Opening a run needs no engine.
+        from jostle.pipeline.new_data.fits import StoredFits  # Opening a run needs no engine.
 
         return StoredFits(self._read(), self._study)
 

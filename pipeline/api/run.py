@@ -127,7 +127,7 @@ def run(
     """
     asked = {name: value for name, value in locals().items() if name not in _WHERE}
     target = Store(store)
-    request = prepare(**asked, recorded=recorded_root(target))
-    carry_out(request, target, scheduler, workers, progress)
-    study = replace(study, fit_arguments=request.design.study.fit_arguments)
-    return Result(target, study, request.inputs.whole[ORIGINAL])
+    prepared = prepare(**asked, recorded=recorded_root(target))
+    carry_out(prepared, target, scheduler, workers, progress)
+    study = replace(study, fit_arguments=prepared.design.study.fit_arguments)
+    return Result(target, study, prepared.inputs.whole[ORIGINAL])

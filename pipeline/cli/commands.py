@@ -197,13 +197,13 @@ def describe(
     **flags: Any,
 ) -> None:
     """Give a paper's first table: any columns by cluster, and what sets each cluster apart."""
-    from jostle.pipeline.cli import afterwards
+    from jostle.pipeline.cli import new_data
 
-    result = afterwards.opened(store, at, study)
+    result = new_data.opened(store, at, study)
     if mixture:
-        afterwards.describe_mixture(result, target, overwrite)
+        new_data.describe_mixture(result, target, overwrite)
     else:
-        afterwards.describe(result, columns, table, given(flags), target, overwrite)
+        new_data.describe(result, columns, table, given(flags), target, overwrite)
 
 
 @command
@@ -218,9 +218,9 @@ def assign(
     **flags: Any,
 ) -> None:
     """Label new cases by a stored run, with their membership over its refits."""
-    from jostle.pipeline.cli import afterwards
+    from jostle.pipeline.cli import new_data
 
-    afterwards.assign(afterwards.opened(store, at, study), data, given(flags), target, overwrite)
+    new_data.assign(new_data.opened(store, at, study), data, given(flags), target, overwrite)
 
 
 @command
@@ -234,9 +234,9 @@ def replicate(
     **flags: Any,
 ) -> None:
     """Tell which of a stored run's clusters a second cohort has too."""
-    from jostle.pipeline.cli import afterwards
+    from jostle.pipeline.cli import new_data
 
-    afterwards.replicate_in(afterwards.opened(store, at, study), data, given(flags), page)
+    new_data.replicate_in(new_data.opened(store, at, study), data, given(flags), page)
 
 
 @command
@@ -249,9 +249,9 @@ def annotate(
     at: At = None,
 ) -> None:
     """Copy an AnnData file, with a stored run's clusters, support and verdict in it."""
-    from jostle.pipeline.cli import afterwards
+    from jostle.pipeline.cli import new_data
 
-    afterwards.annotate(afterwards.opened(store, at, None), cells, target, key, overwrite)
+    new_data.annotate(new_data.opened(store, at, None), cells, target, key, overwrite)
 
 
 @app.command("import", cls=Command)
@@ -264,9 +264,9 @@ def import_labels(
     **flags: Any,
 ) -> None:
     """Give the verdict on refits that another program made."""
-    from jostle.pipeline.cli import afterwards
+    from jostle.pipeline.cli import new_data
 
-    afterwards.import_labels(data, given(flags), long, starts, noise)
+    new_data.import_labels(data, given(flags), long, starts, noise)
 
 
 @command

@@ -46,7 +46,7 @@ def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> No
     if setup.store is None and not dry_run:
         raise InputError("Say where to store the results, as in --out run.zarr.")
     setup.study  # noqa: B018  Its faults are told before a large table is read.
-    run = setup.request(setup.read_data())
+    run = setup.run_on(setup.read_data())
     if dry_run:
         _dry_run(run, setup)
     else:
@@ -70,7 +70,7 @@ def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
     print_sections([Section("The demo", [about, ""])])
     print()
     setup = Setup(flags | {"data.path": "", "method.k": 3, "questions.purity": "cultivar"})
-    _run(setup.request(as_cohort(table)), setup, full)
+    _run(setup.run_on(as_cohort(table)), setup, full)
 
 
 def _run(run: Run, setup: Setup, full: bool) -> None:

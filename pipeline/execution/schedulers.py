@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from math import inf
 from typing import Any, TypeVar
 
 import dask
@@ -14,8 +13,8 @@ import dask.threaded
 from sklearn.exceptions import ConvergenceWarning
 
 from jostle.pipeline.execution.graph import Graph
-from jostle.pipeline.execution.helping import Helpers
 from jostle.pipeline.execution.memory import room_here
+from jostle.pipeline.execution.offloading import Children, Offloader
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.threads import one_thread, processor
 from jostle.pipeline.study.plan import Room, tasks_per_worker
@@ -31,7 +30,7 @@ class Scheduler:
     """Runs graphs in this process."""
 
     shares_memory = True
-    worth_children = inf  # Seconds that a stage must have left for its fits to leave the threads.
+    children: Children | None = None  # With them, fits may leave the threads.
     doing = BUSY  # What explains a stall, as far as is known.
 
     def __init__(self, workers: int, progress: Progress, threads: bool = True) -> None:
@@ -86,8 +85,8 @@ class Scheduler:
             state["ready"].sort(key=graph.early.__contains__)  # Dask takes them from the end.
 
         nodes, ends = graph.with_ends()
-        if self.worth_children < inf:
-            nodes |= Helpers(graph, self.workers, self.worth_children).tasks()
+        if self.children is not None:
+            nodes |= Offloader(graph, self.workers, self.children).tasks()
         callbacks = [(None, at_start, None, after_task, None)]
         with one_thread(), _each_warning_once(self._heard):
             if not self.threads:

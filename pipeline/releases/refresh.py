@@ -100,10 +100,10 @@ class Refresh:
         _ = self.setup.study, self.setup.arguments  # A fault in the file is not the release's.
         if (previous := self.history.before(source.name)) and not self._is_whole(previous):
             self._rebuild(previous, source.name)
-        recorded = None if previous is None else self._run(previous).root
+        recorded = None if previous is None else self._stored(previous).root
         try:
-            request = self.setup.request_after(self._read(source, copy), recorded)
-            self._check(request, release, previous)
+            run = self.setup.run_after(self._read(source, copy), recorded)
+            self._check(run, release, previous)
         except InputError as error:
             raise_if_accident(error)
             if isinstance(error.__context__, ImportError):  # An extra is missing.
@@ -111,10 +111,10 @@ class Refresh:
             release.error = str(error).replace(str(copy.path), source.name)
             return release
         if recorded is not None:
-            request = request.continuing(recorded)
-        folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{_key(copy, request)}"
+            run = run.continuing(recorded)
+        folder = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', source.name)[:60]}-{_key(copy, run)}"
         try:
-            self._carry_out(request, folder, f"Running {source.name}.")
+            self._carry_out(run, folder, f"Running {source.name}.")
         except FitError as error:
             release.error = str(error)
             return release
@@ -126,10 +126,10 @@ class Refresh:
         table = self.setup.read_data(str(copy.path))
         return replace(table, content=replace(table.content, location=source.location))
 
-    def _carry_out(self, request: Run, folder: str | None, news: str) -> None:
+    def _carry_out(self, run: Run, folder: str | None, news: str) -> None:
         Progress(self.progress).say(news)
         where = self.setup.scheduler, self.setup.settings.run.workers
-        carry_out(request, self._store(folder), *where, self.progress)
+        carry_out(run, self._store(folder), *where, self.progress)
 
     def _is_whole(self, release: Release) -> bool:
         try:
@@ -145,14 +145,14 @@ class Refresh:
             with source.copy(0) as copy, suppress(InputError):
                 if copy is None or copy.sha256 != release.sha256:
                     continue
-                requests = self._requests_again(release, self._read(source, copy))
+                runs = self._runs_again(release, self._read(source, copy))
                 folder = str(release.folder)
-                request = next((r for r in requests if folder.endswith(_key(copy, r))), None)
-                if request is None:
+                run = next((r for r in runs if folder.endswith(_key(copy, r))), None)
+                if run is None:
                     break
                 if not store.is_vacant():
                     Inspection(store).repair()
-                self._carry_out(request, release.folder, f"Mending the store of {release.name}.")
+                self._carry_out(run, release.folder, f"Mending the store of {release.name}.")
                 return
         raise OSError(
             f"{waiting} waits, since the store of {release.name} before it is missing or damaged. "
@@ -160,27 +160,27 @@ class Refresh:
             "history in output.releases."
         )
 
-    def _requests_again(self, release: Release, table: Cohort) -> Iterator[Run]:
-        """What the release's request may have been, with the defaults of its time."""
+    def _runs_again(self, release: Release, table: Cohort) -> Iterator[Run]:
+        """What the release's run may have been, with the defaults of its time."""
         for folder in filter(None, (release.folder, release.previous)):
             if (root := recorded_root(self._store(folder))) is not None:
-                yield self.setup.request_after(table, root).continuing(root)
-        request = self.setup.request_after(table, None)
-        yield request
-        request = self.setup.request_after(
-            table, request.noting(**Chosen(earlier=True).model_dump()).new_root()
+                yield self.setup.run_after(table, root).continuing(root)
+        run = self.setup.run_after(table, None)
+        yield run
+        run = self.setup.run_after(
+            table, run.noting(**Chosen(by_names=True).model_dump()).new_root()
         )
-        design, sweep = as_before(request.design, request.sweep)
-        yield replace(request, design=design, sweep=sweep)
+        design, sweep = as_before(run.design, run.sweep)
+        yield replace(run, design=design, sweep=sweep)
 
-    def _check(self, request: Run, release: Release, previous: Release | None) -> None:
+    def _check(self, run: Run, release: Release, previous: Release | None) -> None:
         """Refuse a file that reads well, and yet is not whole."""
-        table = request.inputs.table
+        table = run.inputs.table
         if table.id_column is None:
             raise InputError("Releases are compared by id; name the column in data.id.")
         if previous is None:
             return
-        old = self._run(previous).evaluation(ORIGINAL)
+        old = self._stored(previous).evaluation(ORIGINAL)
         if (
             self.setup.settings.data.features is None
             and "feature" in old
@@ -208,10 +208,10 @@ class Refresh:
 
     def _describe(self, release: Release, previous: Release | None) -> None:
         """Name the clusters, and write the release's reports."""
-        run = self._run(release)
+        run = self._stored(release)
         stored = run.evaluation(ORIGINAL)
         inherited: dict[Any, str] = {}
-        comparison = None if previous is None else Changes(self._run(previous), run)
+        comparison = None if previous is None else Changes(self._stored(previous), run)
         old_names = [] if previous is None else [cluster["name"] for cluster in previous.clusters]
         if comparison is not None:
             old = comparison.clusters.assign(name=old_names)
@@ -242,7 +242,7 @@ class Refresh:
             )
         release.clusters = records(table)
         if self.setup.settings.output.report:
-            pages = {"report": run_page(self._run(release), release.name)}
+            pages = {"report": run_page(self._stored(release), release.name)}
             if comparison is not None and previous is not None:
                 title = f"{previous.name} and {release.name}"
                 pages["comparison"] = comparison_page(comparison, self.rule, title)
@@ -252,7 +252,7 @@ class Refresh:
     def _store(self, folder: str | None) -> Store:
         return Store(f"{self.place}/{folder}/run.zarr")
 
-    def _run(self, release: Release) -> Stored:
+    def _stored(self, release: Release) -> Stored:
         return Stored(self._store(release.folder))
 
     def write_json(self, key: str, content: Any) -> None:
@@ -283,8 +283,8 @@ class Refresh:
         return Section("History: size (recurrence)", [Grid(columns, words=("cluster",))])
 
 
-def _key(copy: Copy, request: Run) -> str:
-    return fingerprint([copy.sha256, request.fingerprints.as_json(), request.size])[:10]
+def _key(copy: Copy, run: Run) -> str:
+    return fingerprint([copy.sha256, run.fingerprints.as_json(), run.size])[:10]
 
 
 def now() -> str:

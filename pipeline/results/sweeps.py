@@ -17,12 +17,22 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats, known_mean, known_quantiles
 from jostle.tasks.statistics.choosing import Contender, Recommendation, recommend
 from jostle.tasks.statistics.jaccard import jaccard
-from jostle.tasks.statistics.marks import BAND, RECOVERED
+from jostle.tasks.statistics.marks import (
+    BAND,
+    DOUBTFUL,
+    HIGHLY_STABLE,
+    NOT_MEASURED,
+    RECOVERED,
+    STABLE,
+    TOO_SMALL,
+    UNSTABLE,
+    VOID,
+)
 from jostle.tasks.statistics.significance import p_adjusted
 
 MOST_COMPARED = 100_000
 """Two settings' references are compared on at most this many cases."""
-_WORST_FIRST = ("void", "too small to judge", "not measured", "unstable", "doubtful", "stable")
+_WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, STABLE, HIGHLY_STABLE)
 
 
 def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
@@ -113,7 +123,7 @@ def _compared(run: Stored) -> Any:
 
 def _weakest(table: pd.DataFrame | None) -> str:
     words = set(() if table is None else table["verdict"])
-    return next((each for each in (*_WORST_FIRST, "highly stable") if each in words), "")
+    return next((each for each in _WORST_FIRST if each in words), "")
 
 
 @remembered

@@ -66,7 +66,7 @@ def method_for_labels(
     rivals: list[str],
     table: Cohort,
     recorded: Root | None,
-    request_for: Callable[..., Run],
+    run_for: Callable[..., Run],
 ) -> tuple[MethodKeys, dict[str, Any]]:
     """The method's keys, and those of them that were found by trying."""
     given = settings.method
@@ -76,7 +76,7 @@ def method_for_labels(
         return _with(given, {}, k, rivals), {}
     if recorded is not None and (found := recorded.design.chosen.method):
         return _with(given, found, k, rivals), found
-    tried = _Trials(request_for, settings.questions.sweep, rivals)
+    tried = _Trials(run_for, settings.questions.sweep, rivals)
     for keys in candidates(given, rivals, k, _likeliest(table, labels)):
         is_rare = any(each.items() <= keys.model_dump().items() for each in _RARER)
         if tried.is_settled(len(table)) or (is_rare and tried.jaccard >= SAME_OPTIMUM):
@@ -123,8 +123,8 @@ def _likeliest(table: Cohort, labels: Labels) -> tuple[dict[str, Any], ...]:
 class _Trials:
     """Fits methods to all cases, and remembers which came closest to the labels."""
 
-    def __init__(self, request_for: Callable[..., Run], sweep: Any, rivals: list[str]) -> None:
-        self.request_for = request_for
+    def __init__(self, run_for: Callable[..., Run], sweep: Any, rivals: list[str]) -> None:
+        self.run_for = run_for
         # A method that lacks a swept parameter is no candidate.
         self.sweep = None if rivals or not sweep else {k: v[:1] for k, v in sweep.items()}
         self.seen: set[str | None] = set()
@@ -142,15 +142,15 @@ class _Trials:
     def add(self, keys: MethodKeys) -> None:
         with warnings.catch_warnings(action="ignore"), one_thread():
             try:
-                request = self.request_for(keys, sweep=self.sweep, null=0, evaluate=None)
+                run = self.run_for(keys, sweep=self.sweep, null=0, evaluate=None)
             except InputError as error:
                 raise_if_accident(error)
                 self.refusal = self.refusal or error
                 return
-            inputs, design = request.inputs, request.design
-            if request.fingerprints.study in self.seen or _is_costly(request) or not inputs.given:
+            inputs, design = run.inputs, run.design
+            if run.fingerprints.study in self.seen or _is_costly(run) or not inputs.given:
                 return
-            self.seen.add(request.fingerprints.study)
+            self.seen.add(run.fingerprints.study)
             recipe = replace(design.recipe, components=0)
             starts = min(STARTS, design.reference_starts)
             fit = reproduce(
@@ -170,9 +170,9 @@ class _Trials:
         return self.best[0] if self.best else otherwise
 
 
-def _is_costly(request: Run) -> bool:
-    traits = request.design.recipe.traits
-    cases, features = request.inputs.values[ORIGINAL].shape
+def _is_costly(run: Run) -> bool:
+    traits = run.design.recipe.traits
+    cases, features = run.inputs.values[ORIGINAL].shape
     if traits.covariance_matrices:
         too_wide = traits.family not in ("full", "tied") and features > MOST_CONSTRAINED
         return bool(too_wide or cases * features**2 > MOST_COVARIANCE_WORK)

@@ -17,7 +17,7 @@ class TableKind(NamedTuple):
     distances: bool = False
     mixed: bool = False
     embedding: bool = False
-    earlier: bool = False  # Its study began before store format 3.
+    by_names: bool = False  # As in `Chosen`.
 
 
 Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
@@ -104,16 +104,18 @@ class MethodKeys(Keys, title="The method"):
 
         if self.scale == "standard":
             return True
-        if table.earlier:
+        if table.by_names:
             spared = table.embedding and not METHODS[self.name].scaled_embeddings
             return all(map(depends_on_units, steps)) and not spared
         return depends_on_units(steps[0]) and (self.scale is True or not table.embedding)
 
     def _on_distances(self, steps: list[Any]) -> list[Any]:
+        from jostle.tasks.fitting.traits.steps import takes_metric  # It loads scikit-learn.
+
         if self.metric is not None:
             raise Idle("metric", "--distances")
         if self.name == "ward" and len(steps) == 1:
             steps = [jostle.Hierarchical(self.wanted.size, "ward")]
-        if hasattr(steps[0], "metric"):
+        if takes_metric(steps[0]):
             steps[0].set_params(metric="precomputed")
         return steps

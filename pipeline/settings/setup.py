@@ -1,4 +1,4 @@
-"""The one translator: from `Settings`, whether typed as flags or kept in a file, to a request."""
+"""The one translator: from `Settings`, whether typed as flags or kept in a file, to a run."""
 
 import tomllib
 from collections.abc import Mapping
@@ -184,25 +184,25 @@ class Setup:
             "posteriors": settings.output.posteriors,
         }
 
-    def request(self, table: Cohort) -> Run:
+    def run_on(self, table: Cohort) -> Run:
         """For the store that the settings name."""
-        return self.request_after(table, self._recorded)
+        return self.run_after(table, self._recorded)
 
-    def request_after(self, table: Cohort, recorded: Root | None) -> Run:
+    def run_after(self, table: Cohort, recorded: Root | None) -> Run:
         """With the defaults of the run that has that root."""
         table, arguments = self._with_consensus_cases(table)
 
-        def request_for(keys: MethodKeys, **changes: Any) -> Run:
+        def run_for(keys: MethodKeys, **changes: Any) -> Run:
             return self._request(keys, table, recorded, arguments | changes)
 
         if not self._goes_by_labels:
-            return request_for(self._method)
-        if recorded and recorded.design.chosen.earlier and self._method.k is not None:
-            return request_for(self._method)
+            return run_for(self._method)
+        if recorded and recorded.design.chosen.by_names and self._method.k is not None:
+            return run_for(self._method)
         keys, found = finding.method_for_labels(
-            self.settings, self._rivals, table, recorded, request_for
+            self.settings, self._rivals, table, recorded, run_for
         )
-        return request_for(keys).noting(method=found)
+        return run_for(keys).noting(method=found)
 
     def _request(
         self, keys: MethodKeys, table: Cohort, recorded: Root | None, arguments: dict[str, Any]
@@ -216,15 +216,15 @@ class Setup:
             asked: dict[str, Any] = arguments | {"sweep": sweep, "rescale": pipelines.rescaled}
             return prepare(study, table, recorded=recorded, **asked)
 
-        if recorded and recorded.design.chosen.earlier:
+        if recorded and recorded.design.chosen.by_names:
             embedding = named_as_axes(list(table.chosen))
-            return prepared(self._kind._replace(embedding=embedding, earlier=True))
-        # Only a request knows the features, since columns with a role are none.
-        request = prepared(self._kind)
-        if not request.inputs.chosen.embedding or self.settings.steps or keys.scale is not None:
-            return request
+            return prepared(self._kind._replace(embedding=embedding, by_names=True))
+        # Only a run knows the features, since columns with a role are none.
+        run = prepared(self._kind)
+        if not run.inputs.chosen.embedding or self.settings.steps or keys.scale is not None:
+            return run
         spared = prepared(self._kind._replace(embedding=True))
-        return spared.noting(unscaled=request.design.recipe.traits.standardises)
+        return spared.noting(unscaled=run.design.recipe.traits.standardises)
 
     def _with_consensus_cases(self, table: Cohort) -> tuple[Cohort, dict[str, Any]]:
         name = self.settings.questions.consensus_cases

@@ -17,10 +17,10 @@ from jostle.tasks.arrays import NO_LABEL, Array, Floats, Labels, Mask
 from jostle.tasks.fitting.challenge import challenge
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.gil import SMALL_TABLE, in_turn
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.overlap import encode, overlap
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
-from jostle.tasks.turns import SMALL_TABLE, in_turn
 
 
 @dataclass(frozen=True)

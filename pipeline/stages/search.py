@@ -23,7 +23,7 @@ from jostle.tasks.fitting.findings import Findings, as_fitted, conclude
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.fitting.refit import Fit
-from jostle.tasks.fitting.search import ROUNDS, Ground, Step, search
+from jostle.tasks.fitting.search import ROUNDS, SearchTable, Step, search
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement
@@ -110,8 +110,8 @@ def take_steps(job: Job, recipe: Recipe, refit: Recipe, at: int, steps: list[Ste
     """Task: some steps of the search."""
     data = job.data()
     with attempt(job, f"search-{at}") as fit_sample:
-        ground = Ground(fit_sample, recipe, refit, data.sets[0], data.sample)
-        return [step(ground) for step in steps]
+        table = SearchTable(fit_sample, recipe, refit, data.sets[0], data.sample)
+        return [step(table) for step in steps]
 
 
 def fit_solution(job: Job, recipe: Recipe, best: Challenger) -> Fit:

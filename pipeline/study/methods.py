@@ -45,7 +45,7 @@ class Method:
     prose: str
     takes: tuple[str, ...]  # The keys that are for some methods only.
     build: Callable[[Wanted], Any]
-    scaled_embeddings: bool = False  # In a study that began before store format 3.
+    scaled_embeddings: bool = False  # Where the defaults go by names; see `Chosen`.
 
 
 def _mixture(keys: Wanted) -> Any:

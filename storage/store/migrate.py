@@ -58,7 +58,7 @@ def upgraded(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _design(root: Mapping[str, Any]) -> dict[str, Any]:
-    design = {**root["design"], "chosen": {"earlier": True}}
+    design = {**root["design"], "chosen": {"by_names": True}}
     study = root["study"]
     if study is None or "rescales" in design:
         return design

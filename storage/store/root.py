@@ -58,7 +58,7 @@ class Fingerprints(Record):
 class Chosen(Record):
     """What jostle settled from the table because the user had not. A store goes on with it."""
 
-    earlier: bool = False  # No default is settled from the table's values.
+    by_names: bool = False  # Its defaults go by the names of columns and methods, never by values.
     method: dict[str, Any] = {}  # The keys of the method that came closest to the user's labels.
     embedding: bool = False  # The features are axes in one unit.
     unscaled: bool = False  # For that reason, the named method does not standardise them.

@@ -19,7 +19,7 @@ from jostle.tasks.engines.kernels.lloyd import run_lloyd
 from jostle.tasks.engines.kernels.seeding import deal_labels, pick_centres
 from jostle.tasks.engines.vectors.distances import assign_to_centres
 from jostle.tasks.engines.vectors.tiles import TiledCases, distinct_cases, drawn_cases, frozen
-from jostle.tasks.turns import out_of_turn
+from jostle.tasks.gil import out_of_turn
 
 _INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
 

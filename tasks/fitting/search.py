@@ -41,7 +41,7 @@ CLEAR_LEAD = 3.0
 
 
 @dataclass(frozen=True)
-class Ground:
+class SearchTable:
     """What every step of a search needs: the table, and the means to fit it and its samples."""
 
     fit: Fitter
@@ -67,9 +67,9 @@ class Ground:
         return np.sort(rng.choice(len(self.X), size, replace=False))
 
 
-Step = Callable[[Ground], Any]
-Run = Callable[[Sequence[Step]], list[Any]]
-"""Calls each step with the `Ground`, here or on workers, and gives their results in order."""
+Step = Callable[[SearchTable], Any]
+TakeSteps = Callable[[Sequence[Step]], list[Any]]
+"""Calls each step with the `SearchTable`, here or on workers, and gives their results in order."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Candidate:
 
 
 def search(
-    run: Run, models: Sequence[Model], starts: int, plain: Labels | None = None
+    take: TakeSteps, models: Sequence[Model], starts: int, plain: Labels | None = None
 ) -> list[Candidate]:
     """Search every model in rounds, with more searches for those that lead.
 
@@ -149,7 +149,7 @@ def search(
             for number in range(candidate.searches, searches):
                 steps.append((candidate, partial(_search, candidate.plain, number)))
             candidate.searches = searches
-        _add_ends(run, steps)
+        _add_ends(take, steps)
 
     # Optima that differ in only a few cases are too close together for a search's moves to tell
     # apart, so the two best solutions of the leading model are nudged instead.
@@ -159,7 +159,7 @@ def search(
             tops = [each for each in candidate.solutions()[:2] if not each.suspect]
             for number, top in enumerate(tops * NUDGES, start=turn * 2 * NUDGES):
                 steps.append((candidate, partial(_nudge, candidate.plain, top, number)))
-        _add_ends(run, steps)
+        _add_ends(take, steps)
     _rank(candidates)
     return candidates
 
@@ -175,28 +175,30 @@ def _leading(candidates: list[Candidate], most: int) -> list[Candidate]:
     return [each for each in candidates[:most] if not each.settled]
 
 
-def _add_ends(run: Run, steps: list[tuple[Candidate, Step]]) -> None:
+def _add_ends(take: TakeSteps, steps: list[tuple[Candidate, Step]]) -> None:
     """Run the steps, and add the solutions that each one found to its candidate."""
-    results = run([step for _, step in steps])
+    results = take([step for _, step in steps])
     for (candidate, _), ends in zip(steps, results, strict=True):
         candidate.ends += ends
 
 
-def _baseline(model: Model, labels: Labels | None, starts: int, ground: Ground) -> Solution | None:
+def _baseline(
+    model: Model, labels: Labels | None, starts: int, table: SearchTable
+) -> Solution | None:
     """The optimum that the labels lead to, or else the best plain start. None if the fit fails."""
     if labels is None:
-        fit = fit_reference(ground.fit, ground.recipe.holding(model), ground.values, starts)
+        fit = fit_reference(table.fit, table.recipe.holding(model), table.values, starts)
         if not fit.labels:
             return None
         labels = fit.labels[0]
-    landscape = model.landscape(ground.X)
+    landscape = model.landscape(table.X)
     optimum = landscape.climb(labels)
     if not np.isfinite(optimum.objective):
         return None
-    return replace(_judge(ground, landscape, optimum, None), reached=1, plain=True)
+    return replace(_judge(table, landscape, optimum, None), reached=1, plain=True)
 
 
-def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
+def _search(plain: Solution, number: int, table: SearchTable) -> list[Solution]:
     """One search: begin at some partition, try random moves, and keep each move that gains.
 
     Of every six searches, two begin at the solution of one of the study's samples, three at
@@ -204,15 +206,15 @@ def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
     search ended, and the highest suspect solution that it passed.
     """
     model = plain.model
-    rng = ground.stream(number)
-    rows = ground.some_cases(model, rng)
-    part = model.landscape(ground.X[rows])
+    rng = table.stream(number)
+    rows = table.some_cases(model, rng)
+    part = model.landscape(table.X[rows])
     labels = None
     if number % 3 == 1:
-        recipe = ground.refit_recipe.holding(model)
+        recipe = table.refit_recipe.holding(model)
         sample_number = number // 3
-        sample = ground.sample(sample_number)
-        (fit,) = ground.fit(recipe, sample, [ground.values], sample_number, [0])
+        sample = table.sample(sample_number)
+        (fit,) = table.fit(recipe, sample, [table.values], sample_number, [0])
         labels = fit.labels[0][rows] if fit.labels else None
     if labels is None:
         whitened = number % 6 != 2
@@ -220,40 +222,42 @@ def _search(plain: Solution, number: int, ground: Ground) -> list[Solution]:
     most_weak = model.weak_components(part.X, plain.labels[rows])
     moves = min(MOST_MOVES, MOVES_PER_COMPONENT * model.k)
     end, suspect = part.wander(labels, moves, most_weak, rng)
-    ends = [replace(each, reached=1) for each in _on_all_cases(ground, plain, end)]
+    ends = [replace(each, reached=1) for each in _on_all_cases(table, plain, end)]
     if suspect:
-        ends += _on_all_cases(ground, plain, suspect)
+        ends += _on_all_cases(table, plain, suspect)
     return ends
 
 
-def _nudge(plain: Solution, top: Solution, number: int, ground: Ground) -> list[Solution]:
+def _nudge(plain: Solution, top: Solution, number: int, table: SearchTable) -> list[Solution]:
     """Refit a solution on half of the cases and then on all. Return it only if that gains."""
-    rows = ground.some_cases(top.model, ground.stream(number, 1), share=0.5)
-    shaken = top.model.landscape(ground.X[rows]).climb(top.labels[rows])
-    return [each for each in _on_all_cases(ground, plain, shaken) if each.merit > top.merit]
+    rows = table.some_cases(top.model, table.stream(number, 1), share=0.5)
+    shaken = top.model.landscape(table.X[rows]).climb(top.labels[rows])
+    return [each for each in _on_all_cases(table, plain, shaken) if each.merit > top.merit]
 
 
-def _on_all_cases(ground: Ground, plain: Solution, end: Optimum) -> list[Solution]:
+def _on_all_cases(table: SearchTable, plain: Solution, end: Optimum) -> list[Solution]:
     """The solution that an optimum of some cases leads to on all, or none if a fit fails."""
     if not np.isfinite(end.objective):
         return []
-    landscape = plain.model.landscape(ground.X)
+    landscape = plain.model.landscape(table.X)
     optimum = landscape.climb(landscape.label(end.fits))
-    return [_judge(ground, landscape, optimum, plain)] if np.isfinite(optimum.objective) else []
+    return [_judge(table, landscape, optimum, plain)] if np.isfinite(optimum.objective) else []
 
 
-def _judge(ground: Ground, landscape: Landscape, end: Optimum, plain: Solution | None) -> Solution:
+def _judge(
+    table: SearchTable, landscape: Landscape, end: Optimum, plain: Solution | None
+) -> Solution:
     """Make a solution of an optimum on all cases, by comparing it with the plain solution.
 
     It is suspect if it is degenerate, if it has more weak components than the plain one, or if it
     is thin or has other labels and yet leads by no more than a few cases could explain.
     """
     model = landscape.model
-    cases = len(ground.X)
-    weak = model.weak_components(ground.X, end.labels)
-    enough = max(THIN_CASES, THIN_PER_PARAMETER * model.own_parameters(ground.X))
+    cases = len(table.X)
+    weak = model.weak_components(table.X, end.labels)
+    enough = max(THIN_CASES, THIN_PER_PARAMETER * model.own_parameters(table.X))
     thin = model.family is not None and np.bincount(end.labels, minlength=model.k).min() < enough
-    chance = model.chance(ground.X) if model.family else 0
+    chance = model.chance(table.X) if model.family else 0
     suspect = not end.sound or (plain is not None and weak > plain.weak)
     if plain and model.family and not (suspect or plain.suspect):
         leads = landscape.log_densities(end.fits) - landscape.log_densities(plain.optimum.fits)
@@ -262,9 +266,9 @@ def _judge(ground: Ground, landscape: Landscape, end: Optimum, plain: Solution |
         suspect = needs_clear_lead and model.margin(0) < leads.mean() < clear
 
     merit = end.objective
-    criterion = ground.recipe.traits.criterion
+    criterion = table.recipe.traits.criterion
     if criterion:  # The merit is minus the BIC, to which the ICL adds a term for unsure cases.
-        merit = 2 * cases * merit - model.parameters(ground.X) * np.log(cases)
+        merit = 2 * cases * merit - model.parameters(table.X) * np.log(cases)
         if criterion == "icl":
             merit += 2 * np.log(landscape.closeness(end.fits).max(axis=1)).sum()
     # Many solutions are kept and sent between workers, so their labels take the smallest type.

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from jostle.pipeline.present.afterwards import replication
+from jostle.pipeline.present.new_data import replication
 from jostle.pipeline.present.report.figures import matrices, style
 from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.pictures import picture

@@ -24,7 +24,7 @@ def sealed(page: str) -> str:
 
 
 def was_edited(page: bytes) -> bool | None:
-    """None for a page of the first release, which has no digest."""
+    """None for a page that has no digest."""
     return sealed(page.decode(errors="replace")).encode() != page if _SEAL.search(page) else None
 
 

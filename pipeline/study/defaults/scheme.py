@@ -26,7 +26,7 @@ def needs_subsample(study: Study, sweep: Any, recorded: Chosen | None) -> bool:
 
     The settings of a sweep share their samples, so the order of its methods must not matter.
     """
-    if recorded is not None and (recorded.earlier or recorded.subsample):
+    if recorded is not None and (recorded.by_names or recorded.subsample):
         return recorded.subsample
     methods = sweep.get("method") if isinstance(sweep, Mapping) else None
     if isinstance(methods, Mapping):

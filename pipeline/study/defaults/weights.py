@@ -49,7 +49,7 @@ def with_kind(weights: Weights, study: Study, table: Cohort, recorded: Chosen | 
         return weights
     if weights.column and not table.content.find(weights.column):
         return weights
-    if recorded is not None and (recorded.earlier or recorded.weights):
+    if recorded is not None and (recorded.by_names or recorded.weights):
         return weights._replace(kind=recorded.weights)
     values = Cases(table.ids, table).column(weights.given, "weights")
     values = pd.to_numeric(values, errors="coerce").dropna().astype(float)

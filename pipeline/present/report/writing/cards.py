@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.present.afterwards import TELLING
+from jostle.pipeline.present.new_data import TELLING
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import Card, colour_of

@@ -1,7 +1,6 @@
 """The methods paragraph, from the stored study alone."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -79,7 +78,7 @@ def _method(run: Stored) -> Iterator[str]:
     named = f" ({some(features, 12)})" if len(features) <= 12 else ""
     what = "their distances" if design.distances else count(len(features), "feature") + named
     *before, last = (
-        in_prose(step, f".steps.{at}", run.root.non_default or _paths(step, at, design.steps[at]))
+        in_prose(step, f".steps.{at}", run.root.non_default)
         for at, step in enumerate(run.study.steps)
     )
     if run.origin.given:
@@ -99,11 +98,6 @@ def _method(run: Stored) -> Iterator[str]:
     for kind in ("nominal", "ordinal"):
         if names := [name for name, own in design.kinds.items() if own == kind]:
             yield f"We treated {listed(names)} as {kind}."
-
-
-def _paths(step: dict[str, Any], at: int, call: str) -> list[str]:
-    """The first release told a step's other settings only in its call."""
-    return [f".steps.{at}.{name}" for name in step if f"{name}=" in call]
 
 
 def _missing(run: Stored) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.afterwards.columns import Form
+from jostle.pipeline.new_data.columns import Form
 from jostle.pipeline.results.stored import Stored, as_column
 from jostle.pipeline.study.others import MOST_COLUMNS, MOST_LEVELS, as_codes, unless_an_id
 from jostle.pipeline.study.values import load_values

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from jostle.pipeline.execution import helping
+from jostle.pipeline.execution import offloading
 from jostle.pipeline.execution.graph import Graph
 
 
@@ -46,7 +47,7 @@ def run(model, **where):
 @pytest.mark.slow
 @pytest.mark.parametrize("fatal", [False, True])
 def test_a_long_stage_uses_a_child_and_gives_the_same_run(tmp_path, monkeypatch, signers, fatal):
-    monkeypatch.setattr(helping, "WORTH_SECONDS", 0.0)
+    monkeypatch.setattr(offloading, "WORTH_SECONDS", 0.0)
     plain = run(Signing(3), store=tmp_path / "threads.zarr", scheduler="threads")
     assert signers() == {os.getpid()}
     if fatal:
@@ -65,12 +66,12 @@ UNGUARDED = """
 import os
 
 import jostle
-from jostle.pipeline.execution import helping
+from jostle.pipeline.execution import offloading
 from sklearn.datasets import load_iris
 from sklearn.mixture import GaussianMixture
 
 print(os.getpid())
-helping.WORTH_SECONDS = 0.0
+offloading.WORTH_SECONDS = 0.0
 
 
 class Own(GaussianMixture):
@@ -98,8 +99,21 @@ def test_by_default_a_script_without_a_guard_sends_its_own_class_to_a_child(tmp_
     assert_same_run(default, jostle.open_result(tmp_path / "threads.zarr"))
 
 
+@pytest.mark.slow
+def test_fits_stay_here_if_a_library_is_patched_in_this_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(offloading, "WORTH_SECONDS", 0.0)
+    monkeypatch.setattr(GaussianMixture, "predict", lambda _, X: (X[:, 0] > 0).astype(int))
+    monkeypatch.setattr(
+        GaussianMixture,
+        "fit_predict",
+        lambda m, X, y=None: setattr(m, "lower_bound_", 0.0) or (X[:, 0] > 0).astype(int),
+    )
+    patched = run(GaussianMixture(3), store=tmp_path / "auto.zarr", posteriors=False)
+    assert np.unique(patched["original"].labels).tolist() == [0, 1]
+
+
 def test_a_short_study_starts_no_process(tmp_path, monkeypatch, signers):
-    monkeypatch.setattr(helping, "WORTH_SECONDS", 1e4)
+    monkeypatch.setattr(offloading, "WORTH_SECONDS", 1e4)
     run(Signing(3), store=tmp_path / "auto.zarr", scheduler="auto")
     assert signers() == {os.getpid()}
 
@@ -109,9 +123,11 @@ def test_a_child_works_to_the_end_of_its_stage(monkeypatch):
     for number in range(4):
         graph.add(abs, -number, work=1, fits=True, then=id)
     left = iter([0, 30, 5, 1])
-    monkeypatch.setattr(helping.Helpers, "_seconds_left", lambda _: next(left))
-    monkeypatch.setattr(helping, "call_isolated", lambda f, *a, **_: sent.append(f(*a)))
-    for task in helping.Helpers(graph, 2, 10).tasks().values():
+    monkeypatch.setattr(offloading.Offloader, "_seconds_left", lambda _: next(left))
+    monkeypatch.setattr(offloading, "call_isolated", lambda f, *a, **_: sent.append(f(*a)))
+    for task in (
+        offloading.Offloader(graph, 2, SimpleNamespace(worth=10, fit_alike=True)).tasks().values()
+    ):
         task()
     assert sent == [1, 2, 3]
 
@@ -129,8 +145,8 @@ def test_a_child_works_to_the_end_of_its_stage(monkeypatch):
 )
 def test_the_command_line_sends_only_what_holds_the_lock(cli, monkeypatch, flags, sent):
     calls = []
-    monkeypatch.setattr(helping, "WORTH_SECONDS", 0.0)
-    monkeypatch.setattr(helping, "call_isolated", lambda f, *a, **_: calls.append(f) or f(*a))
+    monkeypatch.setattr(offloading, "WORTH_SECONDS", 0.0)
+    monkeypatch.setattr(offloading, "call_isolated", lambda f, *a, **_: calls.append(f) or f(*a))
     np.save("iris.npy", iris_frame().iloc[:, :4].to_numpy())
     size = "--resamples 4 --starts 2 --reference-starts 2 --search off --workers 2 --no-report"
     assert cli(f"run iris.npy {flags} {size} --out run.zarr")[0] == 0

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError, raise_if_accident
-from jostle.pipeline.afterwards import rebuilding
-from jostle.pipeline.afterwards.columns import Form
 from jostle.pipeline.execution.threads import one_thread
+from jostle.pipeline.new_data import rebuilding
+from jostle.pipeline.new_data.columns import Form
 from jostle.pipeline.results.aligned import HeadlineFit, headline_fits
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.search import load_challengers

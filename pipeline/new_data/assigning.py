@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.afterwards.fits import Restored, StoredFits
+from jostle.pipeline.new_data.fits import Restored, StoredFits
 from jostle.pipeline.results.tables import spread
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort

@@ -9,8 +9,6 @@ from typing import Any
 import pandas as pd
 
 from jostle.errors import InputError, extra
-from jostle.pipeline.afterwards.columns import Form
-from jostle.pipeline.afterwards.joining import read_beside
 from jostle.pipeline.api.from_labels import summarise
 from jostle.pipeline.api.replicate import replicate
 from jostle.pipeline.api.report import write_report
@@ -19,7 +17,9 @@ from jostle.pipeline.cli.flags import stored
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
-from jostle.pipeline.present import afterwards
+from jostle.pipeline.new_data.columns import Form
+from jostle.pipeline.new_data.joining import read_beside
+from jostle.pipeline.present import new_data
 from jostle.pipeline.present.export import as_bytes
 from jostle.pipeline.present.report.saving import check_target
 from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
@@ -62,7 +62,7 @@ def assign(result: Result, data: str, flags: Flags, target: Path | None, overwri
     table = result.assign(_new_cases(run, data, flags))
     _write(target, table, overwrite)
     where = f"Every case is in {target}." if target else "Add -o FILE for every case."
-    section = afterwards.assignment(run, table)
+    section = new_data.assignment(run, table)
     print_sections([Section(section.title, [*section.items, where])])
 
 
@@ -78,7 +78,7 @@ def describe(
     given = read_beside(run, data, **_options(data, flags)) if data else None
     table = result.describe(columns, table=given)
     _write(target, table, overwrite)
-    print_sections(afterwards.description(run, table))
+    print_sections(new_data.description(run, table))
 
 
 def describe_mixture(result: Result, target: Path | None, overwrite: bool) -> None:
@@ -132,7 +132,7 @@ def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> N
             workers=workers,
             progress=True,
         )
-    print_sections(afterwards.replication(made._carried))
+    print_sections(new_data.replication(made._carried))
     if page is not None:
         write_report(made, page)
 

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from jostle.errors import InputError
-from jostle.pipeline.afterwards.assigning import reference_numbers
-from jostle.pipeline.afterwards.columns import StudyColumns
-from jostle.pipeline.afterwards.fits import Restored, StoredFits
+from jostle.pipeline.new_data.assigning import reference_numbers
+from jostle.pipeline.new_data.columns import StudyColumns
+from jostle.pipeline.new_data.fits import Restored, StoredFits
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import NOISE, Array, Floats, Ints, Labels, is_dense, known_quantiles
 from jostle.tasks.engines.kernels import families

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from jostle.errors import InputError, raise_if_accident
-from jostle.pipeline.afterwards.reading import readings
+from jostle.pipeline.new_data.reading import readings
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import TableRecord
