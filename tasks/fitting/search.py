@@ -139,7 +139,7 @@ def search(
         partial(_baseline, model, labels, starts)
         for model, labels in zip(models, given, strict=True)
     ]
-    candidates = [Candidate(each) for each in run(baselines) if each is not None]
+    candidates = [Candidate(each) for each in take(baselines) if each is not None]
 
     # The first round only sifts the models, so a single one skips it.
     rounds = ROUNDS[1:] if len(models) == 1 else ROUNDS
