@@ -1,4 +1,4 @@
-"""The bytes under a store: retried if an error may pass, and never silently absent."""
+"""Open zarr's store for a location, and wrap it to retry passing errors and report lost chunks."""
 
 import asyncio
 import errno
@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from tenacity import AsyncRetrying
 from zarr.abc.store import ByteRequest
 from zarr.abc.store import Store as ZarrStore
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from jostle.errors import FULL_DISK, InputError
-from jostle.storage.files import RETRY_SECONDS, is_held_open
+from jostle.storage.files import RETRY_SECONDS, is_held_open, retry_options
 from jostle.storage.locations import is_url, missing_package, refusal, url_options, without_secrets
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ LITTER = re.compile(
     r"|snapshot|ipynb_checkpoints)|lost\+found|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN"
     r"|System Volume Information"
 )
-"""What systems leave in any folder. It is never listed, and never deleted."""
+"""Names that operating systems and editors leave in folders. They are never listed or deleted."""
 _LASTING = (
     PermissionError,
     FileNotFoundError,
@@ -39,14 +40,17 @@ class StoreError(OSError):
 
 
 def damage(where: object, what: str) -> InputError:
+    """The error for a store that has lost or corrupted something."""
     return InputError(f"{where} is damaged ({what}); jostle verify --repair marks what to redo.")
 
 
 def unusable(error: StoreError) -> InputError:
+    """The error for a place that fails before any work is done, so that another can be chosen."""
     return InputError(f"{str(error).rstrip('.')}; choose another place for the store.")
 
 
 def open_backend(location: Path | str | None) -> ZarrStore:
+    """zarr's store for a folder, for a URL, or with None for memory."""
     if location is None:
         return MemoryStore()
     if isinstance(location, Path):
@@ -67,7 +71,7 @@ def open_backend(location: Path | str | None) -> ZarrStore:
 
 
 class Objects(FsspecStore):
-    """Deletes by exact name, where fsspec's `rm` would take brackets for a pattern."""
+    """A store at a URL. It deletes by exact name, as fsspec's `rm` takes brackets for a pattern."""
 
     async def delete(self, key: str) -> None:
         self._check_writable()
@@ -80,11 +84,15 @@ class Objects(FsspecStore):
 
 
 class Guarded(WrapperStore[ZarrStore]):
-    """If `strict`, a chunk that is not there is an error, where zarr would read the fill value."""
+    """A zarr store that retries errors which may pass, and raises StoreError for the others.
+
+    If `strict`, a chunk that is not there is an error, where zarr would read the fill value.
+    """
 
     def __init__(self, store: ZarrStore, name: str, strict: bool = False) -> None:
         super().__init__(store)
-        self.name, self.strict = name, strict
+        self.name = name
+        self.strict = strict
 
     def _with_store(self, store: ZarrStore) -> Self:
         return type(self)(store, self.name, self.strict)
@@ -93,6 +101,7 @@ class Guarded(WrapperStore[ZarrStore]):
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
         content = await self._retry(self._store.get, key, prototype, byte_range)
+        # A chunk's key is GROUP/VARIABLE/c/0/0, where the group may have several parts.
         is_chunk = "c" in key.split("/")[2:] and not key.endswith(".json")
         if content is None and self.strict and is_chunk:
             raise damage(self.name, f"{key} is missing")
@@ -102,12 +111,16 @@ class Guarded(WrapperStore[ZarrStore]):
         await self._retry(self._store.set, key, value)
 
     async def set_if_not_exists(self, key: str, value: Buffer) -> None:
-        """zarr's own needs hard links, which exFAT lacks. Only the lease's holder calls this."""
+        """Write a key unless it exists. It is not atomic: only the lease's holder may call it."""
+        # zarr's own method needs hard links, which exFAT lacks.
         if not await self.exists(key):
             await self.set(key, value)
 
     async def claim(self, key: str, value: Buffer) -> None:
-        """The same for rivals. On a disk only one of them writes; elsewhere the last one wins."""
+        """Write a key unless it exists, when other clients may be trying too.
+
+        On a disk only one of them writes. At a URL several may, and the last one wins.
+        """
 
         async def create(path: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -137,19 +150,29 @@ class Guarded(WrapperStore[ZarrStore]):
                 yield name
 
     async def _retry(self, action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
-        pauses = iter(RETRY_SECONDS)
-        while True:
-            try:
-                return await action(*arguments)
-            except Exception as error:  # Not all of an object store's errors are OSErrors.
-                if getattr(error, "errno", None) in FULL_DISK:
-                    raise StoreError(
-                        f"The disk of {self.name} is full; free some space."
-                    ) from error
-                lasting = isinstance(error, _LASTING) or getattr(error, "errno", 0) == errno.EROFS
-                if (lasting and not is_held_open(error)) or (pause := next(pauses, None)) is None:
-                    cause = getattr(error, "strerror", None) or error
-                    if isinstance(error, PermissionError) and is_url(self.name):
-                        cause = refusal(self.name, error)
-                    raise StoreError(f"Cannot read or write {self.name} ({cause}).") from error
-            await asyncio.sleep(pause)
+        # A new one each time, since it keeps the state of one call and many run at once.
+        retrying = AsyncRetrying(**retry_options(_may_pass, RETRY_SECONDS))
+        try:
+            return await retrying(action, *arguments)
+        except Exception as error:  # Not all of an object store's errors are OSErrors.
+            raise StoreError(self._explain(error)) from error
+
+    def _explain(self, error: Exception) -> str:
+        if getattr(error, "errno", None) in FULL_DISK:
+            return f"The disk of {self.name} is full; free some space."
+        if isinstance(error, PermissionError) and is_url(self.name):
+            cause = refusal(self.name, error)
+        else:
+            cause = getattr(error, "strerror", None) or str(error)
+        return f"Cannot read or write {self.name} ({cause})."
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether the same request may succeed in a moment. Unknown errors are assumed to."""
+    if not isinstance(error, Exception):  # Ctrl-C, or a cancelled task.
+        return False
+    if is_held_open(error):
+        return True
+    if getattr(error, "errno", None) in (*FULL_DISK, errno.EROFS):
+        return False
+    return not isinstance(error, _LASTING)
