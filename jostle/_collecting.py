@@ -1,4 +1,7 @@
-"""Python's collector walks all that the libraries hold whenever many small objects are made."""
+"""Pause Python's garbage collector where it costs time and frees nothing.
+
+Making many small objects sets it off, and it then walks every object of every imported library.
+"""
 
 import atexit
 import gc
@@ -8,7 +11,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """For imports and figures, which make many objects and little garbage."""
+    """Pause the collector, as for imports and figures: they make many objects, little garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -20,9 +23,12 @@ def uncollected() -> Iterator[None]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """A command's libraries last as long as its process, and need never be walked again."""
+    """Pause the collector for a command's imports, and then exempt what they made from it.
+
+    The libraries last as long as the process, so the collector need never walk them.
+    """
     with uncollected():
         yield
         if not gc.get_freeze_count():
             gc.freeze()
-            atexit.register(gc.freeze)  # Nor need anything be, on the way out.
+            atexit.register(gc.freeze)  # This spares the last collection, as Python exits.

@@ -1,4 +1,4 @@
-"""Paths and URLs. A URL's secrets go no further than the call that fetches it."""
+"""Paths and URLs. A URL's secrets are used to fetch it, and are never shown or stored."""
 
 import os
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.files import temporary_folder
 
+_BLOCK_BYTES = 2**22
+
 
 def is_url(location: object) -> bool:
     return isinstance(location, str) and "://" in location
@@ -24,7 +26,9 @@ def without_secrets(url: str) -> str:
     'https://host/a.csv'
     """
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.split('?')[0].split('#')[0].rpartition('@')[2]}"
+    before_query = rest.split("?")[0].split("#")[0]
+    after_password = before_query.rpartition("@")[2]
+    return f"{scheme}://{after_password}"
 
 
 def lasting_location(source: object) -> str | None:
@@ -48,14 +52,19 @@ def local_path(given: str) -> Path:
 
 
 def missing_package(url: str, error: ImportError) -> InputError:
+    """The error for a URL whose file system is not installed."""
     if url.startswith(("s3://", "http://", "https://")):
         return InputError("URLs need the s3 extra; in jostle's folder, run: pip install '.[s3]'")
     return InputError(f"Cannot use {without_secrets(url)}: {error}")
 
 
 def url_options(url: str) -> dict[str, Any]:
-    """For fsspec. A cached listing would hide what other processes have written."""
-    return {"use_listings_cache": False} | ({"anon": True} if _is_anonymous(url) else {})
+    """The options with which fsspec opens a URL."""
+    # A cached listing would hide what other processes have written.
+    options = {"use_listings_cache": False}
+    if _is_anonymous(url):
+        options["anon"] = True
+    return options
 
 
 def refusal(url: str, error: BaseException) -> str:
@@ -68,16 +77,20 @@ def refusal(url: str, error: BaseException) -> str:
 
 
 def _is_anonymous(url: str) -> bool:
-    """Without keys a public bucket can still be read, if the requests go unsigned."""
+    """Whether requests to S3 go unsigned, which lets a user without keys read a public bucket."""
     from fsspec.config import conf
 
-    if not url.startswith("s3://") or {"key", "profile", "anon"} & conf.get("s3", {}).keys():
+    if not url.startswith("s3://"):
         return False
-    return _lacks_keys(*sorted(each for each in os.environ.items() if each[0].startswith("AWS_")))
+    if {"key", "profile", "anon"} & conf.get("s3", {}).keys():  # The user has told fsspec how.
+        return False
+    settings = sorted(each for each in os.environ.items() if each[0].startswith("AWS_"))
+    return _lacks_keys(*settings)
 
 
 @cache
 def _lacks_keys(*_settings: tuple[str, str]) -> bool:
+    """Whether botocore finds no keys. Its search is slow, so it is cached by the AWS_ settings."""
     with suppress(Exception):  # s3fs will tell of a missing package or a wrong profile.
         from botocore.session import get_session
 
@@ -93,7 +106,8 @@ def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
         return
     import fsspec
 
-    url, shown = str(location), without_secrets(str(location))
+    url = str(location)
+    shown = without_secrets(url)
     with temporary_folder() as folder:
         copy = Path(folder, PurePosixPath(urlsplit(shown).path).name or "table")
         try:
@@ -101,7 +115,8 @@ def local_file(location: str | os.PathLike[str]) -> Iterator[Path]:
             filesystem, path = fsspec.url_to_fs(url, **url_options(url))
             with filesystem.open(path, "rb") as source, copy.open("wb") as target:
                 limits.check_size(shown, getattr(source, "size", 0) or 0, limits.MAX_FILE_BYTES)
-                while block := source.read(2**22):
+                # A server may give no size, or a wrong one, so the bytes are counted too.
+                for block in iter(lambda: source.read(_BLOCK_BYTES), b""):
                     target.write(block)
                     limits.check_size(shown, target.tell(), limits.MAX_FILE_BYTES)
         except InputError:

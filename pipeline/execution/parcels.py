@@ -26,7 +26,7 @@ class Parcel:
         self.content = content
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.content,)
+        return Parcel, (self.content,)  # Without the cached value.
 
     @cached_property
     def value(self) -> Any:
@@ -40,6 +40,7 @@ class Parcel:
 
 
 def packed(values: dict[Any, Any]) -> dict[Any, Parcel]:
+    """Pickle each value, with the code of the user's modules in place of their names."""
     with suppress(TypeError, pickle.PicklingError), ExitStack() as registered:
         for module in _own_modules():
             cloudpickle.register_pickle_by_value(module)
@@ -50,10 +51,13 @@ def packed(values: dict[Any, Any]) -> dict[Any, Parcel]:
 
 
 def _own_modules() -> Iterator[ModuleType]:
-    """A package stands for its modules, unless it is a bare folder."""
+    """The imported modules that are the user's own files, and not an installed package's."""
     for name, module in list(sys.modules.items()):
-        file, parent = _file(module), sys.modules.get(name.rpartition(".")[0])
-        if _file(parent) or not file.endswith(".py") or module.__name__ != name:
+        parent = sys.modules.get(name.rpartition(".")[0])
+        if _file(parent):  # Registering a package covers its modules, unless it has no __init__.py.
+            continue
+        file = _file(module)
+        if not file.endswith(".py") or module.__name__ != name:  # Compiled, or an alias.
             continue
         folder = Path(file.removesuffix("__init__.py")).parent
         if is_library(module) or is_installed(file) or any(folder.glob("*.dist-info")):
@@ -63,4 +67,7 @@ def _own_modules() -> Iterator[ModuleType]:
 
 
 def _file(module: object) -> str:
-    return (isinstance(module, ModuleType) and vars(module).get("__file__")) or ""
+    """The module's file, or "" if it has none."""
+    if not isinstance(module, ModuleType):
+        return ""
+    return vars(module).get("__file__") or ""  # getattr could make a lazy module load.

@@ -33,7 +33,9 @@ _LOCAL_SETTINGS = {
 }
 
 LOOK_SECONDS = 2.0
+"""How often the scheduler is asked about its workers."""
 MOST_PAUSED_SECONDS = 30.0
+"""How long nothing may run while a worker is paused for memory."""
 MOST_DEATHS = 20
 """How often a task is sent again after the scheduler has given up on it for dying workers."""
 
@@ -45,11 +47,16 @@ class Distributed(Scheduler):
 
     def __init__(self, client: Any, expected: int, progress: Progress) -> None:
         super().__init__(max(expected, sum(client.nthreads().values())), progress)
-        self.client, self._told = client, set[str]()
-        self._looked = self._unstuck = time.monotonic()
+        self.client = client
+        self._told: set[str] = set()  # The topics that the user has been warned of.
+        self._looked_at = time.monotonic()
+        self._unstuck_at = time.monotonic()  # When the work was last seen not to be held up.
 
     def check_workers(self, store: Store) -> set[str]:
-        """Name a worker that has another jostle, or cannot see the store."""
+        """Wait for a worker, and give the workers' processors.
+
+        Raises InputError if one has another jostle, or cannot see the store.
+        """
         with self.progress.watchdog("Workers", lambda: self.doing):
             while not self._look():
                 time.sleep(LOOK_SECONDS / 4)
@@ -58,7 +65,8 @@ class Distributed(Scheduler):
             return self._question_workers(store)
 
     def _question_workers(self, store: Store) -> set[str]:
-        wanted, location = build(), store.location
+        wanted = build()
+        location = store.location
 
         # Nested, so that it travels by value to a worker that cannot import jostle.
         def look() -> tuple[str, dict[str, str], str]:
@@ -77,12 +85,13 @@ class Distributed(Scheduler):
         for worker, (problem, versions, _) in answers.items():
             if problem:
                 raise InputError(f"Worker {worker} {problem}.")
-            if differing := other_versions(versions):
+            differing = other_versions(versions)
+            if differing:
                 message = (
                     f"Worker {worker} has another version of {differing}, so results may differ."
                 )
                 warnings.warn(message, JostleWarning, stacklevel=2)
-        return {answer[2] for answer in answers.values()}
+        return {processor for _, _, processor in answers.values()}
 
     def room(self) -> Room:
         rooms = [
@@ -93,24 +102,27 @@ class Distributed(Scheduler):
         return min(rooms, key=lambda room: room.size / room.threads, default=unknown)
 
     def _workers(self) -> dict[str, Any]:
+        """What the scheduler knows of each worker, by its address."""
         self._check_connection()
-        self.doing = "The scheduler does not answer."
+        self.doing = "The scheduler does not answer."  # The watchdog says this if the call hangs.
         try:
             return dict(self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"])
         except OSError as error:
             raise _lost() from error
 
     def _look(self) -> bool:
-        """Say what holds the work up, and stop if it will not pass. Whether there are workers."""
+        """Warn of missing or paused workers, and give whether there are any workers.
+
+        Raises MachineError if one is paused and nothing has run for `MOST_PAUSED_SECONDS`.
+        """
         self.watch()
-        workers, self._looked = self._workers(), time.monotonic()
+        workers = self._workers()
+        self._looked_at = time.monotonic()
         self.doing = BUSY
         paused = [name for name, each in workers.items() if each["status"] == "paused"]
         if paused:
-            used, limit = (
-                workers[paused[0]]["metrics"]["memory"],
-                workers[paused[0]]["memory_limit"],
-            )
+            used = workers[paused[0]]["metrics"]["memory"]
+            limit = workers[paused[0]]["memory_limit"]
             self._tell(
                 paused[0],
                 f"Dask has paused worker {paused[0]}, which uses {size_in_words(used)} of its "
@@ -120,8 +132,8 @@ class Distributed(Scheduler):
             self._tell("no workers", self._why_no_workers())
         counts = (each["metrics"].get("task_counts", {}) for each in workers.values())
         if not paused or any(each.get("executing") for each in counts):
-            self._unstuck = self._looked
-        elif self._looked - self._unstuck > MOST_PAUSED_SECONDS:
+            self._unstuck_at = self._looked_at
+        elif self._looked_at - self._unstuck_at > MOST_PAUSED_SECONDS:
             raise MachineError(f"{self.doing} Nothing runs; give the workers more memory.")
         return bool(workers)
 
@@ -129,24 +141,30 @@ class Distributed(Scheduler):
         return "The scheduler has no workers; waiting for one."
 
     def _tell(self, topic: str, doing: str) -> None:
-        """Each once, and after that it is left to the watchdog."""
+        """Warn once for each topic. The watchdog repeats `doing` if the stall goes on."""
         self.doing = doing
         if topic not in self._told:
             self._told.add(topic)
             self.progress.warn(doing)
 
     def _moved(self) -> None:
-        self._unstuck = time.monotonic()
+        """Note that a task has finished."""
+        self._unstuck_at = time.monotonic()
 
     def _as_completed(self, futures: list[Any]) -> Iterator[Any]:
-        """With those that are added to the list meanwhile."""
-        done, known, ended = queue.SimpleQueue[Any](), 0, 0
-        self._unstuck = time.monotonic()
+        """Yield futures as they end, including any that the caller appends meanwhile.
+
+        Unlike Dask's `as_completed`, it wakes regularly to look at the workers.
+        """
+        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        known = 0
+        ended = 0
+        self._unstuck_at = time.monotonic()
         while ended < len(futures):
             for future in futures[known:]:
                 future.add_done_callback(done.put)
             known = len(futures)
-            if time.monotonic() - self._looked >= LOOK_SECONDS:
+            if time.monotonic() - self._looked_at >= LOOK_SECONDS:
                 self._look()
             try:
                 future = done.get(timeout=LOOK_SECONDS)
@@ -162,10 +180,11 @@ class Distributed(Scheduler):
         watched = {key: key for key in graph.receivers}
         watched |= {end: key for end, key in ends.items() if key not in graph.receivers}
         self._check_connection()
-        futures, deaths = list(self.client.get(nodes, list(watched), sync=False)), Counter[Any]()
+        futures = list(self.client.get(nodes, list(watched), sync=False))
+        deaths: Counter[Any] = Counter()
         try:
             for future in self._as_completed(futures):
-                key = future.key[:2]
+                key = future.key[:2]  # A task that is sent again has a longer key.
                 try:
                     value = future.result()
                 except KilledWorker as death:
@@ -193,11 +212,14 @@ class Distributed(Scheduler):
 
 
 class LocalProcesses(Distributed):
+    """Runs graphs on worker processes that share this machine's memory."""
+
     def room(self) -> Room:
         return room_here(self.workers, 1)
 
 
 def worker_room(limit: float, threads: int, name: str) -> Room:
+    """The memory that a worker can use before Dask pauses it."""
     share = dask.config.get("distributed.worker.memory.pause") or 1
     return Room(
         limit * share, 1, threads, f"{name}, which Dask pauses at {share:.0%} of its limit,"
@@ -242,8 +264,9 @@ def _connect(choice: object, **where: str) -> Any:
 
 
 def local_cluster(workers: int, host: str = "127.0.0.1") -> Any:
-    """It leaves this process's environment as it was, and uses TLS if Dask is set to."""
-    before, security = dict(os.environ), Security()
+    """A scheduler with that many worker processes, which uses TLS if Dask is set to."""
+    before = dict(os.environ)
+    security = Security()
     certified = dask.config.get("distributed.comm.tls.ca-file") and host != "127.0.0.1"
     secure = security.require_encryption or certified
     try:
@@ -260,6 +283,7 @@ def local_cluster(workers: int, host: str = "127.0.0.1") -> Any:
                 silence_logs=logging.CRITICAL,
             )
     finally:
+        # LocalCluster sets OMP_NUM_THREADS and the like for its workers, and leaves them set here.
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)

@@ -1,4 +1,9 @@
-"""Workers in Slurm jobs, which are replaced as they end and cancelled when the run does."""
+"""Workers in Slurm jobs, which are replaced as they end and cancelled when the run does.
+
+dask-jobqueue writes each job's script. The jobs are submitted and watched here, because its
+SLURMCluster never reads the queue: it waits for ever on a job that Slurm refused, that can never
+start, or that failed before its worker connected.
+"""
 
 import getpass
 import ipaddress
@@ -24,15 +29,19 @@ from jostle.pipeline.study.plan import Room
 from jostle.pipeline.study.study import SlurmJobs
 
 QUEUE_SECONDS = 10.0
+"""How often Slurm is asked about the jobs."""
 FRUITLESS_ROUNDS = 3
 """Every job may be replaced this often without a task finishing."""
 _NEVER = re.compile(r"Partition(Config|\w+Limit)|PerJob|BadConstraints|Invalid(Account|QOS)")
-"""Reasons to wait that do not pass."""
+"""Those of Slurm's reasons for a pending job that waiting does not mend."""
 
 
 @contextmanager
 def on_slurm(asked: SlurmJobs, progress: Progress, dry: bool) -> Iterator["Slurm"]:
-    """No job is submitted until a worker is needed."""
+    """Yield a scheduler whose workers are Slurm jobs. None is submitted until a worker is needed.
+
+    If `dry`, Slurm is first asked whether it would accept a job.
+    """
     try:
         from dask_jobqueue.slurm import SLURMJob
     except ImportError:
@@ -54,17 +63,20 @@ def on_slurm(asked: SlurmJobs, progress: Progress, dry: bool) -> Iterator["Slurm
                 interface=interface,
                 protocol=cluster.scheduler_address.partition(":")[0],
                 worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-                **{
-                    k: getattr(asked, k)
-                    for k in ("cores", "memory", "walltime", "queue", "account")
-                },
+                cores=asked.cores,
+                memory=asked.memory,
+                walltime=asked.walltime,
+                queue=asked.queue,
+                account=asked.account,
             )
             return str(job.job_script())
 
         slurm = Slurm(client, asked, map(script, itertools.count()), progress)
         try:
-            if dry and (trial := _call("sbatch", "--test-only", given=script(0))).returncode:
-                raise _refused(trial)
+            if dry:
+                trial = _call("sbatch", "--test-only", given=script(0))
+                if trial.returncode:
+                    raise _refused(trial)
             yield slurm
         finally:
             if slurm.jobs:
@@ -72,13 +84,17 @@ def on_slurm(asked: SlurmJobs, progress: Progress, dry: bool) -> Iterator["Slurm
 
 
 class Slurm(Distributed):
+    """Runs graphs through a client, and keeps the asked number of jobs in Slurm's queue."""
+
     def __init__(
         self, client: Any, asked: SlurmJobs, scripts: Iterator[str], progress: Progress
     ) -> None:
         super().__init__(client, asked.jobs * asked.cores, progress)
-        self.asked, self._scripts = asked, scripts
+        self.asked = asked
+        self._scripts = scripts
         self.jobs: dict[str, str] = {}  # What each is doing, by id.
-        self._fruitless, self._tended = 0, -float("inf")
+        self._fruitless = 0  # Jobs that have ended since a task last finished.
+        self._queue_read_at = -float("inf")
         try:
             self._memory = parse_bytes(asked.memory) / asked.cores
         except ValueError:
@@ -94,8 +110,8 @@ class Slurm(Distributed):
         self._fruitless = 0
 
     def _look(self) -> bool:
-        if time.monotonic() - self._tended >= QUEUE_SECONDS:
-            self._tended = time.monotonic()
+        if time.monotonic() - self._queue_read_at >= QUEUE_SECONDS:
+            self._queue_read_at = time.monotonic()
             if not self.jobs or self._read_queue():
                 self._submit()
         return super()._look()
@@ -105,7 +121,7 @@ class Slurm(Distributed):
         return f"Waiting for the workers of Slurm's jobs: {states}."
 
     def _read_queue(self) -> bool:
-        """Forget the jobs that have ended, unless Slurm does not answer just now."""
+        """Note each job's state, and forget those that have ended. False if squeue fails."""
         answer = _call("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i %T %r")
         if answer.returncode:
             self._tell("squeue", f"squeue failed ({answer.stderr.strip()}); trying again.")
@@ -127,18 +143,18 @@ class Slurm(Distributed):
         return True
 
     def _ended(self, job: str) -> None:
+        """Tell of a job that has ended, or stop the run if jobs keep ending with nothing done."""
         self._fruitless += 1
         if self._fruitless >= FRUITLESS_ROUNDS * self.asked.jobs:
             log = Path(f"slurm-{job}.out")
-            lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
-            cause = next((each for each in lines if "DUE TO" in each), lines[-1] if lines else "")
             raise MachineError(
                 f"{self._fruitless} Slurm jobs in a row ended before a task did; raise --walltime "
-                f"or --memory if they ran out. {log} says: {cause.strip() or 'nothing'}."
+                f"or --memory if they ran out. {log} says: {_cause_in(log)}."
             )
         self.progress.say(f"Slurm job {job} has ended; submitting another.")
 
     def _submit(self) -> None:
+        """Submit jobs until there are as many as were asked for."""
         while len(self.jobs) < self.asked.jobs:
             answer = _call("sbatch", "--parsable", given=next(self._scripts))
             if answer.returncode and not self.jobs:
@@ -146,11 +162,22 @@ class Slurm(Distributed):
             if answer.returncode:  # As under a limit on queued jobs.
                 self._tell("sbatch", f"{_refused(answer)} Going on with {len(self.jobs)}.")
                 return
-            self.jobs[answer.stdout.split()[-1].partition(";")[0]] = "submitted"
+            # sbatch ends with "ID" or "ID;CLUSTER". A site may print a notice before that.
+            job = answer.stdout.split()[-1].partition(";")[0]
+            self.jobs[job] = "submitted"
+
+
+def _cause_in(log: Path) -> str:
+    """Why a job ended: Slurm's own line, as in "CANCELLED DUE TO TIME LIMIT", or else the last."""
+    lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
+    for line in lines:
+        if "DUE TO" in line:
+            return line.strip()
+    return lines[-1].strip() if lines else "nothing"
 
 
 def _private_address(interface: str | None) -> str:
-    """Whoever reaches a scheduler can run code as the user."""
+    """The interface's address, which must be private: whoever reaches a scheduler can run code."""
     if not interface:
         raise InputError("Name the cluster's private network with --interface, such as ib0.")
     try:
@@ -163,6 +190,7 @@ def _private_address(interface: str | None) -> str:
 
 
 def _call(*command: str, given: str = "") -> "subprocess.CompletedProcess[str]":
+    """Run one of Slurm's commands, with `given` as its input."""
     try:
         return subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     except FileNotFoundError:

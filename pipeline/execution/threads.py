@@ -12,12 +12,13 @@ from threadpoolctl import ThreadpoolController
 from jostle.tasks.compiled import host_cpu
 
 _lock = threading.Lock()
-_holders = 0
+_holders = 0  # The threads that are inside `one_thread`.
 _blas_limit = ExitStack()
 
 
 @cache
 def _libraries(api: str) -> Any:
+    """The controller of the "blas" or "openmp" libraries. Finding them is slow."""
     import sklearn.cluster  # noqa: F401  A controller sees only what is already loaded.
 
     return ThreadpoolController().select(user_api=api)
@@ -25,7 +26,11 @@ def _libraries(api: str) -> Any:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """BLAS's limit is per process, so the last thread to leave lifts it. OpenMP's is per thread."""
+    """Limit BLAS and OpenMP to one thread while the block runs.
+
+    OpenMP's limit is per thread. That of BLAS is per process, so the first thread to enter sets it
+    and the last to leave lifts it.
+    """
     global _holders
     with _lock:
         if _holders == 0:

@@ -1,4 +1,8 @@
-"""One client at a time. The holder keeps rewriting its lease, so a dead one's can be taken."""
+"""Let one client at a time write to a store.
+
+The lease is a small file that names its holder, who rewrites it every few seconds: a beat. Another
+client may take the lease once the holder's process has gone, or its beats have stopped.
+"""
 
 import itertools
 import json
@@ -22,7 +26,7 @@ MISSED_BEATS = 4
 SETTLE_SECONDS = 0.3
 
 _KEY = f"{SCRATCH}/lease"
-_held_here: set[str] = set()
+_held_here: set[str] = set()  # The tokens of the leases that this process holds.
 
 
 class InUseError(InputError):
@@ -39,9 +43,10 @@ class Lease:
             "host": socket.gethostname(),
             "processes": process_space(),
             "pid": os.getpid(),
-            "born": psutil.Process().create_time(),
+            "born": psutil.Process().create_time(),  # A process id can be used again.
         }
-        self._ended, self._lost = threading.Event(), False
+        self._ended = threading.Event()
+        self._lost = False
         self._heart = threading.Thread(target=self._beat, name="jostle-lease", daemon=True)
 
     def __enter__(self) -> Self:
@@ -67,7 +72,7 @@ class Lease:
                 self.store.remove_empty_folder(SCRATCH)
 
     def check(self) -> None:
-        """Stop a client that was taken for dead, as after a laptop's sleep."""
+        """Raise if another client has taken the lease, as it may while a laptop sleeps."""
         if self._lost:
             raise StoreError(f"Another client has taken over {self.store}.")
 
@@ -76,14 +81,16 @@ class Lease:
         if holder is not None and self._is_alive(holder):
             raise self._refusal(holder)
         self._write(0, overwrite=holder is not None)
-        # Only a new file on a disk is made atomically. Otherwise the last writer wins.
+        # Only a new file on a disk is made atomically. Otherwise the last writer wins, so wait
+        # for any rival to write before looking who has won.
         if holder is not None or isinstance(self.store.location, str):
             time.sleep(SETTLE_SECONDS)
-        if not self._is_mine(holder := self._holder()):
-            raise self._refusal(holder or {})
+        winner = self._holder()
+        if not self._is_mine(winner):
+            raise self._refusal(winner or {})
 
     def _is_alive(self, holder: dict[str, Any]) -> bool:
-        """On this machine the process can be looked up; elsewhere, watch for a beat."""
+        """Look the holder's process up if it is on this machine, or else wait for a beat."""
         if all(holder.get(key) == self._me[key] for key in ("host", "processes")):
             if holder["pid"] == os.getpid():
                 return holder["token"] in _held_here
@@ -94,7 +101,8 @@ class Lease:
             return False
         for _ in range(4 * MISSED_BEATS):
             time.sleep(BEAT_SECONDS / 4)
-            if (now := self._holder()) != holder:
+            now = self._holder()
+            if now != holder:
                 return now is not None
         return False
 
@@ -112,12 +120,12 @@ class Lease:
         self.store.write_file(_KEY, json.dumps(self._me | {"beat": beat}).encode(), overwrite)
 
     def _holder(self) -> dict[str, Any] | None:
+        """The lease's content: None if there is no lease, and empty if it cannot be read."""
+        content = self.store.read_file(_KEY)
+        if content is None:
+            return None
         try:
-            return (
-                None
-                if (content := self.store.read_file(_KEY)) is None
-                else dict(json.loads(content))
-            )
+            return dict(json.loads(content))
         except ValueError:  # Being written, or cut short by a power failure.
             return {}
 

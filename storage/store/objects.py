@@ -1,4 +1,8 @@
-"""A store's bytes by key: in memory or a folder at once, and at a URL many at a time."""
+"""Read and write a store's objects, which are bytes under a key.
+
+At a URL the requests go through zarr's store, many at a time. A folder or memory is used directly,
+since zarr's event loop takes longer than a small file does.
+"""
 
 import asyncio
 import os
@@ -15,29 +19,38 @@ from zarr.storage import LocalStore, MemoryStore
 from jostle.storage.store.backend import LITTER, Guarded
 
 AT_ONCE = 32
-HELD_OBJECT, HELD_IN_ALL = 2**19, 2**26
+"""The most requests that one call has under way."""
+
+# The most bytes that are cached: of one object, and of all together.
+HELD_OBJECT = 2**19
+HELD_IN_ALL = 2**26
 
 
 class Keyed:
-    """Through zarr's store, which retries and words what goes wrong."""
+    """Objects reached through `Guarded`, which retries errors and explains those that last."""
 
     def __init__(self, guarded: Guarded) -> None:
         self.guarded = guarded
         self.held: dict[str, bytes] = {}
-        """Objects that are known not to change, and so need no request."""
+        """A cache of objects that are known not to change, and so need no request."""
 
     def get(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Each key's content, or None where there is no such object."""
         known = {key: self.held.get(key) for key in keys}
         wanted = [key for key, content in known.items() if content is None]
-        got = _gather(self.guarded.get(key, default_buffer_prototype()) for key in wanted)
-        known |= {k: v.to_bytes() for k, v in zip(wanted, got, strict=True) if v is not None}
+        buffers = _gather(self.guarded.get(key, default_buffer_prototype()) for key in wanted)
+        for key, buffer in zip(wanted, buffers, strict=True):
+            if buffer is not None:
+                known[key] = buffer.to_bytes()
         return [known[key] for key in keys]
 
     def put(self, objects: Mapping[str, bytes]) -> None:
+        """Write objects, in no particular order."""
         self.forget(objects)
         _gather(self.guarded.set(key, _buffer(content)) for key, content in objects.items())
 
     def claim(self, key: str, content: bytes) -> None:
+        """Write an object unless it exists. See `Guarded.claim`."""
         sync(self.guarded.claim(key, _buffer(content)))
 
     def delete(self, key: str) -> None:
@@ -49,6 +62,8 @@ class Keyed:
         sync(self.guarded.delete_dir(folder))
 
     def entries(self, folder: str) -> tuple[str, ...]:
+        """The names directly under a folder."""
+
         async def listed() -> tuple[str, ...]:
             return tuple([name async for name in self.guarded.list_dir(folder) if name])
 
@@ -61,23 +76,28 @@ class Keyed:
         return sync(listed())
 
     def hold(self, objects: Iterable[tuple[str, bytes | None]]) -> None:
+        """Cache objects that will not change, as far as there is room."""
         room = HELD_IN_ALL - sum(map(len, list(self.held.values())))
         for key, content in objects:
             if content is not None and len(content) <= min(HELD_OBJECT, room):
-                self.held[key], room = content, room - len(content)
+                self.held[key] = content
+                room -= len(content)
 
     def forget(self, keys: Iterable[str]) -> None:
+        """Drop objects from the cache."""
         for key in keys:
             self.held.pop(key, None)
 
 
 class Near(Keyed):
+    """Objects on this machine."""
+
     def hold(self, objects: Iterable[tuple[str, bytes | None]]) -> None:
-        """Reading again costs next to nothing."""
+        """Cache nothing, since reading again is cheap."""
 
 
 class InFolder(Near):
-    """What fails is done again the slow way."""
+    """Objects as local files. A call that fails is repeated through `Guarded`, for its retries."""
 
     def __init__(self, guarded: Guarded, root: Path) -> None:
         super().__init__(guarded)
@@ -112,11 +132,12 @@ class InFolder(Near):
 
 
 class InMemory(Near):
-    """Those under a `prefix`, so that one store can hold others."""
+    """Objects in the dictionary of a MemoryStore. Each has a `prefix`, so that stores can nest."""
 
     def __init__(self, guarded: Guarded, buffers: Any, prefix: str) -> None:
         super().__init__(guarded)
-        self.buffers, self.prefix = buffers, prefix
+        self.buffers = buffers
+        self.prefix = prefix
 
     def get(self, keys: Sequence[str]) -> list[bytes | None]:
         buffers = (self.buffers.get(self.prefix + key) for key in keys)
@@ -136,21 +157,26 @@ class InMemory(Near):
             self.delete(f"{folder}/{rest}")
 
     def entries(self, folder: str) -> tuple[str, ...]:
-        return tuple({rest.partition("/")[0]: None for rest in self._under(folder)})
+        names = (rest.partition("/")[0] for rest in self._under(folder))
+        return tuple(dict.fromkeys(names))  # Each once, in order.
 
     def _under(self, folder: str) -> list[str]:
+        """The keys under a folder, without the folder's own part."""
         lead = self.prefix + (f"{folder}/" if folder else "")
         return [key[len(lead) :] for key in list(self.buffers) if key.startswith(lead)]
 
 
 def objects_of(backend: Any, name: str, prefix: str = "") -> Keyed:
+    """The objects of a zarr store, which messages call `name`."""
     guarded = Guarded(backend, name)
     if isinstance(backend, MemoryStore):
         return InMemory(guarded, backend._store_dict, prefix)
-    return InFolder(guarded, backend.root) if isinstance(backend, LocalStore) else Keyed(guarded)
+    if isinstance(backend, LocalStore):
+        return InFolder(guarded, backend.root)
+    return Keyed(guarded)
 
 
-# On a study's thousands of small files, pathlib takes as long as the disk.
+# These two avoid pathlib, which on a study's thousands of small files takes as long as the disk.
 def read_file(path: str) -> bytes | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
@@ -160,9 +186,10 @@ def read_file(path: str) -> bytes | None:
 
 
 def write_file(path: str, content: bytes) -> None:
-    """Whole or not at all, by way of the name that zarr would use."""
+    """Write a file whole or not at all. Its temporary name is the one that zarr would use."""
     partial = f"{path.removesuffix('.json')}.{uuid.uuid4().hex}.partial"
-    if not os.path.isdir(folder := path.rpartition("/")[0]):  # noqa: PTH112
+    folder = path.rpartition("/")[0]
+    if not os.path.isdir(folder):  # noqa: PTH112
         os.makedirs(folder, exist_ok=True)  # noqa: PTH103
     try:
         with open(partial, "wb") as file:  # noqa: PTH123
@@ -178,6 +205,8 @@ def _buffer(content: bytes) -> Any:
 
 
 def _gather(calls: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Await the calls, `AT_ONCE` at a time, and give their results in order."""
+
     async def every() -> list[Any]:
         turns = asyncio.Semaphore(AT_ONCE)
 
@@ -187,7 +216,9 @@ def _gather(calls: Iterable[Awaitable[Any]]) -> list[Any]:
 
         return await asyncio.gather(*map(one, calls), return_exceptions=True)
 
-    for outcome in (outcomes := sync(every())):
-        if isinstance(outcome, BaseException):  # Only now, so that no write outlives the call.
+    outcomes = sync(every())
+    # An error is raised only when all have ended, so that no write outlives this call.
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
             raise outcome
     return outcomes
