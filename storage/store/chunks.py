@@ -1,8 +1,9 @@
 """One variable as a zarr array: its metadata, and its chunks as bytes.
 
 A study has well over a hundred small arrays, and zarr passes each read and write through an event
-loop and two threads. That takes longer than the rest of a small study, so this module cuts arrays
-into chunks itself, and only the codecs are a library's. benchmarks/chunks.py measures the cost.
+loop and two threads. That takes longer than the rest of a small study. tensorstore is quick, but
+has no type for text. So this module cuts arrays into chunks itself, and only the codecs are a
+library's. benchmarks/chunks.py measures the libraries.
 """
 
 import json
