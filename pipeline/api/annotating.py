@@ -35,10 +35,8 @@ def annotate(run: Stored, adata: Any, key: str) -> None:
 
     names = list(map(str, stored.clusters))
     table = tables.clusters(run, ORIGINAL)
-    places, members = (
-        spread(stored.places(stored["reference"]), -1),
-        spread(stored["membership"], np.nan),
-    )
+    places = spread(stored.places(stored["reference"]), -1)
+    members = spread(stored["membership"], np.nan)
     words = pd.Categorical(table["verdict"], pd.Index(table["verdict"].unique(), dtype=object))
     adata.obs[key] = pd.Categorical.from_codes(places, pd.Index(names, dtype=object))
     adata.obs[f"{key}_support"] = spread(stored["own_support"], np.nan)

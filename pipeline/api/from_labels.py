@@ -22,7 +22,16 @@ from jostle.pipeline.study.plan import BLOCKS_PER_WORKER, make_layout
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.roles import Roles
 from jostle.pipeline.study.study import MAX_STARTS
-from jostle.storage.store import ORIGINAL, STATUS, Cube, Store, blocks, fingerprint, set_group
+from jostle.storage.store import (
+    ORIGINAL,
+    STATUS,
+    Cube,
+    Store,
+    blocks,
+    fingerprint,
+    records,
+    set_group,
+)
 from jostle.storage.store.root import Account, Fingerprints, ReferenceRecord, Root
 from jostle.storage.wording import some
 from jostle.tasks import status
@@ -152,7 +161,7 @@ def _analyse(cube: Cube, questions: Questions, partial_labels: bool) -> None:
     with open_scheduler("threads", None, Progress(None)) as scheduler:
         scheduler.run(graph, SUMMARIES.title)
     for stage in done:
-        cube.store.record(stage.name, stage.version, stage.needs, {})
+        records.record(cube.store, stage.name, stage.version, stage.needs, {})
     cube.store.finish(questions=questions.record())
 
 
@@ -208,7 +217,8 @@ def _draws(draws: ArrayLike | None, fitted: Labels, lost: Mask) -> Labels:
         )
     else:
         counts = _whole("draws", _array("draws", draws, fitted.shape[::2], "sample, case"), 0)
-    if len(odd := np.argwhere((counts[:, None] > 0) & ~labelled & ~lost[..., None])):
+    odd = np.argwhere((counts[:, None] > 0) & ~labelled & ~lost[..., None])
+    if len(odd):
         raise InputError(
             f"labels has none at {tuple(odd[0].tolist())}, though that sample drew the case; "
             "give -1 if it is noise, or mark the fit as failed."

@@ -37,7 +37,8 @@ class Replication:
     """
 
     def __init__(self, carried: Carried) -> None:
-        self._carried, self.result = carried, Result(carried.second.store)
+        self._carried = carried
+        self.result = Result(carried.second.store)
 
     def __str__(self) -> str:
         return as_text(replication(self._carried))
@@ -97,7 +98,8 @@ def replicate(
     >>> jostle.replicate(first, iris[1::2]).clusters["verdict"].tolist()
     ['replicates', 'replicates']
     """
-    first, given = finished_run(result), getattr(result, "_study", None)
+    first = finished_run(result)
+    given = getattr(result, "_study", None)
     fits = StoredFits(first, given)
     if fits.form.distances:
         raise InputError("A second cohort needs features, and this run has only distances.")
@@ -112,7 +114,8 @@ def replicate(
             table = table.with_cases(np.flatnonzero(~shared))
             labels = labels[~shared]
             shared = shared[~shared]
-    record, imputes = first.study, rebuilding.imputes(first)
+    record = first.study
+    imputes = rebuilding.imputes(first)
     steps = rebuilding.steps_again(first, given)[imputes:]
     chosen = first.root.design.chosen
     scheme: Any = rebuilding.scheme_again(first, for_other_cases=True)

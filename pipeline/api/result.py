@@ -242,7 +242,8 @@ class Result:
         from jostle.pipeline.new_data import joining
         from jostle.pipeline.results import profiles
 
-        (run := self._read()).check_complete()
+        run = self._read()
+        run.check_complete()
         if isinstance(columns, pd.Series | pd.DataFrame) or hasattr(columns, "features"):
             columns, table = None, columns.to_frame() if isinstance(columns, pd.Series) else columns
         names = None if columns is None else [columns] if isinstance(columns, str) else [*columns]
@@ -259,7 +260,8 @@ class Result:
         """
         from jostle.pipeline.results.aligned import aligned_labels
 
-        (run := self._read()).check_complete()
+        run = self._read()
+        run.check_complete()
         return aligned_labels(run)
 
     def annotate(self, adata: Any, *, key: str = "jostle") -> None:
@@ -280,7 +282,8 @@ class Result:
         """
         from jostle.pipeline.api.annotating import annotate
 
-        (run := self._read()).check_complete()
+        run = self._read()
+        run.check_complete()
         annotate(run, adata, key)
 
     def _fits(self) -> "StoredFits":
@@ -294,7 +297,8 @@ class Result:
         return Stored(self._store)
 
     def _dataset(self, group: str) -> "xr.Dataset":
-        if not (run := self._read()).root.block:
+        run = self._read()
+        if not run.root.block:
             run.check_complete()
         return self._store.dataset(group, strict=run.root.complete)
 

@@ -35,7 +35,8 @@ def taking(*names: str, but: tuple[str, ...] = ()) -> Callable[[Function], Funct
 
 
 def _parameters(option: Option) -> Iterator[inspect.Parameter]:
-    about, default = option.about, option.field.default
+    about = option.about
+    default = option.field.default
     kind: Any = next((each for each in (bool, int, float) if each in option.kinds), str)
     kind = str if about.off else kind
     text = f"Do not {about.help[0].lower()}{about.help[1:]}" if option.turns_off else about.help

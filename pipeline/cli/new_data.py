@@ -33,7 +33,8 @@ Flags = dict[str, Any]
 
 
 def opened(store: str, at: list[str] | None, study: str | None) -> Result:
-    (run := stored(store, at)).check_complete()
+    run = stored(store, at)
+    run.check_complete()
     return Result(run.store, Setup({}, study).study if study else None)
 
 
@@ -74,7 +75,8 @@ def describe(
     target: Path | None,
     overwrite: bool,
 ) -> None:
-    run, columns = result._read(), cells(names) if names else None
+    run = result._read()
+    columns = cells(names) if names else None
     given = read_beside(run, data, **_options(data, flags)) if data else None
     table = result.describe(columns, table=given)
     _write(target, table, overwrite)
@@ -122,7 +124,8 @@ def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> N
     setup = Setup(flags | {"data.path": data})
     if page is not None:
         check_target(page)
-    cohort, workers = _new_cases(result._read(), data, flags), setup.settings.run.workers
+    cohort = _new_cases(result._read(), data, flags)
+    workers = setup.settings.run.workers
     with stoppable(resumable=setup.store is not None):
         made = replicate(
             result,
@@ -139,14 +142,16 @@ def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> N
 
 def import_labels(data: str, flags: Flags, long: str | None, starts: int, noise: str) -> None:
     setup = Setup(flags | {"data.path": data})
-    reference, case = setup.settings.data.reference, setup.settings.data.id
+    reference = setup.settings.data.reference
+    case = setup.settings.data.id
     if reference is None or setup.store is None:
         raise InputError(
             "Name the column of the partition under study with --reference, and --out."
         )
     if long is None:
         table = setup.read_data()
-        made, id = from_wide(table, reference, starts, noise), table.id_column
+        made = from_wide(table, reference, starts, noise)
+        id = table.id_column
     elif len(roles := cells(long)) not in (2, 3) or not case or len(case) != 1:
         raise InputError(
             "A long table needs one --id, and --long LABEL,SAMPLE or LABEL,SAMPLE,START."

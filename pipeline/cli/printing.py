@@ -25,7 +25,8 @@ def print_verdict(run: Stored, full: bool, store: str | None, at: list[str] | No
     """`store` and `at` are as the user typed them."""
     sections = verdict(run.as_known(), full)
     if store is not None and run.root.complete and not full:
-        where, setting = shlex.quote(store), "".join(f" --at {shlex.quote(a)}" for a in at or ())
+        where = shlex.quote(store)
+        setting = "".join(f" --at {shlex.quote(a)}" for a in at or ())
         commands = f"jostle show {where}{setting} --full; jostle export {where} DIR{setting}"
         sections.append(Section("More", [commands]))
     print_sections(sections)

@@ -21,7 +21,8 @@ from jostle.storage.store import Store
 from jostle.storage.store.lease import InUseError, Lease
 from jostle.storage.wording import plural
 
-BAD_INPUT, ALARM = 2, 3
+BAD_INPUT = 2
+ALARM = 3
 
 
 def compare_stores(
@@ -117,14 +118,16 @@ def _news(work: Refresh, release: Release) -> Section:
 def _calm(work: Refresh, release: Release) -> str:
     if release.previous is None:
         return "The first release."
-    if (first := work.history.original(release)) is not release:
+    first = work.history.original(release)
+    if first is not release:
         return (
             f"It is the same as {first.name} of {first.seen[:10]}, whose clusters the next release "
             "will be compared with."
         )
     before = next(each for each in work.history.sound if each.folder == release.previous)
     kept = {cluster["name"] for cluster in release.clusters}
-    if gone := [cluster["name"] for cluster in before.clusters if cluster["name"] not in kept]:
+    gone = [cluster["name"] for cluster in before.clusters if cluster["name"] not in kept]
+    if gone:
         return (
             f"{named(gone, capital=True)} changed, but no more than in the refits of {before.name}."
         )

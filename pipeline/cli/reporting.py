@@ -18,14 +18,16 @@ def report_beside(store: Store, at: list[str] | None = None, share: bool = False
     where = store.location
     if isinstance(where, Path):
         where = where.resolve() if where.name == ".." else where
-        folder, name = Store(where.parent), where.name
+        folder = Store(where.parent)
+        name = where.name
         shown = Path(store.given).parent if Path(store.given).name == name else where.parent
         prefix = "" if shown == Path() else f"{shown}/"
     else:
         parent, _, name = str(where).rpartition("/")
         if parent.endswith(":/"):
             raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
-        folder, prefix = Store(parent), f"{parent}/"
+        folder = Store(parent)
+        prefix = f"{parent}/"
     page = run_page(stored(store.given, at), share=share).encode()
     stem = name[:-5] if name.lower().endswith(".zarr") else name
     stem += "".join(re.sub(r"[^\w.]+", "-", f"-{each}") for each in at or ())

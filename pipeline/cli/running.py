@@ -36,13 +36,8 @@ _BESIDE_A_FILE |= {name for name, option in options().items() if option.table ==
 
 
 def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> None:
-    if not data.lower().endswith(".toml"):
-        setup = Setup(flags | {"data.path": data})
-    elif idle := sorted(flags.keys() - _BESIDE_A_FILE):  # They may say where it runs, not what.
-        flag = options()[idle[0]].flag
-        raise InputError(f"{flag} cannot be given with a study file; put it in the file.")
-    elif "*" in (setup := Setup(flags, data)).settings.data.path:
-        raise InputError("data.path is a pattern; use jostle refresh, or name one file.")
+    is_study_file = data.lower().endswith(".toml")
+    setup = _from_file(data, flags) if is_study_file else Setup(flags | {"data.path": data})
     if setup.store is None and not dry_run:
         raise InputError("Say where to store the results, as in --out run.zarr.")
     setup.study  # noqa: B018  Its faults are told before a large table is read.
@@ -51,6 +46,18 @@ def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> No
         _dry_run(run, setup)
     else:
         _run(run, setup, full)
+
+
+def _from_file(file: str, flags: dict[str, Any]) -> Setup:
+    """Flags may say where a study file runs, but not what."""
+    idle = sorted(flags.keys() - _BESIDE_A_FILE)
+    if idle:
+        flag = options()[idle[0]].flag
+        raise InputError(f"{flag} cannot be given with a study file; put it in the file.")
+    setup = Setup(flags, file)
+    if "*" in setup.settings.data.path:
+        raise InputError("data.path is a pattern; use jostle refresh, or name one file.")
+    return setup
 
 
 def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
@@ -74,7 +81,8 @@ def run_demo(flags: dict[str, Any], full: bool, target: Path | None) -> None:
 
 
 def _run(run: Run, setup: Setup, full: bool) -> None:
-    began, store = time.monotonic(), Store(setup.store)
+    began = time.monotonic()
+    store = Store(setup.store)
     with stoppable(resumable=store.location is not None):
         carry_out(run, store, setup.scheduler, setup.settings.run.workers, progress=True)
     print_verdict(Stored(store), full, setup.store)

@@ -12,7 +12,11 @@ from contextlib import contextmanager, suppress
 def stoppable(resumable: bool) -> Iterator[None]:
     resume = " Give the same command again to continue." if resumable else ""
     # A lost scheduler is reported below in one line; Dask would add its tracebacks.
-    logger, silence = logging.getLogger("distributed.client"), lambda _: False
+    logger = logging.getLogger("distributed.client")
+
+    def silence(*_: object) -> None:
+        False
+
     logger.addFilter(silence)
     numbers = [signal.SIGTERM]
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # By nohup.

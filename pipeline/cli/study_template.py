@@ -58,7 +58,8 @@ def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -
         raise InputError(
             "That URL holds a secret, which init will not write down; give a plain one."
         )
-    table, missing = Setup(flags | {"data.path": data}).read_data(), flags.get("data.missing")
+    table = Setup(flags | {"data.path": data}).read_data()
+    missing = flags.get("data.missing")
     if table.id_column is None and (guess := _likely_id(table)):
         table = Setup(flags | {"data.path": data, "data.id": guess}).read_data()
     table = _with_roles(table, flags)
@@ -107,7 +108,8 @@ def _with_roles(table: Cohort, flags: dict[str, Any]) -> Cohort:
     roles = {flags[f"data.{key}"]: key for key in keys if f"data.{key}" in flags}
     table = with_kept(table.reserve(roles), flags.get("data.keep"))
     with suppress(InputError):  # The run will ask.
-        if subjects := with_subjects(Bootstrap(), table, None).column:
+        subjects = with_subjects(Bootstrap(), table, None).column
+        if subjects:
             return table.reserve({subjects: "groups"})
     return table
 
@@ -136,7 +138,8 @@ def _likely_id(table: Cohort) -> str | None:
     for name, reason in table.left_out.items():
         if reason not in ("looks like an id", "text") or table.content[name].rounded:
             continue
-        if (column := table.column(name)).notna().all() and column.is_unique:
+        column = table.column(name)
+        if column.notna().all() and column.is_unique:
             return name
     return None
 

@@ -16,7 +16,8 @@ def verify(store: Store, repair: bool) -> bool:
     try:
         store.root()  # Before a lease is written into something that is no store.
     except InputError:
-        if (attributes := store.salvaged_root()) is None:
+        attributes = store.salvaged_root()
+        if attributes is None:
             raise
         if not repair:
             said = "The root's zarr.json is lost or unreadable. Add --repair to restore it."
@@ -29,7 +30,8 @@ def verify(store: Store, repair: bool) -> bool:
         print_sections([Section("Repaired", ["The root's zarr.json is restored."])])
     with Lease(store) if repair else nullcontext():
         inspection = Inspection(store)
-        if not (faults := inspection.every_fault()):
+        faults = inspection.every_fault()
+        if not faults:
             state = "" if inspection.root.complete else " The run is not finished."
             print_sections([Section("Sound", [f"No chunk is missing or corrupt.{state}"])])
             return True

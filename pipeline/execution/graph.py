@@ -6,7 +6,7 @@ from typing import Any
 
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 
-from jostle.pipeline.execution.parcels import Parcel, packed
+from jostle.pipeline.execution.pickling import Parcel, packed
 from jostle.pipeline.execution.threads import one_thread
 
 
@@ -74,9 +74,12 @@ class Graph:
 
 def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode], Any]:
     """The nodes that `key` needs, under keys that no scheduler has seen, and its own new key."""
-    token, names, wanted = uuid.uuid4().hex, dict[Any, Any](), [key]
+    token = uuid.uuid4().hex
+    names = dict[Any, Any]()
+    wanted = [key]
     while wanted:
-        if (each := wanted.pop()) not in names:
+        each = wanted.pop()
+        if each not in names:
             names[each] = (*each, token)
             wanted += nodes[each].dependencies
     return {new: nodes[old].substitute(names, key=new) for old, new in names.items()}, names[key]

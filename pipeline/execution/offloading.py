@@ -20,7 +20,7 @@ from jostle.pipeline.execution.graph import Graph, call
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.memory import room_here
-from jostle.pipeline.execution.parcels import Parcel, packed
+from jostle.pipeline.execution.pickling import Parcel, packed
 from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.sizing import whole_needs
 from jostle.storage.store import fingerprint

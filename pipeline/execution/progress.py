@@ -35,17 +35,22 @@ class Progress:
     @contextmanager
     def watchdog(self, title: str, cause: Callable[[], str]) -> Iterator[Callable[[], None]]:
         """Tells of a stall, and again each time it has doubled. Call what it yields on progress."""
-        ended, moved, patience = threading.Event(), time.monotonic(), STALL_SECONDS
+        ended = threading.Event()
+        moved = time.monotonic()
+        patience = STALL_SECONDS
 
         def move() -> None:
             nonlocal moved, patience
-            moved, patience = time.monotonic(), STALL_SECONDS
+            moved = time.monotonic()
+            patience = STALL_SECONDS
 
         def watch() -> None:
             nonlocal patience
             while not ended.wait(STALL_SECONDS / 10):
-                if (still := time.monotonic() - moved) >= patience:
-                    waited, patience = timedelta(seconds=round(still)), 2 * still
+                still = time.monotonic() - moved
+                if still >= patience:
+                    waited = timedelta(seconds=round(still))
+                    patience = 2 * still
                     self.warn(f"{title}: nothing has finished for {waited}. {cause()}")
 
         threading.Thread(target=watch, name="jostle-watchdog", daemon=True).start()
@@ -96,7 +101,8 @@ class Progress:
         def advance(amount: int) -> None:
             nonlocal done, spoke
             done += amount
-            if 0 < done < total and (now := time.monotonic()) - spoke >= _LOG_EVERY:
+            now = time.monotonic()
+            if 0 < done < total and now - spoke >= _LOG_EVERY:
                 left = timedelta(seconds=round((now - began) * (total - done) / done))
                 self.say(f"{title}: {done:,} of {total:,}, about {left} left")
                 spoke = now
@@ -112,7 +118,8 @@ class Progress:
 
 class _Notice(event.Listener):
     def __init__(self, say: Callable[[str], None]) -> None:
-        self.say, self.said = say, False
+        self.say = say
+        self.said = False
 
     def on_start(self, compiling: Any) -> None:
         function = compiling.data["dispatcher"].py_func

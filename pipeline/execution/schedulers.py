@@ -34,7 +34,9 @@ class Scheduler:
     doing = BUSY  # What explains a stall, as far as is known.
 
     def __init__(self, workers: int, progress: Progress, threads: bool = True) -> None:
-        self.workers, self.progress, self.threads = workers, progress, threads
+        self.workers = workers
+        self.progress = progress
+        self.threads = threads
         self._heard: set[str] = set()
         self.watch: Callable[[], None] = lambda: None
         """Called after every task. It raises if the run must stop."""

@@ -70,9 +70,12 @@ def _numbered(fits: StoredFits, reference: Restored) -> Labels:
 def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
     stored = fits.run.evaluation(ORIGINAL)
     table, labels = label_by_reference(fits, fits.form.align(data))
-    values, total, used = fits.form.values(table), np.zeros((len(table), len(stored.clusters))), 0
+    values = fits.form.values(table)
+    total = np.zeros((len(table), len(stored.clusters)))
+    used = 0
     for fit, made in fits.refits([values]):
-        matches, used = fit.matches(stored), used + 1
+        matches = fit.matches(stored)
+        used = used + 1
         if made.posteriors:
             total += np.where(matches >= 0, made.posteriors[1][:, matches], 0)
         else:
@@ -103,7 +106,8 @@ def outside(fits: StoredFits, new: Values) -> Mask:
         far[by_gower] = _nearest(gower, new[by_gower], known, 0) > usual
     if not by_gower.all():
         unit = known_sd(known) if fits.run.root.design.rescales else np.ones(known.shape[1])
-        centre, unit = known_mean(known), np.where(unit > 0, unit, 1)
+        centre = known_mean(known)
+        unit = np.where(unit > 0, unit, 1)
         known, whole = (np.nan_to_num((each - centre) / unit) for each in (known, new[~by_gower]))
         far[~by_gower] = _beyond_nearest(known, whole)
     return far

@@ -38,7 +38,8 @@ class Form:
 
     @classmethod
     def of(cls, run: Stored) -> "Form":
-        stored, design = run.evaluation(ORIGINAL), run.root.design
+        stored = run.evaluation(ORIGINAL)
+        design = run.root.design
         features = tuple(map(str, stored["case"] if design.distances else stored["feature"]))
         owners = stored.get("level_feature", np.zeros(0, dtype=int))
         levels = {features[at]: list(stored["level"][owners == at]) for at in np.unique(owners)}
@@ -91,7 +92,8 @@ class Form:
         except InputError as error:
             raise InputError(str(error).replace("The evaluation set", "The new table")) from None
         for name, known in () if new_levels else self.levels.items():
-            if unseen := table.levels[name].names[len(known) :]:
+            unseen = table.levels[name].names[len(known) :]
+            if unseen:
                 raise InputError(
                     f"{name!r} has {some(unseen, 3, repr)} in {table.source}, which the study "
                     f"never saw; recode that as one of {some(known, 8, repr)}, or as missing."
@@ -120,7 +122,8 @@ class StudyColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """The first step of `Result.model`: it takes the study's features from any table."""
 
     def __init__(self, form: Form, by_name: bool) -> None:
-        self.form, self.by_name = form, by_name
+        self.form = form
+        self.by_name = by_name
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self

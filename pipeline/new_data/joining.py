@@ -32,7 +32,8 @@ def own_columns(run: Stored, table: Cohort | None, names: list[str] | None) -> d
 
     Those that the store lacks come from `table`, or else from the file that the run read.
     """
-    stored, held = run.evaluation(ORIGINAL), run.held_columns
+    stored = run.evaluation(ORIGINAL)
+    held = run.held_columns
     features = list(map(str, stored.get("feature", ())))
     left_out = list(run.root.design.left_out)
     every = list(dict.fromkeys([*features, *map(str, held), *left_out]))
@@ -117,7 +118,8 @@ def columns_of(run: Stored, table: Cohort, names: list[str] | None) -> dict[str,
     own = [name for name in table.content.names if name not in table.naming.columns]
     columns = {}
     for name in own if names is None else map(table.content.require, names):
-        if (coded := as_codes(table, name, MOST_LEVELS)) is not None:
+        coded = as_codes(table, name, MOST_LEVELS)
+        if coded is not None:
             columns[name] = _on_rows(coded, rows)
         elif names is not None:
             raise InputError(f"{name!r} is text with over {MOST_LEVELS} values; pool them.")

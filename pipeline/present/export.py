@@ -29,7 +29,8 @@ def all_tables(run: Stored, leave_out: tuple[str, ...] = ()) -> Iterator[tuple[s
     """Every table that the run has, with the evaluation sets stacked under a `set` column."""
     for kind, of_set in catalogue.OF_SET.items():
         by_set = {name: None if kind in leave_out else of_set(run, name) for name in run.root.sets}
-        if parts := [table.assign(set=name) for name, table in by_set.items() if table is not None]:
+        parts = [table.assign(set=name) for name, table in by_set.items() if table is not None]
+        if parts:
             # Stacking signed, unsigned and text ids would round them, or not fit in one column.
             if "case" in parts[0] and len({part["case"].dtype for part in parts}) > 1:
                 parts = [part.astype({"case": str}) for part in parts]

@@ -21,7 +21,8 @@ MOST_TOLD = 4
 
 
 def replication(carried: Carried) -> list[Section]:
-    table, second = carried.clusters, carried.second
+    table = carried.clusters
+    second = carried.second
     columns = {
         "cluster": list(map(str, table.index)),
         "size": numbers(table["size"], ","),
@@ -48,8 +49,10 @@ def replication(carried: Carried) -> list[Section]:
 
 
 def replication_answer(carried: Carried) -> Iterator[str]:
-    table, cases = carried.clusters, count(len(carried.labels), "other case")
-    good, total = table[table["verdict"] == REPLICATES], len(table)
+    table = carried.clusters
+    cases = count(len(carried.labels), "other case")
+    good = table[table["verdict"] == REPLICATES]
+    total = len(table)
     if carried.in_both:
         yield (
             f"This is no replication: {carried.in_both:,} of its {len(carried.labels):,} cases are "
@@ -65,14 +68,17 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         yield f"{len(good)} of the {total} clusters {verb} in the {cases} ({listed(good.index)})."
     if carried.undivided:
         yield "All of them fall into one cluster, which shows no structure."
-    if len(absent := table.index[table["verdict"] == ABSENT]):
+    absent = table.index[table["verdict"] == ABSENT]
+    if len(absent):
         yield f"Hardly any case falls in {named(absent)}; are the features in the same units?"
-    if len(joined := good.index[~good["separated"].to_numpy(bool, na_value=False)]):
+    joined = good.index[~good["separated"].to_numpy(bool, na_value=False)]
+    if len(joined):
         yield (
             f"No gap is shown around {named(joined)} there, and the same slice of a continuum can "
             "come back in any cohort."
         )
-    if len(void := good.index.intersection(table.index[voided(carried.first)])):
+    void = good.index.intersection(table.index[voided(carried.first)])
+    if len(void):
         yield f"The first run's verdict on {named(void)} is void, and this does not mend it."
 
 
@@ -85,7 +91,8 @@ def description(run: Stored, table: pd.DataFrame) -> list[Section]:
         rows = table[table["cluster"] == cluster].itertuples()
         columns[f"{cluster} (n = {size:,})"] = list(map(_cell, rows))
     leading = ~first["variable"].duplicated()
-    if (missing := table["missing"].to_numpy().reshape(len(first), -1).sum(axis=1)).any():
+    missing = table["missing"].to_numpy().reshape(len(first), -1).sum(axis=1)
+    if missing.any():
         columns["missing"] = [
             f"{n:,}" if n and own else "" for n, own in zip(missing, leading, strict=True)
         ]
@@ -157,7 +164,8 @@ def assignment(run: Stored, table: pd.DataFrame) -> Section:
     counts = [f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)]
     counts += [f"{(places < 0).sum():,} in none"] if (places < 0).any() else []
     items: list[str | Grid] = [f"{count(len(table), 'case')}: {', '.join(counts)}."]
-    if len(outside := table["case"][table["outside"]]):
+    outside = table["case"][table["outside"]]
+    if len(outside):
         items.append(
             f"Further from every case of the study than any of those is from its nearest, so that "
             f"the label means little: {count(len(outside), 'case')} ({some(outside, 5)})."

@@ -39,7 +39,9 @@ class Refresh:
     """One pass over the releases. The caller holds the lease on `place`."""
 
     def __init__(self, setup: Setup, place: Store, progress: bool) -> None:
-        self.setup, self.place, self.progress = setup, place, progress
+        self.setup = setup
+        self.place = place
+        self.progress = progress
         self.thresholds = setup.settings.thresholds
         given = self.thresholds.model_fields_set
         strict = "max_drop" in given or self.thresholds.beyond_wobble is False
@@ -62,7 +64,8 @@ class Refresh:
                     break
                 if tag and tag == source.tag():
                     self.history.note_digest(source.name, tag, copy.sha256)
-                if (known := self.history.known(copy.sha256, self.setup.fingerprint)) is None:
+                known = self.history.known(copy.sha256, self.setup.fingerprint)
+                if known is None:
                     self._record(rollback)
                     rollback = None
                     self._record(self._release(source, copy))
@@ -98,7 +101,8 @@ class Refresh:
             source.name, copy.sha256, self.setup.fingerprint, now(), ends_a_line=copy.ends_a_line()
         )
         _ = self.setup.study, self.setup.arguments  # A fault in the file is not the release's.
-        if (previous := self.history.before(source.name)) and not self._is_whole(previous):
+        previous = self.history.before(source.name)
+        if previous and not self._is_whole(previous):
             self._rebuild(previous, source.name)
         recorded = None if previous is None else self._stored(previous).root
         try:
@@ -118,7 +122,8 @@ class Refresh:
         except FitError as error:
             release.error = str(error)
             return release
-        release.folder, release.previous = folder, previous.folder if previous else None
+        release.folder = folder
+        release.previous = previous.folder if previous else None
         self._describe(release, previous)
         return release
 
@@ -163,7 +168,8 @@ class Refresh:
     def _runs_again(self, release: Release, table: Cohort) -> Iterator[Run]:
         """What the release's run may have been, with the defaults of its time."""
         for folder in filter(None, (release.folder, release.previous)):
-            if (root := recorded_root(self._store(folder))) is not None:
+            root = recorded_root(self._store(folder))
+            if root is not None:
                 yield self.setup.run_after(table, root).continuing(root)
         run = self.setup.run_after(table, None)
         yield run

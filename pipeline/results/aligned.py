@@ -27,14 +27,16 @@ class HeadlineFit:
 
     def matches(self, stored: EvaluationSet) -> Ints:
         """Its own label for each reference cluster, or -1 where it has no match."""
-        reference, (codes, behind) = stored.codes, encode(self.labels[None])
+        reference = stored.codes
+        (codes, behind) = encode(self.labels[None])
         shape = len(stored.clusters) + 1, behind.shape[1]
         table = overlap(reference, codes, shape, self.labels[None] != NO_LABEL)
         return np.asarray(behind[0, matching.match(table, stored.order)[0]])
 
     def aligned(self, stored: EvaluationSet) -> Labels:
         """Each case's cluster by its place. Unmatched clusters come after; below 0 as it was."""
-        matches, ids = self.matches(stored), np.unique(self.labels[self.labels >= 0])
+        matches = self.matches(stored)
+        ids = np.unique(self.labels[self.labels >= 0])
         places = np.empty(len(ids) + 1, dtype=np.int32)
         places[ids.searchsorted(matches[matches >= 0])] = np.flatnonzero(matches >= 0)
         spare = np.flatnonzero(~np.isin(ids, matches))
@@ -68,7 +70,8 @@ def headline_fits(run: Stored, with_parameters: bool = False) -> Iterator[Headli
 
 
 def aligned_labels(run: Stored) -> pd.DataFrame:
-    stored, columns = run.evaluation(ORIGINAL), {}
+    stored = run.evaluation(ORIGINAL)
+    columns = {}
     several = run.headline.sum(axis=1).max() > 1
     for fit in headline_fits(run):
         places = fit.aligned(stored)

@@ -45,7 +45,8 @@ class Side:
 
         In 99% if it is not stable: such clusters come several at a time, and each may be unlucky.
         """
-        matched, marks = self.run.of_headline_fits("matched_jaccard", ORIGINAL), self.run.marks
+        matched = self.run.of_headline_fits("matched_jaccard", ORIGINAL)
+        marks = self.run.marks
         usual, rare = known_quantiles(matched, (0.05, 0.01)).T
         return marks.widen(np.where(reaches(self["recurrence"], marks.stable), usual, rare))
 
@@ -63,7 +64,8 @@ class Changes:
     def __init__(self, old: Stored, new: Stored) -> None:
         ids = [_ids(run, other) for run, other in ((old, new), (new, old))]
         places = pd.Index(ids[1].astype(str)).get_indexer(pd.Index(ids[0].astype(str)))
-        if (shared := places >= 0).sum() < 2:
+        shared = places >= 0
+        if shared.sum() < 2:
             raise InputError(
                 f"The runs share {'only one case' if shared.any() else 'no case'}: the old ids are "
                 f"like {str(ids[0][0])!r} and the new like {str(ids[1][0])!r}; use the same id "
@@ -73,7 +75,8 @@ class Changes:
         self._new = Side(new, places[shared], new.evaluation(ORIGINAL).clusters)
         shape = len(self._old.names) + 1, len(self._new.names) + 1
         self._succession = Succession.of(self._old.codes, self._new.codes, shape)
-        self.added, self.removed = np.delete(ids[1], places[shared]), ids[0][~shared]
+        self.added = np.delete(ids[1], places[shared])
+        self.removed = ids[0][~shared]
         self.changed = ids[0][shared][_other_values(self._old, self._new)]
         self.differences = _differences(old, new)
 
@@ -84,7 +87,9 @@ class Changes:
         ``usual_jaccard`` is what ``jaccard`` would reach in 95% of the old run's own refits, or
         in 99% for a cluster that is not stable.
         """
-        old, new, succession = self._old, self._new, self._succession
+        old = self._old
+        new = self._new
+        succession = self._succession
 
         def of_match(variable: str) -> Floats:
             return np.append(np.nan, new[variable])[succession.matches]
@@ -109,7 +114,8 @@ class Changes:
 
         The origin is "kept", "merged", "split", "shifted", or "new" if it carries on none.
         """
-        new, succession = self._new, self._succession
+        new = self._new
+        succession = self._succession
         parents: list[list[int]] = [[] for _ in new.names]
         for cluster in range(len(succession.fates)):
             for heir in succession.heirs(cluster):
@@ -147,7 +153,8 @@ class Changes:
     @property
     def components(self) -> pd.DataFrame:
         """The all-pairs components of both runs, with the Monte Carlo error of their change."""
-        (old, old_error), (new, new_error) = self._old.components(), self._new.components()
+        (old, old_error) = self._old.components()
+        (new, new_error) = self._new.components()
         columns = {
             "old": old,
             "new": new,
@@ -191,7 +198,8 @@ class Changes:
         if max_drop is not None and not (isinstance(max_drop, Real) and 0 <= max_drop <= 1):
             raise InputError(f"The largest drop must be from 0 to 1, not {max_drop!r}.")
         table = self.clusters
-        changed, fell = table["fate"] != "kept", -table["change"] > (max_drop or 0) + 1e-12
+        changed = table["fate"] != "kept"
+        fell = -table["change"] > (max_drop or 0) + 1e-12
         if max_drop is None:
             changed &= table["jaccard"] < table["usual_jaccard"]
             fell &= self._no_longer_stable(table)
@@ -208,18 +216,23 @@ class Changes:
 
     def _no_longer_stable(self, table: pd.DataFrame) -> "pd.Series[bool]":
         """It was highly stable, and now recurs less than the low end of its old band."""
-        old, new = self._old.run.marks, self._new.run.marks
+        old = self._old.run.marks
+        new = self._new.run.marks
         lowest = np.minimum(old.widen(self._old["recurrence_band"][:, 0]), new.stable)
         return (table["recurrence"] >= old.highly_stable) & (table["new_recurrence"] < lowest)
 
     def _change(self, place: int) -> str:
-        succession, names = self._succession, self._new.names
-        heirs, fate, row = succession.heirs(place), succession.fates[place], place + 1
+        succession = self._succession
+        names = self._new.names
+        heirs = succession.heirs(place)
+        fate = succession.fates[place]
+        row = place + 1
         if fate == "dissolved":
             return "has dissolved: no cluster of the new run is much like it"
         if fate == "split":
             return f"has split into the new run's clusters {listed(names[heirs])}"
-        cells, heir = succession.table[:, heirs[0] + 1], f"the new run's cluster {names[heirs[0]]}"
+        cells = succession.table[:, heirs[0] + 1]
+        heir = f"the new run's cluster {names[heirs[0]]}"
         if fate == "merged":
             joined = 2 * cells > succession.table.sum(axis=1)
             joined[row] = False
@@ -239,15 +252,19 @@ class Changes:
         """Use lasting names and colours for the clusters from now on."""
         sides = []
         for side, lasting in ((self._old, old), (self._new, new)):
-            (run := Stored(side.run.store)).rename(lasting)
+            run = Stored(side.run.store)
+            run.rename(lasting)
             sides.append(Side(run, side.shared, run.evaluation(ORIGINAL).clusters))
         self._old, self._new = sides
 
     @property
     def _followed(self) -> Array:
         """For each row of `moved`, whether the case went with a part of its cluster."""
-        succession, old, new = self._succession, self._old.codes, self._new.codes
-        moved, heirs = succession.moved(old, new), np.zeros(succession.table.shape, dtype=bool)
+        succession = self._succession
+        old = self._old.codes
+        new = self._new.codes
+        moved = succession.moved(old, new)
+        heirs = np.zeros(succession.table.shape, dtype=bool)
         for cluster in range(len(succession.fates)):
             heirs[cluster + 1, np.array(succession.heirs(cluster), dtype=int) + 1] = True
         return np.asarray(heirs[old[moved], new[moved]])
@@ -273,7 +290,8 @@ def _other_values(old: Side, new: Side) -> Array:
     ):
         return np.zeros(len(old.shared), dtype=bool)
     _, here, there = np.intersect1d(old["feature"], new["feature"], return_indices=True)
-    step, differing = max(1, _CELLS_AT_ONCE // max(len(old["feature"]), len(new["feature"]))), []
+    step = max(1, _CELLS_AT_ONCE // max(len(old["feature"]), len(new["feature"])))
+    differing = []
     for part in cut(range(len(old.shared)), step):
         rows = slice(part.start, part.stop)
         before, after = (

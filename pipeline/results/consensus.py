@@ -15,7 +15,8 @@ def chosen_rows(run: Stored) -> Ints:
 
 
 def consensus(run: Stored) -> pd.DataFrame | None:
-    if "partition" not in (matrix := run.consensus):
+    matrix = run.consensus
+    if "partition" not in matrix:
         return None
     original = run.evaluation(ORIGINAL)
     columns = {
@@ -30,9 +31,11 @@ def consensus(run: Stored) -> pd.DataFrame | None:
 
 
 def consensus_classes(run: Stored) -> pd.DataFrame | None:
-    if "item_consensus" not in (matrix := run.consensus):
+    matrix = run.consensus
+    if "item_consensus" not in matrix:
         return None
-    classes, items = matrix["partition"], matrix["item_consensus"]
+    classes = matrix["partition"]
+    items = matrix["item_consensus"]
     rows = [(k, (classes == k).sum(), items[classes == k, k].mean()) for k in range(items.shape[1])]
     return pd.DataFrame(rows, columns=["consensus", "size", "cluster_consensus"])
 

@@ -27,14 +27,17 @@ def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
     if not len(stored.clusters):
         raise InputError("The reference has no cluster to describe: every case is noise.")
     fits = (each.aligned(stored) for each in islice(headline_fits(run), MOST_FITS))
-    size, places = len(stored.clusters), stored.places(stored["reference"])
+    size = len(stored.clusters)
+    places = stored.places(stored["reference"])
     partitions = _stack(places, fits, size)
-    parts, design = [], run.root.design
+    parts = []
+    design = run.root.design
     subjects = run.store.read("inputs", "groups") if design.groups else None
     for name, column in columns.items():
         made = name in design.features or design.left_out.get(name) == "reference"
         for level, values, known in _variables(column):
-            own, p = _summary(values, partitions, size, level is not None), np.nan
+            own = _summary(values, partitions, size, level is not None)
+            p = np.nan
             if not made:
                 p = _p_value(known, places, subjects, level is not None)
             about = {
@@ -62,10 +65,8 @@ def _stack(places: Ints, fits: Iterator[Ints], size: int) -> Ints:
 def _variables(column: Any) -> Iterator[tuple[str | None, Floats, Floats]]:
     """A level's name and its 0 or 1, or no name and the numbers; and the column's own numbers."""
     if isinstance(column, pd.Categorical):
-        codes, levels = (
-            np.where(column.codes < 0, np.nan, column.codes),
-            dict(enumerate(column.categories)),
-        )
+        codes = np.where(column.codes < 0, np.nan, column.codes)
+        levels = dict(enumerate(column.categories))
     else:
         codes = np.asarray(column, dtype=np.float64)
         distinct = np.unique(codes[~np.isnan(codes)])
@@ -79,8 +80,11 @@ def _variables(column: Any) -> Iterator[tuple[str | None, Floats, Floats]]:
 
 def _summary(values: Floats, partitions: Ints, size: int, is_level: bool) -> dict[str, Any]:
     order = np.argsort(values)[: int((~np.isnan(values)).sum())]
-    ranked, centred = values[order], values[order] - (values[order].mean() if len(order) else 0)
-    centres, differences, quartiles = [], [], np.full((size, 3), np.nan)
+    ranked = values[order]
+    centred = values[order] - (values[order].mean() if len(order) else 0)
+    centres = []
+    differences = []
+    quartiles = np.full((size, 3), np.nan)
     for at, labels in enumerate(partitions[:, order]):
         n = np.bincount(labels, minlength=size + 1)
         total, squares = (np.bincount(labels, centred**power, size + 1) for power in (1, 2))
@@ -118,14 +122,16 @@ def _quartiles(ranked: Floats, sizes: Ints) -> Floats:
 
 def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
     """Each cluster's mean less that of all other cases, over the root of their mean variance."""
-    means, variances = [], []
+    means = []
+    variances = []
     for m, s, q in (
         (n, total, squares),
         (n.sum(0) - n, total.sum(0) - total, squares.sum(0) - squares),
     ):
         means.append(ratio(s, m))
         variances.append(ratio(np.maximum(q - s * means[-1], 0), np.where(is_level, m, m - 1)))
-    gap, spread = means[0] - means[1], np.sqrt(sum(variances) / 2)
+    gap = means[0] - means[1]
+    spread = np.sqrt(sum(variances) / 2)
     certain = (spread < 1e-7 * np.abs(gap)) & (np.abs(gap) > 1e-12)
     return np.where(certain, np.copysign(np.inf, gap), ratio(gap, spread))
 
@@ -133,7 +139,8 @@ def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
 def _p_value(values: Floats, places: Ints, subjects: Ints | None, counted: bool) -> float:
     """Pearson's chi-squared test, by permutation for small counts; or Kruskal and Wallis's."""
     known = ~np.isnan(values) & (places >= 0)
-    values, places = values[known], places[known]
+    values = values[known]
+    places = places[known]
     if len(np.unique(places)) < 2 or len(np.unique(values)) < 2:
         return np.nan
     if subjects is not None:

@@ -15,7 +15,10 @@ from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import BAND, FEWEST_CASES, RECOVERED
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
 
-REPLICATES, DOUBTFUL, FAILS, ABSENT = "replicates", "doubtful", "does not replicate", "absent"
+REPLICATES = "replicates"
+DOUBTFUL = "doubtful"
+FAILS = "does not replicate"
+ABSENT = "absent"
 DOUBT = 0.6
 
 
@@ -41,7 +44,8 @@ class Carried:
     @cached_property
     def strengths(self) -> Floats:
         """For each fresh cluster, the share of its pairs that the first's model puts together."""
-        sizes, together = self.shared[:, 1:].sum(axis=0), self.shared[1:, 1:]
+        sizes = self.shared[:, 1:].sum(axis=0)
+        together = self.shared[1:, 1:]
         pairs = ratio((together * (together - 1)).sum(axis=0), sizes * (sizes - 1), otherwise=1)
         return np.where(sizes > 0, pairs, np.nan)
 
@@ -52,15 +56,14 @@ class Carried:
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
-        stored, fresh = self.first.evaluation(ORIGINAL), tables.clusters(self.second, ORIGINAL)
+        stored = self.first.evaluation(ORIGINAL)
+        fresh = tables.clusters(self.second, ORIGINAL)
         refits = np.array(
             [best_jaccard(self._shared(f.labels)) for f in headline_fits(self.second)]
         )
-        sizes, best, mean = (
-            self.shared[1:].sum(axis=1),
-            best_jaccard(self.shared),
-            known_mean(refits),
-        )
+        sizes = self.shared[1:].sum(axis=1)
+        best = best_jaccard(self.shared)
+        mean = known_mean(refits)
         match = pd.Series(jaccard(self.shared).argmax(axis=1), dtype="Int64").where(best > 0)
         lower = np.zeros(len(best)) if self.undivided else np.fmin(best, mean)
         words = np.select(

@@ -27,7 +27,8 @@ class Group:
     """One group's variables, each read once."""
 
     def __init__(self, store: Store, path: str) -> None:
-        self.store, self.path = store, path
+        self.store = store
+        self.path = path
         self._present = set(store.names(path))
         self._read: dict[str, Array] = {}
 
@@ -180,10 +181,11 @@ class Stored:
         for place, key in enumerate(self.trials.stores if self.trials else ()):
             if self.sweep["message"][place, 0]:
                 runs.append(None)
-            elif key and (store := self.store.setting(key)).is_vacant():
+                continue
+            store = self.store.setting(key) if key else None
+            if store is not None and store.is_vacant():
                 raise damage(self.store, f"the setting in {SETTINGS}/{key} is missing")
-            else:
-                runs.append(Stored(store) if key else self)
+            runs.append(self if store is None else Stored(store))
         return runs
 
     @cached_property
@@ -195,7 +197,8 @@ class Stored:
     @cached_property
     def held_columns(self) -> pd.DataFrame:
         """The store's columns that are no features, with text as categories."""
-        group, columns = Group(self.store, "columns"), dict[str, Any]()
+        group = Group(self.store, "columns")
+        columns = dict[str, Any]()
         for place, name in enumerate(group["column"] if self.root.columns else ()):
             levels = group["level"][group["level_column"] == place]
             columns[name] = as_column(group["value"][place], levels)
@@ -273,7 +276,8 @@ class Stored:
         """The run with the names that its history has given its clusters, if it is in one."""
         if not (self.root.complete and self.root.lasting):
             return self
-        (named := Stored(self.store)).rename(self.root.lasting)
+        named = Stored(self.store)
+        named.rename(self.root.lasting)
         return named
 
     @property
@@ -299,7 +303,8 @@ def remembered(function: Function) -> Function:
     @wraps(function)
     def once(run: Stored, *arguments: Any) -> Any:
         known = vars(run).setdefault("_remembered", {})
-        if (key := (function.__name__, *arguments)) not in known:
+        key = (function.__name__, *arguments)
+        if key not in known:
             known[key] = function(run, *arguments)
         return known[key]
 

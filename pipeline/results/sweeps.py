@@ -38,7 +38,8 @@ _WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, STABLE, HIGHL
 def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
     """The run of the one setting that has these values."""
     run.check_complete()
-    if not (record := run.trials) or not record.parameter:
+    record = run.trials
+    if not record or not record.parameter:
         raise InputError("This run has no settings to choose among; run it with --sweep (sweep=).")
     if not record.stores:
         raise InputError(
@@ -46,7 +47,8 @@ def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
             "resamples, and run it again."
         )
     titles = list(dict.fromkeys(title for each in record.values for title in each))
-    if unknown := [title for title in wanted if title not in titles]:
+    unknown = [title for title in wanted if title not in titles]
+    if unknown:
         raise InputError(f"{unknown[0]} was not swept; choose by {some(titles)}.")
     names = {title: value_name(value) for title, value in wanted.items()}
     matches = [
@@ -64,7 +66,8 @@ def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
         raise InputError(
             f"{'Several settings fit' if matches else 'No setting fits'}; choose {among}."
         )
-    if (found := run.settings[matches[0]]) is None:
+    found = run.settings[matches[0]]
+    if found is None:
         raise InputError(f"That setting's fit failed with {run.sweep['message'][matches[0], 0]}")
     return found
 
@@ -129,7 +132,8 @@ def _weakest(table: pd.DataFrame | None) -> str:
 @remembered
 def recommendation(run: Stored) -> Recommendation:
     run = run.whole
-    trials, candidates = run.sweep, []
+    trials = run.sweep
+    candidates = []
     p = p_adjusted(trials["recurrence"]) if trials["recurrence"].shape[1] > 1 else None
     for place, table in enumerate(clusters_by_setting(run)):
         candidates.append(
@@ -147,14 +151,16 @@ def recommendation(run: Stored) -> Recommendation:
 
 @remembered
 def sweep(run: Stored) -> pd.DataFrame | None:
-    if not (record := run.trials):
+    record = run.trials
+    if not record:
         return None
     trials = run.sweep
     observed = ("n_clusters", "recurrence", "recurrence_error", "lowest_recurrence", "message")
     columns: dict[str, Any] = {"setting": trials["setting"]}
     columns |= {key: trials[key][:, 0] for key in observed}
     columns |= tables.spread("fits_", trials["status"], trials["fit_counts"].sum(axis=1))
-    if (null := trials["recurrence"][:, 1:].T).size:
+    null = trials["recurrence"][:, 1:].T
+    if null.size:
         columns |= {"null_sets": (~np.isnan(null)).sum(axis=0), "null_recurrence": known_mean(null)}
         columns |= tables.spread("null_", ("low", "high"), known_quantiles(null, BAND))
         columns |= {"p_value": trials["p_value"], "p_adjusted": p_adjusted(trials["recurrence"])}
@@ -172,7 +178,9 @@ def _column(names: list[str | None]) -> Any:
 
 
 def _of_settings(run: Stored) -> dict[str, Any]:
-    made, places, each = recommendation(run), np.arange(len(run.settings)), clusters_by_setting(run)
+    made = recommendation(run)
+    places = np.arange(len(run.settings))
+    each = clusters_by_setting(run)
     known = [
         None if t is None or t["separated"].isna().all() else t["separated"].sum() for t in each
     ]
@@ -218,7 +226,8 @@ def tree(run: Stored) -> pd.DataFrame | None:
     if not (run.trials and run.trials.parameter):
         return None
     pairs = (zip(c[1:], c, strict=False) for (axis, _), c in chains(run).items() if axis)
-    before, parts = {place: last for each in pairs for place, last in each}, []
+    before = {place: last for each in pairs for place, last in each}
+    parts = []
     fitted = [place for place, each in enumerate(run.settings) if each is not None]
     for place, table in enumerate(clusters_by_setting(run)):
         if table is None or table.empty:

@@ -50,7 +50,8 @@ def variances(stored: EvaluationSet, prefix: str) -> dict[str, Array]:
 
 def _components(stored: EvaluationSet, prefix: str) -> dict[str, Array]:
     """Estimates and intervals, and standard deviations and shares where they exist."""
-    variance, bounds = stored[f"{prefix}_variance"], stored[f"{prefix}_variance_interval"]
+    variance = stored[f"{prefix}_variance"]
+    bounds = stored[f"{prefix}_variance_interval"]
     total = stored[f"{prefix}_total"]
     parts = {source: (variance[..., i], bounds[..., i, :]) for i, source in enumerate(SOURCES)}
     columns = {}
@@ -206,7 +207,8 @@ def overall(run: Stored, name: str) -> pd.DataFrame:
 def cause(run: Stored, name: str) -> dict[str, Any]:
     """What a better optimiser would leave of the disagreement between single starts."""
     stored = run.evaluation(name)
-    single, challenged = 2 * stored["pair_total"].item(), "missed_sample" in stored
+    single = 2 * stored["pair_total"].item()
+    challenged = "missed_sample" in stored
     known = np.nan
     if challenged:
         known = stored["disagreement_best_known"].item()
@@ -237,7 +239,8 @@ def challengers(run: Stored, name: str) -> pd.DataFrame | None:
 
 
 def refit_solutions(run: Stored, name: str) -> pd.DataFrame | None:
-    if "mode_share" not in (stored := run.evaluation(name)):
+    stored = run.evaluation(name)
+    if "mode_share" not in stored:
         return None
     columns = {key: stored[f"mode_{key}"] for key in ("share", "disagreement", "clusters")}
     return pd.DataFrame(columns).assign(fits=stored["mode_fits"].item())
@@ -246,7 +249,8 @@ def refit_solutions(run: Stored, name: str) -> pd.DataFrame | None:
 def solutions(run: Stored) -> pd.DataFrame | None:
     if not run.root.search:
         return None
-    search, cases = run.search, len(run.search["plain_labels"])
+    search = run.search
+    cases = len(run.search["plain_labels"])
     columns = {key: search[key] for key in ("solution", "k", "family", "objective")}
     columns["log_likelihood"] = np.where(
         search["family"] != "", cases * search["objective"], np.nan
@@ -285,7 +289,8 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
 
 
 def features(run: Stored, name: str) -> pd.DataFrame | None:
-    if "feature_mean" not in (stored := run.evaluation(name)):
+    stored = run.evaluation(name)
+    if "feature_mean" not in stored:
         return None
     means = _profile(stored, "feature", stored["feature"])
     if "level" not in stored:
@@ -316,7 +321,8 @@ def _profile(stored: EvaluationSet, prefix: str, features: Array) -> pd.DataFram
 
 
 def starts(run: Stored, name: str) -> pd.DataFrame | None:
-    if "best_of" not in (stored := run.evaluation(name)):
+    stored = run.evaluation(name)
+    if "best_of" not in stored:
         return None
     columns = {"starts": stored["best_of"], "total": stored["best_of_total"]}
     columns |= spread("", SOURCES, stored["best_of_variance"])
@@ -325,7 +331,8 @@ def starts(run: Stored, name: str) -> pd.DataFrame | None:
 
 
 def pairs(run: Stored, name: str) -> pd.DataFrame | None:
-    if "together" not in (stored := run.evaluation(name)):
+    stored = run.evaluation(name)
+    if "together" not in stored:
         return None
     columns = {"first": stored["pair_first"], "second": stored["pair_second"]}
     columns["coassociation"] = stored["pair_coassociation"]
@@ -334,7 +341,8 @@ def pairs(run: Stored, name: str) -> pd.DataFrame | None:
 
 
 def batches(run: Stored, name: str) -> pd.DataFrame | None:
-    if "batch" not in (stored := run.evaluation(name)):
+    stored = run.evaluation(name)
+    if "batch" not in stored:
         return None
     columns = {"batch": stored["batch"], "cases": stored["batch_cases"]}
     columns |= variances(stored, "batch")
@@ -347,7 +355,8 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
 def models(run: Stored) -> pd.DataFrame | None:
     """The reference's table of criteria, and under reselection how often each model won."""
     parts = []
-    if "criterion" in (reference := run.reference):
+    reference = run.reference
+    if "criterion" in reference:
         columns = _grid(k=reference["k"], family=reference["family"])
         columns |= {key: reference[key].ravel() for key in ("criterion", "degenerate")}
         criteria = pd.DataFrame(columns).set_index(["k", "family"])

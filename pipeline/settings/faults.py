@@ -47,12 +47,17 @@ def _options(kind: Any) -> tuple[Any, ...]:
 
 def _locate(place: tuple[int | str, ...]) -> tuple[str, type[Keys], Any]:
     """The key as a person would write it, the table that holds it, and the type that it takes."""
-    key, holder, kind = "", Settings, typing.cast(Any, Settings)
+    key = ""
+    holder = Settings
+    kind = typing.cast(Any, Settings)
     for part in place:
         if is_table(kind):
-            key, holder, kind = f"{key}.{part}", kind, _keys(kind).get(str(part))
+            key = f"{key}.{part}"
+            holder = kind
+            kind = _keys(kind).get(str(part))
         elif kind == list[Step]:
-            key, kind = f"{key}[{int(part) + 1}]", Step
+            key = f"{key}[{int(part) + 1}]"
+            kind = Step
     return key[1:], holder, kind
 
 

@@ -147,7 +147,8 @@ class _Trials:
                 raise_if_accident(error)
                 self.refusal = self.refusal or error
                 return
-            inputs, design = run.inputs, run.design
+            inputs = run.inputs
+            design = run.design
             if run.fingerprints.study in self.seen or _is_costly(run) or not inputs.given:
                 return
             self.seen.add(run.fingerprints.study)

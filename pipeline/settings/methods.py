@@ -24,7 +24,8 @@ Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
 
 
 def _sizes(text: str) -> list[int]:
-    if not (sizes := values(text)) or any(type(size) is not int or size < 1 for size in sizes):
+    sizes = values(text)
+    if not sizes or any(type(size) is not int or size < 1 for size in sizes):
         raise ValueError(": a whole number from 1, or a range such as 2-8")
     return sizes
 
@@ -85,7 +86,8 @@ class MethodKeys(Keys, title="The method"):
         for key in (key for each in METHODS.values() for key in each.takes):
             if key in self.model_fields_set and key not in method.takes:
                 raise Idle(key, f"--method {self.name}")
-        model, before = self.wanted.build(), []
+        model = self.wanted.build()
+        before = []
         if self.umap is not None:
             before.append(extra("umap", "umap", "--umap").UMAP(n_components=self.umap, n_jobs=1))
         if self.scale == "standard" and (table.distances or self.name == "lca"):

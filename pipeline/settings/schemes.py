@@ -62,7 +62,8 @@ class ResamplingKeys(Keys, title="The samples"):
         name = self.scheme or ("errors" if self.errors is not None else names[type(default)])
         public, amount = SCHEMES[name]
         kind = getattr(jostle, public)
-        given, takes = self.model_dump(exclude_none=True), inspect.signature(kind).parameters
+        given = self.model_dump(exclude_none=True)
+        takes = inspect.signature(kind).parameters
         given.pop("scheme", None)
         if self.groups is False and "groups" not in takes:
             del given["groups"]

@@ -35,7 +35,8 @@ _OF_THE_RUN = ("reference", "missing", "keep", "weights", "counts")
 class Setup:
     def __init__(self, flags: Mapping[str, Any], file: str | None = None) -> None:
         """`flags` are values by option, which take the place of those in the study `file`."""
-        self.flags, self.file = flags, Path(file).expanduser().absolute() if file else None
+        self.flags = flags
+        self.file = Path(file).expanduser().absolute() if file else None
         self.folder = self.file.parent if self.file else Path.cwd()
         try:
             tables = tomllib.loads(self.file.read_text(encoding="utf-8-sig")) if self.file else {}
@@ -45,7 +46,8 @@ class Setup:
             raise InputError(f"{file} is not TOML in UTF-8: {error}.") from None
         for name, value in flags.items():
             table, _, key = name.rpartition(".")
-            if isinstance(holder := tables.setdefault(table, {}) if table else tables, dict):
+            holder = tables.setdefault(table, {}) if table else tables
+            if isinstance(holder, dict):
                 holder[key] = value
         settings = check_settings(tables, self.file.name if self.file else "", self.spell)
         self.settings = upgraded(settings) if self.file else settings
@@ -73,7 +75,8 @@ class Setup:
 
     @property
     def scheduler(self) -> str | SlurmJobs:
-        if (named := self.settings.run.scheduler) == "slurm":
+        named = self.settings.run.scheduler
+        if named == "slurm":
             return SlurmJobs(**self.settings.slurm.model_dump())
         for key in (each for each in self.flags if each.startswith("slurm.")):
             raise InputError(f"{self.spell(key)} needs --scheduler slurm.")
@@ -122,7 +125,8 @@ class Setup:
     @cached_property
     def _method(self) -> MethodKeys:
         """What a sweep varies need not be given too: its first value stands in, or the store's."""
-        method, sweep = self.settings.method, self.settings.questions.sweep or {}
+        method = self.settings.method
+        sweep = self.settings.questions.sweep or {}
         if self.settings.steps or not sweep:
             return method
         first = {title: values[0] for title, values in sweep.items() if values}
@@ -151,7 +155,8 @@ class Setup:
             default = scheme_of(study, misled and resampling.repeats is None)
             return replace(study, resampling=resampling.build(default))
         except Idle as idle:
-            key, beside = self.spell(f"{table}.{idle.args[0]}"), idle.args[1]
+            key = self.spell(f"{table}.{idle.args[0]}")
+            beside = idle.args[1]
             raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
 
     def _pipelines(self, keys: MethodKeys, kind: TableKind) -> Pipelines:

@@ -8,7 +8,7 @@ from typing import Any
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.study.run import Run
-from jostle.storage.store import fingerprint
+from jostle.storage.store import fingerprint, records
 
 Variables = Mapping[str, Mapping[str, Any]]
 """Values by group and name."""
@@ -56,10 +56,10 @@ class Stage:
 
     def forget(self, run: Run, **fields: Any) -> None:
         """A stage whose tasks write to the store calls this before them, and `record` after."""
-        run.store.forget(self.name, **fields)
+        records.forget(run.store, self.name, **fields)
 
     def record(self, run: Run, **fields: Any) -> None:
-        run.store.record(self.name, self.version, self.needs, self.inputs(run), **fields)
+        records.record(run.store, self.name, self.version, self.needs, self.inputs(run), **fields)
 
 
 def advance(runs: Sequence[Run], stages: Sequence[Stage], scheduler: Scheduler) -> None:

@@ -59,7 +59,8 @@ class Cases:
         """By index or by position? Where the two differ, either could be what was meant."""
         if index is None or self.table is None or self.table.id_column is None:
             return
-        theirs, ours = index.astype(str), pd.Index((self.whole or self.table).ids.astype(str))
+        theirs = index.astype(str)
+        ours = pd.Index((self.whole or self.table).ids.astype(str))
         if theirs.isin(ours).all() and not (theirs == ours).all():
             raise InputError(
                 f"The index of the {role} has the table's ids in another order; put it in the "
@@ -123,7 +124,8 @@ def given_reference(cases: Cases, reference: Any) -> Given:
     codes, names = categories(column)
     numbers = [_label_number(name) for name in names]
     if None not in numbers and len(set(numbers)) == len(numbers):
-        labels, text = np.array([*numbers, NOISE])[codes], None
+        labels = np.array([*numbers, NOISE])[codes]
+        text = None
     else:
         text = [name for name, number in zip(names, numbers, strict=True) if number != NOISE]
         place = {name: number for number, name in enumerate(text)}

@@ -63,7 +63,8 @@ class Inputs:
     def sets(self) -> dict[str, tuple[Array, Values]]:
         """The ids and values of every evaluation set. The common set comes last."""
         sets = {name: (table.ids, self.values[name]) for name, table in self.tables.items()}
-        if (common := self.frame.common) is not None:
+        common = self.frame.common
+        if common is not None:
             sets[COMMON] = self.table.ids[common], self.values[ORIGINAL][common]
         return sets
 

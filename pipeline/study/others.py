@@ -70,7 +70,8 @@ class OtherColumns:
     @cached_property
     def variables(self) -> dict[str, Any]:
         """Those of the group "columns". The known labels and batches come first."""
-        table, kept = self.table, dict[str, tuple[Floats, list[str]]]()
+        table = self.table
+        kept = dict[str, tuple[Floats, list[str]]]()
         for each in filter(None, (self.questions.known, self.questions.batch)):
             if len(each.names) <= MOST_LEVELS:
                 kept[each.title] = np.where(each.codes < 0, np.nan, each.codes), list(each.names)
@@ -113,7 +114,8 @@ def unless_an_id(table: Cohort, name: str) -> tuple[Floats, list[str]] | None:
 
 def as_codes(table: Cohort, name: str, most: int) -> tuple[Floats, list[str]] | None:
     """A column's numbers, or its codes and their names, unless it has too many."""
-    column, rows = table.content[name], slice(None) if table.kept is None else table.kept
+    column = table.content[name]
+    rows = slice(None) if table.kept is None else table.kept
     try:
         given = column.as_given()
         if pd.api.types.is_numeric_dtype(given) and not pd.api.types.is_bool_dtype(given):

@@ -46,7 +46,8 @@ def lanes(samples: int, starts: int, cases: int) -> list[range]:
     >>> [len(lanes(*each)) for each in ((100, 8, 200), (1000, 8, 10**6), (10, 2, 10**7))]
     [8, 250, 1]
     """
-    fits, fewest = samples * starts, 1 if cases > LARGE_SET else LANES[0]
+    fits = samples * starts
+    fewest = 1 if cases > LARGE_SET else LANES[0]
     wanted = min(fits * cases // LANE_LABELS, fits // LANE_FITS, LANES[1])
     return cut(range(samples), ceil(samples / max(fewest, wanted)))
 
@@ -128,7 +129,8 @@ class Needs:
     @property
     def disk(self) -> float:
         """Labels and draws compress to under a byte each; posteriors may not compress at all."""
-        layout, cases = self.layout, sum(self.layout.cases.values())
+        layout = self.layout
+        cases = sum(self.layout.cases.values())
         per_case = layout.samples * (layout.starts + 1) + 8 * (self._width + 2 * self.clusters + 8)
         rest = cases * per_case + self._per_fit_summaries + 4.0 * self.consensus**2
         numbers = (
@@ -149,8 +151,10 @@ class Needs:
         return _INTERPRETER_BYTES + 8.0 * sum(self.layout.cases.values()) * 3 * self._width
 
     def _burdens(self) -> Iterator[Burden]:
-        layout, cases = self.layout, sum(self.layout.cases.values())
-        table, model = 8.0 * cases * self._width, 8.0 * self.matrices * self.features**2
+        layout = self.layout
+        cases = sum(self.layout.cases.values())
+        table = 8.0 * cases * self._width
+        model = 8.0 * self.matrices * self.features**2
         block = 4.0 * layout.block_samples * layout.block_starts * cases * (1 + layout.components)
         fitting = 3 * table + 3 * block
         yield Burden(fitting, "fewer features")
@@ -164,7 +168,8 @@ class Needs:
         if self.null:
             correlations = 8.0 * min(self.features, max(cases, MOST_PAIRED)) ** 2
             yield Burden(fitting + 6 * table + 4 * correlations, "no --null")
-        largest, clusters = max(layout.cases.values()), self.clusters
+        largest = max(layout.cases.values())
+        clusters = self.clusters
         summing = largest * (8.0 * (5 * clusters + 16) + 48 * layout.starts)
         summing += 8.0 * clusters * (16 * clusters + 8 * self.fitted_clusters)
         alone = len(lanes(layout.samples, layout.starts, largest)) == 1
@@ -184,7 +189,8 @@ class Needs:
 
     def check_room(self, free: float, share_left: float, where: str) -> None:
         """Refuse a store that would outgrow its disk, or memory if it has no disk."""
-        if (wanted := self.disk * share_left) <= free:
+        wanted = self.disk * share_left
+        if wanted <= free:
             return
         remedy = _REMEDY
         if self.posteriors:
@@ -205,7 +211,8 @@ class Needs:
 
         if wanted(workers) <= room.size:
             return
-        if fit := sum(wanted(tasks) <= room.size for tasks in range(1, workers)):
+        fit = sum(wanted(tasks) <= room.size for tasks in range(1, workers))
+        if fit:
             remedy = f"use --workers {fit} (workers={fit}), or as few threads in each Dask worker"
         else:
             heaviest = max(self._burdens(), key=lambda each: each.size)

@@ -88,7 +88,8 @@ def _pairs(cases: Cases, pairs: Any) -> Ints | None:
     if any(np.shape(pair) != (2,) for pair in listed):
         raise InputError('pairs must be a list of pairs of ids, as in [("a", "b")].')
     places = cases.positions([each for pair in listed for each in pair], "pairs").reshape(-1, 2)
-    if (same := places[:, 0] == places[:, 1]).any():
+    same = places[:, 0] == places[:, 1]
+    if same.any():
         raise InputError(f"Case {cases.ids[places[same][0, 0]]} is paired with itself; name two.")
     return places if listed else None
 

@@ -39,7 +39,8 @@ class Setting:
     @cached_property
     def key(self) -> str:
         """It names the setting's store, which can go on under another search."""
-        identity, steps = self.design.identity, Description(self.design.recipe.steps, True)
+        identity = self.design.identity
+        steps = Description(self.design.recipe.steps, True)
         return fingerprint([{**identity.json, "search": None}, identity.code, steps.json])[:16]
 
 
@@ -86,7 +87,8 @@ class Sweep:
                 "A sweep or null holds the reference's model fixed, and your own labels "
                 "select none; give one K."
             )
-        axes, methods = {} if sweep is None else _parse(sweep), {}
+        axes = {} if sweep is None else _parse(sweep)
+        methods = {}
         if METHOD in axes and is_about_methods(sweep[METHOD], axes[METHOD], design):
             given = sweep[METHOD] if isinstance(sweep[METHOD], Mapping) else axes[METHOD]
             del axes[METHOD]
@@ -167,7 +169,8 @@ class Sweep:
             yield Setting(({METHOD: name} if name else {}) | values, replace(design, recipe=recipe))
 
     def _own(self, design: Design) -> Setting:
-        steps, places = design.recipe.steps, self._places(design)
+        steps = design.recipe.steps
+        places = self._places(design)
         values = {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
         if not self.methods:
             return Setting(values, design)

@@ -71,7 +71,8 @@ def _distances(recipe: Recipe, space: Values, some: Ints) -> Floats | None:
     """In the method's own metric, if jostle knows it. Latent classes have none."""
     if recipe.distances:
         return np.asarray(space[np.ix_(some, some)])
-    points, model = rows_of(space, np.arange(len(some))), recipe.model
+    points = rows_of(space, np.arange(len(some)))
+    model = recipe.model
     if recipe.traits.own_metric and is_dense(points):
         nominal = np.isin(np.arange(points.shape[1]), model.categorical or ())
         return Metric.of(model.metric, points, nominal).among(points)
@@ -90,7 +91,8 @@ def silhouette(distances: Floats | None, labels: Labels) -> float:
     members = labels[:, None] == clusters
     means = ratio(distances @ members, members.sum(axis=0) - members)[labels >= 0]
     inside = members[labels >= 0]
-    own, other = means[inside], np.where(inside, np.inf, means).min(axis=1)
+    own = means[inside]
+    other = np.where(inside, np.inf, means).min(axis=1)
     return float(np.nan_to_num(ratio(other - own, np.maximum(own, other))).mean())
 
 

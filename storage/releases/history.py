@@ -43,7 +43,8 @@ class Release:
 class History:
     def __init__(self, place: Store) -> None:
         self.place = place
-        if (content := place.read_file(_FILE)) is None:
+        content = place.read_file(_FILE)
+        if content is None:
             if any(name != SCRATCH and not name.endswith(".partial") for name in place.entries("")):
                 raise InputError(
                     f"{place} holds something else; name another folder in output.releases."

@@ -69,7 +69,8 @@ class ReleaseFile:
             target = Path(folder, self.name.rpartition("/")[2])
             try:
                 before = self._stamp()
-                if changed := self.filesystem.info(self.path).get("mtime"):  # Objects appear whole.
+                changed = self.filesystem.info(self.path).get("mtime")
+                if changed:  # Objects appear whole.
                     sleep(min(settle_seconds, max(0, changed + settle_seconds - time())))
                 with self.filesystem.open(self.path, "rb") as source, target.open("wb") as sink:
                     shutil.copyfileobj(source, sink, 2**22)

@@ -24,12 +24,14 @@ class Description:
 
     def __init__(self, value: Any, spelt_out: bool = False) -> None:
         """With `spelt_out`, `json` also tells functions and plain objects apart, by their parts."""
-        self._spelt_out, self._open = spelt_out, list[int]()
+        self._spelt_out = spelt_out
+        self._open = list[int]()
         self.non_default: list[str] = []
         """The paths of the parameters that are not at their defaults."""
         self._code = OwnCode()
         self.json = self._describe(value, "")
-        self.code, self.holders = self._code.digests(), self._code.holders
+        self.code = self._code.digests()
+        self.holders = self._code.holders
 
     def _describe(self, value: Any, path: str) -> Any:
         if isinstance(value, bool | np.bool_):
@@ -80,11 +82,13 @@ class Description:
             if not self._spelt_out or id(value) in self._open:
                 return {}
             self._open.append(id(value))
-            parts, _ = self._describe(_parts(value), path), self._open.pop()
+            parts = self._describe(_parts(value), path)
+            _ = self._open.pop()
             return parts
         self._code.digest(type(value))
         # An estimator that is given as a parameter may be fitted already.
-        if fitted := {k: v for k, v in getattr(value, "__dict__", {}).items() if k.endswith("_")}:
+        fitted = {k: v for k, v in getattr(value, "__dict__", {}).items() if k.endswith("_")}
+        if fitted:
             self._code.note(short_name(value), fitted)
         described = self._describe(given, path)
         for name, parameter in inspect.signature(type(value)).parameters.items():
@@ -136,7 +140,8 @@ def differences(
     """
     if isinstance(old, dict) and isinstance(new, dict) and old.get("class") == new.get("class"):
         for key in {**old, **new}:
-            place, title = f"{path}.{key}", name if key == "sha256" else key
+            place = f"{path}.{key}"
+            title = name if key == "sha256" else key
             if "class" not in old or (key in old and key in new):
                 yield from differences(old.get(key), new.get(key), non_default, place, title)
             elif place in non_default:

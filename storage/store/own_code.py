@@ -55,7 +55,8 @@ class OwnCode:
         return {name: fingerprint(self._noted[name]) for name in kept}
 
     def note(self, name: str, value: Any) -> None:
-        digest, name = self.digest(value), f"{name}()" if isinstance(value, FunctionType) else name
+        digest = self.digest(value)
+        name = f"{name}()" if isinstance(value, FunctionType) else name
         if digest not in self._noted[name]:
             self._noted[name].append(digest)
 
@@ -102,7 +103,8 @@ class OwnCode:
                 self._counters.add(each.argval if counts else before.argval)
             elif each.opname == "IMPORT_NAME":
                 with suppress(Exception):  # The fits will tell.
-                    if not is_library(module := import_module(each.argval)):
+                    module = import_module(each.argval)
+                    if not is_library(module):
                         self._note_names(vars(module), _names_in(code), {id(module)})
         steps = [
             (each.opname, self.digest(code.co_consts[each.arg or 0]))
@@ -113,7 +115,8 @@ class OwnCode:
         return code.co_varnames, code.co_exceptiontable.hex(), steps
 
     def _function(self, function: FunctionType) -> Any:
-        name, code = short_name(function), function.__code__
+        name = short_name(function)
+        code = function.__code__
         for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The cell is empty.
                 self.note(f"{variable} in {name}", cell.cell_contents)

@@ -12,12 +12,19 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from math import prod
+
+import numpy as np
 
 from jostle.storage.store.chunks import Chunked
-from jostle.storage.store.objects import Keyed
-from jostle.storage.store.variables import FITS, SET, Variable
+from jostle.storage.store.objects import InMemory, Keyed
+from jostle.storage.store.variables import FITS, SET, Variable, variables_of
 
-PACK = "packed/variables.zip"
+PACK_FOLDER = "packed"
+PACK = f"{PACK_FOLDER}/variables.zip"
+# Whoever opens a setting reads the whole zip file, so it must stay small.
+_MOST_CELLS = 2**15
+_MOST_BYTES = 2**18
 
 # zarr warns of any file that is not in an array's folder, so the zip file gets an empty array.
 _SIGNPOST = Variable((), "bool", f"The small variables are in {PACK}", "")
@@ -83,6 +90,38 @@ class SettingObjects:
         """As files of their own, since tasks cannot share a zip file."""
         self.own.put(objects)
 
+    def takes(self, array: Chunked) -> bool:
+        """Whether it belongs in the zip file. The cube stays outside, for plain xarray to open."""
+        is_cube = array.metadata["dimension_names"][:3] == ["sample", "start", "case"]
+        has_files = not isinstance(self.own, InMemory)
+        return has_files and not is_cube and prod(array.shape) <= _MOST_CELLS
+
+    def pack_what_is_left(self, groups: Iterable[str]) -> None:
+        """Move in the small variables that tasks wrote, and delete any copy of the study's."""
+        needless = []
+        for group in groups:
+            for name in set(self.own.entries(group)) & set(variables_of(group)):
+                path = f"{group}/{name}"
+                if is_shared(path) or self._copy_in(path):
+                    needless.append(path)
+        self.flush()
+        for path in needless:
+            self.own.delete_folder(path)
+
+    def _copy_in(self, path: str) -> bool:
+        (document,) = self.get([f"{path}/zarr.json"])
+        if document is None:  # What a kill left of a variable that is gone.
+            return True
+        array = Chunked.of(path, json.loads(document))
+        if not self.takes(array):
+            return False
+        keys = [array.key(chunk) for chunk in np.ndindex(array.grid)]
+        chunks = {k: v for k, v in zip(keys, self.get(keys), strict=True) if v is not None}
+        if sum(map(len, chunks.values())) > _MOST_BYTES:
+            return False
+        self.pack({**array.document, **chunks}.items())
+        return True
+
     def pack(self, objects: Iterable[tuple[str, bytes]]) -> None:
         self.packed.update(objects)
         self._changed = True
@@ -97,7 +136,7 @@ class SettingObjects:
 
     def flush(self) -> None:
         if self._changed:
-            signpost = Chunked.new(PACK.partition("/")[0], _SIGNPOST, {}, {})
+            signpost = Chunked.new(PACK_FOLDER, _SIGNPOST, {}, {})
             self.own.put({**signpost.document, PACK: _zipped(self.packed)})
             self._changed = False
 
@@ -119,7 +158,7 @@ class SettingObjects:
         if not folder and "zarr.json" not in names:  # It is vacant, whatever its study holds.
             return tuple(names)
         names |= {name for name in self.study.entries(folder) if is_shared(lead + name)}
-        return tuple(names - {PACK.partition("/")[0]})
+        return tuple(names - {PACK_FOLDER})
 
     def hold(self, objects: Iterable[tuple[str, bytes | None]]) -> None:
         self.own.hold(each for each in objects if not is_shared(each[0]))

@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import chain
-from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -31,14 +30,13 @@ from jostle.storage.store import consolidating, migrate
 from jostle.storage.store.backend import Guarded, StoreError, damage, open_backend, unusable
 from jostle.storage.store.chunks import Chunked
 from jostle.storage.store.objects import Keyed, objects_of
-from jostle.storage.store.root import FORMAT, Record, Root, StageRecord
-from jostle.storage.store.setting_objects import SettingObjects, is_shared
+from jostle.storage.store.root import FORMAT, Record, Root
+from jostle.storage.store.setting_objects import PACK_FOLDER, SettingObjects, is_shared
 from jostle.storage.store.setting_view import SettingView
 from jostle.storage.store.variables import (
     CHALLENGERS,
     GROUPS,
     IDS,
-    RESUMED,
     groups_for,
     variables_of,
 )
@@ -55,9 +53,6 @@ SETTINGS = "settings"
 """A folder with a store for each other setting of a sweep, named by its key."""
 _KEY = "[0-9a-f]{16}"
 _SENT_BYTES = 2**26
-_PACKED_CELLS = 2**15
-_PACKED_BYTES = 2**18
-_NEVER_PACKED = ("labels", "posteriors")
 
 
 class Store:
@@ -153,7 +148,8 @@ class Store:
         """Delete a store that holds no fit, but for any files that the user has put in it."""
         for group in ("fits", "inputs", "reference", "search", "sets", SPARE, SCRATCH):
             self.drop(group)
-        self._own.delete_folder("packed")
+        if self._setting is not None:
+            self._own.delete_folder(PACK_FOLDER)
         self.delete_file("zarr.json")
         self._forget_reads()
 
@@ -254,48 +250,10 @@ class Store:
             self.write_group(SPARE, attributes)
         self._root = attributes, Root.model_validate(attributes)
 
-    # Stages
-
-    def record(
-        self, stage: str, version: int, needs: Sequence[str], inputs: Any, **fields: Any
-    ) -> None:
-        """Say that a stage is done, and set the fields that describe its result, in one write."""
-        variables = self._variables_by_group(stage)
-        done = StageRecord(version=version, needs=list(needs), inputs=inputs, variables=variables)
-        self.update(stages={**self.root().stages, stage: done}, **fields)
-
-    def forget(self, stage: str, **fields: Any) -> None:
-        """Undo a stage and all that need it: first in the root, and then their variables."""
-        root = self.root()
-        changes = root.without(stage) | fields
-        if root.complete or any(getattr(root, name) != value for name, value in changes.items()):
-            self.update(**changes)
-        undone = {stage, *root.stages} - {*changes["stages"], *RESUMED}
-        for each in undone:
-            for group, names in self._variables_by_group(each).items():
-                whole = all(variable.stage == each for variable in variables_of(group).values())
-                for name in [""] if whole else names:
-                    self.drop(group, name)
-
-    def _variables_by_group(self, stage: str) -> dict[str, list[str]]:
-        """Those of a stage that the store holds itself."""
-        root = self._known_root()[1]
-        found = {}
-        for group in groups_for(root.sets):
-            own = [name for name, each in variables_of(group).items() if each.stage == stage]
-            if own and (root.challenged or not group.startswith(CHALLENGERS)):
-                present = self.entries(group)
-                found[group] = [name for name in own if name in present and self.owns(group, name)]
-        return {group: names for group, names in found.items() if names}
-
-    def owns(self, group: str, name: str = "") -> bool:
-        """False for what a setting takes from its study."""
-        return self.study is None or not is_shared(f"{group}/{name}")
-
     def finish(self, **fields: Any) -> None:
         """Mark the run complete and consolidate it, so that plain xarray opens it quietly."""
         if self._setting is not None:
-            self._pack_what_is_left(self._setting)
+            self._setting.pack_what_is_left(groups_for(self.root().sets))
         nodes: dict[str, Any] = {}
         for name in sorted(set(self._own.entries("")) - {"zarr.json", SCRATCH, SETTINGS}):
             nodes |= dict(consolidating.nodes_under(self._own, name, self._arrays))
@@ -395,7 +353,7 @@ class Store:
             array = Chunked.new(f"{group}/{name}", variable, sizes, {})
             arrays[array.path] = array
             objects = chain(array.document.items(), array.written(..., values, self._objects.get))
-            if self._setting is not None and self._is_packable(array):
+            if self._setting is not None and self._setting.takes(array):
                 self._setting.pack(objects)
             else:
                 waiting.append(objects)
@@ -490,39 +448,16 @@ class Store:
             return SettingView(self, strict)
         return Guarded(self._backend.with_read_only(True), str(self), strict)
 
-    # A setting's zip file
+    # A setting
+
+    def owns(self, group: str, name: str = "") -> bool:
+        """False for what a setting takes from its study."""
+        return self.study is None or not is_shared(f"{group}/{name}")
 
     def flush(self) -> None:
-        """Write what was saved to it or dropped from it. Every write of the root does so first."""
+        """Write the changes to a setting's zip file. Every write of the root does so first."""
         if self._setting is not None:
             self._setting.flush()
-
-    def _is_packable(self, array: Chunked) -> bool:
-        is_small = prod(array.shape) <= _PACKED_CELLS
-        is_cube = array.path.rpartition("/")[2] in _NEVER_PACKED and len(array.shape) > 2
-        return is_small and not is_cube and self.location is not None
-
-    def _pack_what_is_left(self, setting: SettingObjects) -> None:
-        """Move in the small variables that tasks wrote, and delete any copy of the study's."""
-        needless = []
-        for group in groups_for(self.root().sets):
-            for name in set(self._own.entries(group)) & set(variables_of(group)):
-                path = f"{group}/{name}"
-                if is_shared(path) or self._copy_into(setting, self.array(group, name)):
-                    needless.append(path)
-        setting.flush()
-        for path in needless:
-            self._own.delete_folder(path)
-
-    def _copy_into(self, setting: SettingObjects, array: Chunked) -> bool:
-        if not self._is_packable(array):
-            return False
-        keys = [array.key(chunk) for chunk in np.ndindex(array.grid)]
-        chunks = {k: v for k, v in zip(keys, setting.get(keys), strict=True) if v is not None}
-        if sum(map(len, chunks.values())) > _PACKED_BYTES:
-            return False
-        setting.pack({**array.document, **chunks}.items())
-        return True
 
     def drop_own_columns(self) -> None:
         """Delete a setting's copy of its study's columns, if it has one."""

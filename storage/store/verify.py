@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.errors import InputError
-from jostle.storage.store import migrate
+from jostle.storage.store import migrate, records
 from jostle.storage.store.blocks import DRAWS, STATUS, Key, fit_variables
 from jostle.storage.store.store import SETTINGS, Store
 from jostle.storage.store.variables import CHALLENGERS, groups_for, variables_of
@@ -175,14 +175,16 @@ class Inspection:
         widths = {prefix: self._width(prefix) for prefix in self.done}
         hurt = {key: each for key, each in self.settings.items() if not each or each.faults}
         if hurt and self.root.sweep:
-            store.forget("sweep", sweep=self.root.sweep.model_copy(update={"finished": False}))
+            records.forget(
+                store, "sweep", sweep=self.root.sweep.model_copy(update={"finished": False})
+            )
         for key, inner in hurt.items():
             if inner is None:
                 store.drop(SETTINGS, key)
             else:
                 inner.repair()
         for stage, fields in self._faulty_stages().items():
-            store.forget(stage, **fields)
+            records.forget(store, stage, **fields)
         store.update()  # Even if only a group was lost, the run is to be finished again.
         # A block without its done marks is fitted again.
         for prefix, fits in spoiled.items():

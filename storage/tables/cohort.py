@@ -110,7 +110,8 @@ class Cohort:
     @cached_property
     def numbers(self) -> Any:
         """The features unchecked, with NaN for a missing cell."""
-        content, names = self.content, [self.chosen[name] for name in self.features]
+        content = self.content
+        names = [self.chosen[name] for name in self.features]
         if (
             content.matrix is not None
             and content.loose.keys().isdisjoint(names)
@@ -120,7 +121,8 @@ class Cohort:
         else:
             values = np.empty((content.cases, len(names)))
             for position, (feature, name) in enumerate(self.chosen.items()):
-                coded, column = self.levels.get(feature), content[name]
+                coded = self.levels.get(feature)
+                column = content[name]
                 values[:, position] = column.numbers if coded is None else coded.codes(column)
         cells = values.data if is_sparse(values) else values
         cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
@@ -133,7 +135,8 @@ class Cohort:
 
     def complete_cases(self) -> "Cohort":
         """Without the cases that lack a feature. The others keep their ids, positions too."""
-        if not len(lacking := self.missing[0]):
+        lacking = self.missing[0]
+        if not len(lacking):
             return self
         return self.with_cases(np.delete(np.arange(len(self)), lacking))
 
@@ -175,7 +178,8 @@ class Cohort:
 
         `levels` are the training table's, with those that other sets have added.
         """
-        table, theirs = self, training.naming
+        table = self
+        theirs = training.naming
         if (theirs.asked or training.id_column not in (None, "index")) and not self.naming.asked:
             names = [self._twin(name, training) for name in theirs.columns]
             if None not in names and tuple(names) != self.naming.columns:
@@ -230,7 +234,8 @@ class Cohort:
             column = self.content.loose.get(name)
             if column is None or feature in self.levels or not len(column.words):
                 continue
-            first, more = column.words[:1], len(column.words) - 1
+            first = column.words[:1]
+            more = len(column.words) - 1
             others = f" and text in {count(more, 'more cell')}" if more else ""
             raise InputError(
                 f"Column {name!r} of {self.source} has {column.cells[first[0]].as_py()[:60]!r}, "
@@ -239,11 +244,9 @@ class Cohort:
             )
 
     def _word_remedy(self, column: Column) -> str:
-        cell, lines, first = (
-            column.cells.take(column.words[:1]),
-            self.content.lines,
-            column.words[0],
-        )
+        cell = column.cells.take(column.words[:1])
+        lines = self.content.lines
+        first = column.words[0]
         if lines is not None and self.content.columns[0].cells[first].as_py().startswith("#"):
             return "if such lines are comments, give --comment '#' (comment=)"
         if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
@@ -252,7 +255,8 @@ class Cohort:
             return "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
         measured = (~np.isnan(self.content[name].numbers[:20]) for name in self.chosen.values())
         if lines is not None and first < (top := np.any(list(measured), axis=0).argmax()):
-            word, skipped = self.content.row_word, ",".join(map(str, lines[:top]))
+            word = self.content.row_word
+            skipped = ",".join(map(str, lines[:top]))
             return (
                 f"leave out units or notes with --skip-rows {skipped} (skip_rows=), give "
                 f"--header-row if that {word} holds the names"
@@ -277,7 +281,8 @@ class Cohort:
         """Raise if there are any such cells."""
         if not len(cases):
             return
-        rows, counts = np.unique(cases), np.bincount(features)
+        rows = np.unique(cases)
+        counts = np.bincount(features)
         by_column = some(
             np.flatnonzero(counts), 10, lambda at: f"{self.features[at]!r} has {counts[at]:,}"
         )
@@ -332,8 +337,10 @@ def _levels(
 
 def _named(content: Content, given: str | Sequence[str], option: str) -> list[str]:
     """The user's list of columns, in the table's own spelling."""
-    if not (names := matching(content, given)):
+    names = matching(content, given)
+    if not names:
         raise InputError(f"No column is named in {option}; name one, or omit it.")
-    if twice := repeated(names):
+    twice = repeated(names)
+    if twice:
         raise InputError(f"{twice} appears twice in {option}; list each column once.")
     return names

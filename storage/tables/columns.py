@@ -68,7 +68,8 @@ def _counts_rows(numbers: NDArray[np.float64]) -> bool:
     """Whether whole numbers count up, even if they restart, skip or were shuffled."""
     if len(numbers) < 3:
         return False
-    steps, span = np.diff(numbers), np.ptp(numbers) + 1
+    steps = np.diff(numbers)
+    span = np.ptp(numbers) + 1
     if span > 2 and np.mean(steps == 1) > 0.5:
         restarts = numbers[1:] == numbers.min()
         if np.mean((steps == 1) | restarts) >= 0.8:
@@ -226,7 +227,8 @@ class Column:
             len(self.words) or np.isnan(self.numbers).all() or matches(self.cells, r"^0\d+$").any()
         ):
             return self._nullable(self._text(), pd.StringDtype())
-        if (whole := self._integers()) is not None:
+        whole = self._integers()
+        if whole is not None:
             signed = whole.type == pa.int64()
             return self._nullable(whole, pd.Int64Dtype() if signed else pd.UInt64Dtype())
         if self._is_code():

@@ -44,7 +44,8 @@ class Content:
     def __post_init__(self) -> None:
         if not self.names or not self.cases:
             raise InputError(f"There are no data in {self.source}; give a row for each case.")
-        if twice := repeated(self.names):
+        twice = repeated(self.names)
+        if twice:
             raise InputError(
                 f"More than one column of {self.source} is named {twice}; rename them."
             )
@@ -103,7 +104,8 @@ class Content:
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> str:
-        if (spelt := self.find(name)) is None:
+        spelt = self.find(name)
+        if spelt is None:
             raise InputError(
                 f"There is no column {name!r} in {self.source}{self.nearest(name)}; "
                 f"choose among {some(self.names, 20, repr)}."
@@ -114,7 +116,8 @@ class Content:
         """The column of that name, or all that fit a pattern with *."""
         if self.find(pattern) is None and "*" in pattern:
             wanted = fold(pattern).replace("[", "[[]")
-            if names := [name for name in self.names if fnmatch.fnmatchcase(fold(name), wanted)]:
+            names = [name for name in self.names if fnmatch.fnmatchcase(fold(name), wanted)]
+            if names:
                 return names
         return [self.require(pattern)]
 

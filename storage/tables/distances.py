@@ -16,7 +16,8 @@ ROUNDING = 1e-6
 
 def as_distances(table: Cohort) -> Cohort:
     """The columns are matched to the rows by id. Without ids they go by position."""
-    content, naming = table.content, table.naming
+    content = table.content
+    naming = table.naming
     if not naming.columns and content.columns and len(content.columns[0].words):
         naming = Ids.of(content, [content.columns[0].name], asked=False)
     names = [str(each) for each in naming.values]
@@ -51,7 +52,8 @@ def _by_position(table: Cohort, naming: Ids) -> list[str]:
 
 def _check(table: Cohort) -> None:
     """A triangle is completed in place."""
-    if is_sparse(values := table.numbers):
+    values = table.numbers
+    if is_sparse(values):
         raise InputError("A sparse matrix lacks most distances; give them all, as an array.")
     blank = np.isnan(values)
     for side in (np.tri(len(values), k=-1, dtype=bool), ~np.tri(len(values), dtype=bool)):
@@ -62,7 +64,8 @@ def _check(table: Cohort) -> None:
     def refuse(marked: np.ndarray, fault: str, remedy: str) -> None:
         if marked.any():
             row, column = np.unravel_index(marked.argmax(), marked.shape)
-            one, other = table.ids[row], table.ids[column]
+            one = table.ids[row]
+            other = table.ids[column]
             back = f" (and back, {values[column, row]:g})" if row != column else ""
             raise InputError(
                 f"The distances in {table.source} are {fault}: from {one} to {other} is "

@@ -28,7 +28,8 @@ class Ids:
             return cls(np.arange(content.cases, dtype=np.int64), (), asked)
         remedy = "change or omit --id (id= in Python)" if asked else content.renumber
         values = _joined([_checked(content, name, remedy) for name in names])
-        if len(repeats := np.flatnonzero(pd.Index(values).duplicated())):
+        repeats = np.flatnonzero(pd.Index(values).duplicated())
+        if len(repeats):
             first = values[repeats[0]]
             raise InputError(
                 f"The id column {'/'.join(names)!r} of {content.source} has "
@@ -50,8 +51,10 @@ def places(content: Content, positions: NDArray[np.intp], ids: Ids | None = None
 
 
 def _checked(content: Content, name: str, remedy: str) -> Column:
-    column, where = content[name], f"The id column {name!r} of {content.source}"
-    if len(blank := column.blanks()):
+    column = content[name]
+    where = f"The id column {name!r} of {content.source}"
+    blank = column.blanks()
+    if len(blank):
         raise InputError(f"{where} is empty in {places(content, blank)}; fill it in, or {remedy}.")
     if pa.types.is_floating(column.cells.type) and np.abs(column.numbers).max() > EXACT:
         raise InputError(f"{where} was rounded to floats; store it as integers or as text.")
@@ -68,7 +71,8 @@ def _joined(columns: list[Column]) -> NDArray[Any]:
 
 def _way_out(content: Content, names: Sequence[str], values: NDArray[Any]) -> str:
     """Name the coarsest column, such as a season or a visit, that tells the repeats apart."""
-    codes, candidates = pd.factorize(values)[0], []
+    codes = pd.factorize(values)[0]
+    candidates = []
     for column in content.columns[:100]:
         if column.name in names or len(column.blanks()):
             continue

@@ -195,7 +195,8 @@ def _starts_within(samples: NDArray[np.intp], starts: NDArray[np.intp]) -> NDArr
 
 def _codes(table: Cohort, name: str, noise: str) -> NDArray[np.float64]:
     column = table.content[table.content.require(name)]
-    codes = (levels := Levels.seen(column)).codes(column)
+    levels = Levels.seen(column)
+    codes = levels.codes(column)
     return (
         np.where(codes == levels.names.index(noise), -1, codes) if noise in levels.names else codes
     )

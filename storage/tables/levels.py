@@ -33,7 +33,8 @@ class Levels:
     def ordinal(cls, column: Column, order: Sequence[Any], source: str) -> "Levels":
         """Numbers, labelled codes and ordered categories need no `order`."""
         seen = cls.seen(column)
-        if twice := repeated(map(_name, order)):
+        twice = repeated(map(_name, order))
+        if twice:
             raise InputError(f"{twice} appears twice among the levels of {column.name!r}.")
         if not order and len(column.words) and not getattr(seen.values.dtype, "ordered", False):
             raise InputError(

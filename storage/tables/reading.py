@@ -166,7 +166,8 @@ def read_added(location: str, options: dict[str, Any], exclude: Any = None) -> T
     """An evaluation set, read as the table was. `book.xlsx#NAME` names another sheet or matrix."""
     own = re.fullmatch(r"(?s)(.*\.\w+(?:\?[^#]*)?)#([^/]+|layers/.+|obsm/.+)", location)
     if own and {"sheet", "matrix"} & {*_format(_name(own[1])).takes}:
-        location, options = own[1], options | {"sheet": own[2], "matrix": own[2]}
+        location = own[1]
+        options = options | {"sheet": own[2], "matrix": own[2]}
     content, _ = _content(location, Reading(**options_for(location, options)), None, exclude)
     return Table(make_cohort(content, None, None))
 
@@ -210,7 +211,8 @@ def _fetch(path: str | os.PathLike[str], reading: Reading) -> Content:
     shown = without_secrets(str(path)) if is_url(path) else path
     try:
         with local_file(path) as file:
-            size, kind = file.stat().st_size, _format(file)
+            size = file.stat().st_size
+            kind = _format(file)
             _check_name(file, kind)
             _check_options(kind.takes, reading, file.name)
             if kind is not _TEXT:
@@ -237,7 +239,8 @@ def _format(file: Path) -> FileFormat:
 
 
 def _check_name(file: Path, kind: FileFormat) -> None:
-    if (suffix := _suffix(file)) in _OTHER_FORMATS:
+    suffix = _suffix(file)
+    if suffix in _OTHER_FORMATS:
         raise InputError(f"Cannot read {suffix} files; save {file.name} as CSV, xlsx or Parquet.")
     if file.suffix.lower() in OPENERS and not kind.packs:
         raise InputError(f"Cannot read a {suffix} file inside {file.name}; unpack it first.")

@@ -27,7 +27,8 @@ def with_missing(content: Content, codes: Sequence[str]) -> Content:
         for spelt in content.matching(name):
             own[spelt] = (*own.get(spelt, ()), code.strip())
     columns = [replace(c, absent=general + own.get(c.name, ())) for c in content.columns]
-    if (matrix := content.matrix) is None:
+    matrix = content.matrix
+    if matrix is None:
         return replace(content, columns=columns)
     values = matrix.values.astype(np.float64)
     cells = values.data if is_sparse(values) else values
@@ -44,17 +45,23 @@ def transposed(
     key = named_by or content.index or _first_of_names(content)
     names = _unique([] if key is None else content[key].ids().tolist())
     aside = dict.fromkeys(without, "excluded")
-    if (matrix := content.matrix) is not None:
+    matrix = content.matrix
+    if matrix is not None:
         cases = [name for name in matrix.names if name not in aside]
-        values, wordy, kept = matrix.take(cases).T, np.empty(0, np.intp), []
+        values = matrix.take(cases).T
+        wordy = np.empty(0, np.intp)
+        kept = []
     else:
         others = [c for c in content.columns if c.name != key and c.name not in aside]
         aside |= {c.name: str(c.objection) for c in others if c.objection in _NO_CASE}
-        if not (kept := [c for c in others if c.name not in aside]):
+        kept = [c for c in others if c.name not in aside]
+        if not kept:
             raise InputError(f"Found no column of numbers to transpose in {content.source}.")
-        cases, values = [c.name for c in kept], np.stack([c.numbers for c in kept])
+        cases = [c.name for c in kept]
+        values = np.stack([c.numbers for c in kept])
         wordy = np.unique(np.concatenate([np.arange(notes), *(c.words for c in kept)]))
-    named, names = bool(names), names or [f"x{at}" for at in range(content.cases)]
+    named = bool(names)
+    names = names or [f"x{at}" for at in range(content.cases)]
     index = None if content.positional else unused_name(named_by or "index", names)
     columns = [] if index is None else [Column(index, pa.chunked_array([cases]), "the index")]
     cells = pd.DataFrame({at: c.cells.take(wordy).cast(pa.string()) for at, c in enumerate(kept)})
@@ -88,7 +95,8 @@ def _first_of_names(content: Content) -> str | None:
 
 def _unique(names: list[object]) -> list[str]:
     """Genes' symbols often repeat, or are missing."""
-    seen, unique = Counter[str](), []
+    seen = Counter[str]()
+    unique = []
     for name in (str(each or "unnamed") if each != 0 else "0" for each in names):
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")

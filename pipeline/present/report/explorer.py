@@ -23,13 +23,15 @@ MOST_COLOURINGS = 30
 
 def explorer(run: Stored, cases: ShownCases, where: Map | None) -> Explorer:
     stored = cases.stored
-    support, mapped = stored["own_support"], np.zeros(0, int) if where is None else where.rows
+    support = stored["own_support"]
+    mapped = np.zeros(0, int) if where is None else where.rows
     doubt = np.nan_to_num(support, nan=2)
     doubt[mapped] = -1
     rows = np.sort(np.argsort(doubt, kind="stable")[:MOST_FOUND])
     places = stored.places(stored["reference"][rows])
     own, other = (run.store.read(stored.path, name, rows) for name in ("membership", "support"))
-    at, blank = np.arange(len(rows)), np.full((len(rows), 1), np.nan)
+    at = np.arange(len(rows))
+    blank = np.full((len(rows), 1), np.nan)
     other = np.nan_to_num(np.hstack([other, blank]))
     other[at, places] = 0
     data = {

@@ -111,7 +111,8 @@ def _palette() -> list[str]:
         rgb = np.array([list(bytes.fromhex(each[1:])) for each in colours]) / 255
         return rgb @ np.array([[0.45, 0.7, 0.25], [0.9, -0.7, 0.25], [0.15, 0, -0.5]])
 
-    steps, chosen = [f"{value:02x}" for value in range(16, 256, 32)], list(COLOURS)
+    steps = [f"{value:02x}" for value in range(16, 256, 32)]
+    chosen = list(COLOURS)
     others = [f"#{''.join(each)}" for each in product(steps, repeat=3)]
     others = [each for each, light in zip(others, seen(others)[:, 0], strict=True) if light < 1.15]
     places = seen(others)

@@ -14,12 +14,14 @@ MOST_LISTED = 20
 
 
 def cases_part(run: Stored, cases: ShownCases) -> Part:
-    stored, where = cases.stored, cases.telling_map
+    stored = cases.stored
+    where = cases.telling_map
     items: list[Item] = []
     if where is not None:
         caption = " ".join([where.about, *_what_is_mapped(cases, len(where.rows))])
         items += picture("The cases", caption, case_figures.by_cluster, stored, where)
-    if (total := len(stored["reference"])) > MOST_FOUND:
+    total = len(stored["reference"])
+    if total > MOST_FOUND:
         items.append(
             f"This page holds {MOST_FOUND:,} of the {total:,} cases: those on the map, and those "
             "with the lowest own support. jostle export has them all."
@@ -32,7 +34,8 @@ def cases_part(run: Stored, cases: ShownCases) -> Part:
 
 
 def _what_is_mapped(cases: ShownCases, shown: int) -> list[str]:
-    said, reference = [], cases.stored["reference"]
+    said = []
+    reference = cases.stored["reference"]
     if (reference < 0).any():
         said.append("Noise is grey.")
     if shown < len(reference):

@@ -45,7 +45,8 @@ def page(comparison: Changes, rule: AlarmRule | None, title: str | None) -> Page
 
 
 def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:
-    old, new = comparison.clusters, comparison.new_clusters
+    old = comparison.clusters
+    new = comparison.new_clusters
     names = {fate.capitalize(): old.index[old["fate"] == fate] for fate in FATES}
     names["New groups in the new run"] = new.index[new["origin"] == "new"]
     kept = f"The new run keeps {len(names.pop('Kept')):,} of {count(len(old), 'old cluster')}."

@@ -86,7 +86,8 @@ def _what_ran(run: Stored) -> Panel:
 def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     if not (len(places) and "feature_mean" in cases.stored):
         return Panel("", [])
-    most, items = case_figures.MOST_PROFILES, list[Item]()
+    most = case_figures.MOST_PROFILES
+    items = list[Item]()
     drawn = places[~np.isnan(cases.stored["feature_mean"][places]).all(axis=1)]
     panels = [drawn[first : first + most] for first in range(0, len(drawn), most)]
     caption = "Each cluster's mean over the refits, with a band that holds the middle 90% of them."
@@ -148,7 +149,8 @@ def _components(run: Stored, table: pd.DataFrame) -> list[Item]:
         "algorithmic one (between starts). Twice a variance is a share of pairs on which two fits "
         "disagree. An optimum that every start misses counts as sampling."
     )
-    stored, grids = run.evaluation(ORIGINAL), sources.wobble(run).items
+    stored = run.evaluation(ORIGINAL)
+    grids = sources.wobble(run).items
     moves = stored["pair_total"] > 0 or stored["pair_variance"][1] > 0
     return [
         meaning,
@@ -175,7 +177,8 @@ def _variance_maps(run: Stored) -> list[Picture]:
 
 
 def _every_solution(run: Stored) -> Panel:
-    if (table := tables.solutions(run)) is None:
+    table = tables.solutions(run)
+    if table is None:
         return Panel("", [])
     words = (
         "A solution is a distinct optimum on all cases. A challenger is a fit on a sample that "

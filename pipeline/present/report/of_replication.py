@@ -24,7 +24,8 @@ _METHODS = (
 
 def page(carried: Carried) -> Page:
     main, alone = replication(carried)
-    table, drawn = carried.clusters, []
+    table = carried.clusters
+    drawn = []
     if 0 < max(carried.shared.shape) - 1 <= style.MOST_CLUSTERS and len(table):
         caption = "The dot is for all cases, and the band holds the middle 90% of the refits."
         drawn += picture("Agreement", caption, _agreement, carried)
@@ -64,7 +65,8 @@ def page(carried: Carried) -> Page:
 
 def _agreement(canvas: style.Canvas, carried: Carried) -> Axes:
     table = carried.clusters
-    ax, rows = canvas(style.WIDTH - 0.3, style.rows_height(len(table))), np.arange(len(table))
+    ax = canvas(style.WIDTH - 0.3, style.rows_height(len(table)))
+    rows = np.arange(len(table))
     colours = list(cluster_colours(carried.first.evaluation(ORIGINAL)).values())
     ax.hlines(rows, table["band_low"], table["band_high"], colours, lw=7, alpha=0.45)
     ax.scatter(table["jaccard"], rows, 45, colours, zorder=3, clip_on=False)

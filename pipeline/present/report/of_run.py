@@ -31,7 +31,9 @@ MOST_RIVALS = 3
 
 def page(run: Stored, title: str | None) -> Page:
     share = run.fewest_shown > 0
-    table, root, cases = tables.clusters(run, ORIGINAL), run.root, ShownCases(run, ORIGINAL)
+    table = tables.clusters(run, ORIGINAL)
+    root = run.root
+    cases = ShownCases(run, ORIGINAL)
     text = methods(run)
     closing = [
         Panel("", [text], "methods"),
@@ -82,10 +84,8 @@ def _verdict_first(grid: Grid) -> Grid:
 
 def _wobble(run: Stored) -> Panel:
     """Besides what the verdict has said."""
-    section, told = (
-        sources.wobble(run, full=False),
-        sources.on_starts(run, ORIGINAL, tables.overall(run, ORIGINAL).iloc[0]),
-    )
+    section = sources.wobble(run, full=False)
+    told = sources.on_starts(run, ORIGINAL, tables.overall(run, ORIGINAL).iloc[0])
     more = [each for each in section.items[1:] if each not in told]
     return Panel(
         section.title, [*captioned("Disagreement", source_figures.disagreement, run), *more]
@@ -93,7 +93,8 @@ def _wobble(run: Stored) -> Panel:
 
 
 def _rivals(run: Stored, cases: ShownCases | None) -> Panel:
-    if (table := tables.solutions(run)) is None:
+    table = tables.solutions(run)
+    if table is None:
         return Panel("", [])
     items: list[Item] = []
     sound = table[~table["suspect"]]

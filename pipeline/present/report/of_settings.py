@@ -64,7 +64,8 @@ def consensus_part(run: Stored) -> Part:
     for place, (where, own) in enumerate(runs.items()):
         title = f"Consensus matrix{where}"
         items += picture(title, "" if place else caption, figures.heatmap, own, None, not place)
-        if (table := consensus.consensus_classes(own)) is not None:
+        table = consensus.consensus_classes(own)
+        if table is not None:
             classes += [
                 (f"{r.consensus}{where}", r.size, r.cluster_consensus)
                 for r in table[table["size"] >= run.fewest_shown].itertuples()

@@ -30,7 +30,8 @@ def was_edited(page: bytes) -> bool | None:
 
 def is_same_study(first: bytes, second: bytes) -> bool:
     """Whether both are reports of one study on the same data."""
-    one, other = _HEAD.match(first), _HEAD.match(second)
+    one = _HEAD.match(first)
+    other = _HEAD.match(second)
     return one is not None and other is not None and one[1] == other[1]
 
 

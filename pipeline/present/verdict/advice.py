@@ -53,7 +53,8 @@ def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
     said: list[str | tuple[str, str]] = [*next_steps(run, table)]
     weak = table[table["verdict"].isin([DOUBTFUL, UNSTABLE])]
     for row in weak.head(MOST_ROWS if full else MOST_EXPLAINED).itertuples():
-        if reasons := " ".join(_reasons(run, row)):
+        reasons = " ".join(_reasons(run, row))
+        if reasons:
             said.append((f"Cluster {row.cluster}", reasons))
     return Section("What to do", said)
 
@@ -74,7 +75,8 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         hint = "" if kind in _DOUBTED else hint
     score = table[["recurrence", judged_by(run)]].min(axis=1)
     near = (score - run.marks.stable).abs() < 1.96 * table["recurrence_error"]
-    if len(names := table["cluster"][near & ~table["verdict"].isin([VOID, TOO_SMALL])]):
+    names = table["cluster"][near & ~table["verdict"].isin([VOID, TOO_SMALL])]
+    if len(names):
         yield (
             f"Raise --resamples to settle {named(names)}: the mark for stable lies within the "
             "Monte Carlo error."

@@ -61,7 +61,8 @@ def _limits(run: Stored, table: pd.DataFrame) -> Iterator[str]:
 
 
 def _obstacle(run: Stored) -> str:
-    stored, discrete = run.evaluation(ORIGINAL), run.root.design.discrete
+    stored = run.evaluation(ORIGINAL)
+    discrete = run.root.design.discrete
     if run.root.study is None:
         return "needs the features, which fits from elsewhere do not have"
     if run.root.design.distances:
@@ -74,7 +75,8 @@ def _obstacle(run: Stored) -> str:
         return f"takes at most {MOST_TESTED} clusters"
     if discrete:
         return f"cannot use discrete features ({listed(discrete, 4)})"
-    if groups := run.root.design.groups:
+    groups = run.root.design.groups
+    if groups:
         return f"counts one case of each group, and {groups:,} groups are too few"
     return "needs about 8 cases in each of two clusters, and continuous values"
 

@@ -27,7 +27,8 @@ _BANDS = (
 
 def cautions(run: Stored, full: bool) -> Section:
     """Those that can change the clusters come first, and those about precision last."""
-    stored, design = run.evaluation(ORIGINAL), run.root.design
+    stored = run.evaluation(ORIGINAL)
+    design = run.root.design
     said = [*design.warnings, *_fits(run), *design.cautions]
     if "batch" in stored:
         said += _batches(stored, run.root.questions.batch)
@@ -41,7 +42,8 @@ def cautions(run: Stored, full: bool) -> Section:
 
 def _fits(run: Stored) -> Iterator[str]:
     root = run.root
-    if failed := run.counts[FAILED]:
+    failed = run.counts[FAILED]
+    if failed:
         yield (
             f"{count(failed, 'fit')} failed. A failed headline fit scores 0 in recurrence. The "
             "components leave failed fits out, and are biased if failing depends on the score."
@@ -59,12 +61,14 @@ def _fits(run: Stored) -> Iterator[str]:
 
 
 def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
-    if (resamples := run.root.resamples) < FEW_SAMPLES:
+    resamples = run.root.resamples
+    if resamples < FEW_SAMPLES:
         yield (
             f"With {count(resamples, 'resample')}, bands and intervals are rough; raise "
             f"--resamples to {FEW_SAMPLES} or more."
         )
-    if never := int((stored["times_drawn"] == 0).sum()):
+    never = int((stored["times_drawn"] == 0).sum())
+    if never:
         never = run.counted(never)
         yield f"No sample drew {count(never, 'case')}, so there is no support for those."
     if run.seed_matters and run.study.vary == "pipeline" and "best_of" in stored:
@@ -76,7 +80,8 @@ def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
 
 def _scores(stored: EvaluationSet) -> Iterator[str]:
     samples, starts = stored["extreme_start"].shape
-    if len(outlying := np.flatnonzero(stored["outlying_sample"])):
+    outlying = np.flatnonzero(stored["outlying_sample"])
+    if len(outlying):
         yield (
             f"Outlying samples, whose disagreement with the reference is far from the others': "
             f"{some(outlying)}. They weigh heavily in the sampling component."
@@ -96,7 +101,8 @@ def _scores(stored: EvaluationSet) -> Iterator[str]:
 
 
 def _batches(stored: EvaluationSet, title: str | None) -> Iterator[str]:
-    levels, sizes = stored["batch"], stored["batch_size"]
+    levels = stored["batch"]
+    sizes = stored["batch_size"]
 
     def pairs(marked: np.ndarray) -> str:
         return some(
@@ -106,9 +112,8 @@ def _batches(stored: EvaluationSet, title: str | None) -> Iterator[str]:
         )
 
     enough = sizes >= ENOUGH_CASES
-    if (
-        weaker := enough & (stored["batch_recurrence"] < stored["recurrence"] - RECURRENCE_GAP)
-    ).any():
+    weaker = enough & (stored["batch_recurrence"] < stored["recurrence"] - RECURRENCE_GAP)
+    if (weaker).any():
         yield f"By {title}, recurrence is well below its overall value for {pairs(weaker)}."
     share_of_cases = stored["batch_cases"] / stored["batch_cases"].sum()
     confined = enough & (sizes >= ONE_BATCH * stored["size"]) & (share_of_cases[:, None] <= 0.6)

@@ -127,8 +127,10 @@ def _fates(comparison: Changes) -> Section:
 
 def _references(comparison: Changes) -> Section:
     table = comparison.overlap
-    rows, kept = np.ones(len(table), dtype=bool), np.arange(table.shape[1]) < MOST_COLUMNS
-    rows[-1], kept[-1] = table.iloc[-1].any(), table.iloc[:, -1].any()
+    rows = np.ones(len(table), dtype=bool)
+    kept = np.arange(table.shape[1]) < MOST_COLUMNS
+    rows[-1] = table.iloc[-1].any()
+    kept[-1] = table.iloc[:, -1].any()
     table = table.loc[rows, kept]
     columns = {"old, new": _names(table.index)}
     columns |= {str(name): numbers(cells, ",") for name, cells in table.items()}

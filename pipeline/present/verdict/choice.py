@@ -20,7 +20,8 @@ RULE = (
 
 
 def choice(run: Stored, full: bool) -> Section:
-    if (table := sweeps.sweep(run)) is None or not run.trials or not run.trials.parameter:
+    table = sweeps.sweep(run)
+    if table is None or not run.trials or not run.trials.parameter:
         return Section("")
     items: list[str | Grid] = [" ".join(advice_on_settings(run)), _grid(run, table, full)]
     items += [RULE] if run.trials.stores else []
@@ -156,9 +157,11 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
 
 def persistence(run: Stored) -> Section:
     """The clusters of the recommended setting, or else the study's own, in the other settings."""
-    if (table := sweeps.tree(run)) is None or not run.trials:
+    table = sweeps.tree(run)
+    if table is None or not run.trials:
         return Section("")
-    names, best = run.trials.settings, sweeps.recommendation(run).best
+    names = run.trials.settings
+    best = sweeps.recommendation(run).best
     place = names.index(run.trials.own) if best is None else best
     own = table[(table["setting"] == names[place]) & (table["size"] >= run.fewest_shown)]
     if own.empty:

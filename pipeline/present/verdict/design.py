@@ -50,7 +50,8 @@ def _is_usual(run: Stored, part: str) -> bool:
 def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     """The part of the account that is known before any fit."""
     size = f"{count(root.resamples, 'sample')} x {count(root.starts, 'start')}"
-    study, design = root.study, root.design
+    study = root.study
+    design = root.design
     counted = [] if cases is None else [count(cases, "case")]
     if study is None:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
@@ -59,7 +60,8 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     if design.distances:
         data[-1] = "as distances, so with no feature means"
     for kind in ("nominal", "ordinal"):
-        if names := [name for name, own in design.kinds.items() if own == kind]:
+        names = [name for name, own in design.kinds.items() if own == kind]
+        if names:
             data.append(f"{'all' if len(names) == len(features) else listed(names, 8)} {kind}")
     if design.sparse:
         data.append("sparse")
@@ -68,7 +70,8 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     items = [("Data", (f"{design.source}: " if design.source else "") + ", ".join(data))]
     if design.left_out:
         items.append(("Left out", left_out(design.left_out)))
-    if hint := _categories(design):
+    hint = _categories(design)
+    if hint:
         items.append(("Hint", hint))
     if design.missing:
         items.append(("Missing", _missing(**design.missing)))
@@ -164,7 +167,8 @@ def _rule(name: str, study: StudyRecord) -> str:
 
 
 def _reference(run: Stored) -> str:
-    if (record := run.origin).given:
+    record = run.origin
+    if record.given:
         words = "your own labels"
         if run.root.reproduction is not None:
             words += (
@@ -191,7 +195,8 @@ def _causes(run: Stored) -> list[tuple[str, str]]:
 
 
 def unfinished(run: Stored) -> Section:
-    total, pending = run.root.resamples * run.root.starts, run.counts["pending"]
+    total = run.root.resamples * run.root.starts
+    pending = run.counts["pending"]
     return Section(
         "This run is not finished",
         [

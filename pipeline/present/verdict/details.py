@@ -118,7 +118,8 @@ def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
 
 
 def cluster_pairs(run: Stored, name: str) -> Section:
-    stored, overall = run.evaluation(name), tables.overall(run, name).iloc[0]
+    stored = run.evaluation(name)
+    overall = tables.overall(run, name).iloc[0]
     size = len(stored.clusters)
     table = tables.cluster_pairs(run, name)
     table["back"] = stored["cluster_support"].T.ravel()
@@ -173,7 +174,8 @@ def features(run: Stored, name: str) -> Section:
 def feature_means(table: pd.DataFrame) -> Section:
     parts = SOURCES if table["algorithmic"].notna().any() else ("total",)
     names = table["feature"]
-    if coded := "level" in table:
+    coded = "level" in table
+    if coded:
         names = names + (" = " + table["level"].astype("string")).fillna("")
     columns = {
         "cluster, feature": [f"{c}, {f}" for c, f in zip(table["cluster"], names, strict=True)],
@@ -187,7 +189,8 @@ def feature_means(table: pd.DataFrame) -> Section:
 
 
 def starts(run: Stored, name: str) -> Section:
-    if (table := tables.starts(run, name)) is None or len(table) < 2:
+    table = tables.starts(run, name)
+    if table is None or len(table) < 2:
         return Section("")
     columns = {"m": numbers(table["starts"], "d")}
     columns |= {key: numbers(table[key], ".3g") for key in ("total", *SOURCES)}
@@ -195,7 +198,8 @@ def starts(run: Stored, name: str) -> Section:
 
 
 def pairs(run: Stored) -> Section:
-    if (table := tables.pairs(run, ORIGINAL)) is None:
+    table = tables.pairs(run, ORIGINAL)
+    if table is None:
         return Section("")
     columns = {
         "pair": [f"{a}, {b}" for a, b in zip(table["first"], table["second"], strict=True)],
@@ -205,7 +209,8 @@ def pairs(run: Stored) -> Section:
 
 
 def batches(run: Stored) -> Section:
-    if "batch" not in (stored := run.evaluation(ORIGINAL)):
+    stored = run.evaluation(ORIGINAL)
+    if "batch" not in stored:
         return Section("")
     columns = {"level": list(stored["batch"]), "cases": numbers(stored["batch_cases"], ",")}
     columns |= _variances(pd.DataFrame(tables.variances(stored, "batch")))
@@ -223,7 +228,8 @@ def batches(run: Stored) -> Section:
 
 
 def consensus(run: Stored) -> Section:
-    if (table := consensus_table(run)) is None:
+    table = consensus_table(run)
+    if table is None:
         return Section("")
     sizes = list(map(run.counted, np.bincount(table["consensus"] + 1)))
     ambiguous = run.consensus["ambiguous"].item()

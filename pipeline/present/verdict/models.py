@@ -18,18 +18,21 @@ NULL_WORDS = {
 
 
 def selection(run: Stored) -> Section:
-    if (table := tables.models(run)) is None:
+    table = tables.models(run)
+    if table is None:
         return Section("")
     criterion = run.criterion
     items: list[str | Grid] = []
-    if choice := run.origin.choice:
+    choice = run.origin.choice
+    if choice:
         held = "" if "wins" in table else "; the refits hold that fixed"
         searched = ", after a search of the leading ones" if "plain_criterion" in table else ""
         items.append(
             f"On all cases, {criterion} chose {model_words(choice.k, choice.family)} "
             f"among {count(int(table['criterion'].notna().sum()), 'model')}{searched}{held}."
         )
-        low, high = table["k"].min(), table["k"].max()
+        low = table["k"].min()
+        high = table["k"].max()
         if low < high and choice.k > 1 and choice.k in (low, high):
             items.append("That K is at the edge of the range; try a wider one.")
     if "wins" in table:
@@ -49,7 +52,8 @@ def selection(run: Stored) -> Section:
 
 def null(run: Stored) -> Section:
     """With a sweep, its table has the figures."""
-    if (table := sweeps.sweep(run)) is None or not run.trials or not run.trials.nulls:
+    table = sweeps.sweep(run)
+    if table is None or not run.trials or not run.trials.nulls:
         return Section("")
     if run.trials.parameter:
         return Section("Null reference", on_null(run))
@@ -79,13 +83,16 @@ def null(run: Stored) -> Section:
 
 def on_null(run: Stored) -> list[str]:
     """How the study's own setting fares against the null, if that was run."""
-    if (table := sweeps.sweep(run)) is None or not run.trials or "p_value" not in table:
+    table = sweeps.sweep(run)
+    if table is None or not run.trials or "p_value" not in table:
         return []
-    trials, row = run.trials, table[table["setting"] == run.trials.own].iloc[0]
+    trials = run.trials
+    row = table[table["setting"] == run.trials.own].iloc[0]
     where = (
         f" at {sweeps.title_of(run, trials.settings.index(trials.own))}" if trials.parameter else ""
     )
-    sets, p = int(row["null_sets"]), row["p_adjusted"]
+    sets = int(row["null_sets"])
+    p = row["p_adjusted"]
     if np.isnan(p):
         return [f"There is no comparison with the null{where}, since the reference fits failed."]
     null = f"{count(sets, 'data set')} {NULL_WORDS[trials.null_model]}"

@@ -25,7 +25,8 @@ def is_overlooked(run: Stored) -> bool:
 
 def solutions(run: Stored, full: bool) -> Section:
     items: list[str | Grid] = list(headline(run))
-    if search := run.root.search:
+    search = run.root.search
+    if search:
         items += _rivals(run, search, full or (search.better and search.distinct))
         items += _suspects(run) if full else ()
     items += refit_solutions(run)
@@ -34,7 +35,8 @@ def solutions(run: Stored, full: bool) -> Section:
 
 def headline(run: Stored) -> Iterator[str]:
     """What the search came to, in a paragraph or two."""
-    if not (search := run.root.search):
+    search = run.root.search
+    if not search:
         if run.root.search_mode != "off":
             yield "The search could not fit the model, so nothing is known of better solutions."
         return
@@ -74,7 +76,8 @@ def _understated(run: Stored) -> Iterator[str]:
 
 
 def _better(run: Stored, search: SearchRecord, best: Any, reached: str) -> Iterator[str]:
-    stored, own = run.evaluation(ORIGINAL), run.origin
+    stored = run.evaluation(ORIGINAL)
+    own = run.origin
     plain = "the one that your labels lead to" if own.given else plain_starts(run)
     table = tables.solutions(run)
     assert table is not None
@@ -116,7 +119,8 @@ def _sizes(run: Stored, sizes: Any) -> str:
 
 
 def _recurring(stored: Any, whose: str) -> str:
-    if (name := f"{whose}_recurrence") not in stored or np.isnan(stored[name]).all():
+    name = f"{whose}_recurrence"
+    if name not in stored or np.isnan(stored[name]).all():
         return ""
     return f", with recurrence {span(np.nanmin(stored[name]), np.nanmax(stored[name]))}"
 
@@ -131,7 +135,8 @@ def _gap(run: Stored, merit: float, best: Any) -> str:
 
 
 def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | Grid]:
-    table, merit = tables.solutions(run), run.search["merit"]
+    table = tables.solutions(run)
+    merit = run.search["merit"]
     assert table is not None
     rivals = table[~table["suspect"]].iloc[1:]
     if listed and len(table) > 1:
@@ -150,7 +155,8 @@ def _rivals(run: Stored, search: SearchRecord, listed: bool) -> Iterator[str | G
 
 def _suspects(run: Stored) -> Iterator[str]:
     merit = run.search["merit"]
-    if higher := int((run.search["suspect"] & (merit > merit[0])).sum()):
+    higher = int((run.search["suspect"] & (merit > merit[0])).sum())
+    if higher:
         yield (
             f"Higher scores came from {count(higher, 'suspect solution')}, which may owe that to "
             "a few cases or to chance, and so went unused."
@@ -158,8 +164,10 @@ def _suspects(run: Stored) -> Iterator[str]:
 
 
 def grid(run: Stored, table: Any) -> Grid:
-    merit, rows = run.search["merit"], list(table.itertuples())
-    cases, family = len(run.search["plain_labels"]), bool(run.search["family"][0])
+    merit = run.search["merit"]
+    rows = list(table.itertuples())
+    cases = len(run.search["plain_labels"])
+    family = bool(run.search["family"][0])
     unit = run.criterion or ("log-likelihood" if family else "inertia")
     behind = (merit[0] - merit[table["solution"]]) * (cases if family and not run.criterion else 1)
     columns = {"solution": [_name(run, row) for row in rows]}
@@ -181,14 +189,16 @@ def _name(run: Stored, row: Any) -> str:
 
 
 def differs(run: Stored, row: Any) -> str:
-    names, fates = run.evaluation(ORIGINAL).clusters, run.search["fate"][row.solution]
+    names = run.evaluation(ORIGINAL).clusters
+    fates = run.search["fate"][row.solution]
     parts = [f"{verb} {some(names[fates == f], 4)}" for f, verb in _VERBS.items() if f in fates]
     return "; ".join(parts) or ("the same" if row.disagreement == 0 else "keeps every cluster")
 
 
 def refit_solutions(run: Stored) -> Iterator[str]:
     """For any method: whether the fits that stand for the samples are of several kinds."""
-    if (table := tables.refit_solutions(run, ORIGINAL)) is None:
+    table = tables.refit_solutions(run, ORIGINAL)
+    if table is None:
         return
     kinds = [
         f"{percent(row['share'])} disagree with the reference on {percent(row['disagreement'])}"

@@ -57,7 +57,8 @@ def cause(run: Stored, overall: Any) -> list[str]:
 
 
 def _with_challengers(run: Stored, overall: Any) -> str:
-    single, known = 2 * overall.total, overall.disagreement_best_known
+    single = 2 * overall.total
+    known = overall.disagreement_best_known
     said = f"The best-known fits of two samples disagree on {percent(known)}"
     said += f", so {_CAUSES[overall.cause]}."
     if overall.cause == DATA and overall.share_algorithmic > 2 / 3:
@@ -77,7 +78,8 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
         return []
     if "starts_worth_running" not in overall:
         return [_NO_OBJECTIVE] if overall.cause == OPTIMISER else []
-    total, worth = 2 * run.evaluation(name)["best_of_total"], int(overall.starts_worth_running)
+    total = 2 * run.evaluation(name)["best_of_total"]
+    worth = int(overall.starts_worth_running)
     every = (
         f"keeping the best of {len(total)} takes the disagreement between samples from "
         f"{percent(total[0])} to {percent(total[-1])}"

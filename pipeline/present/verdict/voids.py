@@ -48,7 +48,8 @@ def _other_method(run: Stored) -> Iterator[str]:
             lead = "None of the methods that jostle tried reproduces your labels. The closest"
         else:
             lead = "The method does not reproduce your labels. It"
-        model, own = run.study.steps[-1], len(run.evaluation(ORIGINAL).clusters)
+        model = run.study.steps[-1]
+        own = len(run.evaluation(ORIGINAL).clusters)
         k = model.get("n_clusters", model.get("n_components"))
         if isinstance(k, int) and k != own:
             lead += f" has K = {k} where they have {own}, and"
@@ -95,7 +96,8 @@ def _degenerate(run: Stored) -> Iterator[str]:
 
 
 def _cells(run: Stored) -> Iterator[str]:
-    stored, features = run.evaluation(ORIGINAL), run.root.design.features
+    stored = run.evaluation(ORIGINAL)
+    features = run.root.design.features
     places = np.flatnonzero(is_cell(run))
 
     def spelt_out(place: int) -> str:
@@ -114,9 +116,11 @@ def _cells(run: Stored) -> Iterator[str]:
 
 
 def _remedy(run: Stored) -> Iterator[str]:
-    stored, design = run.evaluation(ORIGINAL), run.root.design
+    stored = run.evaluation(ORIGINAL)
+    design = run.root.design
     columns = defining_features(run)[is_cell(run)].any(axis=0)
-    if (collapsed := run.origin.message == COLLAPSED) and "tied_value" in stored:
+    collapsed = run.origin.message == COLLAPSED
+    if collapsed and "tied_value" in stored:
         columns |= ~np.isnan(stored["tied_value"]).all(axis=0)
     names = [design.features[at] for at in np.flatnonzero(columns)]
     if names and is_latent(run):
@@ -145,8 +149,10 @@ def _remedy(run: Stored) -> Iterator[str]:
 
 
 def _small(table: pd.DataFrame) -> Iterator[str]:
-    if len(small := table[table["verdict"] == TOO_SMALL]):
-        one, most = len(small) == 1, small["size"].max()
+    small = table[table["verdict"] == TOO_SMALL]
+    if len(small):
+        one = len(small) == 1
+        most = small["size"].max()
         sizes = f"{'at most ' if small['size'].min() < most else ''}{count(most, 'case')}"
         yield (
             f"{named(small['cluster'], capital=True)} {'is' if one else 'are'} too small to judge, "

@@ -42,7 +42,8 @@ def check_width(traits: Traits, cases: int, features: int) -> None:
 
 
 def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
-    values, names = inputs.values[ORIGINAL], inputs.table.features
+    values = inputs.values[ORIGINAL]
+    names = inputs.table.features
     if inputs.table.distances:
         return []
     said = [*_counters(inputs), *_shape(traits, values)]
@@ -61,7 +62,8 @@ def discrete_names(inputs: Inputs) -> list[str]:
 
 def _counters(inputs: Inputs) -> Iterator[str]:
     """Every column of an array is a feature, whatever it looks like."""
-    table, matrix = inputs.table, inputs.table.content.matrix
+    table = inputs.table
+    matrix = inputs.table.content.matrix
     if matrix is not None and table.asked is None and not matrix.named:
         for name, looks in list(matrix.counters().items())[:3]:
             if name in table.features:
@@ -97,12 +99,14 @@ def _columns(traits: Traits, values: Floats, names: Sequence[str]) -> Iterator[s
     if not varies.all():
         constant = some(np.flatnonzero(~varies), 6, lambda at: names[at])
         yield f"Constant features tell no cases apart{collapse}; leave out {constant}."
-    if twins := _twins(values, np.flatnonzero(varies).tolist()):
+    twins = _twins(values, np.flatnonzero(varies).tolist())
+    if twins:
         pairs = some(twins, 6, lambda pair: f"{names[pair[1]]} (same as {names[pair[0]]})")
         yield f"Identical features count twice{collapse}; leave out {pairs}."
     if varies.any() and traits.keeps_units and not traits.scales_itself:
         spread = np.where(varies, known_sd(values), np.nan)
-        wide, narrow = int(np.nanargmax(spread)), int(np.nanargmin(spread))
+        wide = int(np.nanargmax(spread))
+        narrow = int(np.nanargmin(spread))
         if spread[wide] >= UNEQUAL_UNITS * spread[narrow] > 0:
             yield (
                 f"The features are not scaled, and {names[wide]} spreads "
@@ -115,7 +119,9 @@ def _twins(values: Floats, columns: list[int]) -> list[tuple[int, int]]:
     """(first, later) for each column that equals an earlier one."""
     # Columns whose first cells differ need not be compared, or copied out of a row-major table.
     heads = [values[:64, at].tobytes() for at in columns]
-    times, first, pairs = Counter(heads), dict[str, int](), []
+    times = Counter(heads)
+    first = dict[str, int]()
+    pairs = []
     for at, head in zip(columns, heads, strict=True):
         if times[head] > 1 and (twin := first.setdefault(fingerprint(values[:, at]), at)) != at:
             pairs.append((twin, at))

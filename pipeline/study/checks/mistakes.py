@@ -63,10 +63,12 @@ def _square(table: Cohort) -> Iterator[str]:
 
 
 def _sentinels(table: Cohort) -> Iterator[str]:
-    values, piles = table.numbers, dict[str, list[str]]()
+    values = table.numbers
+    piles = dict[str, list[str]]()
     for ends in (np.fmin.reduce(values), np.fmax.reduce(values)):
         for at in np.flatnonzero(np.abs(ends) >= 9):
-            name, code = table.features[at], f"{ends[at]:.7g}"
+            name = table.features[at]
+            code = f"{ends[at]:.7g}"
             nines = _NINES.fullmatch(code) and name not in table.levels
             if nines and (times := _pile(values[:, at], ends[at])):
                 piles.setdefault(code, []).append(f"{name} ({times:,})")
@@ -82,7 +84,8 @@ def _sentinels(table: Cohort) -> Iterator[str]:
 def _pile(column: Floats, code: float) -> int:
     """How many cells hold the code, if a wide gap parts it from the rest."""
     known = column[~np.isnan(column)]
-    rest, times = known[np.abs(known) < 0.95 * abs(code)], int((known == code).sum())
+    rest = known[np.abs(known) < 0.95 * abs(code)]
+    times = int((known == code).sum())
     others = known[(known != code) & (np.abs(known) >= 0.95 * abs(code))]
     if (
         len(np.unique(rest)) < 2

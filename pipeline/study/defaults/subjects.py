@@ -136,7 +136,8 @@ def _intraclass(values: Values, codes: Ints) -> float:
     if is_dense(values):
         values = np.where(np.isfinite(values), values, np.nan)
         values = np.nan_to_num(values - known_mean(values))
-    cases, sizes = len(codes), np.bincount(codes)
+    cases = len(codes)
+    sizes = np.bincount(codes)
     members = sparse.csr_matrix((np.ones(cases), (codes, np.arange(cases))))
     sums = members @ values
 

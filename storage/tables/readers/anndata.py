@@ -63,7 +63,8 @@ def anndata_content(
     name = _chosen(_shapes(data), wanted, source)
     source = f"{source} ({name})"
     values, names = _matrix(data, name)
-    if twice := repeated(names):
+    twice = repeated(names)
+    if twice:
         raise InputError(
             f"More than one variable of {source} is named {twice}; call var_names_make_unique()."
         )
@@ -77,7 +78,8 @@ def anndata_content(
 
 def _embedding(data: Any) -> dict[str, Any] | None:
     for key in ("X_umap", "X_tsne"):
-        if isinstance(points := data.obsm.get(key), np.ndarray) and points.shape[1:] == (2,):
+        points = data.obsm.get(key)
+        if isinstance(points, np.ndarray) and points.shape[1:] == (2,):
             return {f"{key}_{axis + 1}": points[:, axis].astype(np.float64) for axis in range(2)}
     return None
 
@@ -108,15 +110,18 @@ def _chosen(shapes: dict[str, tuple[int, ...]], wanted: str | None, source: str)
 def _matrix(data: Any, name: str) -> tuple[Any, list[str]]:
     """Its values in memory, and the names of its columns."""
     if name == "X":
-        values, names = data.X, data.var_names
+        values = data.X
+        names = data.var_names
     elif name in data.obsm:
         values = data.obsm[name]
         numbered = (f"{name}_{at + 1}" for at in range(values.shape[1]))
         names = getattr(values, "columns", numbered)
     elif name == "raw":
-        values, names = data.raw.X, data.raw.var_names
+        values = data.raw.X
+        names = data.raw.var_names
     else:
-        values, names = data.layers[name.removeprefix("layers/")], data.var_names
+        values = data.layers[name.removeprefix("layers/")]
+        names = data.var_names
     if hasattr(values, "to_memory"):
         values = values.to_memory()
     elif hasattr(values, "compute"):

@@ -19,7 +19,8 @@ from jostle.storage.tables.readers.frames import arrow_frame, memory_content
 
 def parquet_content(file: Path, _: Reading) -> Content:
     with pq.ParquetFile(file) as parquet:
-        declared, schema = parquet.metadata, parquet.schema_arrow
+        declared = parquet.metadata
+        schema = parquet.schema_arrow
     limits.check_shape(file.name, declared.num_rows, declared.num_columns)
     size = _declared_bytes(declared)
     limits.check_unpacked(file, size, limits.MAX_FILE_BYTES)
@@ -33,16 +34,19 @@ def feather_content(file: Path, _: Reading) -> Content:
     from pyarrow.dataset import dataset
 
     declared = dataset(file, format="feather")
-    rows, columns = declared.count_rows(), len(declared.schema)
+    rows = declared.count_rows()
+    columns = len(declared.schema)
     limits.check_shape(file.name, rows, columns)
     limits.check_unpacked(file, 8 * rows * columns, limits.MAX_FILE_BYTES)
-    batches, size = [], 0
+    batches = []
+    size = 0
     with pa.OSFile(str(file)) as stream:
         reader = pa.ipc.open_file(stream)
         for batch in map(reader.get_batch, range(reader.num_record_batches)):
             limits.check_unpacked(file, size := size + batch.nbytes, limits.MAX_FILE_BYTES)
             batches.append(batch)
-    (table := pa.Table.from_batches(batches, reader.schema)).validate(full=True)
+    table = pa.Table.from_batches(batches, reader.schema)
+    table.validate(full=True)
     return _arrow_content(file, table, table.schema, size)
 
 
@@ -60,7 +64,8 @@ def _declared_bytes(declared: Any) -> int:
     size = 0
     for group in map(declared.row_group, range(declared.num_row_groups)):
         for at in range(group.num_columns):
-            chunk, width = group.column(at), max(8, declared.schema.column(at).length)
+            chunk = group.column(at)
+            width = max(8, declared.schema.column(at).length)
             size += max(chunk.total_uncompressed_size, width * chunk.num_values)
     return size
 

@@ -123,7 +123,8 @@ def _check_cells(source: str, cells: int) -> None:
 def _chosen(book: Any, wanted: str | None, source: str) -> str:
     if wanted is not None:
         titles = [sheet.title for sheet in book.worksheets]
-        if (name := choose(str(wanted), titles)) is not None:
+        name = choose(str(wanted), titles)
+        if name is not None:
             return name
         raise InputError(
             f"There is no sheet {wanted!r} in {source}; with {_SHEET}, choose among "

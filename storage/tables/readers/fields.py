@@ -67,19 +67,22 @@ def _one_of(names: Sequence[str], wanted: str | None, source: str) -> str:
 
 def statistical_content(file: Path, reading: Reading) -> Content:
     """SPSS, Stata and SAS. The library makes their declared missing values NaN."""
-    library, suffix = extra("pyreadstat", "spss", file.name), file.suffix.lower()
+    library = extra("pyreadstat", "spss", file.name)
+    suffix = file.suffix.lower()
     read = getattr(library, _STATISTICAL[suffix])
     options = {"encoding": reading.encoding} if reading.encoding else {}
     with _library(file, "SPSS, Stata or SAS data"):
         declared = read(file, metadataonly=True, **options)[1]
-        rows, columns = declared.number_rows or 0, declared.number_columns
+        rows = declared.number_rows or 0
+        columns = declared.number_columns
         limits.check_shape(file.name, rows, columns)
         limits.check_unpacked(file, 8 * rows * columns, limits.MAX_FILE_BYTES)
         # Some of these formats declare no number of rows.
         most = min(limits.MAX_CASES, limits.MAX_CELLS // max(1, columns))
         frame, about = read(file, row_limit=0 if rows else most + 1, **options)
         sets = about.value_labels
-        if (catalogue := file.with_suffix(".sas7bcat")).exists():
+        catalogue = file.with_suffix(".sas7bcat")
+        if catalogue.exists():
             sets = library.read_sas7bcat(catalogue)[1].value_labels
     content = _content(frame, file.name)
     labels = {name: sets.get(kind, {}) for name, kind in about.variable_to_label.items()}
@@ -132,7 +135,8 @@ def _square(lower: Any, attributes: Any) -> pd.DataFrame:
     """R keeps the lower triangle of a dist, column by column."""
     size = int(attributes["Size"][0])
     limits.check_shape("the distances", size, size)
-    matrix, names = np.zeros((size, size)), attributes.get("Labels", np.arange(1, size + 1))
+    matrix = np.zeros((size, size))
+    names = attributes.get("Labels", np.arange(1, size + 1))
     matrix[np.triu_indices(size, 1)] = np.ma.filled(lower * 1.0, np.nan)
     return pd.DataFrame(matrix + matrix.T, names, names)
 
@@ -166,7 +170,8 @@ def _astropy_content(table: Any, source: str) -> Content:
     """A column of arrays becomes NAME_1, NAME_2 and so on, which are features only if named."""
     widths = {name: int(np.prod(table[name].shape[1:])) for name in table.colnames}
     limits.check_shape(source, len(table), sum(widths.values()))
-    columns, parts = {}, set[str]()
+    columns = {}
+    parts = set[str]()
     for name, cells in table.columns.items():
         if cells.ndim == 1:
             columns[name] = cells

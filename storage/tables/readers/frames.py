@@ -62,7 +62,8 @@ def memory_content(data: Any, source: str = "the table", origin: Origin | None =
     # NumPy would strip these of their names, and so turn an id into a feature.
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         check_shape(source, len(data), len(data.dtype.names))
-        if nested := [name for name in data.dtype.names if data.dtype[name].shape]:
+        nested = [name for name in data.dtype.names if data.dtype[name].shape]
+        if nested:
             raise InputError(f"The field {nested[0]!r} of {source} holds arrays; split it up.")
         data = pd.DataFrame(data.astype(data.dtype.newbyteorder("=")))
     elif _is_other_frame(data):
@@ -123,7 +124,8 @@ def _xarray_content(data: Any, source: str) -> Content:
     names = list(map(_name, data.indexes[features])) if features in data.indexes else None
     along = {n: c.values for n, c in data.coords.items() if c.dims == (cases,) and n != cases}
     rows = data.indexes.get(cases, pd.RangeIndex(len(data)))
-    matrix, notes = Matrix.of(data.data, source, names), pd.DataFrame(along, index=rows)
+    matrix = Matrix.of(data.data, source, names)
+    notes = pd.DataFrame(along, index=rows)
     return annotated(matrix, notes, "a coordinate", source, "array" if names is None else "frame")
 
 
@@ -165,7 +167,8 @@ def _column(name: str, values: "pd.Series[Any] | pd.Index[Any]", note: str | Non
         cells = _as_text(values)
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     if pa.types.is_dictionary(cells.type):
-        cells, note = _decoded(cells), note or "categories"
+        cells = _decoded(cells)
+        note = note or "categories"
     kind = cells.type
     if pa.types.is_temporal(kind):
         note = note or "dates or times"

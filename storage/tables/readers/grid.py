@@ -75,7 +75,8 @@ def _fit(row: Row, names: list[str], header: int, source: str) -> list[str]:
 
 def _misfit_remedy(row: Row, width: int) -> str:
     line, cells = row
-    if mark := re.match(r"[!%*@;]|//", cells[0]):
+    mark = re.match(r"[!%*@;]|//", cells[0])
+    if mark:
         return f"if such lines are notes, leave them out with --comment '{mark[0]}' (comment=)"
     others = f"correct it, leave it out with --skip-rows {line}, or set {HEADER_ROW} or {DELIMITER}"
     if len(cells) == width + 1:
@@ -87,7 +88,9 @@ def _cells(
     rows: Iterable[Row], names: list[str], header: int, source: str
 ) -> tuple[list[Any], NDArray[np.int64]]:
     """An Arrow text array for each column, built in blocks so that few Python strings are alive."""
-    width, blocks, lines = len(names), [], []
+    width = len(names)
+    blocks = []
+    lines = []
     while True:
         flat: list[str] = []
         numbers = []

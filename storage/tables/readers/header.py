@@ -48,7 +48,8 @@ def split_header(
         return _is_marked(row, reading) and bool(reading.comment or not _fits(row[1], names))
 
     data = (row for row in chain(body, rows) if not is_comment(row))
-    if (first := next(data, None)) is None:
+    first = next(data, None)
+    if first is None:
         raise InputError(f"There are only comments under the header of {source}; check --comment.")
     return line, names, chain([first], data)
 
@@ -73,7 +74,8 @@ def _names(header: list[str], width: int, reading: Reading) -> list[str]:
 
 def _from_header(rows: Iterator[Row], reading: Reading) -> list[Row]:
     """The first rows, beginning with the header."""
-    notes, sample = list[Row](), list[Row]()
+    notes = list[Row]()
+    sample = list[Row]()
     for row in rows:
         (sample if sample or not _is_marked(row, reading) else notes).append(row)
         if len(sample) == _SAMPLE_ROWS:

@@ -66,7 +66,8 @@ def _encoding(data: bytes, source: str) -> str:
 
 def _lines(data: bytes, encoding: str, skip: int, source: str) -> Iterator[str]:
     """Decoded lines, without byte-order marks or the NULs that pad fixed-width exports."""
-    text, most = io.TextIOWrapper(io.BytesIO(data), encoding), limits.MAX_LINE_LENGTH
+    text = io.TextIOWrapper(io.BytesIO(data), encoding)
+    most = limits.MAX_LINE_LENGTH
     for line in islice(iter(lambda: text.readline(most + 1), ""), skip, None):
         if len(line) > most:
             raise InputError(
@@ -98,7 +99,8 @@ def _rows(lines: Iterator[str], delimiter: str, reading: Reading, source: str) -
     parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     try:
         for line in lines:
-            used, skipped = 1, number in reading.skip_rows
+            used = 1
+            skipped = number in reading.skip_rows
             if skipped and line.count('"') % 2 == 0:
                 cells = []
             elif '"' not in line and f"{delimiter} " not in line and line[:1] != " ":
@@ -108,7 +110,8 @@ def _rows(lines: Iterator[str], delimiter: str, reading: Reading, source: str) -
             else:
                 # Strict, because a quote that is never closed would swallow the rows after it.
                 reader = parse(chain([line], lines), strict=True)
-                cells, used = next(reader), reader.line_num
+                cells = next(reader)
+                used = reader.line_num
             if len(cells) > limits.MAX_COLUMNS:
                 limits.check_shape(source, 1, len(cells))
             if any(map(str.strip, cells)):

@@ -41,7 +41,8 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 def text_bytes(file: Path, packing: str | None = None) -> bytes:
     """The file's content, unpacked as its suffix says unless `packing` gives another."""
     _check(file, file.stat().st_size)
-    if (opener := OPENERS.get(file.suffix.lower() if packing is None else packing)) is None:
+    opener = OPENERS.get(file.suffix.lower() if packing is None else packing)
+    if opener is None:
         return file.read_bytes()
     size = 0
     with opener(file) as stream:  # Only measured at first, so that too much costs no memory.

@@ -25,7 +25,8 @@ _SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 
 
 def by_cluster(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
-    ax, labels = _map_axes(canvas, stored, where), stored["reference"][where.rows]
+    ax = _map_axes(canvas, stored, where)
+    labels = stored["reference"][where.rows]
     places = stored.places(labels)
     colours = to_rgba_array(
         [*map(partial(colour_of, stored), range(len(stored.clusters))), NOISE_COLOUR]
@@ -47,13 +48,16 @@ def middles(stored: EvaluationSet, points: Floats, rows: Ints) -> tuple[list[int
 
 def rival(canvas: Canvas, cases: ShownCases, labels: Labels) -> Axes:
     """Another partition on the same map, in the colours of the clusters that it matches."""
-    stored, where, ax = cases.stored, cases.telling_map, canvas(2.2, 1.8)
+    stored = cases.stored
+    where = cases.telling_map
+    ax = canvas(2.2, 1.8)
     assert where is not None
     places = HeadlineFit(0, 0, False, labels).aligned(stored)[where.rows]
     spare = max(stored.inks, default=-1) + 1
     inks = [*stored.inks, *range(spare, spare + places.max() + 1)]
     colours = to_rgba_array(list(map(colour, inks)))[places]
-    size, (x, y) = np.clip(4_000 / len(places), 1, 9), where.points.T
+    size = np.clip(4_000 / len(places), 1, 9)
+    (x, y) = where.points.T
     ax.scatter(x, y, size, colours, linewidths=0, rasterized=True)
     ax.set(xticks=[], yticks=[])
     return ax
@@ -74,7 +78,8 @@ def by_support(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
     support = stored["own_support"][where.rows]
     if np.isnan(support).all():
         raise Unavailable("No case has own support, since none that was drawn is in a cluster.")
-    ax, scale = _map_axes(canvas, stored, where), ScalarMappable(Normalize(0, 1), _SUPPORT)
+    ax = _map_axes(canvas, stored, where)
+    scale = ScalarMappable(Normalize(0, 1), _SUPPORT)
     # The least certain cases come last, so that the others cannot hide them.
     order = np.argsort(-np.nan_to_num(support, nan=2), kind="stable")
     colours = scale.to_rgba(support[order])
@@ -96,7 +101,8 @@ def _map_axes(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
 
 
 def _dots(ax: Axes, points: Floats, **options: Any) -> None:
-    size, many = np.clip(12_000 / len(points), 3, 16), len(points) > style.MOST_VECTORS
+    size = np.clip(12_000 / len(points), 3, 16)
+    many = len(points) > style.MOST_VECTORS
     ax.scatter(points[:, 0], points[:, 1], size, linewidths=0, rasterized=many, **options)
 
 
@@ -107,13 +113,16 @@ def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
         raise Unavailable("This run has no feature means; from_labels does not see the features.")
     centre, deviation = cases.scale or (0.0, 1.0)
     means = (stored["feature_mean"] - centre) / deviation
-    if not len(kept := _telling(cases, means, places)):
+    kept = _telling(cases, means, places)
+    if not len(kept):
         raise Unavailable("No feature varies, so there are no profiles to draw.")
     bands = (np.moveaxis(stored["feature_band"], 2, 0) - centre) / deviation
     ax = canvas(WIDTH - 0.3, max(1.0, len(kept) * (0.2 + 0.025 * len(places))))
-    rows, handles = np.arange(len(kept)), []
+    rows = np.arange(len(kept))
+    handles = []
     for turn, place in enumerate(places):
-        at, ink = rows + 0.8 * ((turn + 0.5) / len(places) - 0.5), colour_of(stored, place)
+        at = rows + 0.8 * ((turn + 0.5) / len(places) - 0.5)
+        ink = colour_of(stored, place)
         ax.hlines(at, bands[0, place, kept], bands[1, place, kept], ink, lw=2.5, alpha=0.45)
         handles += ax.plot(means[place, kept], at, style.marker(place), color=ink, ms=4)
     ax.hlines(rows[1:] - 0.5, 0, 1, style.FAINT, lw=0.6, transform=ax.get_yaxis_transform())

@@ -57,15 +57,18 @@ def _colours(side: Side) -> list[str]:
 
 
 def flow(canvas: Canvas, comparison: Changes) -> Axes:
-    before, after = comparison.clusters, comparison.new_clusters
+    before = comparison.clusters
+    after = comparison.new_clusters
     old = Bars.of(before, _colours(comparison._old), "added")
     new = Bars.of(after, _colours(comparison._new), "removed")
     table = np.zeros((len(old.names), len(new.names)))
     np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(comparison))
     left, right = _orders(table)
-    table, bars = table[np.ix_(left, right)], max(len(left), len(right))
+    table = table[np.ix_(left, right)]
+    bars = max(len(left), len(right))
     height = max(2.8, 0.22 * bars)
-    ax, inches = canvas(WIDTH - 0.9, height), table * (height - GAP * bars) / table.sum()
+    ax = canvas(WIDTH - 0.9, height)
+    inches = table * (height - GAP * bars) / table.sum()
     tops = [_tops(inches.sum(axis=axis), height) for axis in (1, 0)]
     _ribbons(ax, inches, tops, [old.colours[bar] for bar in left])
     for side, (column, order) in enumerate(((old, left), (new, right))):
@@ -108,9 +111,13 @@ def _ribbons(ax: Axes, widths: Floats, tops: list[Floats], colours: list[str]) -
     leaves = tops[0][:, None] + np.cumsum(widths, axis=1) - widths
     arrives = tops[1] + np.cumsum(widths, axis=0) - widths
     codes = [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO, *[Path.CURVE4] * 3, Path.CLOSEPOLY]
-    across, paths, inks = [0, 0.5, 0.5, 1, 1, 0.5, 0.5, 0, 0], [], []
+    across = [0, 0.5, 0.5, 1, 1, 0.5, 0.5, 0, 0]
+    paths = []
+    inks = []
     for row, column in np.argwhere(widths):
-        a, b, width = leaves[row, column], arrives[row, column], widths[row, column]
+        a = leaves[row, column]
+        b = arrives[row, column]
+        width = widths[row, column]
         down = [a, a, b, b, b + width, b + width, a + width, a + width, a]
         paths.append(Path(np.c_[across, down], codes))
         inks.append(colours[row])
@@ -120,10 +127,12 @@ def _ribbons(ax: Axes, widths: Floats, tops: list[Floats], colours: list[str]) -
 
 
 def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
-    if (every := comparison.clusters).empty:
+    every = comparison.clusters
+    if every.empty:
         raise Unavailable("The old run has no cluster to draw: every case is noise.")
     places = style.largest(every["size"].to_numpy())
-    table, rows = every.iloc[places], np.arange(len(places))
+    table = every.iloc[places]
+    rows = np.arange(len(places))
     colours = np.array(_colours(comparison._old))[places].tolist()
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
     ax.hlines(rows, table["recurrence"], table["new_recurrence"], colours, lw=1.5)

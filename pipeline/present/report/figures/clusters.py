@@ -17,11 +17,15 @@ from jostle.tasks.statistics.marks import Marks
 
 
 def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
-    stored, marks = run.evaluation(name), run.marks if is_clustered(name) else None
-    if len(places := style.shown(stored)) < len(stored.clusters):
+    stored = run.evaluation(name)
+    marks = run.marks if is_clustered(name) else None
+    places = style.shown(stored)
+    if len(places) < len(stored.clusters):
         return _ranked_recurrence(canvas, stored, marks)
-    ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
-    colours, thick = list(map(partial(colour_of, stored), places)), len(places) <= style.CROWDED
+    ax = _cluster_rows(canvas, stored, places)
+    rows = np.arange(len(places))
+    colours = list(map(partial(colour_of, stored), places))
+    thick = len(places) <= style.CROWDED
     low, high = stored["recurrence_band"].T
     ax.hlines(rows, low, high, colours, lw=7 if thick else 4, alpha=0.45)
     ax.scatter(stored["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
@@ -40,7 +44,8 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
 
 def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet, marks: Marks | None) -> Axes:
     """Too many clusters to name, so all of them in order."""
-    ax, order = canvas(WIDTH, 3), np.argsort(-stored["recurrence"], kind="stable")
+    ax = canvas(WIDTH, 3)
+    order = np.argsort(-stored["recurrence"], kind="stable")
     ranks = np.arange(1, len(order) + 1)
     low, high = stored["recurrence_band"][order].T
     ax.hlines(ranks, low, high, style.FAINT, lw=1, rasterized=True)
@@ -82,7 +87,8 @@ def _cluster_rows(canvas: Canvas, stored: EvaluationSet, places: Ints) -> Axes:
 def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     places = style.shown(stored)
-    ax, rows = _cluster_rows(canvas, stored, places), np.arange(len(places))
+    ax = _cluster_rows(canvas, stored, places)
+    rows = np.arange(len(places))
     values: Floats = run.of_headline_fits("matched_jaccard", name)[:, places]
     heights = rows + 0.28 * style.spread(len(values))[:, None]
     for row, place in enumerate(places):

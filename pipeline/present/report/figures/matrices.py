@@ -72,7 +72,8 @@ def _square(
     places = style.shown(stored)
     count = len(places)
     side = float(np.clip(0.6 * count, 1.2, 3.3)) if count <= style.CROWDED else style.WIDE
-    ax, names = canvas(side, side), style.labels(stored.clusters[places])
+    ax = canvas(side, side)
+    names = style.labels(stored.clusters[places])
     shade(ax, values[np.ix_(places, places)], top, write)
     style.name_rows(ax, names, style.cluster_title(count, len(stored.clusters)))
     style.name_columns(ax, names, side)

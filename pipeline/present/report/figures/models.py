@@ -13,21 +13,25 @@ MOST_SETTINGS_NAMED = 25
 
 
 def selection(canvas: style.Canvas, run: Stored) -> Axes:
-    if not (choice := run.root.choice):
+    choice = run.root.choice
+    if not choice:
         raise style.Unavailable(
             "The reference selected no model; that needs a MixtureSearch (-k 2-8)."
         )
-    ax, criteria = canvas(style.WIDTH, style.HEIGHT + 0.4), run.reference
+    ax = canvas(style.WIDTH, style.HEIGHT + 0.4)
+    criteria = run.reference
     order = np.argsort(criteria["k"])
     sizes, values, degenerate = (criteria[key][order] for key in ("k", "criterion", "degenerate"))
     # A collapsed covariance can make its criterion so low that the others would look flat.
     sound = values if degenerate.all() else np.where(degenerate, np.nan, values)
-    ends, names = [], []
+    ends = []
+    names = []
     for family, curve in zip(criteria["family"], sound.T, strict=True):
         ax.plot(
             sizes, curve, "o-", ms=3, lw=1, c=style.INK if family == choice.family else "#aaaaaa"
         )
-        if len(known := np.flatnonzero(np.isfinite(curve))):
+        known = np.flatnonzero(np.isfinite(curve))
+        if len(known):
             ends.append((sizes[known[-1]], curve[known[-1]]))
             names.append(family)
     best = values[sizes == choice.k, criteria["family"] == choice.family]
@@ -43,11 +47,14 @@ def selection(canvas: style.Canvas, run: Stored) -> Axes:
 
 
 def sweep(canvas: style.Canvas, run: Stored) -> Axes:
-    if (table := sweeps.sweep(run)) is None or not run.trials:
+    table = sweeps.sweep(run)
+    if table is None or not run.trials:
         raise style.Unavailable("This run has no sweep and no null; run it with sweep= or null=.")
-    if not (parameter := run.trials.parameter):
+    parameter = run.trials.parameter
+    if not parameter:
         return _null_alone(canvas, run)
-    ax, at = canvas(style.WIDTH, style.HEIGHT), np.arange(len(table))
+    ax = canvas(style.WIDTH, style.HEIGHT)
+    at = np.arange(len(table))
     margin = 1.96 * table["recurrence_error"]
     ax.vlines(at, table["recurrence"] - margin, table["recurrence"] + margin, style.INK, lw=1)
     for place, chain in enumerate([*map(np.array, sweeps.chains(run).values())] or [at]):
@@ -73,7 +80,8 @@ def _name_settings(ax: Axes, settings: "pd.Series[str]") -> None:
 
 
 def _null_alone(canvas: style.Canvas, run: Stored) -> Axes:
-    ax, (observed, *null) = canvas(style.WIDTH, 1.0), run.sweep["recurrence"][0]
+    ax = canvas(style.WIDTH, 1.0)
+    (observed, *null) = run.sweep["recurrence"][0]
     many = len(null) > style.MOST_VECTORS
     heights = 1 + 0.25 * style.spread(len(null))
     ax.plot(observed, 0, "o", color=style.INK, label="mean")

@@ -37,8 +37,10 @@ def name_points(
 def _offsets(ax: Axes, points: Floats, halves: Floats, cover: bool) -> list[Floats]:
     """Where boxes of these half sizes go, in points from the positions that they name."""
     to_points = 72 / ax.figure.dpi
-    anchors, frame = ax.transData.transform(points) * to_points, ax.bbox.get_points() * to_points
-    taken, chosen = [] if cover else [np.r_[anchor, 8, 8] for anchor in anchors], []
+    anchors = ax.transData.transform(points) * to_points
+    frame = ax.bbox.get_points() * to_points
+    taken = [] if cover else [np.r_[anchor, 8, 8] for anchor in anchors]
+    chosen = []
     for anchor, half in zip(anchors, halves, strict=True):
         best = _nearest_free(anchor + _OFFSETS, half, np.reshape(taken, (-1, 4)), frame)
         taken.append(np.r_[anchor + _OFFSETS[best], half])

@@ -91,7 +91,8 @@ class ShownCases:
     @cached_property
     def _numbers(self) -> pd.DataFrame:
         """What varies, with a column for each unordered level, and a gap at its column's mean."""
-        kinds, frame = self.run.root.design.kinds, self.frame.copy()
+        kinds = self.run.root.design.kinds
+        frame = self.frame.copy()
         for name in frame.select_dtypes("category"):
             if kinds.get(str(name)) == "ordinal" or len(frame[name].cat.categories) <= 2:
                 frame[name] = frame[name].cat.codes.where(frame[name].notna())
@@ -115,7 +116,8 @@ class ShownCases:
         """One or two features as they are, or the first two principal components of more."""
         if self.run.root.design.distances:
             return self._scaled() if self.stored is self.run.evaluation(ORIGINAL) else None
-        values, names = self._numbers.to_numpy(), list(map(str, self._numbers.columns))
+        values = self._numbers.to_numpy()
+        names = list(map(str, self._numbers.columns))
         if len(names) <= 1:
             heights = np.random.default_rng(0).random(len(values))
             return Map(self.rows, np.c_[values, heights], (names[0], "")) if names else None
@@ -143,7 +145,8 @@ class ShownCases:
     @cached_property
     def telling_map(self) -> Map | None:
         """The table's own embedding, or else the plane that parts the clusters best."""
-        if (own := self._embedding()) is not None:
+        own = self._embedding()
+        if own is not None:
             return own
         places = self.stored.places(self.stored["reference"][self.rows])
         # With many directions for few cases, some plane parts any partition.
@@ -151,7 +154,8 @@ class ShownCases:
         if most < 3 or (clusters := len(np.unique(places[places >= 0]))) < 2:
             return self.map
         points, shares = principal_components(self._centred, most)
-        if (points := points[:, shares > 1e-12]).shape[1] < 3:
+        points = points[:, shares > 1e-12]
+        if points.shape[1] < 3:
             return self.map
         about = (
             "The plane that parts the clusters best, by linear discriminants. It was chosen for "
@@ -161,7 +165,8 @@ class ShownCases:
         points = discriminants(points, places)
         low, high = np.quantile(points, [0.005, 0.995], axis=0)
         near = points.clip(low - (high - low) / 10, high + (high - low) / 10)
-        if far := int((near != points).any(axis=1).sum()):
+        far = int((near != points).any(axis=1).sum())
+        if far:
             about += f" At its edge: {count(far, 'case')} from further out."
         return Map(self.rows, near, titles, about)
 
@@ -195,7 +200,8 @@ def _signed(axes: Floats) -> Floats:
 
 def discriminants(points: Floats, places: Ints) -> Floats:
     """(case, 2). Two clusters have one; the other axis is then the widest that is left."""
-    known, labels = points[places >= 0], np.unique(places[places >= 0], return_inverse=True)[1]
+    known = points[places >= 0]
+    labels = np.unique(places[places >= 0], return_inverse=True)[1]
     means = pd.DataFrame(known).groupby(labels).transform("mean").to_numpy()
     within = np.cov((known - means).T) + 1e-3 * np.diag(points.var(axis=0))
     axes = _signed(eigh(np.cov(means.T), within)[1].T[::-1])

@@ -47,11 +47,14 @@ def _levels(run: Stored, chain: Chain) -> tuple[list[int], list[str]]:
 def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
     places, names = _levels(run, chain)
     nodes = [each for p in places if (each := sweeps.clusters_by_setting(run)[p]) is not None]
-    if not 0 < (widest := max(map(len, nodes))) <= style.MOST_CLUSTERS:
+    widest = max(map(len, nodes))
+    if not 0 < widest <= style.MOST_CLUSTERS:
         raise Unavailable(f"A tree needs from 1 to {style.MOST_CLUSTERS} clusters in each setting.")
     width = WIDTH - 0.4 if widest <= 9 else style.WIDE - 0.8
-    ax, cases = canvas(width, 0.55 * len(places) + 0.2), len(run.evaluation(ORIGINAL)["case"])
-    scale, largest = ScalarMappable(Normalize(0.5, 1), colormaps["viridis"]), 72 * width / widest
+    ax = canvas(width, 0.55 * len(places) + 0.2)
+    cases = len(run.evaluation(ORIGINAL)["case"])
+    scale = ScalarMappable(Normalize(0.5, 1), colormaps["viridis"])
+    largest = 72 * width / widest
     above: Floats = np.zeros(0)
     for row, (place, own) in enumerate(zip(places, nodes, strict=True)):
         shared = sweeps.shared_cases(run, place, places[max(0, row - 1)])[1:, 1:]
@@ -85,14 +88,16 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
 
 def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: bool = True) -> Axes:
     """Of several side by side, only the first is `keyed` with a scale and names."""
-    if "order" not in (matrix := run.consensus):
+    matrix = run.consensus
+    if "order" not in matrix:
         raise Unavailable(_NO_MATRIX)
     every = matrix["order"]
     shown = every[np.linspace(0, len(every) - 1, min(len(every), MOST_PIXELS)).round().astype(int)]
     values = np.nan_to_num(run.store.read("consensus", "coassociation", shown)[:, shown])
     if run.fewest_shown:
         values = _pooled(values, run.fewest_shown)
-    ax, size = canvas(2.6, 2.9), len(values)
+    ax = canvas(2.6, 2.9)
+    size = len(values)
     drawn = {"aspect": "auto", "interpolation": "none"}
     image = ax.imshow(values, cmap="Blues", vmin=0, vmax=1, **drawn)  # type: ignore[arg-type]
     # A bar has a stripe for each case.
@@ -121,7 +126,8 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
         for code, level in enumerate(column.cat.categories)
     ]
     if keys:
-        patches, names = [Patch(color=ink) for _, ink in keys], [name for name, _ in keys]
+        patches = [Patch(color=ink) for _, ink in keys]
+        names = [name for name, _ in keys]
         style.plain_legend(ax, patches, names, "", loc="upper left", bbox_to_anchor=(0, -0.06))
     return ax
 
@@ -138,7 +144,8 @@ def _annotations(run: Stored, columns: Sequence[str] | None) -> dict[str, Any]:
     if columns is None:
         few = (name for name in every if len(every[name].cat.categories) <= len(COLOURS))
         columns = list(few)[:MOST_BARS]
-    if unknown := [name for name in columns if name not in every]:
+    unknown = [name for name in columns if name not in every]
+    if unknown:
         raise InputError(
             f"The run has no categories {unknown[0]!r}; it has {some(every) or 'none'}."
         )
@@ -146,7 +153,8 @@ def _annotations(run: Stored, columns: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _bars(run: Stored, shown: Ints, known: dict[str, Any]) -> dict[str, Ints]:
-    rows, stored = consensus.chosen_rows(run)[shown], run.evaluation(ORIGINAL)
+    rows = consensus.chosen_rows(run)[shown]
+    stored = run.evaluation(ORIGINAL)
     own = {
         "consensus class": run.consensus["partition"][shown],
         "reference cluster": np.r_[stored.inks, -1].astype(int)[

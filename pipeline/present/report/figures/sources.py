@@ -37,7 +37,8 @@ def scores(canvas: style.Canvas, run: Stored, name: str, score: str) -> Axes:
     stored = run.evaluation(name)
     values = stored["scores"][_place_of(stored, score)]
     values = np.where(np.isfinite(values), values, np.nan)
-    ax, samples = canvas(style.WIDTH, 1.7), np.arange(len(values))
+    ax = canvas(style.WIDTH, 1.7)
+    samples = np.arange(len(values))
     dots: dict[str, Any] = {"ls": "", "rasterized": values.size > style.MOST_VECTORS}
     at = samples.repeat(values.shape[1])
     ax.plot(at, values.ravel(), "o", ms=3, mew=0, color="#888888", alpha=0.7, label="start", **dots)
@@ -57,7 +58,8 @@ def scores(canvas: style.Canvas, run: Stored, name: str, score: str) -> Axes:
 
 def components(canvas: style.Canvas, run: Stored, name: str, score: str | None) -> Axes:
     if score is None:
-        row, title = tables.overall(run, name).iloc[0], "together-or-not, over all pairs"
+        row = tables.overall(run, name).iloc[0]
+        title = "together-or-not, over all pairs"
     else:
         row = tables.scores(run, name).iloc[_place_of(run.evaluation(name), score)]
         title = style.short(score, 30)
@@ -120,7 +122,8 @@ def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
     bars = {name: own for name, own in bars.items() if not np.isnan(own[0])}
     if not any(share > 0 for share, *_ in bars.values()):
         raise style.Unavailable("The fits do not disagree.")
-    ax, (shares, low, high) = canvas(2.2, 0.42 * len(bars)), np.transpose(list(bars.values()))
+    ax = canvas(2.2, 0.42 * len(bars))
+    (shares, low, high) = np.transpose(list(bars.values()))
     ax.barh(range(len(bars)), shares, 0.6, color="#bbbbbb")
     ax.hlines(range(len(bars)), low, high, style.INK, lw=1.2)
     for at, (share, end) in enumerate(zip(shares, np.fmax(shares, high), strict=True)):

@@ -18,7 +18,9 @@ from jostle.tasks.arrays import Ints
 Canvas = Callable[[float, float], Axes]
 """Gives axes to draw on, from the width and height in inches that would suit the plot area."""
 
-WIDTH, HEIGHT, WIDE = 3.5, 2.3, 7.2
+WIDTH = 3.5
+HEIGHT = 2.3
+WIDE = 7.2
 MOST_CLUSTERS = 60
 CROWDED = 24
 """With more rows than this, labels get smaller."""
@@ -50,7 +52,8 @@ def short(name: object, most: int = LONGEST_LABEL) -> str:
     text = printable(str(name))
     if cell_len(text) <= most:
         return text
-    head, tail = set_cell_size(text, most - 1 - most // 3), set_cell_size(text[::-1], most // 3)
+    head = set_cell_size(text, most - 1 - most // 3)
+    tail = set_cell_size(text[::-1], most // 3)
     return f"{head.rstrip()}…{tail[::-1].lstrip()}"
 
 

@@ -21,11 +21,13 @@ from jostle.storage.wording import count, listed
 from jostle.tasks.arrays import Floats, Ints, Mask, ratio
 from jostle.tasks.statistics.marks import FEWEST_CASES, GAP_LEVEL
 
-MOST_FEATURES, MOST_OTHERS = 3, 2
+MOST_FEATURES = 3
+MOST_OTHERS = 2
 
 
 def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
-    stored, rows = cases.stored, list(table.itertuples())
+    stored = cases.stored
+    rows = list(table.itertuples())
     places = stored.places(stored["reference"][cases.rows])
     others = run.other_columns.iloc[cases.rows] if run.root.columns else pd.DataFrame()
     others = others[[name for name in others if not is_coordinate(str(name))]]
@@ -70,7 +72,8 @@ def _gaps(run: Stored, row: Any, place: int) -> str:
     if pd.isna(row.separated) or row.separated:
         return "not known" if pd.isna(row.separated) else "separated from all"
     stored = run.evaluation(ORIGINAL)
-    p, sizes = stored["gap_p"][place], stored["size"]
+    p = stored["gap_p"][place]
+    sizes = stored["size"]
     names = [
         f"{stored.clusters[at]}"
         + (f" (only {sizes[at]} cases)" if run.fewest_shown <= sizes[at] < SMALL_CLUSTER else "")
@@ -86,11 +89,14 @@ class _Contrasts:
     def __init__(
         self, frame: pd.DataFrame, places: Ints, clusters: int, most: int, share: bool
     ) -> None:
-        numbers, kinds = frame.select_dtypes(exclude="category"), frame.select_dtypes("category")
-        self.most, self.names = most, [(str(name), "") for name in numbers]
+        numbers = frame.select_dtypes(exclude="category")
+        kinds = frame.select_dtypes("category")
+        self.most = most
+        self.names = [(str(name), "") for name in numbers]
         blocks = [numbers.to_numpy(np.float64).reshape(len(places), -1) if numbers.size else None]
         for name, column in kinds.items():
-            codes, levels = column.cat.codes.to_numpy()[:, None], column.cat.categories
+            codes = column.cat.codes.to_numpy()[:, None]
+            levels = column.cat.categories
             blocks.append(np.where(codes < 0, np.nan, codes == np.arange(len(levels))))
             self.names += [(str(name), str(level)) for level in levels]
         if not self.names:
@@ -100,7 +106,8 @@ class _Contrasts:
         known = np.isfinite(values)
         centre = ratio(np.where(known, values, 0).sum(axis=0), known.sum(axis=0), 0)
         centred = np.where(known, values - centre, 0)
-        n, total = members @ known, members @ centred
+        n = members @ known
+        total = members @ centred
         is_level = np.array([bool(level) for _, level in self.names])
         self.apart: Floats = difference(n, total, members @ centred**2, is_level)
         self.own, self.rest = (
@@ -128,9 +135,12 @@ class _Contrasts:
     def of(self, place: int) -> str:
         if not self.names:
             return ""
-        sizes, said = np.nan_to_num(np.abs(self.apart[place])), dict[str, str]()
+        sizes = np.nan_to_num(np.abs(self.apart[place]))
+        said = dict[str, str]()
         for at in np.argsort(-sizes, kind="stable")[: 20 * self.most]:
-            (name, level), own, rest = self.names[at], self.own[place, at], self.rest[place, at]
+            (name, level) = self.names[at]
+            own = self.own[place, at]
+            rest = self.rest[place, at]
             if sizes[at] < TELLING or len(said) == self.most:
                 break
             way = "higher" if own > rest else "lower"

@@ -96,12 +96,14 @@ def _method(run: Stored) -> Iterator[str]:
     if design.fit_arguments:
         yield f"Its fit was given {', '.join(design.fit_arguments)}."
     for kind in ("nominal", "ordinal"):
-        if names := [name for name, own in design.kinds.items() if own == kind]:
+        names = [name for name, own in design.kinds.items() if own == kind]
+        if names:
             yield f"We treated {listed(names)} as {kind}."
 
 
 def _missing(run: Stored) -> Iterator[str]:
-    if not (missing := run.root.design.missing):
+    missing = run.root.design.missing
+    if not missing:
         return
     parts = [
         f"{gaps['cases']:,} of {count(gaps['of'], 'case')}"
@@ -123,7 +125,8 @@ def _reference(run: Stored) -> Iterator[str]:
         how = "the best solution that a search found"
     trouble = "" if record.status == OK else f"; this fit was {record.status}"
     yield f"The reference partition was {how} on all cases{trouble}."
-    if choice := record.choice:
+    choice = record.choice
+    if choice:
         sizes, families = (some(run.reference[key].tolist(), 20) for key in ("k", "family"))
         yield (
             f"In it, {run.criterion} ({_CRITERIA[run.criterion]}) chose "
@@ -145,7 +148,8 @@ def _reproduction(run: Stored) -> Iterator[str]:
 
 
 def _search(run: Stored) -> Iterator[str]:
-    if not (search := run.root.search):
+    search = run.root.search
+    if not search:
         return
     yield (
         f"We searched for better optima with {search.searches - 1} searches on all cases, each "
@@ -176,7 +180,8 @@ def _samples(run: Stored) -> Iterator[str]:
 
 
 def _starts(run: Stored) -> Iterator[str]:
-    design, several = run.root.design, run.root.starts > 1
+    design = run.root.design
+    several = run.root.starts > 1
     every_seed = run.seed_matters and run.study.vary == "pipeline"
     if len(design.steps) > 1:
         again = "for every start" if every_seed and several else "in every sample"
@@ -217,10 +222,12 @@ def _assignment(run: Stored) -> Iterator[str]:
     else:
         rule = _RULES[study.assignment].format(which="drawn", neighbours=study.neighbours)
         yield f"Drawn cases kept their fitted labels, and any other case took {rule}{space}."
-    if added := [name for name in run.root.sets if name not in (ORIGINAL, COMMON)]:
+    added = [name for name in run.root.sets if name not in (ORIGINAL, COMMON)]
+    if added:
         sets = some(added, show=lambda name: f"{name} ({_cases(run, name)})")
         yield f"Each fit also labelled further cases, which were not resampled: {sets}."
-    if carried := run.origin.carried_by:
+    carried = run.origin.carried_by
+    if carried:
         rule = _RULES[carried].format(which="labelled", neighbours=study.neighbours)
         yield f"In the reference, those cases took {rule}{space}."
 
@@ -272,7 +279,8 @@ def _components(run: Stored) -> Iterator[str]:
             else "an algorithmic component was not probed"
         )
         yield f"The {variance} was estimated between samples; {why}."
-    if (partners := int(stored["partners"])) < run.usable_samples - 1:
+    partners = int(stored["partners"])
+    if partners < run.usable_samples - 1:
         yield f"For this, each sample was compared with {count(partners, 'other')}."
     if not np.isnan(stored["pair_total_interval"]).any():
         skew = ", corrected for skewness (Hall 1992)" if "pair_total_error" in stored else ""
@@ -289,7 +297,8 @@ def _consensus(run: Stored) -> Iterator[str]:
 
 
 def _trials(run: Stored) -> Iterator[str]:
-    if not (record := run.trials):
+    record = run.trials
+    if not record:
         return
     if record.parameter:
         swept = {
@@ -314,12 +323,14 @@ def _trials(run: Stored) -> Iterator[str]:
 
 
 def _failures(run: Stored) -> Iterator[str]:
-    counts, total = run.counts, run.root.resamples * run.root.starts
+    counts = run.counts
+    total = run.root.resamples * run.root.starts
     kept = [f"{counts[word]:,} {word}" for word in STATUSES[1:] if word != FAILED and counts[word]]
     used = f"; the labels of {' and '.join(kept)} fits were used" if kept else ""
     whose = " of the main study" if run.trials else ""
     yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
-    if limit := run.root.time_limit:
+    limit = run.root.time_limit
+    if limit:
         yield f"The time limit for a fit was {limit:g} s."
     if counts[FAILED]:
         repeated = " were not repeated," if run.root.study else ""
@@ -330,7 +341,8 @@ def _failures(run: Stored) -> Iterator[str]:
 
 
 def _software(run: Stored) -> Iterator[str]:
-    versions, study = run.root.versions, run.root.study
+    versions = run.root.versions
+    study = run.root.study
     libraries = ", ".join(
         f"{name.replace('python', 'Python')} {versions[name]}"
         for name in (*_CITED[:-1], *run.root.design.libraries, _CITED[-1])

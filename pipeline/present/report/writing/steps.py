@@ -53,7 +53,8 @@ def in_prose(step: Any, path: str, non_default: Collection[str]) -> str:
     form = _PROSE.get(name) if package in _OWN else None
     told = {field for _, field, *_ in Formatter().parse(form or "") if field}
     if form is None or any(step.get(field) is None for field in told):
-        form, told = "", set()
+        form = ""
+        told = set()
     words = form.format_map({field: _value(field, step[field]) for field in told})
     spared = {*told, *_TOLD_ELSEWHERE, *(["n_components"] if name == "MixtureSearch" else [])}
     others = [
@@ -66,7 +67,8 @@ def in_prose(step: Any, path: str, non_default: Collection[str]) -> str:
 
 
 def _composite(step: dict[str, Any], path: str, non_default: Collection[str]) -> str:
-    key, parts = "steps" if "steps" in step else "transformers", []
+    key = "steps" if "steps" in step else "transformers"
+    parts = []
     for at, (_, inner, *columns) in enumerate(step[key] if isinstance(step[key], list) else ()):
         of = f" of {_spelt(columns[0])}" if columns else ""
         parts.append(in_prose(inner, f"{path}.{key}.{at}.1", non_default) + of)

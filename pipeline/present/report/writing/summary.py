@@ -48,19 +48,23 @@ def _next_steps(run: Stored, table: pd.DataFrame, overall: Any) -> Iterator[str]
     yield from next_steps(run, table)
     if len(table) and not is_one_cluster(run):
         yield from sources.on_starts(run, ORIGINAL, overall)
-        if (samples := run.root.resamples) < FEW_SAMPLES:
+        samples = run.root.resamples
+        if samples < FEW_SAMPLES:
             yield f"Run at least {FEW_SAMPLES} resamples: with {samples}, the figures are rough."
 
 
 def _fits(run: Stored) -> Iterator[str]:
-    counts, total = run.counts, run.root.resamples * run.root.starts
+    counts = run.counts
+    total = run.root.resamples * run.root.starts
     others = [f"{counts[word]:,} {word}" for word in STATUSES if word != FAILED and counts[word]]
     if counts[FAILED]:
         yield f"{counts[FAILED]:,} of {count(total, 'fit')} failed; the rest: {some(others)}."
         yield "The variance components leave failed fits out."
-        if lost := int((run.of_headline_fits("status") == FAILED).sum()):
+        lost = int((run.of_headline_fits("status") == FAILED).sum())
+        if lost:
             yield f"In recurrence, {count(lost, 'failed fit')} scored 0."
     else:
         yield f"No fit failed: {some(others)}."
-    if (status := run.origin.status) == UNCONVERGED:
+    status = run.origin.status
+    if status == UNCONVERGED:
         yield f"The reference itself is {status} ({run.origin.message})."
