@@ -14,8 +14,8 @@ def stoppable(resumable: bool) -> Iterator[None]:
     # A lost scheduler is reported below in one line; Dask would add its tracebacks.
     logger = logging.getLogger("distributed.client")
 
-    def silence(*_: object) -> None:
-        False
+    def silence(_: logging.LogRecord) -> bool:
+        return False
 
     logger.addFilter(silence)
     numbers = [signal.SIGTERM]
