@@ -271,7 +271,7 @@ def consensus(
 def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The distribution of the consensus matrix's values, for each setting that `tree` shows."""
     run = finished_run(result)
-    swept = run.trials and run.trials.parameter and run.settings
+    swept = run.sweep_record and run.sweep_record.parameter and run.settings
     return _settings.cdf(_canvas(ax), run, _settings.main_chain(run) if swept else None)
 
 

@@ -22,7 +22,7 @@ REPLAYED = 3
 
 
 def check_store(run: Run) -> Run:
-    """The run as its store continues it. Raises if the store holds another study."""
+    """Raise if the store holds another study. Else give the run with the store's own defaults."""
     try:
         root = run.store.root_if_any()
     except StoreError as error:

@@ -48,8 +48,8 @@ def carry_out(
     run: Run, store: Store, scheduler: Any, workers: int | None, progress: bool | None
 ) -> None:
     """Make the store hold what the run asks for."""
-    if store.study is not None:
-        raise InputError(f"{store} is a setting of a sweep; run the study in {store.study}.")
+    if store.parent is not None:
+        raise InputError(f"{store} is a setting of a sweep; run the study in {store.parent}.")
     run = check_store(run.into(store))
     reporter = Progress(progress)
     if is_done(run):
@@ -89,7 +89,7 @@ def left_to_do(run: Run) -> list[str]:
     stages = (*OPENING, *TOGETHER, *CLOSING)
     left = set(stages_left(run, stages))
     if REFERENCE.name not in left:
-        for setting in (each for each in _settings(run) if not _is_setting_done(each)):
+        for setting in (each for each in _settings_to_check(run) if not _is_setting_done(each)):
             left |= {*stages_left(setting, (REFERENCE, *TOGETHER)), SWEEP.name}
     return [stage.name for stage in stages if stage.name in left]
 
@@ -97,15 +97,18 @@ def left_to_do(run: Run) -> list[str]:
 def is_done(run: Run) -> bool:
     if not is_finished(run, (*OPENING, *TOGETHER, *CLOSING)):
         return False
-    return all(map(_is_setting_done, _settings(run)))
+    return all(map(_is_setting_done, _settings_to_check(run)))
 
 
 def _is_setting_done(setting: Run) -> bool:
     return is_finished(setting, (REFERENCE, *TOGETHER))
 
 
-def _settings(run: Run) -> list[Run]:
-    """Each as its store continues it. One that failed is left out, until the sweep is redone."""
+def _settings_to_check(run: Run) -> list[Run]:
+    """The sweep's other runs, under the options that their stores recorded.
+
+    One that failed is left out while the sweep's table is current, and is otherwise tried again.
+    """
     root = run.root
     settings = run.settings_for(root.choice)
     if root.sweep and settings and not stages_left(run, (*OPENING, *TOGETHER, SWEEP)):
@@ -118,12 +121,13 @@ def _settings(run: Run) -> list[Run]:
 
 
 def _open_settings(run: Run, scheduler: Scheduler) -> list[Run]:
-    """Give each a store. The sweep's table stops being current before a setting in it changes."""
-    changing = {each.name for each in _settings(run) if not _is_setting_done(each)}
+    """The sweep's other runs, each with a store. There are none if it has nothing left to do."""
+    changing = {each.name for each in _settings_to_check(run) if not _is_setting_done(each)}
     if not (changing or stages_left(run, (*OPENING, *TOGETHER, SWEEP))):
         return []
     settings = [check_store(each) for each in run.settings_for(run.root.choice)]
     sweep = run.root.sweep
+    # The sweep's table stops being current before a setting in it changes.
     if sweep and changing & set(sweep.stores):
         SWEEP.forget(run, sweep=sweep.model_copy(update={"finished": False}))
     new = [each for each in settings if each.store.root_if_any() is None]
@@ -163,6 +167,7 @@ def _check_workers(run: Run, scheduler: Scheduler) -> None:
 
 
 def _close(run: Run) -> None:
+    """Mark the store complete, or remove that of a setting whose reference failed."""
     if run.failure is None and not run.root.complete:
         run.store.finish(design=run.design.account(run.inputs))
     elif run.failure is not None and run.root.block is None:

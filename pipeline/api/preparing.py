@@ -99,12 +99,12 @@ def prepare(
     check_domain(design, inputs)
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
-    trials = Sweep.of(sweep, null, drawn, design, inputs, rescale)
-    if trials is not None:
-        starts = sum(each.design.starts for each in trials.planned(design).settings)
-        fits = (1 + trials.nulls) * study.resamples * starts
+    swept = Sweep.of(sweep, null, drawn, design, inputs, rescale)
+    if swept is not None:
+        starts = sum(each.design.starts for each in swept.planned(design).settings)
+        fits = (1 + swept.nulls) * study.resamples * starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
-    return Run(design, inputs, questions, trials, time_limit, drawn, null_model is not None)
+    return Run(design, inputs, questions, swept, time_limit, drawn, null_model is not None)
 
 
 def _with_roles(table: Cohort, study: Study, weights: Weights, roles: dict[str, Any]) -> Cohort:

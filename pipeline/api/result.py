@@ -98,7 +98,7 @@ class Result:
     @property
     def sweep(self) -> "xr.Dataset | None":
         """Every trial of the sweep and the null reference, if either was asked for."""
-        return self._dataset("sweep") if self._read().trials else None
+        return self._dataset("sweep") if self._read().sweep_record else None
 
     def at(self, **values: Any) -> "Result":
         """The whole result of one setting of a sweep, as a run of its own would give it.

@@ -45,7 +45,7 @@ class Job:
 
     token: str
     store: Store = field(compare=False)  # For the results.
-    home: Store = field(compare=False)  # The user's store, with the inputs and the tasks' marks.
+    home: Store = field(compare=False)  # The user's store, for the inputs and for `attempt`.
     name: str = field(compare=False)
     sets: tuple[str, ...] = field(compare=False)
     scheme: Resampling = field(compare=False)

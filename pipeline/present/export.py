@@ -47,7 +47,7 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
     run.check_complete()
     frames = dict(all_tables(run))
     account = list(what_ran(run).items)
-    if run.trials and (swept := run.trials.parameter):
+    if run.sweep_record and (swept := run.sweep_record.parameter):
         account.append(("Swept", swept))
     frames["design"] = pd.DataFrame(account, columns=["part", "account"])
     if "partition" in run.consensus and len(ids := run.consensus["case"]) <= LARGEST_MATRIX:

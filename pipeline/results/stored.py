@@ -164,21 +164,21 @@ class Stored:
         return (self.root.design.criterion or "").upper()
 
     @property
-    def trials(self) -> SweepRecord | None:
+    def sweep_record(self) -> SweepRecord | None:
         """What the sweep and the null asked for, once they are finished."""
         return self.root.sweep if self.root.sweep and self.root.sweep.finished else None
 
     @property
     def grid(self) -> SweepRecord:
         """The same, of a run that is known to have one."""
-        assert self.trials is not None
-        return self.trials
+        assert self.sweep_record is not None
+        return self.sweep_record
 
     @cached_property
     def settings(self) -> "list[Stored | None]":
         """The run of each setting of its sweep, or None where the fit failed."""
         runs: list[Stored | None] = []
-        for place, key in enumerate(self.trials.stores if self.trials else ()):
+        for place, key in enumerate(self.sweep_record.stores if self.sweep_record else ()):
             if self.sweep["message"][place, 0]:
                 runs.append(None)
                 continue

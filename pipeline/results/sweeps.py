@@ -38,7 +38,7 @@ _WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, STABLE, HIGHL
 def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
     """The run of the one setting that has these values."""
     run.check_complete()
-    record = run.trials
+    record = run.sweep_record
     if not record or not record.parameter:
         raise InputError("This run has no settings to choose among; run it with --sweep (sweep=).")
     if not record.stores:
@@ -98,7 +98,7 @@ def clusters_by_setting(run: Stored) -> list[pd.DataFrame | None]:
 def chains(run: Stored) -> dict[tuple[str, str], list[int]]:
     """The settings that differ only in one number, by that parameter and what they share."""
     found = defaultdict(list)
-    for place, values in enumerate(run.trials.values if run.trials else ()):
+    for place, values in enumerate(run.sweep_record.values if run.sweep_record else ()):
         numbers = [title for title, name in values.items() if not np.isnan(_number(name))]
         axis = next((each for each in ("k", "resolution", *numbers[::-1]) if each in numbers), "")
         rest = (v if t == "method" else f"{t} = {v}" for t, v in values.items() if t != axis)
@@ -151,7 +151,7 @@ def recommendation(run: Stored) -> Recommendation:
 
 @remembered
 def sweep(run: Stored) -> pd.DataFrame | None:
-    record = run.trials
+    record = run.sweep_record
     if not record:
         return None
     trials = run.sweep
@@ -208,7 +208,7 @@ def _of_consensus(run: Stored) -> dict[str, Any]:
 
 
 def consensus_cdf(run: Stored) -> pd.DataFrame | None:
-    names = run.trials.settings if run.trials else []
+    names = run.sweep_record.settings if run.sweep_record else []
     runs = dict(zip(names, run.settings, strict=False)) or {"": run}
     parts = [
         pd.DataFrame(
@@ -223,7 +223,7 @@ def consensus_cdf(run: Stored) -> pd.DataFrame | None:
 @remembered
 def tree(run: Stored) -> pd.DataFrame | None:
     """A row for each cluster of each setting."""
-    if not (run.trials and run.trials.parameter):
+    if not (run.sweep_record and run.sweep_record.parameter):
         return None
     pairs = (zip(c[1:], c, strict=False) for (axis, _), c in chains(run).items() if axis)
     before = {place: last for each in pairs for place, last in each}
@@ -233,13 +233,13 @@ def tree(run: Stored) -> pd.DataFrame | None:
         if table is None or table.empty:
             continue
         part = table[["cluster", "size", "recurrence", "verdict", "separated"]].copy()
-        part.insert(0, "setting", run.trials.settings[place])
+        part.insert(0, "setting", run.sweep_record.settings[place])
         if place in before and (shared := shared_cases(run, place, before[place])[1:]).shape[1] > 1:
             part["parent"] = shared[:, 1:].argmax(axis=1)
             part["from_parent"] = shared[:, 1:].max(axis=1) / shared.sum(axis=1).clip(1)
         kept = (jaccard(shared_cases(run, place, each)).max(axis=1, initial=0) for each in fitted)
         found = np.array(list(kept)).T > RECOVERED
-        names = np.array(run.trials.settings)[fitted]
+        names = np.array(run.sweep_record.settings)[fitted]
         parts.append(
             part.assign(persists=found.sum(axis=1), found_at=["; ".join(names[f]) for f in found])
         )

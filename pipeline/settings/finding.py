@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -152,7 +151,7 @@ class _Trials:
             if run.fingerprints.study in self.seen or _is_costly(run) or not inputs.given:
                 return
             self.seen.add(run.fingerprints.study)
-            recipe = replace(design.recipe, components=0)
+            recipe = design.recipe.without_posteriors()
             starts = min(STARTS, design.reference_starts)
             fit = reproduce(
                 nullcontext, recipe, inputs.values[ORIGINAL], inputs.given.labels, starts

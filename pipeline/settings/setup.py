@@ -89,7 +89,7 @@ class Setup:
     @cached_property
     def study(self) -> Study:
         """As far as it is known before the table is read, and so without a default scaler."""
-        kind = self._kind._replace(embedding=True)
+        kind = self._kind._replace(embedding=True)  # Only so that no scaler is added.
         if not self._goes_by_labels:
             return self._study(self._method, kind, None)
         errors = []
@@ -198,7 +198,7 @@ class Setup:
         table, arguments = self._with_consensus_cases(table)
 
         def run_for(keys: MethodKeys, **changes: Any) -> Run:
-            return self._request(keys, table, recorded, arguments | changes)
+            return self._prepare(keys, table, recorded, arguments | changes)
 
         if not self._goes_by_labels:
             return run_for(self._method)
@@ -209,7 +209,7 @@ class Setup:
         )
         return run_for(keys).noting(method=found)
 
-    def _request(
+    def _prepare(
         self, keys: MethodKeys, table: Cohort, recorded: Root | None, arguments: dict[str, Any]
     ) -> Run:
         def prepared(kind: TableKind) -> Run:
@@ -227,9 +227,9 @@ class Setup:
         # Only a run knows the features, since columns with a role are none.
         run = prepared(self._kind)
         if not run.inputs.chosen.embedding or self.settings.steps or keys.scale is not None:
-            return run
-        spared = prepared(self._kind._replace(embedding=True))
-        return spared.noting(unscaled=run.design.recipe.traits.standardises)
+            return run  # The usual case.
+        unscaled = prepared(self._kind._replace(embedding=True))
+        return unscaled.noting(unscaled=run.design.recipe.traits.standardises)
 
     def _with_consensus_cases(self, table: Cohort) -> tuple[Cohort, dict[str, Any]]:
         name = self.settings.questions.consensus_cases

@@ -57,7 +57,7 @@ def _known_reference(run: Run, job: Job, scheduler: Scheduler) -> starts.PlainRe
         return starts.stored_reference(run.store, job.sets)
     if run.inputs.given is None:
         return None
-    recipe = replace(run.design.recipe, components=0)
+    recipe = run.design.recipe.without_posteriors()
     return starts.given_reference(job, recipe, run.inputs.given.labels, scheduler)
 
 
@@ -65,7 +65,7 @@ def find_reference(
     job: Job, design: Design, known: starts.PlainReference | None, scheduler: Scheduler
 ) -> Reference | Fit:
     """A `Fit` is one that failed."""
-    recipe = replace(design.recipe, components=0)
+    recipe = design.recipe.without_posteriors()
     plain = known or starts.fitted_reference(job, recipe, design.reference_starts, scheduler)
     if isinstance(plain, Fit):
         return plain

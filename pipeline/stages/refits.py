@@ -42,14 +42,17 @@ class Unfinished(NamedTuple):
 def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
     """Blocks with the same samples and preprocessing go to one task, which shares that work."""
     teams = 1 if runs[0].null_table else sizing.teams(runs, scheduler.workers)
+    # For each set of blocks that could share a task: the tasks into which they are packed.
     tasks: dict[Any, list[list[Unfinished]]] = defaultdict(lambda: [[]])
-    left = dict.fromkeys(runs, 0)
+    left = dict.fromkeys(runs, 0)  # Each run's blocks that are not yet done.
     for place, (run, layout) in enumerate(zip(runs, _layouts(runs, scheduler), strict=True)):
-        alike = run.null_table, run.refit_design(run.root.choice).preparation, place % teams
+        preprocessing = run.refit_design(run.root.choice).preparation
+        team = place % teams
         for target in _make_room(run, layout, scheduler):
             for block, fits in blocks.unfinished(run.store, target.layout).items():
                 part = Unfinished(run, target, block, fits)
-                _join(tasks[alike, block.samples, block.starts.start], part)
+                key = run.null_table, preprocessing, team, block.samples, block.starts.start
+                _join(tasks[key], part)
                 left[run] += 1
 
     refusing: set[Run] = set()
@@ -126,6 +129,7 @@ def _make_room(run: Run, layout: Layout, scheduler: Scheduler) -> list[Target]:
     root = run.root
     if not run.null_table:
         _check_and_tell(run, layout, scheduler)
+    # This drops the record, and the results of later stages. Finished blocks stay; see `RESUMED`.
     REFITS.forget(run, **run.size)
 
     layouts = [(layout, root.block is not None)]

@@ -98,6 +98,7 @@ class _OpenBlock:
         if target.layout.prefix:
             name = f"challenge-{name}"
             fitter = partial(challenge, load_challengers(store, target.recipe))
+        # If this block was under way when a process died, that fits it in a child process.
         self.fit_sample = stack.enter_context(attempt(target.job, name, fitter))
 
     def fit(self, row: int, sample: Sample, data: WorkerData) -> None:

@@ -1,7 +1,6 @@
 """Check that the method which is to be refitted is one that gives the user's own labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from jostle.pipeline.execution.attempts import attempt
@@ -20,7 +19,7 @@ from jostle.tasks.fitting.reproducing import Reproduction, reproduce
 def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
     for run in runs:
         assert run.inputs.given is not None
-        recipe = replace(run.design.recipe, components=0)
+        recipe = run.design.recipe.without_posteriors()
         shared = map(graph.share, (Job.of(run), recipe, run.inputs.given.labels))
         starts = run.design.reference_starts
         save = partial(_save, run)

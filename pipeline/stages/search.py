@@ -45,8 +45,8 @@ def run_search(
     job: Job, design: Design, reference: PlainReference, scheduler: Scheduler
 ) -> Searched | None:
     """None if it found no sound solution."""
-    recipe = replace(design.recipe, components=0)
-    refit_recipe = replace(design.refit_recipe, components=0)
+    recipe = design.recipe.without_posteriors()
+    refit_recipe = design.refit_recipe.without_posteriors()
     record = reference.record
     criteria = reference.variables.get("criterion")
     models = _leading(recipe.traits.models, record.choice, criteria)

@@ -20,7 +20,7 @@ class SetReader:
     cube: Cube
     name: str
     cases: int
-    marks: dict[str, Mask]  # The roles that a `Slab` has, over (sample, start).
+    role_masks: dict[str, Mask]  # The roles that a `Slab` has, over (sample, start).
     rings: list[Ring]  # Of the starts, and with challengers of the best-known fits.
     asked: Asked
     job: Job | None  # None for fits that were made elsewhere.
@@ -72,9 +72,9 @@ class SetReader:
             drawn = np.repeat(self.cube.drawn(rows), self.cube.width, axis=0)
         else:
             drawn = np.ones(labels.shape, dtype=bool)
-        marks = {role: each[rows].ravel() for role, each in self.marks.items()}
+        role_masks = {role: each[rows].ravel() for role, each in self.role_masks.items()}
         posteriors = self._posteriors(samples.start) if self._has("posteriors") else None
-        return Slab(labels, drawn, posteriors=posteriors, **marks)
+        return Slab(labels, drawn, posteriors=posteriors, **role_masks)
 
     def _posteriors(self, first_sample: int) -> Callable[[int], Array]:
         """A function from a fit's place in the slab to its posteriors."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 from jostle.pipeline.execution.graph import Graph
@@ -23,15 +22,15 @@ class Stage:
     """
 
     name: str
-    title: str
-    """Of its progress bar. Neighbours with the same title share a graph, and so run at once."""
+    title: str  # Of its progress bar.
     needs: tuple[str, ...]
-    """The stages whose results it reads. When one of them runs again, so does this."""
+    """The stages whose results it reads. When one of them runs again, so does this. They must come
+    before it in the runner's lists."""
     version: int
     """Raise it when the same inputs give another result. Stores then run the stage again."""
     add_tasks: Callable[[Graph, Sequence[Run], Scheduler], None]
-    """Adds the tasks of some runs to the graph, and sees that `save` is called for each run. It
-    may first use the scheduler for graphs of its own."""
+    """Does the stage for some runs: by adding tasks to the graph, or at once, with any graphs of
+    its own. Either way it ends in `save` or `record` for each run."""
     inputs: Callable[[Run], dict[str, Any]] = lambda run: {}
     """What decides its result besides the study, the data and the stages that it needs."""
     wanted: Callable[[Run], bool] = lambda run: True
@@ -43,9 +42,11 @@ class Stage:
         record = root.stages.get(self.name) if root else None
         if record is None or record.version != self.version:
             return False
-        # An input that the record does not name came with a later release, and changes nothing.
-        inputs = self.inputs(run)
-        same = fingerprint(inputs | record.inputs) == fingerprint(record.inputs | inputs)
+        # Only the inputs that both name are compared, so that one which a later jostle adds does
+        # not make every store stale. Fingerprints take a tuple and a list for the same.
+        now = self.inputs(run)
+        shared = now.keys() & record.inputs.keys()
+        same = all(fingerprint(now[key]) == fingerprint(record.inputs[key]) for key in shared)
         return same and not self.in_doubt(run)
 
     def save(self, run: Run, variables: Variables, **fields: Any) -> None:
@@ -64,7 +65,7 @@ class Stage:
 
 def advance(runs: Sequence[Run], stages: Sequence[Stage], scheduler: Scheduler) -> None:
     """Take the runs through the stages together, skipping what is current."""
-    for title, neighbours in groupby(stages, key=lambda stage: stage.title):
+    for neighbours in _by_graph(stages):
         graph = Graph()
         for stage in neighbours:
             due = []
@@ -76,7 +77,19 @@ def advance(runs: Sequence[Run], stages: Sequence[Stage], scheduler: Scheduler) 
                     due.append(run)
             if due:
                 stage.add_tasks(graph, due, scheduler)
-        scheduler.run(graph, title)
+        scheduler.run(graph, neighbours[0].title)
+
+
+def _by_graph(stages: Sequence[Stage]) -> list[list[Stage]]:
+    """Neighbours with the same title run at once, unless one needs another."""
+    graphs: list[list[Stage]] = []
+    for stage in stages:
+        last = graphs[-1] if graphs else []
+        if last and last[0].title == stage.title and all(s.name not in stage.needs for s in last):
+            last.append(stage)
+        else:
+            graphs.append([stage])
+    return graphs
 
 
 def stages_left(run: Run, stages: Sequence[Stage]) -> list[str]:

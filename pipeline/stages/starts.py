@@ -171,7 +171,7 @@ def explained(failed: Fit, run: Run, scheduler: Scheduler) -> InputError:
     blamed: list[int | None] = list(failed.blamed)
     # Not after a crash or a time limit, which would be paid for again and again.
     if not (blamed or failed.refused) and "Error" in failed.message.partition(":")[0]:
-        recipe = replace(run.design.recipe, components=0)
+        recipe = run.design.recipe.without_posteriors()
         blamed.append(scheduler.call("Reference", find_fatal_case, Job.of(run), recipe))
     marked = np.isin(np.arange(len(run.inputs.table)), [at for at in blamed if at is not None])
     if not 0 < 2 * marked.sum() < len(marked):

@@ -54,7 +54,7 @@ def add_summaries(
     store = cube.store
     headline = np.hstack([roles.best_start[:, : cube.starts], roles.headline[:, cube.starts :]])
     store.save_groups(cube.by_group("fits", {"headline": headline}))
-    marks = {role: getattr(roles, role) for role in _SLAB_ROLES}
+    role_masks = {role: getattr(roles, role) for role in _SLAB_ROLES}
     waiting = set(store.root().sets)
 
     def save(name: str, variables: dict[str, Array]) -> None:
@@ -67,7 +67,7 @@ def add_summaries(
         cases = store.array(set_group(name), "reference").shape[0]
         rings = _rings(cube, roles, cases)
         asked = questions.asked(name == ORIGINAL)
-        source = SetReader(cube, name, cases, marks, rings, asked, job, partial_labels)
+        source = SetReader(cube, name, cases, role_masks, rings, asked, job, partial_labels)
         _add_set(graph, source, partial(save, name))
 
 
@@ -153,8 +153,10 @@ def tally_pairs(source: SetReader, places: range, which: int) -> Tally:
 
 def finish(source: SetReader, *tallies: Tally) -> dict[str, Array]:
     """Task: the merged tallies as variables. Rows that have a variable's name are kept whole."""
-    marks = source.marks
-    totals = Totals(source.subject(), marks["headline"], marks["usable"], source.rings, *tallies)
+    role_masks = source.role_masks
+    totals = Totals(
+        source.subject(), role_masks["headline"], role_masks["usable"], source.rings, *tallies
+    )
     totals.done = {name: rows for name, rows in totals.rows.items() if name in SET}
     for statistic in _statistics():
         totals.done |= statistic.finish(totals)

@@ -40,7 +40,7 @@ class Run:
     name: str = ""  # Unique among the runs of a parent. A setting's is its key.
     null_table: int = 0  # Which one takes the place of the user's table, from 1.
     failure: str | None = None  # Why it could not be fitted. The user's run raises instead.
-    settings: list["Run"] = field(default_factory=list)  # Those with stores of their own.
+    settings: list["Run"] = field(default_factory=list)  # Those that the runner has opened.
 
     @property
     def main(self) -> "Run":
@@ -180,7 +180,7 @@ class Run:
         return run if same else replace(run, design=design, sweep=sweep)
 
     def without_standing_sweep(self) -> "Run":
-        """Without its sweep, if the store has that in a form that needs no settings."""
+        """Without its sweep, if the store holds that finished from before settings were kept."""
         grid = self.grid(self.root.choice) if self.root.sweep else None
         stands = grid is not None and migrate.sweep_stands(self.root.sweep, grid.record)
         return replace(self, sweep=None) if stands else self

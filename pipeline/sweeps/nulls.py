@@ -56,7 +56,7 @@ def fitted_nulls(
 def _null_design(design: Design) -> Design:
     """Without posteriors, and without a search that only checks, since that changes no score."""
     study = replace(design.study, search="adopt" if design.search == "adopt" else "off")
-    return replace(design, study=study, recipe=replace(design.recipe, components=0))
+    return replace(design, study=study, recipe=design.recipe.without_posteriors())
 
 
 def _null_root(design: Design) -> Root:

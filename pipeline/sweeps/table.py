@@ -40,7 +40,7 @@ def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
 def _fill(run: Run, grid: SettingGrid, scheduler: Scheduler) -> None:
     store = run.store
     record = grid.record
-    by_key = {each.name: each for each in (run, *run.settings)}
+    by_key = {each.name: each for each in (run, *run.settings)}  # The user's run has the key "".
     settings = [by_key[key] for key in record.stores]
     table = _carried_over(store, record)
     for place, setting in enumerate(settings):
@@ -55,6 +55,7 @@ def _fill(run: Run, grid: SettingGrid, scheduler: Scheduler) -> None:
     )
     store.update(sweep=record.model_copy(update={"finished": False}), null_model=record.null_model)
 
+    # Data set 0 is the user's table, and the others are null tables. A cell to do has -1 clusters.
     wanted = [(s, d) for s, d in np.argwhere(table["n_clusters"] < 0).tolist()]
     designs = [each.design for each in grid.settings]
     for batch in fitted_nulls(run, designs, wanted, scheduler):

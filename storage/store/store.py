@@ -62,7 +62,7 @@ class Store:
     """
 
     def __init__(
-        self, location: str | os.PathLike[str] | None = None, study: "Store | None" = None
+        self, location: str | os.PathLike[str] | None = None, parent: "Store | None" = None
     ) -> None:
         self.location: Path | str | None = None
         if is_url(location) and not str(location).startswith("file://"):
@@ -74,12 +74,12 @@ class Store:
             raise InputError(f"A store is given as a folder or a URL, not {location!r}.")
         self.given = str(location)
         inside = re.fullmatch(rf"(.+)[/\\]{SETTINGS}[/\\]{_KEY}", str(self.location))
-        if study is None and inside:
-            study = Store(inside[1])
-        self._open(open_backend(self.location), "", study)
+        if parent is None and inside:
+            parent = Store(inside[1])
+        self._open(open_backend(self.location), "", parent)
 
-    def _open(self, backend: ZarrStore, prefix: str, study: "Store | None") -> None:
-        self.study = study  # The store around it, if it is a setting's.
+    def _open(self, backend: ZarrStore, prefix: str, parent: "Store | None") -> None:
+        self.parent = parent  # The store around it, if it is a setting's.
         self._backend = backend
         self._prefix = prefix  # In memory, a study and its settings share a backend.
         self._own: Keyed = objects_of(backend, str(self), prefix)
@@ -94,16 +94,16 @@ class Store:
         return Store, (self.location,)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        study = None
+        parent = None
         if state["_prefix"]:
-            study = Store()
-            study._open(state["_backend"], "", None)
-        self._open(state["_backend"], state["_prefix"], study)
+            parent = Store()
+            parent._open(state["_backend"], "", None)
+        self._open(state["_backend"], state["_prefix"], parent)
 
     def refresh(self) -> None:
         """Forget what was read, which may have changed."""
-        if self.study is not None:
-            self.study.refresh()
+        if self.parent is not None:
+            self.parent.refresh()
         self._forget_reads()
 
     def _forget_reads(self) -> None:
@@ -111,7 +111,7 @@ class Store:
         self._arrays: dict[str, Chunked] = {}
         self._groups: set[str] = set()
         self._own.held.clear()
-        self._setting = SettingObjects(self._own, self.study._own) if self.study else None
+        self._setting = SettingObjects(self._own, self.parent._own) if self.parent else None
         self._objects = self._setting or self._own
 
     def setting(self, key: str) -> "Store":
@@ -176,16 +176,16 @@ class Store:
     def root(self) -> Root:
         """The root, if this is a store that this version can read."""
         root = self._known_root()[1]
-        if self.study is None:
+        if self.parent is None:
             if self.location and root.study and root.reference and "inputs" not in root.stages:
                 raise InputError(
                     f"{self} is one setting of a sweep, and needs the store that it came from; "
                     "open that, and choose the setting with --at (Result.at)."
                 )
             return root
-        study = self.study.root()
-        design = root.design.model_copy(update={"left_out": study.design.left_out})
-        shared = {"columns": study.columns, "table": study.table, "design": design}
+        parent = self.parent.root()
+        design = root.design.model_copy(update={"left_out": parent.design.left_out})
+        shared = {"columns": parent.columns, "table": parent.table, "design": design}
         return root.model_copy(update=shared)
 
     def root_if_any(self) -> Root | None:
@@ -257,7 +257,7 @@ class Store:
         nodes: dict[str, Any] = {}
         for name in sorted(set(self._own.entries("")) - {"zarr.json", SCRATCH, SETTINGS}):
             nodes |= dict(consolidating.nodes_under(self._own, name, self._arrays))
-        is_remote = isinstance(self.location, str) and self.study is None
+        is_remote = isinstance(self.location, str) and self.parent is None
         bundle = consolidating.write_bundle(self._own, nodes) if is_remote else None
         attributes = self._with(fields | {"complete": True, "bundle": bundle})
         self._write_root(attributes, consolidated_metadata=consolidating.consolidated(nodes))
@@ -444,7 +444,7 @@ class Store:
         return opened
 
     def _reader(self, strict: bool) -> ZarrStore:
-        if self.study is not None:
+        if self.parent is not None:
             return SettingView(self, strict)
         return Guarded(self._backend.with_read_only(True), str(self), strict)
 
@@ -452,7 +452,7 @@ class Store:
 
     def owns(self, group: str, name: str = "") -> bool:
         """False for what a setting takes from its study."""
-        return self.study is None or not is_shared(f"{group}/{name}")
+        return self.parent is None or not is_shared(f"{group}/{name}")
 
     def flush(self) -> None:
         """Write the changes to a setting's zip file. Every write of the root does so first."""

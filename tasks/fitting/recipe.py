@@ -60,6 +60,9 @@ class Recipe:
         """Whether all starts of a sample go to jostle's engine at once."""
         return self.traits.compiled and not self.fit_arguments
 
+    def without_posteriors(self) -> "Recipe":
+        return replace(self, components=0)
+
     def with_model(self, model: Estimator) -> "Recipe":
         """The recipe with another last step."""
         return replace(self, steps=[*self.steps[:-1], model])

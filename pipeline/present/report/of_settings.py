@@ -24,12 +24,12 @@ _TREE = (
 
 
 def settings_part(run: Stored) -> Part:
-    if not (run.trials and run.trials.parameter):
+    if not (run.sweep_record and run.sweep_record.parameter):
         caption = "A square for each null data set, which has no clusters."
         drawn = picture("Recurrence against the null", caption, model_figures.sweep, run)
         return Part("null", "Null", [Panel.of(models.null(run), *drawn)])
     caption = "The mean is weighted by cluster size, and has its 95% Monte Carlo interval."
-    if run.trials.nulls:
+    if run.sweep_record.nulls:
         caption += " The shading holds the middle 90% of the null data sets."
     drawn = picture("Recurrence over the sweep", caption, model_figures.sweep, run)
     for place, chain in enumerate(_chains(run)):
@@ -41,7 +41,7 @@ def settings_part(run: Stored) -> Part:
 
 
 def _chains(run: Stored) -> list[figures.Chain]:
-    if not (run.trials and run.trials.parameter and (chains := sweeps.chains(run))):
+    if not (run.sweep_record and run.sweep_record.parameter and (chains := sweeps.chains(run))):
         return []
     first = figures.main_chain(run)
     ordered = sorted(chains, key=lambda each: each != first)

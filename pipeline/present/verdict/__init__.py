@@ -21,23 +21,27 @@ from jostle.storage.store import ORIGINAL
 
 
 def verdict(run: Stored, full: bool) -> list[Section]:
-    """The sections to show. `full` adds what few readers need at first."""
+    """The sections to show. Empty ones are dropped. `full` adds what few need at first."""
     if not run.root.complete:
         return [design.what_ran(run), design.unfinished(run)]
     table = tables.clusters(run, ORIGINAL)
     if method_differs(run) and not full:  # Every figure would be about another clustering.
         return [voids(run, table), advice(run, table, full), design.what_ran(run, full)]
-    sections = [
-        voids(run, table),
+    settings = [choice.choice(run, full), *([choice.persistence(run)] if full else [])]
+    # Nothing comes before a method that is not the user's.
+    if method_differs(run):
+        sections = [voids(run, table), *settings]
+    else:
+        sections = [*settings, voids(run, table)]
+    findings = [
         clusters.cluster_table(run, ORIGINAL, table, " ".join(answer(run, table))),
         advice(run, table, full),
         models.selection(run),
         models.null(run),
         sources.wobble(run, full=full),
     ]
-    sections.insert(1 if solutions.is_overlooked(run) else 6, solutions.solutions(run, full))
-    at = 1 if method_differs(run) else 0  # Nothing comes before a method that is not the user's.
-    sections[at:at] = [choice.choice(run, full), *([choice.persistence(run)] if full else [])]
+    searched = solutions.solutions(run, full)
+    sections += [searched, *findings] if solutions.is_overlooked(run) else [*findings, searched]
     sections += details.sections(run, ORIGINAL, table, full)
     for name in (each for each in run.root.sets if each != ORIGINAL):
         table = tables.clusters(run, name)

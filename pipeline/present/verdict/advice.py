@@ -69,7 +69,7 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     kinds = defaultdict(list)
     for row, is_lost in zip(table.itertuples(), unreproduced(run), strict=True):
         kinds["unjudged" if is_lost else _kind(row)].append(row.cluster)
-    hint = "" if run.root.study is None or (run.trials and run.trials.nulls) else _NULL
+    hint = "" if run.root.study is None or (run.sweep_record and run.sweep_record.nulls) else _NULL
     for kind in (each for each in _ADVICE if each in kinds):
         yield _worded(_ADVICE[kind], kinds[kind]) + (hint if kind in _DOUBTED else "")
         hint = "" if kind in _DOUBTED else hint

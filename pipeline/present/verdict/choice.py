@@ -21,16 +21,18 @@ RULE = (
 
 def choice(run: Stored, full: bool) -> Section:
     table = sweeps.sweep(run)
-    if table is None or not run.trials or not run.trials.parameter:
+    if table is None or not run.sweep_record or not run.sweep_record.parameter:
         return Section("")
     items: list[str | Grid] = [" ".join(advice_on_settings(run)), _grid(run, table, full)]
-    items += [RULE] if run.trials.stores else []
+    items += [RULE] if run.sweep_record.stores else []
     if any(table[f"fits_{word}"].any() for word in STATUSES if word != OK):
         counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
         items.append(f"Fits: {counts}.")
     for place, message in enumerate(table["message"]):
         items += [f"The fit failed at {sweeps.title_of(run, place)}: {message}"] if message else []
-    return Section(f"Choosing {listed(run.trials.parameter.split(', '))}", [*items, whose(run)])
+    return Section(
+        f"Choosing {listed(run.sweep_record.parameter.split(', '))}", [*items, whose(run)]
+    )
 
 
 def whose(run: Stored) -> str:
@@ -51,9 +53,9 @@ def whose(run: Stored) -> str:
 
 
 def advice_on_settings(run: Stored) -> Iterator[str]:
-    if not run.trials or not run.trials.parameter:
+    if not run.sweep_record or not run.sweep_record.parameter:
         return
-    if not run.trials.stores:
+    if not run.sweep_record.stores:
         yield "This sweep kept no clusters to choose by; add a value to it, or raise --resamples."
     elif (made := sweeps.recommendation(run)).best is None:
         yield from _none(run, made)
@@ -113,7 +115,7 @@ def _none(run: Stored, made: Recommendation) -> Iterator[str]:
         "without clusters can give that too, and "
         + ("no such setting has a gap around each." if tested else "gaps cannot be tested here.")
     )
-    nulls = run.trials.nulls if run.trials else 0
+    nulls = run.sweep_record.nulls if run.sweep_record else 0
     if nulls >= 1 / LEVEL - 1:
         yield "Nor does a highly stable one beat the null."
     elif not run.root.design.distances:
@@ -158,11 +160,11 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
 def persistence(run: Stored) -> Section:
     """The clusters of the recommended setting, or else the study's own, in the other settings."""
     table = sweeps.tree(run)
-    if table is None or not run.trials:
+    if table is None or not run.sweep_record:
         return Section("")
-    names = run.trials.settings
+    names = run.sweep_record.settings
     best = sweeps.recommendation(run).best
-    place = names.index(run.trials.own) if best is None else best
+    place = names.index(run.sweep_record.own) if best is None else best
     own = table[(table["setting"] == names[place]) & (table["size"] >= run.fewest_shown)]
     if own.empty:
         return Section("")

@@ -53,9 +53,9 @@ def selection(run: Stored) -> Section:
 def null(run: Stored) -> Section:
     """With a sweep, its table has the figures."""
     table = sweeps.sweep(run)
-    if table is None or not run.trials or not run.trials.nulls:
+    if table is None or not run.sweep_record or not run.sweep_record.nulls:
         return Section("")
-    if run.trials.parameter:
+    if run.sweep_record.parameter:
         return Section("Null reference", on_null(run))
     columns = {
         "clusters": numbers(table["n_clusters"], "d"),
@@ -84,10 +84,10 @@ def null(run: Stored) -> Section:
 def on_null(run: Stored) -> list[str]:
     """How the study's own setting fares against the null, if that was run."""
     table = sweeps.sweep(run)
-    if table is None or not run.trials or "p_value" not in table:
+    if table is None or not run.sweep_record or "p_value" not in table:
         return []
-    trials = run.trials
-    row = table[table["setting"] == run.trials.own].iloc[0]
+    trials = run.sweep_record
+    row = table[table["setting"] == run.sweep_record.own].iloc[0]
     where = (
         f" at {sweeps.title_of(run, trials.settings.index(trials.own))}" if trials.parameter else ""
     )

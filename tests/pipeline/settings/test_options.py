@@ -121,8 +121,6 @@ def test_python_takes_every_option_with_the_same_default():
             assert (option.field.default, key in schemes) == (None, True)
         elif option.table == "thresholds":
             assert defaults(jostle.Comparison.alarms)["max_drop"] is None
-        elif name == "run.scheduler":  # A program's estimator may count on sharing its process.
-            assert (option.field.default, python[option.key]) == ("auto", "threads")
         else:
             default = option.field.default
             assert python[option.key] == (None if default in ([], {}) else default)

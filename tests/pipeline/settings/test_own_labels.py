@@ -24,7 +24,7 @@ RUN = "run t.csv --reference mine --resamples 4 --starts 2 --scheduler threads -
 def found_for(labels, **flags):
     flags = {name.replace("__", "."): value for name, value in flags.items()}
     setup = Setup({"data.path": "", "data.reference": "mine"} | flags)
-    return setup.request(as_cohort(WINE.assign(mine=labels)))
+    return setup.run_on(as_cohort(WINE.assign(mine=labels)))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_labels_with_noise_are_not_given_to_a_method_that_has_none():
     for flags in ({}, {"method.set": {"min_cluster_size": 30}}):
         setup = Setup({"data.path": "", "data.reference": "mine"} | flags)
         assert setup.study is not None
-        model = setup.request(table).design.recipe.model
+        model = setup.run_on(table).design.recipe.model
         assert (type(model), model.min_cluster_size) == (cluster.HDBSCAN, 30)
     by_k_means = jostle.run(jostle.Study(jostle.KMeans(3), resamples=2), values, reference=labels)
     assert set(by_k_means.summary()["verdict"]) == {"void"}
@@ -139,7 +139,7 @@ def test_labels_of_answers_go_to_latent_classes_before_k_means():
     answers = (rng.random((100, 7)) < np.repeat([[0.1], [0.9]], 50, axis=0)).astype(int)
     table = pd.DataFrame(answers).add_prefix("q").assign(mine=answers.sum(axis=1) > 3)
     setup = Setup({"data.path": "", "data.reference": "mine"})
-    assert setup.request(as_cohort(table)).inputs.chosen.method == {"name": "lca"}
+    assert setup.run_on(as_cohort(table)).inputs.chosen.method == {"name": "lca"}
 
 
 def test_another_k_does_not_reproduce_them_and_a_comparison_says_so():
@@ -167,6 +167,6 @@ def test_init_makes_no_feature_of_a_column_with_a_role(cli):
     WINE.assign(mine=labels, price=np.linspace(1, 9, 178)).to_csv("t.csv", index=False)
     assert cli("init t.csv --reference mine --keep price")[0] == 0
     setup = Setup({}, "study.toml")
-    request = setup.request(setup.read_data())
+    request = setup.run_on(setup.read_data())
     assert request.inputs.table.features == tuple(WINE)
     assert request.inputs.chosen.method == {"name": "ward"}

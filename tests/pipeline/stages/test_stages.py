@@ -15,6 +15,7 @@ import jostle
 from jostle.pipeline import runner
 from jostle.pipeline.execution import attempts
 from jostle.pipeline.stages import evidence
+from jostle.pipeline.stages.stage import Stage
 from jostle.storage.store import Store, objects, variables
 from jostle.storage.store.verify import Inspection
 
@@ -162,3 +163,15 @@ def contents(result):
         for group in variables.groups_for(["original"])
         for name in store.names(group)
     }
+
+
+def test_a_stage_waits_for_a_neighbour_that_it_needs(monkeypatch):
+    read = []
+
+    def add_tasks(graph, runs, scheduler):
+        read.append(runs[0].store.read("sets/original", "recurrence"))
+
+    later = Stage("later", "Summaries", ("summaries",), 1, add_tasks)
+    monkeypatch.setattr(runner, "TOGETHER", (*runner.TOGETHER, later))
+    result = jostle.run(jostle.Study(jostle.KMeans(2), resamples=3, starts=1), DATA)
+    close(read[0], result.summary().recurrence)

@@ -32,7 +32,7 @@ def kmeans(k, **more):
 
 def planned(table, **flags):
     flags = {name.replace("__", "."): value for name, value in flags.items()}
-    return Setup({"data.path": ""} | flags).request(as_cohort(table))
+    return Setup({"data.path": ""} | flags).run_on(as_cohort(table))
 
 
 def steps(design):
@@ -43,7 +43,8 @@ def as_before_format_3(store):
     for path in (Path(store, "zarr.json"), *Path(store).glob("*/zarr.json")):
         node = json.loads(path.read_text())
         if "design" in node.get("attributes", {}):
-            del node["attributes"]["design"]["chosen"]
+            del node["attributes"]["design"]["chosen"], node["attributes"]["stages"]
+            node["attributes"]["jostle_format"] = 2
             path.write_text(json.dumps(node))
 
 

@@ -48,9 +48,9 @@ def selection(canvas: style.Canvas, run: Stored) -> Axes:
 
 def sweep(canvas: style.Canvas, run: Stored) -> Axes:
     table = sweeps.sweep(run)
-    if table is None or not run.trials:
+    if table is None or not run.sweep_record:
         raise style.Unavailable("This run has no sweep and no null; run it with sweep= or null=.")
-    parameter = run.trials.parameter
+    parameter = run.sweep_record.parameter
     if not parameter:
         return _null_alone(canvas, run)
     ax = canvas(style.WIDTH, style.HEIGHT)

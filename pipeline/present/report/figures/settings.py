@@ -31,10 +31,10 @@ Chain = tuple[str, str]
 
 def main_chain(run: Stored) -> Chain:
     """That of the recommended setting, or else of the study's own."""
-    if not run.trials or not (chains := sweeps.chains(run)) or not run.trials.parameter:
+    if not run.sweep_record or not (chains := sweeps.chains(run)) or not run.sweep_record.parameter:
         raise Unavailable("This run has no settings to compare; run it with sweep= (--sweep).")
     best = sweeps.recommendation(run).best
-    place = run.trials.settings.index(run.trials.own) if best is None else best
+    place = run.sweep_record.settings.index(run.sweep_record.own) if best is None else best
     return next((key for key, places in chains.items() if place in places), next(iter(chains)))
 
 

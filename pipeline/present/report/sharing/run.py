@@ -82,10 +82,10 @@ class SharedRun(Stored):
     @cached_property
     def sweep(self) -> Group:
         trials = self._whole.sweep
-        if not self.trials:
+        if not self.sweep_record:
             return trials
         lowest = trials["lowest_recurrence"].copy()
-        runs = self._whole.settings or [None if self.trials.parameter else self._whole] * len(
+        runs = self._whole.settings or [None if self.sweep_record.parameter else self._whole] * len(
             lowest
         )
         for place, own in enumerate(runs):

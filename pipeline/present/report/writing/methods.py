@@ -297,7 +297,7 @@ def _consensus(run: Stored) -> Iterator[str]:
 
 
 def _trials(run: Stored) -> Iterator[str]:
-    record = run.trials
+    record = run.sweep_record
     if not record:
         return
     if record.parameter:
@@ -327,7 +327,7 @@ def _failures(run: Stored) -> Iterator[str]:
     total = run.root.resamples * run.root.starts
     kept = [f"{counts[word]:,} {word}" for word in STATUSES[1:] if word != FAILED and counts[word]]
     used = f"; the labels of {' and '.join(kept)} fits were used" if kept else ""
-    whose = " of the main study" if run.trials else ""
+    whose = " of the main study" if run.sweep_record else ""
     yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
     limit = run.root.time_limit
     if limit:
