@@ -14,8 +14,6 @@ _OF_THE_MACHINE = (*FULL_DISK, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFI
 class InputError(ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
 
-    _of_fit: str | None = None  # The message of the fit that failed, if that is the cause.
-
 
 class FitError(InputError):
     """The reference fit, or every refit, failed. The message holds the estimator's own."""

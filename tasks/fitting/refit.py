@@ -102,9 +102,7 @@ def failure(error: Exception) -> Fit:
 def fit_failure(what: str, message: str, refused: bool) -> InputError:
     """The error for fits that stop a run. A parameter that the estimator refuses is bad input."""
     kind = InputError if refused else FitError
-    error = kind(f"{what} {message.rstrip('.')}.")
-    error._of_fit = message
-    return error
+    return kind(f"{what} {message.rstrip('.')}.")
 
 
 def assigner(recipe: Recipe, space: Space) -> Assigner | None:

@@ -126,7 +126,7 @@ def test_a_metric_that_is_set_decides_the_scaling(flags, scaled):
 def test_an_embedding_is_standardised_on_request():
     request = planned(components()[0], method__name="ward", method__k=4, method__scale="standard")
     assert steps(request.design)[0] == "StandardScaler"
-    assert request.root().design.scaled_embedding
+    assert request.new_root().design.scaled_embedding
 
 
 def test_each_swept_metric_has_its_own_scaling(cli):
