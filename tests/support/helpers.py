@@ -55,8 +55,18 @@ def blobs(seed=0, size=40, apart=6.0):
 
 
 def groups_of(result):
-    """Each group that the store holds, whichever they are."""
-    tree = xr.open_datatree(result._store._reader(strict=True), engine="zarr", consolidated=False)
+    """Each group that the store holds, whichever they are, and those of its settings."""
+    store = result._store
+    own = _groups(store)
+    groups = {path: group for path, group in own.items() if not path.startswith("/settings/")}
+    for key in {path.split("/")[2] for path in own.keys() - groups.keys()}:
+        setting = _groups(store.setting(key))  # Plain xarray would not see into its zip file.
+        groups |= {f"/settings/{key}{path}": group for path, group in setting.items()}
+    return groups
+
+
+def _groups(store):
+    tree = xr.open_datatree(store._reader(strict=True), engine="zarr", consolidated=False)
     return {node.path: node.to_dataset(inherit=False) for node in tree.subtree if node.parent}
 
 

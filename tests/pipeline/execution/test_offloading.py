@@ -103,11 +103,13 @@ def test_by_default_a_script_without_a_guard_sends_its_own_class_to_a_child(tmp_
 def test_fits_stay_here_if_a_library_is_patched_in_this_process(tmp_path, monkeypatch):
     monkeypatch.setattr(offloading, "WORTH_SECONDS", 0.0)
     monkeypatch.setattr(GaussianMixture, "predict", lambda _, X: (X[:, 0] > 0).astype(int))
-    monkeypatch.setattr(
-        GaussianMixture,
-        "fit_predict",
-        lambda m, X, y=None: setattr(m, "lower_bound_", 0.0) or (X[:, 0] > 0).astype(int),
-    )
+    usual = GaussianMixture.fit_predict
+
+    def fit_predict(model, X, y=None):
+        usual(model, X)
+        return model.predict(X)
+
+    monkeypatch.setattr(GaussianMixture, "fit_predict", fit_predict)
     patched = run(GaussianMixture(3), store=tmp_path / "auto.zarr", posteriors=False)
     assert np.unique(patched["original"].labels).tolist() == [0, 1]
 

@@ -130,7 +130,7 @@ def test_an_address_gives_the_same_bits_and_the_workers_do_the_fitting(client, t
 
     client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_log.clear())
     assert_same_run(run(), run(scheduler=client.scheduler.address, store=tmp_path / "run.zarr"))
-    assert client.run_on_scheduler(refits) == 7 + 7  # The starts, and the challengers.
+    assert client.run_on_scheduler(refits) == 7  # A sample's task fits its challengers too.
 
 
 @pytest.mark.services
