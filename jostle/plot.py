@@ -38,6 +38,7 @@ from jostle.pipeline.present.report.figures import settings as _settings
 from jostle.pipeline.present.report.figures import sources as _sources
 from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
 from jostle.pipeline.present.report.figures.projection import ShownCases
+from jostle.pipeline.results.stored import Stored
 
 _Run = Result | str | os.PathLike[str]
 _figure = partial(
@@ -233,13 +234,19 @@ def fates(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Ax
     return _matrices.fates(_canvas(ax), finished_run(result), name)
 
 
+def _unmerged(result: _Run) -> Stored:
+    run = finished_run(result)
+    run.check_unmerged("This figure")
+    return run
+
+
 @_figure("the run has neither a sweep nor a null")
 def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The size-weighted mean recurrence over a sweep, beside the null if that was run.
 
     With a null and no sweep, it shows the observed value beside each null data set's.
     """
-    return _models.sweep(_canvas(ax), finished_run(result))
+    return _models.sweep(_canvas(ax), _unmerged(result))
 
 
 @_figure("the run has no sweep")
@@ -248,7 +255,7 @@ def tree(result: _Run, *, ax: Axes | None = None) -> Axes:
 
     Of a grid, it shows the settings that differ from the recommended one only in that number.
     """
-    run = finished_run(result)
+    run = _unmerged(result)
     return _settings.tree(_canvas(ax), run, _settings.main_chain(run))
 
 
@@ -264,13 +271,13 @@ def consensus(
     For one setting of a sweep, give ``result.at(k=4)``.
     """
     named = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    return _settings.heatmap(_canvas(ax), finished_run(result), named)
+    return _settings.heatmap(_canvas(ax), _unmerged(result), named)
 
 
 @_figure("the run has no consensus")
 def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The distribution of the consensus matrix's values, for each setting that `tree` shows."""
-    run = finished_run(result)
+    run = _unmerged(result)
     swept = run.sweep_record and run.sweep_record.parameter and run.settings
     return _settings.cdf(_canvas(ax), run, _settings.main_chain(run) if swept else None)
 
@@ -278,7 +285,7 @@ def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
 @_figure("the run has no sweep with a consensus")
 def delta_area(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The relative gain in the area under the consensus CDF, and PAC, for each K."""
-    run = finished_run(result)
+    run = _unmerged(result)
     return _settings.delta_area(_canvas(ax), run, _settings.main_chain(run))
 
 
@@ -300,7 +307,9 @@ def recurrence_change(comparison: Comparison, *, ax: Axes | None = None) -> Axes
     return _changes.recurrence_change(_canvas(ax), arguments.checked(comparison))
 
 
-__all__ = sorted(k for k, v in vars().items() if getattr(v, "__module__", "") == __name__)
+__all__ = sorted(
+    k for k, v in vars().items() if getattr(v, "__module__", "") == __name__ and k[0] != "_"
+)
 
 
 def __dir__() -> list[str]:

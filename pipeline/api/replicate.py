@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.api.merging import merged_run
 from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.new_data import rebuilding
@@ -23,7 +24,8 @@ from jostle.pipeline.runner import carry_out
 from jostle.pipeline.study.study import SCHEDULER, Study
 from jostle.storage.store import ORIGINAL, Store
 from jostle.storage.wording import count
-from jostle.tasks.arrays import Mask, is_dense
+from jostle.tasks.arrays import NOISE, Labels, Mask, is_dense
+from jostle.tasks.statistics.joining import joined
 from jostle.tasks.statistics.marks import FEWEST_CASES
 
 
@@ -33,7 +35,7 @@ class Replication:
     Attributes
     ----------
     result : Result
-        The second cohort's own run.
+        The second cohort's own run. If the first is merged, this is merged to match.
     """
 
     def __init__(self, carried: Carried) -> None:
@@ -147,7 +149,20 @@ def replicate(
     second = Store(store)
     carry_out(prepared, second, scheduler, workers, progress)
     labels = labels[np.searchsorted(table.rows, prepared.inputs.table.rows)]
-    return Replication(Carried(first, Stored(second), labels, int(shared.sum())))
+    fresh = _merged_alike(first, Stored(second), labels) if first.root.merged else Stored(second)
+    return Replication(Carried(first, fresh, labels, int(shared.sum())))
+
+
+def _merged_alike(first: Stored, second: Stored, labels: Labels) -> Stored:
+    """Join the second cohort's clusters as a refit's are, by the first model's `labels`."""
+    stored = second.evaluation(ORIGINAL)
+    groups = len(first.evaluation(ORIGINAL).clusters)
+    carried = np.where(labels < groups, labels, NOISE)
+    every_case = np.ones(len(labels), dtype=bool)
+    # Each cluster's label is put after the cases', to see what becomes of it.
+    both = np.concatenate([stored["reference"], stored["cluster"]])
+    numbers = joined(both, carried, every_case, groups)[len(labels) :]
+    return merged_run(second, [np.flatnonzero(numbers == n).tolist() for n in np.unique(numbers)])
 
 
 def _shared_cases(fits: StoredFits, values: Any) -> Mask:

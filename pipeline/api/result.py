@@ -1,7 +1,8 @@
 """The result of a run: a view of its store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from jostle.errors import InputError
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import catalogue, sweeps
+from jostle.pipeline.results.merges import groups_to_merge
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.study import Study
 from jostle.storage.store import ORIGINAL, Store, set_group
@@ -113,7 +115,54 @@ class Result:
         InputError
             If no setting has those values, or several do, or its fit failed.
         """
-        return Result(sweeps.at(self._read(), values).store, self._study, self._table)
+        run = self._read()
+        run.check_unmerged("A setting of a sweep")
+        return Result(sweeps.at(run, values).store, self._study, self._table)
+
+    def merged(self, merges: Iterable[Iterable[Any]] | None = None) -> "Result":
+        """The whole result with some clusters merged, from the same fits. The store is not changed.
+
+        Each refit's clusters are joined by the merged cluster that holds most of their drawn cases.
+        Clusters are numbered again by falling size, and text labels are joined with "+". The
+        column ``clusters`` of `summary` has the labels from before. If nothing is to be merged,
+        this result is returned.
+
+        Parameters
+        ----------
+        merges : list of lists, optional
+            The labels of the clusters to merge, as in ``[[1, 5], [2, 6]]``. Others stay alone.
+            By default, the clusters that have no gap between them.
+
+        Raises
+        ------
+        InputError
+            If a label is unknown or repeated, one cluster would be left, or no gap was tested.
+
+        Examples
+        --------
+        >>> import jostle
+        >>> fits = [[[0, 0, 1, 1, 2, 2]], [[0, 1, 1, 1, 2, 2]]]
+        >>> merged = jostle.from_labels(fits, [0, 0, 1, 1, 2, 2]).merged([[0, 1]])
+        >>> merged.summary()[["clusters", "recurrence"]].to_numpy().tolist()
+        [['0+1', 1.0], ['2', 1.0]]
+        """
+        run = self._read()
+        groups = groups_to_merge(run, merges)
+        return self if all(len(group) == 1 for group in groups) else self._merge(run, groups)
+
+    def _merge(self, run: Stored, groups: list[list[int]]) -> "Result":
+        """`run` is this one, or a setting of its sweep. Each merge is worked out once."""
+        from jostle.pipeline.api.merging import merged_run
+
+        # The root tells the settings apart, and changes if the run goes on.
+        key = run.root.model_dump_json(), frozenset(map(frozenset, groups))
+        if key not in self._merges:
+            self._merges[key] = Result(merged_run(run, groups).store, self._study, self._table)
+        return self._merges[key]
+
+    @cached_property
+    def _merges(self) -> "dict[tuple[str, frozenset[frozenset[int]]], Result]":
+        return {}
 
     def summary(self, name: str = ORIGINAL) -> pd.DataFrame:
         """A row for each reference cluster, indexed by its label.
@@ -158,6 +207,10 @@ class Result:
             kinds = ", ".join([*catalogue.OF_SET, *catalogue.OF_RUN])
             raise InputError(f"There is no table {kind!r}; choose among {kinds}.")
         if frame is None:
+            if kind in catalogue.OF_RUN:
+                run.check_unmerged(f"The table {kind!r}")
+            elif kind == "batches" and run.root.merged and run.unmerged.root.questions.batch:
+                run.check_unmerged("What this store holds of the batches")
             raise InputError(
                 f"This run has no table {kind!r}, which needs {catalogue.NEEDS[kind]}."
             )
@@ -168,7 +221,8 @@ class Result:
         """The reference as a fitted pipeline, which numbers the clusters as the verdict does.
 
         Its first step takes the study's features from any table. A clusterer from elsewhere that
-        can predict is wrapped, and is its last step's ``estimator``.
+        can predict is wrapped, and is its last step's ``estimator``. So is any that can predict,
+        in a merged result.
         """
         from jostle.pipeline.new_data.model import reference_model
 
@@ -186,10 +240,12 @@ class Result:
         Raises
         ------
         InputError
-            If the reference is no such mixture, or its preprocessing cannot be undone.
+            If the reference is no such mixture, or its preprocessing cannot be undone, or the
+            result is merged.
         """
         from jostle.pipeline.new_data.model import mixture
 
+        self._read().check_unmerged("The mixture")
         return mixture(self._fits())
 
     def assign(self, new: Any) -> pd.DataFrame:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from jostle._collecting import importing
-from jostle.pipeline.cli.flags import Command, Commands, given, stored, taking
+from jostle.pipeline.cli.flags import Command, Commands, given, taking
+from jostle.pipeline.cli.subject import Which
 
 app = typer.Typer(
     cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
@@ -30,6 +31,13 @@ Full = Annotated[
 At = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="One setting of a sweep. May be repeated."),
+]
+Merged = Annotated[
+    bool, typer.Option("--merged", help="Merge the clusters that have no gap between them.")
+]
+Merge = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A+B,C+D", help="Merge these clusters. May be repeated."),
 ]
 _DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
 _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm", "output")
@@ -130,15 +138,23 @@ def run(
 
 
 @command
-def show(store: StorePath, as_json: Json = False, full: Full = False, at: At = None) -> None:
+def show(
+    store: StorePath,
+    as_json: Json = False,
+    full: Full = False,
+    at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
+) -> None:
     """Print the verdict of a stored run, or how far it has come."""
     from jostle.pipeline.cli.printing import print_verdict
     from jostle.pipeline.present import export
 
+    which = Which(at, merged, merge)
     if as_json:
-        print(json.dumps(export.as_json(stored(store, at)), indent=2, allow_nan=False))
+        print(json.dumps(export.as_json(which.of(store)), indent=2, allow_nan=False))
     else:
-        print_verdict(stored(store, at), full, store, at)
+        print_verdict(which.of(store), full, store, which)
 
 
 @command
@@ -157,11 +173,14 @@ def export(
     format: Annotated[Format, typer.Option(help="Parquet keeps ids byte for byte.")] = Format.csv,
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
 ) -> None:
     """Write a stored run's tables: clusters, cases, fits and the rest."""
     from jostle.pipeline.present import export
 
-    for path in export.export(stored(store, at), folder, format.value, overwrite):
+    run = Which(at, merged, merge).of(store)
+    for path in export.export(run, folder, format.value, overwrite):
         print(path)
 
 
@@ -171,6 +190,8 @@ def report(
     page: Annotated[str | None, _page("The file to write. Default: beside the store.")] = None,
     share: Annotated[bool, _SHARE] = False,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
     from jostle.pipeline.api.report import write_report
@@ -178,9 +199,10 @@ def report(
     from jostle.pipeline.cli.reporting import report_beside
     from jostle.storage.store import Store
 
+    which = Which(at, merged, merge)
     if page is not None:
-        write_report(Result(stored(store, at).store), page, share=share)
-    print(report_beside(Store(store), at, share) if page is None else page)
+        write_report(Result(which.of(store).store), page, share=share)
+    print(report_beside(Store(store), which, share) if page is None else page)
 
 
 @command
@@ -193,13 +215,15 @@ def describe(
     target: Target = None,
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
     study: StudyFile = None,
     **flags: Any,
 ) -> None:
     """Give a paper's first table: any columns by cluster, and what sets each cluster apart."""
     from jostle.pipeline.cli import new_data
 
-    result = new_data.opened(store, at, study)
+    result = new_data.opened(store, Which(at, merged, merge), study)
     if mixture:
         new_data.describe_mixture(result, target, overwrite)
     else:
@@ -214,13 +238,16 @@ def assign(
     target: Target = None,
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
     study: StudyFile = None,
     **flags: Any,
 ) -> None:
     """Label new cases by a stored run, with their membership over its refits."""
     from jostle.pipeline.cli import new_data
 
-    new_data.assign(new_data.opened(store, at, study), data, given(flags), target, overwrite)
+    result = new_data.opened(store, Which(at, merged, merge), study)
+    new_data.assign(result, data, given(flags), target, overwrite)
 
 
 @command
@@ -230,13 +257,16 @@ def replicate(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A table of other subjects.")],
     page: Annotated[str | None, _page("Write an HTML page too.")] = None,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
     study: StudyFile = None,
     **flags: Any,
 ) -> None:
     """Tell which of a stored run's clusters a second cohort has too."""
     from jostle.pipeline.cli import new_data
 
-    new_data.replicate_in(new_data.opened(store, at, study), data, given(flags), page)
+    result = new_data.opened(store, Which(at, merged, merge), study)
+    new_data.replicate_in(result, data, given(flags), page)
 
 
 @command
@@ -247,11 +277,14 @@ def annotate(
     key: Annotated[str, typer.Option(metavar="NAME", help="Its name in obs.")] = "jostle",
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
 ) -> None:
     """Copy an AnnData file, with a stored run's clusters, support and verdict in it."""
     from jostle.pipeline.cli import new_data
 
-    new_data.annotate(new_data.opened(store, at, None), cells, target, key, overwrite)
+    result = new_data.opened(store, Which(at, merged, merge), None)
+    new_data.annotate(result, cells, target, key, overwrite)
 
 
 @app.command("import", cls=Command)

@@ -2,17 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from jostle.errors import InputError
-from jostle.pipeline.settings.declaring import by_name
 from jostle.pipeline.settings.options import Option, options
-
-if TYPE_CHECKING:
-    from jostle.pipeline.results.stored import Stored
 
 Function = TypeVar("Function", bound=Callable[..., None])
 _OFF = "_off"
@@ -86,19 +82,6 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
             ) from None
         values[option.name] = False if option.turns_off else parsed
     return values
-
-
-def stored(store: str, at: list[str] | None = None) -> "Stored":
-    """The run in a store, or the setting of its sweep that --at names."""
-    from jostle.pipeline.results import sweeps
-    from jostle.pipeline.results.stored import Stored
-    from jostle.storage.store import Store
-
-    try:
-        wanted = by_name(str)(at or [])
-    except ValueError as error:
-        raise InputError(f"--at takes NAME=VALUE{error}, as in --at k=4.") from None
-    return sweeps.at(Stored(Store(store)), wanted) if wanted else Stored(Store(store))
 
 
 def _bare_switches(parameters: list[Any]) -> list[Any]:

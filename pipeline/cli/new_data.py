@@ -13,10 +13,10 @@ from jostle.pipeline.api.from_labels import summarise
 from jostle.pipeline.api.replicate import replicate
 from jostle.pipeline.api.report import write_report
 from jostle.pipeline.api.result import Result
-from jostle.pipeline.cli.flags import stored
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.cli.subject import Which
 from jostle.pipeline.new_data.columns import Form
 from jostle.pipeline.new_data.joining import read_beside
 from jostle.pipeline.present import new_data
@@ -32,8 +32,8 @@ from jostle.storage.tables.labels import from_long, from_wide, read_long
 Flags = dict[str, Any]
 
 
-def opened(store: str, at: list[str] | None, study: str | None) -> Result:
-    run = stored(store, at)
+def opened(store: str, which: Which, study: str | None) -> Result:
+    run = which.of(store)
     run.check_complete()
     return Result(run.store, Setup({}, study).study if study else None)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from jostle.pipeline.cli.subject import AS_STORED, Which
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text
 from jostle.pipeline.results.stored import Stored
@@ -21,12 +22,13 @@ def print_sections(sections: Sequence[Section]) -> None:
     typer.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_verdict(run: Stored, full: bool, store: str | None, at: list[str] | None = None) -> None:
-    """`store` and `at` are as the user typed them."""
+def print_verdict(run: Stored, full: bool, store: str | None, which: Which = AS_STORED) -> None:
+    """`store` is as the user typed it."""
     sections = verdict(run.as_known(), full)
     if store is not None and run.root.complete and not full:
         where = shlex.quote(store)
-        setting = "".join(f" --at {shlex.quote(a)}" for a in at or ())
-        commands = f"jostle show {where}{setting} --full; jostle export {where} DIR{setting}"
+        commands = (
+            f"jostle show {where}{which.flags} --full; jostle export {where} DIR{which.flags}"
+        )
         sections.append(Section("More", [commands]))
     print_sections(sections)

@@ -1,19 +1,18 @@
 """The report that a command leaves beside its store, on disk or in object storage."""
 
-import re
 import warnings
 import zlib
 from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.cli.flags import stored
+from jostle.pipeline.cli.subject import AS_STORED, Which
 from jostle.pipeline.present.report import run_page
 from jostle.pipeline.present.report.saving import is_same_study, was_edited
 from jostle.storage.store import Store
 
 
-def report_beside(store: Store, at: list[str] | None = None, share: bool = False) -> str:
+def report_beside(store: Store, which: Which = AS_STORED, share: bool = False) -> str:
     """Write run.html for run.zarr, or run-2.html unless that is this study's report, unedited."""
     where = store.location
     if isinstance(where, Path):
@@ -28,9 +27,9 @@ def report_beside(store: Store, at: list[str] | None = None, share: bool = False
             raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
         folder = Store(parent)
         prefix = f"{parent}/"
-    page = run_page(stored(store.given, at), share=share).encode()
+    page = run_page(which.of(store.given), share=share).encode()
     stem = name[:-5] if name.lower().endswith(".zarr") else name
-    stem += "".join(re.sub(r"[^\w.]+", "-", f"-{each}") for each in at or ())
+    stem += which.suffix
     stem += "-shared" if share else ""
     for number in count(1):
         key = f"{stem}.html" if number == 1 else f"{stem}-{number}.html"

@@ -1,6 +1,7 @@
 """Label new cases by the reference and by every headline fit."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.new_data.fits import Restored, StoredFits
+from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.tables import spread
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort
@@ -26,6 +28,7 @@ from jostle.tasks.arrays import (
     rows_of,
 )
 from jostle.tasks.engines.pairwise.metrics import Metric
+from jostle.tasks.statistics.joining import joined
 
 MOST_KNOWN = 20_000
 """New cases are held against at most this many of the study's."""
@@ -60,7 +63,7 @@ def reference_numbers(fits: StoredFits, reference: Restored, width: int = 0) -> 
         numbers[label] = number
     unused = np.setdiff1d(np.arange(width), own)
     numbers[unused] = fits.labels.max() + 1 + np.arange(len(unused))
-    return numbers
+    return fits.as_merged(numbers)
 
 
 def _numbered(fits: StoredFits, reference: Restored) -> Labels:
@@ -68,12 +71,14 @@ def _numbered(fits: StoredFits, reference: Restored) -> Labels:
 
 
 def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
-    stored = fits.run.evaluation(ORIGINAL)
+    stored = fits.subject.evaluation(ORIGINAL)
     table, labels = label_by_reference(fits, fits.form.align(data))
     values = fits.form.values(table)
     total = np.zeros((len(table), len(stored.clusters)))
     used = 0
     for fit, made in fits.refits([values]):
+        if fits.subject.root.merged:
+            fit, made = _joined(fits, fit, made)
         matches = fit.matches(stored)
         used = used + 1
         if made.posteriors:
@@ -83,6 +88,16 @@ def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
     columns = {"case": table.ids, "cluster": stored.called(labels)}
     columns |= spread("membership_", stored.clusters, total / used)
     return pd.DataFrame(columns | {"outside": outside(fits, values)})
+
+
+def _joined(fits: StoredFits, fit: HeadlineFit, made: Restored) -> tuple[HeadlineFit, Restored]:
+    """A refit as a merged run has it: with its clusters joined, and without posteriors."""
+    stored = fits.subject.evaluation(ORIGINAL)
+    drawn = fits.run.cube.drawn(slice(fit.sample, fit.sample + 1))[0]
+    both = np.concatenate([fit.labels, made.labels[1]])
+    both = joined(both, stored["reference"], drawn, len(stored.clusters))
+    labels = np.split(both, [len(fit.labels)])
+    return replace(fit, labels=labels[0]), replace(made, labels=labels, posteriors=[])
 
 
 def outside(fits: StoredFits, new: Values) -> Mask:

@@ -17,6 +17,7 @@ from jostle.pipeline.execution.threads import one_thread
 from jostle.pipeline.new_data import rebuilding
 from jostle.pipeline.new_data.columns import Form
 from jostle.pipeline.results.aligned import HeadlineFit, headline_fits
+from jostle.pipeline.results.merges import merged_labels
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.search import load_challengers
 from jostle.pipeline.study.defaults.weights import ARGUMENT, effective
@@ -54,16 +55,26 @@ class Restored:
 
 
 class StoredFits:
-    """A finished run's fits. `study` supplies any steps that the store cannot build again."""
+    """A finished run's fits. `study` supplies any steps that the store cannot build again.
 
-    def __init__(self, run: Stored, study: Study | None) -> None:
-        run.check_complete()
+    They are brought back as they were made, so `run` is unmerged even if `subject` is merged.
+    """
+
+    def __init__(self, subject: Stored, study: Study | None) -> None:
+        subject.check_complete()
+        run = subject.unmerged
+        self.subject = subject
         self.run = run
         self._study = study
         self._steps = rebuilding.steps_again(run, study)
         self.form = Form.of(run)
         self.values = load_values(run.store, set_group(ORIGINAL))
         self.labels: Labels = run.evaluation(ORIGINAL)["reference"]
+
+    def as_merged(self, labels: Labels) -> Labels:
+        """Labels in the numbering of `run`'s reference, in that of `subject`'s."""
+        record = self.subject.root.merged
+        return merged_labels(self.run, record.groups, labels) if record else labels
 
     @cached_property
     def recipe(self) -> Recipe:

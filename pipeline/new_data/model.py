@@ -27,7 +27,7 @@ MOST_FEATURES = 100
 
 
 class Renumbered(BaseEstimator):  # type: ignore[misc]
-    """A fitted `estimator` whose label i is given as `numbers[i]`."""
+    """A fitted `estimator` whose label i is given as `numbers[i]`. Labels may share a number."""
 
     def __init__(self, estimator: Estimator, numbers: Labels) -> None:
         self.estimator = estimator
@@ -42,7 +42,8 @@ class Renumbered(BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         given = self.estimator.predict_proba(X)
-        return np.asarray(given[:, np.argsort(self.numbers[: given.shape[1]])])
+        numbers = self.numbers[: given.shape[1]]
+        return np.column_stack([given[:, numbers == n].sum(axis=1) for n in np.unique(numbers)])
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -66,11 +67,11 @@ def _renumbered(fits: StoredFits, made: Restored) -> Estimator:
     model_traits = traits([made.model])
     numbers = reference_numbers(fits, made, max(model_traits.sizes, default=0))
     if keeps_labels(model):
-        model.labels_ = fits.labels
+        model.labels_ = fits.as_merged(fits.labels)
     if not can_predict(model):
         return model
-    if not (model_traits.models or model_traits.keeps_parameters):
-        # jostle does not know this model's attributes, so only its answers can be renumbered.
+    if fits.subject.root.merged or not (model_traits.models or model_traits.keeps_parameters):
+        # Its attributes are unmerged, or unknown to jostle, so only its answers can be renumbered.
         return Renumbered(made.model, numbers)
     order = np.argsort(numbers[:-1])  # The last number is that of noise.
     if model_traits.latent:

@@ -90,6 +90,8 @@ def as_json(run: Stored) -> dict[str, Any]:
     summary = (
         {key: root[key] for key in kept} | {"search": root.get("search")} | {"fits": run.counts}
     )
+    if run.root.merged:
+        summary["merged"] = run.root.merged.names
     if run.root.complete:
         for kind, table in all_tables(run, _TOO_LONG_FOR_JSON):
             summary[kind] = records(table)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.verdict.answer import answer
+from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import Grid, Section, named, number, numbers, span, spans
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.replication import ABSENT, REPLICATES, Carried
@@ -18,6 +19,10 @@ from jostle.storage.wording import count, listed, some
 TELLING = 0.5
 """The least standardised difference that is said to set a cluster apart."""
 MOST_TOLD = 4
+JOINED = (
+    "The first cohort's clusters are merged, so each fresh cluster was joined to the one that "
+    "holds most of its cases."
+)
 
 
 def replication(carried: Carried) -> list[Section]:
@@ -40,8 +45,10 @@ def replication(carried: Carried) -> list[Section]:
         f"refits. The prediction strength is {number(np.fmin.reduce(carried.strengths))}, that of "
         "the weakest fresh cluster; 0.8 is the usual mark."
     )
-    said = " ".join(replication_answer(carried))
-    alone = " ".join(answer(second, tables.clusters(second, ORIGINAL)))
+    if carried.first.root.merged:
+        meaning += f" {JOINED}"
+    said = " ".join([*merging(carried.first), *replication_answer(carried)])
+    alone = " ".join([*merging(second), *answer(second, tables.clusters(second, ORIGINAL))])
     return [
         Section("Replication", [said, Grid(columns, words=("cluster", "verdict")), meaning]),
         Section("The second cohort by itself", [alone]),
@@ -109,7 +116,7 @@ def description(run: Stored, table: pd.DataFrame) -> list[Section]:
     ]
     meaning = "Standardised differences from all other cases, with their band over the refits."
     return [
-        Section("The clusters described", [Grid(columns, words=("",)), words]),
+        Section("The clusters described", [*merging(run), Grid(columns, words=("",)), words]),
         Section("What sets each apart", [meaning, *apart]),
     ]
 
@@ -171,4 +178,4 @@ def assignment(run: Stored, table: pd.DataFrame) -> Section:
             f"the label means little: {count(len(outside), 'case')} ({some(outside, 5)})."
         )
     items += ["The least certain:"] if len(table) > len(shown) else []
-    return Section("New cases", [*items, Grid(columns, words=("case", "cluster"))])
+    return Section("New cases", [*merging(run), *items, Grid(columns, words=("case", "cluster"))])

@@ -308,6 +308,8 @@ def _differences(old: Stored, new: Stored) -> list[str]:
     if old.root.code and new.root.code and old.root.versions == new.root.versions:
         edited = changed_parts(old.root.code, new.root.code)
         differing += [f"{name} changed" for name in edited if name.endswith("()")]
+    if bool(old.root.merged) != bool(new.root.merged):
+        differing.append(f"only the {'old' if old.root.merged else 'new'} one is merged")
     return differing
 
 

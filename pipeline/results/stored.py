@@ -9,8 +9,9 @@ import pandas as pd
 
 from jostle.errors import InputError
 from jostle.pipeline.study.values import load_values
-from jostle.storage.store import ORIGINAL, STATUS, Cube, Store, set_group
+from jostle.storage.store import ORIGINAL, STATUS, Cube, Store, fingerprint, set_group
 from jostle.storage.store.backend import damage
+from jostle.storage.store.merged import MergedStore
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.store import SETTINGS
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense
@@ -122,6 +123,21 @@ class Stored:
         """The run with nothing withheld, for decisions that must not depend on the reader."""
         return self
 
+    @property
+    def unmerged(self) -> "Stored":
+        """The run with its clusters as they were fitted."""
+        return self._before_merging if self.root.merged else self
+
+    @cached_property
+    def _before_merging(self) -> "Stored":
+        assert isinstance(self.store, MergedStore)
+        assert self.root.merged
+        run = Stored(self.store.unmerged)
+        run.check_complete()
+        if fingerprint(run.evaluation(ORIGINAL)["reference"]) != self.root.merged.reference:
+            raise InputError(f"The clusters in {run.store} have changed; merge them again.")
+        return run
+
     def counted(self, cases: int) -> int:
         """A number of cases, as it may be written."""
         return cases
@@ -218,6 +234,12 @@ class Stored:
         if not self.root.complete:
             raise InputError(
                 f"The run in {self.store} is not finished; run the same study again to finish it."
+            )
+
+    def check_unmerged(self, what: str) -> None:
+        if self.root.merged:
+            raise InputError(
+                f"{what} is about the clusters as they were fitted; ask for it without merging."
             )
 
     def evaluation(self, name: str) -> EvaluationSet:

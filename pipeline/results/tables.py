@@ -76,6 +76,7 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
     traded = others.max(axis=1, initial=0)
     columns: dict[str, Any] = {
         "cluster": stored.clusters,
+        **({"clusters": run.root.merged.names} if run.root.merged else {}),
         "size": stored["size"],
         "recurrence": stored["recurrence"],
         **spread("band_", ("low", "high"), stored["recurrence_band"]),
@@ -247,7 +248,7 @@ def refit_solutions(run: Stored, name: str) -> pd.DataFrame | None:
 
 
 def solutions(run: Stored) -> pd.DataFrame | None:
-    if not run.root.search:
+    if not run.root.search or run.root.merged:
         return None
     search = run.search
     cases = len(run.search["plain_labels"])
@@ -354,6 +355,8 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
 
 def models(run: Stored) -> pd.DataFrame | None:
     """The reference's table of criteria, and under reselection how often each model won."""
+    if run.root.merged:
+        return None
     parts = []
     reference = run.reference
     if "criterion" in reference:

@@ -170,6 +170,20 @@ def sweep_basis(resamples: int, starts: int, search: str) -> dict[str, int]:
     return {"resamples": resamples, "starts": starts, "adopts": int(search == "adopt")}
 
 
+class MergeRecord(Record):
+    """How a run's clusters are merges of those that were fitted."""
+
+    labels: list[str]  # Of the unmerged clusters, as the user knows them.
+    groups: list[list[int]]  # For each merged cluster, the places of those that it holds.
+    reference: str  # The fingerprint of the unmerged reference's labels.
+    left_out: list[str]  # What was asked of the run, and could not be asked again.
+
+    @property
+    def names(self) -> list[str]:
+        """The labels that each merged cluster holds, as in "1+5"."""
+        return ["+".join(self.labels[place] for place in group) for group in self.groups]
+
+
 class StageRecord(Record):
     """A stage that is done."""
 
@@ -209,6 +223,7 @@ class Root(Record):
     table: TableRecord = _about("Where the table was, and how it was read", {})
     columns: str | None = _about("SHA-256 of the group `columns`, if it has any", None)
     lasting: list[tuple[str, int]] = _about("In a history, each cluster's name and colour", [])
+    merged: MergeRecord | None = _about("The merges of a merged result; null on disk", None)
     sweep: SweepRecord | None = _about("The settings and null data sets of the trials", None)
     null_model: str = _about("The null data to draw unless another is named", "unimodal")
     versions: dict[str, str] = Field(

@@ -16,6 +16,7 @@ _LASTING = "In a history of releases, the cluster's lasting name"
 TABLES = {
     "clusters": ("cluster", True, {
         "cluster, size": "Its label, and its cases",
+        "clusters": "In a [merged result](afterwards.md#merging-clusters), those it holds, as 1+5",
         "name": _LASTING,
         "recurrence, recurrence_error": "Its mean best Jaccard index, and the Monte Carlo error",
         "band_low, band_high": _BAND,

@@ -91,6 +91,29 @@ def groups(labels, among=None):
     return dict(sorted(found.items()))
 
 
+def merged_reference(reference, merges):
+    """Labels from 0 by falling size, and then by the first label that each holds."""
+    members = groups(reference)
+    named = [label for merge in merges for label in merge]
+    parts = [sorted(merge) for merge in merges] + [[c] for c in members if c not in named]
+    parts.sort(key=lambda part: (-sum(len(members[c]) for c in part), part))
+    number = {label: at for at, part in enumerate(parts) for label in part}
+    return np.array([number.get(label, -1) for label in reference])
+
+
+def joined(labels, merged, drawn, others=None):
+    """A fit's labels, or those that it gave `others`, by the merged cluster with most of each."""
+    count = max(merged) + 1
+    number = {}
+    for label, members in groups(labels).items():
+        votes = Counter(merged[case] for case in members & drawn or members)
+        best = max(range(count), key=lambda group: (votes[group], -group))
+        if votes[best] >= votes[-1]:
+            number[label] = best
+    given = labels if others is None else others
+    return np.array([c if c < 0 else number.get(c, count + c) for c in given])
+
+
 def jaccard(a, b):
     return len(a & b) / len(a | b)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from jostle.pipeline.present.new_data import replication
+from jostle.pipeline.present.new_data import JOINED, replication
 from jostle.pipeline.present.report.figures import matrices, style
 from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.pictures import picture
@@ -33,6 +33,7 @@ def page(carried: Carried) -> Page:
         if not np.isnan(carried.shared[1:, 1:]).any():  # A page to share may withhold the counts.
             drawn += picture("Who is where", caption, _shared, carried)
     note = [NOTE] if carried.first.fewest_shown else []
+    methods = f"{_METHODS} {JOINED}" if carried.first.root.merged else _METHODS
     runs = {"The first cohort": carried.first, "The second cohort": carried.second}
     parts = [
         Part(
@@ -48,7 +49,7 @@ def page(carried: Carried) -> Page:
             "methods",
             "Methods",
             [
-                Panel("", [_METHODS], "methods"),
+                Panel("", [methods], "methods"),
                 Panel("References", cited_in(_METHODS), "references"),
             ],
         ),

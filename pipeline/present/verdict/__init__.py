@@ -12,6 +12,7 @@ from jostle.pipeline.present.verdict import (
 )
 from jostle.pipeline.present.verdict.advice import advice
 from jostle.pipeline.present.verdict.answer import answer
+from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
@@ -34,7 +35,7 @@ def verdict(run: Stored, full: bool) -> list[Section]:
     else:
         sections = [*settings, voids(run, table)]
     findings = [
-        clusters.cluster_table(run, ORIGINAL, table, " ".join(answer(run, table))),
+        clusters.cluster_table(run, ORIGINAL, table, *merging(run), " ".join(answer(run, table))),
         advice(run, table, full),
         models.selection(run),
         models.null(run),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from jostle.pipeline.present.verdict import merging
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
@@ -32,6 +33,7 @@ def what_ran(run: Stored, full: bool = True) -> Section:
     items = planned(root, cases)
     if root.reference is not None:
         items.append(("Reference", _reference(run)))
+    items += merging.account(run)
     items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
     if root.complete and run.counts[OK] < root.resamples * root.starts:
         items += _causes(run)

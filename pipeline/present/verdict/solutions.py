@@ -26,7 +26,7 @@ def is_overlooked(run: Stored) -> bool:
 def solutions(run: Stored, full: bool) -> Section:
     items: list[str | Grid] = list(headline(run))
     search = run.root.search
-    if search:
+    if search and not run.root.merged:
         items += _rivals(run, search, full or (search.better and search.distinct))
         items += _suspects(run) if full else ()
     items += refit_solutions(run)
@@ -39,6 +39,13 @@ def headline(run: Stored) -> Iterator[str]:
     if not search:
         if run.root.search_mode != "off":
             yield "The search could not fit the model, so nothing is known of better solutions."
+        return
+    if run.root.merged:
+        if is_overlooked(run):
+            yield (
+                "The search found a better solution than the one whose clusters were merged. The "
+                "verdict without merging tells of it."
+            )
         return
     best = tables.solutions(run).iloc[0]  # type: ignore[union-attr]
     if best.suspect or not (search.better or search.challengers):

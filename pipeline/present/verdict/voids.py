@@ -49,7 +49,7 @@ def _other_method(run: Stored) -> Iterator[str]:
         else:
             lead = "The method does not reproduce your labels. It"
         model = run.study.steps[-1]
-        own = len(run.evaluation(ORIGINAL).clusters)
+        own = len(run.unmerged.evaluation(ORIGINAL).clusters)
         k = model.get("n_clusters", model.get("n_components"))
         if isinstance(k, int) and k != own:
             lead += f" has K = {k} where they have {own}, and"

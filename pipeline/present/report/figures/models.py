@@ -13,6 +13,8 @@ MOST_SETTINGS_NAMED = 25
 
 
 def selection(canvas: style.Canvas, run: Stored) -> Axes:
+    if run.root.merged:
+        raise style.Unavailable("The selection is of the unmerged model; plot it without merging.")
     choice = run.root.choice
     if not choice:
         raise style.Unavailable(

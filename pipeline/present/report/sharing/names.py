@@ -9,7 +9,8 @@ import pandas as pd
 from jostle.pipeline.present.report.sharing.counts import FEWEST_SHOWN, WITHHELD
 from jostle.pipeline.results.stored import Group, Stored
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.arrays import Array, Floats, Ints, Mask
+from jostle.storage.store.root import MergeRecord
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask
 
 
 class Names:
@@ -34,10 +35,23 @@ class Names:
     def clusters(self) -> Array:
         """Numbers that a fit gave say nothing, but the user's own labels may."""
         stored = self._original
-        allowed = self._allowed(stored.codes - 1, len(stored.clusters))
-        if allowed.all() or not self._run.origin.given:
-            return stored.clusters
-        return _replaced(stored.clusters, allowed)
+        if self.merge is None:
+            return self._labels(stored.clusters, stored.codes)
+        return np.array(self.merge.names, dtype=object) if "name" in stored else stored.clusters
+
+    @cached_property
+    def merge(self) -> MergeRecord | None:
+        """A label that is withheld by itself is withheld in a merged cluster's name too."""
+        record = self._run.root.merged
+        if record is None:
+            return None
+        codes = self._run.unmerged.evaluation(ORIGINAL).codes
+        labels = self._labels(np.array(record.labels, dtype=object), codes)
+        return record.model_copy(update={"labels": list(labels)})
+
+    def _labels(self, labels: Array, codes: Labels) -> Array:
+        allowed = self._allowed(codes - 1, len(labels))
+        return labels if allowed.all() or not self._run.origin.given else _replaced(labels, allowed)
 
     @cached_property
     def feature_levels(self) -> Mask:

@@ -35,7 +35,8 @@ class SharedRun(Stored):
         if ORIGINAL not in sets:
             raise InputError(f"A page to share needs a run of at least {FEWEST_SHOWN} cases.")
         design = shared_account(run.root.design, sets)
-        self.root = run.root.model_copy(update={"sets": sets, "design": design})
+        changes = {"sets": sets, "design": design, "merged": self._names.merge}
+        self.root = run.root.model_copy(update=changes)
 
     @property
     def whole(self) -> Stored:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from jostle.pipeline.present.report.writing.steps import in_prose
+from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
+from jostle.pipeline.results.groups import is_tested
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
@@ -53,7 +55,8 @@ def methods(run: Stored) -> str:
             _held_fixed,
             _assignment,
         ]
-    parts = [*design, _recurrence, _gaps, _components, _consensus, _trials, _failures, _software]
+    analyses = [_merging, _recurrence, _gaps, _components, _consensus, _trials]
+    parts = [*design, *analyses, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
 
@@ -230,6 +233,22 @@ def _assignment(run: Stored) -> Iterator[str]:
     if carried:
         rule = _RULES[carried].format(which="labelled", neighbours=study.neighbours)
         yield f"In the reference, those cases took {rule}{space}."
+
+
+def _merging(run: Stored) -> Iterator[str]:
+    if not run.root.merged:
+        return
+    yield from merging(run)
+    yield (
+        "Nothing was fitted again: each refit's clusters were joined by the merged cluster of the "
+        "reference that held most of their drawn cases, so a split within a merged cluster did not "
+        "count against it."
+    )
+    if is_tested(run):
+        yield (
+            "Gaps were tested before merging, and two merged clusters took the weakest evidence "
+            "among the pairs of their parts."
+        )
 
 
 def _recurrence(run: Stored) -> Iterator[str]:

@@ -10,6 +10,7 @@ from jostle.pipeline.present.verdict import choice, models, solutions, sources
 from jostle.pipeline.present.verdict.advice import next_steps
 from jostle.pipeline.present.verdict.answer import answer, is_one_cluster, on_scheme
 from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
+from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -27,6 +28,7 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
     parts = {
         "The setting": [*advice, choice.whose(run)] if advice else [],
         "First": [*map(str, voids(run, table).items), *better],
+        "Merged": list(merging(run)),
         "What holds": [*answer(run, table), *on_scheme(run), *models.on_null(run)],
         "The solution": _solution(run),
         "The cause": sources.cause(run, overall),
