@@ -12,13 +12,10 @@ import pandas as pd
 import pytest
 from helpers import (
     ROOT,
-    assert_same_run,
     close,
     files_in,
-    groups_of,
     in_full,
     made_up,
-    of_headline_fits,
     release,
     said,
 )
@@ -35,6 +32,7 @@ from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.groups import merged_gaps
 from jostle.pipeline.results.merges import read_merges
+from jostle.storage.store import Store
 
 TRUTH = np.repeat([0, 1, 2], [70, 60, 50])
 TABLE = release("first").assign(kind=np.array(list("xyz"))[TRUTH], site=["n", "s"] * 90)
@@ -67,7 +65,7 @@ def parent(store):
         scheduler="sync",
     )
     # The true gaps, so that these tests do not rest on the power of the test for them.
-    first_cases = np.unique(result["original"].reference.values, return_index=True)[1]
+    first_cases = np.unique(result.table("cases")["cluster"], return_index=True)[1]
     group = TRUTH[first_cases]
     save_gaps(result, np.where(np.eye(5), np.nan, group[:, None] == group))
     return result
@@ -75,7 +73,7 @@ def parent(store):
 
 @pytest.fixture(scope="module")
 def merges(parent):
-    labels = parent["original"].reference.values
+    labels = parent.table("cases")["cluster"]
     return [np.unique(labels[group == TRUTH]).tolist() for group in range(3)]
 
 
@@ -101,10 +99,10 @@ def test_labels_and_recurrence_are_those_of_joining_by_hand(seed, merges):
     for fit in map(tuple, np.argwhere(~cube.failed)):
         labels[fit] = naive.joined(cube.labels[fit], reference, cube.drawn(fit[0]))
     assert labels[3, 0].max() > 1
-    stored = result["original"]
-    assert stored.reference.values.tolist() == reference.tolist()
+    stored = result._read().evaluation("original")
+    assert stored["reference"].tolist() == reference.tolist()
     for actual, expected in zip(
-        stored.labels.values.reshape(-1, 16), labels.reshape(-1, 16), strict=True
+        stored["labels"].reshape(-1, 16), labels.reshape(-1, 16), strict=True
     ):
         assert_same_but_for_spare_numbers(actual, expected, 2)
     best = naive.best_jaccard(replace(cube, labels=labels, reference=reference))
@@ -123,26 +121,25 @@ def test_undrawn_cases_without_labels_stay_so():
 
 
 def test_added_sets_and_challengers_take_the_mapping_of_the_table(parent, merged):
-    before = groups_of(parent)
-    after = groups_of(merged)
-    for prefix in ("", "/challengers"):
-        table = before[f"{prefix}/sets/original"].labels.values
+    draws = parent._store.read("fits", "draws")
+    for prefix in ("", "challengers/"):
+        table = parent._store.read(f"{prefix}sets/original", "labels")
         for name in parent.sets:
-            given = before[f"{prefix}/sets/{name}"].labels.values
-            actual = after[f"{prefix}/sets/{name}"].labels.values
+            given = parent._store.read(f"{prefix}sets/{name}", "labels")
+            actual = merged._store.read(f"{prefix}sets/{name}", "labels")
             for fit in np.ndindex(table.shape[:2]):
-                drawn = set(np.flatnonzero(parent.fits.draws.values[fit[0]]))
+                drawn = set(np.flatnonzero(draws[fit[0]]))
                 expected = naive.joined(table[fit], TRUTH, drawn, given[fit])
                 assert_same_but_for_spare_numbers(actual[fit], expected, 3)
-    assert merged["new"].reference.values.tolist() == TRUTH.tolist()
-    close(of_headline_fits(merged, "best_jaccard").mean(axis=0), merged.summary()["recurrence"])
+    assert merged.table("cases", "new")["cluster"].tolist() == TRUTH.tolist()
+    assert (merged._read().headline == parent._read().headline).all()
 
 
 def test_the_groups_are_merged_once_and_the_store_is_only_read(parent, merged, merges, store):
     before = files_in(store)
     reopened = jostle.open_result(store).merged()
     assert files_in(store) == before
-    assert_same_run(reopened, merged)
+    pd.testing.assert_frame_equal(reopened.summary(), merged.summary())
     assert parent.merged() is merged
     assert merged.merged() is merged
     assert parent.merged([]) is parent
@@ -179,7 +176,8 @@ def test_a_pair_has_the_weakest_evidence_of_its_members():
 def test_new_cases_get_merged_clusters(merged):
     assigned = merged.assign(NEW)
     assert assigned["cluster"].tolist() == TRUTH.tolist()
-    close(assigned.filter(like="membership_"), merged["new"].membership.values)
+    evaluated = merged.table("cases", "new")
+    close(assigned.filter(like="membership_"), evaluated.filter(like="membership_"))
     assert merged.model.predict(NEW).tolist() == TRUTH.tolist()
     close(merged.model.predict_proba(NEW), np.eye(3)[TRUTH], atol=1e-6)
     copy = pickle.loads(pickle.dumps(merged))
@@ -233,12 +231,12 @@ def test_a_comparison_says_that_only_one_is_merged(parent, merged):
 def test_a_second_cohort_is_merged_alike():
     study = jostle.Study(AgglomerativeClustering(5), resamples=4)
     first = jostle.run(study, TABLE[["a", "b"]])
-    labels = first["original"].reference.values
+    labels = first.table("cases")["cluster"]
     merged = first.merged([np.unique(labels[group == TRUTH]) for group in range(3)])
     assert merged.model[-1].labels_.tolist() == TRUTH.tolist()
     replication = jostle.replicate(merged, NEW)
     assert replication.clusters["jaccard"].tolist() == [1, 1, 1]
-    assert replication.result["original"].reference.values.tolist() == TRUTH.tolist()
+    assert replication.result.table("cases")["cluster"].tolist() == TRUTH.tolist()
     assert "each fresh cluster was joined" in said(replication)
 
 
@@ -249,7 +247,8 @@ def test_text_labels_are_joined_and_can_be_merged_again():
     merged = result.merged(merges)
     assert merged.summary()["size"].to_dict() == {"CD4++CD8+ T": 18, "B": 12, "NK": 6}
     at_once = result.merged([["NK", "CD4+", "CD8+ T"]])
-    assert_same_run(merged.merged([["NK", "CD4++CD8+ T"]]), at_once)
+    in_steps = merged.merged([["NK", "CD4++CD8+ T"]])
+    pd.testing.assert_frame_equal(in_steps.summary(), at_once.summary())
 
 
 @pytest.mark.parametrize("labels", [["big", "other", "smith"], [0, 1, 987654]])
@@ -297,9 +296,18 @@ def test_a_store_of_the_first_format_is_merged(tmp_path):
     assert "Clusters 0+1 (now 0) were merged" in in_full(merged)
 
 
+@pytest.mark.slow
+def test_a_store_at_a_url_is_merged(parent, merged, tmp_path):
+    remote = Store(f"memory://{tmp_path.name}/run.zarr")
+    parent._store.copy_to(remote)
+    result = jostle.open_result(str(remote)).merged()
+    pd.testing.assert_frame_equal(result.summary(), merged.summary())
+
+
 def test_the_flags_follow_a_setting(cli):
     TABLE[["a", "b"]].to_csv("table.csv")
-    cli("run table.csv --method kmeans --sweep k=2,4 --resamples 4 --starts 1 --out run.zarr")
+    design = "--resamples 3 --starts 1 --search off --scheduler sync"
+    cli(f"run table.csv --method kmeans --sweep k=2,4 {design} --out run.zarr")
     flags = "--at k=4 --merge 2+3"
     expected = jostle.open_result("run.zarr").at(k=4).merged([[2, 3]]).summary()
     assert f"run.zarr {flags} --full; jostle export run.zarr DIR {flags}" in said(
