@@ -19,7 +19,6 @@ from jostle.tasks.engines.kernels.covariances import constrain
 from jostle.tasks.engines.kernels.em import run_em
 from jostle.tasks.engines.kernels.factors import has_collapsed
 from jostle.tasks.engines.kernels.posteriors import apply_mixtures
-from jostle.tasks.statistics.dip import dip
 from jostle.tasks.statistics.overlap import add_rows, encode, overlap
 from jostle.tasks.statistics.variance.disagreement import Profiles
 
@@ -83,4 +82,3 @@ def childs_half() -> None:
     overlap(codes[0], codes, (2, 2), counted)
     compile_for(add_rows, _SHEET, _STACK, codes, counted)
     Profiles.of(codes, codes[0]).disagreements(np.zeros((1, 2), np.int64), 1)
-    dip(np.arange(8.0))

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.results.stored import EvaluationSet, Group, Stored
-from jostle.pipeline.results.voided import separated, voided
+from jostle.pipeline.results.voided import voided
+from jostle.pipeline.results import groups
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.store.variables import CHALLENGERS, STATISTICS
 from jostle.tasks.arrays import Array, known_mean, ratio
 from jostle.tasks.statistics.marks import (
     FEWEST_CASES,
-    GAP_LEVEL,
+    HOLDING,
+    REPEATABLE,
+    UNGRADED,
     NOT_MEASURED,
     ONLY_LABELLED,
     SOURCES,
@@ -97,7 +100,7 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
     columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
-    columns |= _declared(stored, "clusters") | _separation(run, name)
+    columns |= _declared(stored, "clusters") | _separation(run, name, columns["verdict"])
     return pd.DataFrame(columns | _lasting(run, np.arange(len(support))))
 
 
@@ -135,19 +138,20 @@ def _verdicts(run: Stored, name: str) -> list[str]:
     ]
 
 
-def _gaps(stored: EvaluationSet) -> Array:
-    return np.asarray(stored.get("gap_p", np.full(stored["coassociation"].shape, np.nan)))
-
-
-def _separation(run: Stored, name: str) -> dict[str, Any]:
-    stored = run.evaluation(name)
-    p = _gaps(stored)
-    joined = pd.Series((p > GAP_LEVEL).any(axis=1))
-    nearest = np.nan_to_num(p).argmax(axis=1) if len(p) else np.zeros(0, dtype=int)
-    return {
-        "separated": separated(run, name),
-        "no_gap_to": pd.Series(stored.clusters[nearest]).convert_dtypes().where(joined),
+def _separation(run: Stored, name: str, verdicts: list[str]) -> dict[str, Any]:
+    """Gaps are tested on the input's cases, and say nothing of another set's."""
+    grades = groups.group_grades(run)
+    numbers = groups.group_numbers(run)
+    alone = groups.separated(run)
+    otherwise = [REPEATABLE if word in HOLDING and len(numbers) > 1 else UNGRADED for word in verdicts]
+    is_graded = alone.to_numpy(bool, na_value=False) & (np.array(verdicts) != VOID)
+    columns = {
+        "separated": alone,
+        "no_gap_to": groups.no_gap_to(run),
+        "group": pd.Series(numbers, dtype="Int64").where(alone.notna()),
+        "grade": pd.Series(np.where(is_graded, np.array(grades)[numbers], otherwise), dtype="string"),
     }
+    return {key: each.where(np.full(len(each), name == ORIGINAL)) for key, each in columns.items()}
 
 
 def cases(run: Stored, name: str) -> pd.DataFrame:
@@ -283,7 +287,11 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
         "support": stored["cluster_support"].ravel(),
         "coassociation": stored["coassociation"].ravel(),
     }
-    gaps = {"gap_p": _gaps(stored).ravel()}
+    gaps: dict[str, Any] = {"gap_p": stored["gap_p"].ravel()} if "gap_p" in stored else {}
+    if name == ORIGINAL:
+        others = ~np.eye(len(stored.clusters), dtype=bool).ravel()
+        words = pd.Series(groups.apart(run).ravel()).map(groups.PAIR_WORDS).astype("string")
+        gaps |= {"gap": words.where(others), "gap_score": np.where(others, groups.scores(run).ravel(), np.nan)}
     return pd.DataFrame(
         columns | variances(stored, "cluster") | gaps | _declared(stored, "cluster_pairs")
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Mask
-from jostle.tasks.statistics.marks import GAP_LEVEL
+from jostle.pipeline.results.groups import separated
 from jostle.tasks.status import DEGENERATE
 
 
@@ -16,15 +16,6 @@ def voided(run: Stored) -> Mask:
     """For each cluster of the reference. The tables give these the verdict "void"."""
     whole_run = run.origin.status == DEGENERATE or is_unidentified(run)
     return is_cell(run) | unreproduced(run) | whole_run
-
-
-def separated(run: Stored, name: str = ORIGINAL) -> "pd.Series[bool]":
-    """Whether each cluster has a gap towards every other. It is missing if that is not known."""
-    stored = run.evaluation(name)
-    p = stored.get("gap_p", np.full((len(stored.clusters),) * 2, np.nan))
-    joined = (p > GAP_LEVEL).any(axis=1)
-    all_tested = (~np.isnan(p)).sum(axis=1) == max(1, len(p) - 1)
-    return pd.Series(~joined, dtype="boolean").where(joined | all_tested)
 
 
 def defining_features(run: Stored) -> Mask:

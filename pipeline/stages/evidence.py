@@ -1,94 +1,76 @@
 """What the features say of the reference's clusters: gaps between them, and ties within them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from jostle.errors import raise_if_accident
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.stages.gap_space import Cases, GapSpace, Untestable, gap_space
+from jostle.pipeline.stages.latent_classes import examine_classes, has_only_categories
 from jostle.pipeline.stages.stage import Stage, Variables
 from jostle.pipeline.study.run import Run
-from jostle.storage.store import ORIGINAL, Cube, set_group
-from jostle.tasks.arrays import (
-    Array,
-    Floats,
-    Ints,
-    Labels,
-    Mask,
-    Values,
-    is_dense,
-    known_sd,
-    ratio,
-    rows_of,
-)
+from jostle.storage.store import ORIGINAL, set_group
+from jostle.tasks.arrays import Array, Floats, Labels, Mask, Values, is_dense, ratio, rows_of
+from jostle.tasks.fitting.arguments import on_rows
 from jostle.tasks.fitting.preprocessing import straight_space
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.statistics import gaps
 from jostle.tasks.statistics.cells import is_borne_out, tied_features
-from jostle.tasks.statistics.marks import GAP_LEVEL, MOST_TESTED
+from jostle.tasks.statistics.coordinates import LANDMARKS
+from jostle.tasks.statistics.independence import independent_rows
+from jostle.tasks.statistics.marks import LIKELY_APART, NO_GAP
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.summaries.feature_means import MAX_FEATURES
-from jostle.tasks.ties import discrete_features, unrounded
 
-MOST_CASES = 50_000
-MOST_COORDINATES = 50
-"""A wider space is reduced to its principal components, as is a sparse one."""
-MANY_FEATURES = 50
-"""A step that mixes this many features gives continuous values, even from discrete ones."""
+MOST_CASES = 20_000
+MOST_CLUSTERS = 200
+TOLD_BY_CATEGORY = 0.5
+"""Two clusters whose shares of some category differ by this much may owe a gap to it."""
 _GROUP = set_group(ORIGINAL)
 
 
 def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
     for run in runs:
         recipe = run.refit_design(run.root.choice).refit_recipe
-        shared = map(graph.share, (Job.of(run), recipe, run.cube, run.roles.counted))
+        kinds = run.root.design.kinds
+        nominal = np.array([kinds.get(each) == "nominal" for each in run.inputs.table.features])
+        shared = map(graph.share, (Job.of(run), recipe, nominal))
         graph.add(examine, *shared, work=1, early=True, then=partial(EVIDENCE.save, run))
 
 
-def examine(job: Job, recipe: Recipe, cube: Cube, fits: Mask) -> Variables:
-    """Task. `fits` marks the headline fits that have labels."""
-    return {_GROUP: _evidence(job, recipe, cube, fits)}
-
-
-def _evidence(job: Job, recipe: Recipe, cube: Cube, fits: Mask) -> dict[str, Array]:
-    store = cube.store
+def examine(job: Job, recipe: Recipe, nominal: Mask) -> Variables:
+    """Task. `nominal` marks the features that are categories without an order."""
     data = job.data()
-    order = np.random.default_rng(0).permutation(data.sets[0].shape[0])
-    cases = np.sort(order[:MOST_CASES])
-    clusters = store.read(_GROUP, "cluster")
-    values = rows_of(data.sets[0], cases)
-    codes = reference_codes(store.read(_GROUP, "reference")[cases], clusters)
-    variables = {"gap_p": np.full((len(clusters),) * 2, np.nan)}
+    table = data.sets[0]
+    rows = np.random.default_rng(0).permutation(table.shape[0])[:MOST_CASES]
+    names = job.store.read(_GROUP, "cluster")
+    clusters = len(names)
+    labels = reference_codes(job.store.read(_GROUP, "reference")[rows], names) - 1
+    variables: dict[str, Array] = {}
     if recipe.distances:
-        return variables
-    piled = list(recipe.coded)  # The features that have gaps by their nature.
-    if is_dense(values) and values.shape[1] <= MAX_FEATURES:
-        tied, defining = tied_features(values, codes, len(clusters))
-        piled += np.flatnonzero(defining.any(axis=0)).tolist()
-        for at in np.flatnonzero(defining.any(axis=1)).tolist():
-            defining[at] &= not is_borne_out(values, codes, at + 1, ~np.isnan(tied[at]))
-        variables |= {"tied_value": tied, "defining": defining}
-    space, seeded = preprocessed(job, recipe, values)
-    variables["seed_matters"] = np.asarray(seeded)
-    if space is None or not job.scheme._leaves_out or not 1 < len(clusters) <= MOST_TESTED:
-        return variables
-    kept = _whole_cases(values, space)
-    coordinates = _continuous(recipe, values, rows_of(space, kept), piled)
-    if coordinates is None:
-        return variables
-    groups = None if data.frame.groups is None else data.frame.groups[cases[kept]]
-    samples = (
-        gaps.Parted.of(labels, drawn, codes[kept], len(clusters), groups)
-        for labels, drawn in _samples(cube, fits, cases[kept])
-    )
-    p = gaps.gap_p(coordinates.points, samples, len(clusters))
-    return variables | {"gap_p": np.where(coordinates.whole | (p <= GAP_LEVEL), p, np.nan)}
+        space = values = table[np.ix_(rows, rows[:LANDMARKS])]
+    else:
+        values = rows_of(table, rows)
+        space, seeded = preprocessed(job, recipe, values)
+        variables = _ties(values, labels, clusters) | {"seed_matters": np.asarray(seeded)}
+    if not 1 < clusters <= MOST_CLUSTERS:
+        variables |= _untested(clusters, f"the test takes from 2 to {MOST_CLUSTERS} clusters")
+    elif space is None:
+        variables |= _untested(clusters, "the preprocessing failed on all cases")
+    else:
+        subjects = None if data.frame.groups is None else data.frame.groups[rows]
+        weights = on_rows(recipe.fit_arguments, rows, table.shape).get("sample_weight")
+        cases = Cases(values, space, labels, subjects, nominal)
+        if has_only_categories(recipe, space):
+            variables |= _of_classes(recipe, cases, clusters, weights)
+        else:
+            variables |= _of_gaps(recipe, cases, clusters)
+    return {_GROUP: variables}
 
 
 def preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | None, bool]:
@@ -102,51 +84,69 @@ def preprocessed(job: Job, recipe: Recipe, values: Values) -> tuple[Values | Non
     return None, recipe.traits.random_preprocessing
 
 
-def _whole_cases(values: Values, space: Values) -> Ints:
-    """Those without missing values, if they are most. Imputed ones would pass for a mode."""
-    usable = ~np.isnan(np.asarray(space.sum(axis=1)).ravel())
-    whole = ~np.isnan(np.asarray(values.sum(axis=1)).ravel())
-    return np.flatnonzero(usable & whole if whole.mean() > 0.5 else usable)
+def _ties(values: Values, labels: Labels, clusters: int) -> dict[str, Array]:
+    if not is_dense(values) or values.shape[1] > MAX_FEATURES:
+        return {}
+    tied, defining = tied_features(values, labels + 1, clusters)
+    for at in np.flatnonzero(defining.any(axis=1)).tolist():
+        defining[at] &= not is_borne_out(values, labels + 1, at + 1, ~np.isnan(tied[at]))
+    return {"tied_value": tied, "defining": defining}
 
 
-class _Coordinates(NamedTuple):
-    points: Floats
-    whole: bool  # With discrete ones left out, a gap may have gone with them.
+def _of_gaps(recipe: Recipe, cases: Cases, clusters: int) -> dict[str, Array]:
+    try:
+        tested = gap_space(recipe, cases)
+    except Untestable as reason:
+        return _untested(clusters, str(reason))
+    scores = gaps.gap_scores(gaps.Neighbours.of(tested.points), tested.labels, clusters)
+    doubted = _told_by_categories(tested, clusters) & (gaps.graded(scores) == NO_GAP)
+    if not doubted.any():
+        return _pairs(scores, "a cluster has too few cases")
+    reason = "the clusters differ by categories, which have gaps by their nature"
+    return _pairs(np.where(doubted, np.nan, scores), reason)
 
 
-def _continuous(
-    recipe: Recipe, values: Values, space: Values, piled: list[int]
-) -> _Coordinates | None:
-    if not is_dense(space) and space.shape[1] <= MOST_COORDINATES:
-        space = space.toarray()
-    discrete = discrete_features(space) if is_dense(space) else np.zeros(1, dtype=bool)
-    if recipe.traits.keeps_width and piled:
-        discrete[piled] = True
-    if recipe.traits.scales_itself and is_dense(space):
-        space = ratio(space, known_sd(space), otherwise=0)
-    if not recipe.traits.keeps_width and values.shape[1] < MANY_FEATURES:
-        own = discrete_features(values if is_dense(values) else values.toarray())
-        if own.sum() > discrete.sum():  # A step has mixed them into the others.
-            return None
-    if discrete.all() or space.shape[0] < gaps.FEWEST_UNDRAWN:
-        return None
-    if is_dense(space):
-        rng = np.random.default_rng(0)
-        space = np.column_stack([unrounded(column, rng) for column in space.T[~discrete]])
-    if space.shape[1] > MOST_COORDINATES:
-        size = min(MOST_COORDINATES, space.shape[0] - 1)
-        with np.errstate(invalid="ignore"):
-            space = PCA(size, random_state=0).fit_transform(space)
-    return _Coordinates(space, not discrete.any())
+def _told_by_categories(tested: GapSpace, clusters: int) -> Mask:
+    """(cluster, other): whether the two differ much in a feature that the test leaves out."""
+    members = (tested.labels == np.arange(clusters)[:, None]).astype(np.float64)
+    differ = np.zeros((clusters, clusters), dtype=bool)
+    for column in tested.categories.T:
+        counts = members @ (column[:, None] == np.unique(column[~np.isnan(column)]))
+        shares = ratio(counts, counts.sum(axis=1, keepdims=True))
+        differ |= np.abs(shares[:, None] - shares).sum(axis=2) / 2 >= TOLD_BY_CATEGORY
+    return differ
 
 
-def _samples(cube: Cube, fits: Mask, cases: Ints) -> Iterator[tuple[Labels, Mask]]:
-    """Each sample's first headline fit and its drawn cases, read when they are wanted."""
-    for rows in cube.blocks():
-        drawn = cube.drawn(rows)[:, cases]
-        labels = cube.labels(rows)
-        for row in np.flatnonzero(fits[rows].any(axis=1)):
-            yield labels[row, fits[rows][row].argmax(), cases], drawn[row]
+def _of_classes(
+    recipe: Recipe, cases: Cases, clusters: int, weights: Floats | None
+) -> dict[str, Array]:
+    """Classes are likely groups if BIC wants them all, unless one trait would give the same."""
+    rows = independent_rows(cases.subjects, cases.labels)
+    weights = None if weights is None else weights[rows]
+    found = examine_classes(recipe, cases.space[rows], cases.labels[rows], weights)
+    if found.bic_gain <= 0:
+        variables = _untested(clusters, "BIC prefers fewer classes")
+    elif found.ordered:
+        no_nominal = np.zeros(found.ranks.shape[1], dtype=bool)
+        ranked = Cases(found.ranks, found.ranks, cases.labels[rows], None, no_nominal)
+        variables = _of_gaps(recipe, ranked, clusters)
+    else:
+        variables = _untested(clusters, "")
+        variables["apart"] = variables["apart"].clip(LIKELY_APART)
+    return variables | {"bic_gain": np.asarray(found.bic_gain), "ordered": np.asarray(found.ordered)}
 
 
-EVIDENCE = Stage("evidence", title="Summaries", needs=("refits",), version=1, add_tasks=_add_tasks)
+def _untested(clusters: int, reason: str) -> dict[str, Array]:
+    return _pairs(np.full((clusters, clusters), np.nan), reason)
+
+
+def _pairs(scores: Floats, reason: str) -> dict[str, Array]:
+    """`reason` is why any that are NaN are untested."""
+    np.fill_diagonal(scores, np.inf)
+    why = reason if np.isnan(scores).any() else ""
+    return {"gap": scores, "apart": gaps.graded(scores), "untested": np.array(why, dtype=object)}
+
+
+EVIDENCE = Stage(
+    "evidence", title="Summaries", needs=("reference",), version=2, add_tasks=_add_tasks
+)

@@ -260,7 +260,12 @@ SET |= {name: variable for each in STATISTICS.values() for name, variable in eac
 
 SET |= _table(
     "evidence",
-    ("gap_p", "cluster other", F, "Median p-value of the dip between the two; NaN if unknown"),
+    ("gap", "cluster other", F, "The gap's score; inf if they do not touch, NaN if untested"),
+    ("apart", "cluster other", "int8", "-1 untested, 0 no gap shown, 1 likely, 2 distinct"),
+    ("untested", "", "str", "Why some pairs are untested"),
+    ("bic_gain", "", F, "Latent classes of categories: the BIC of one class fewer, less its own"),
+    ("ordered", "", "bool", "Whether those classes' profiles lie in one order"),
+    ("gap_p", "cluster other", F, "In format 2, in place of those: the p-value of a dip test"),
     ("tied_value", "cluster feature", F, "The value that 95% of the members share; NaN if none"),
     ("defining", "cluster feature", "bool", "Whether it is one of a few that pick the cluster out"),
     ("seed_matters", "", "bool", "Whether another seed changes the preprocessing"),

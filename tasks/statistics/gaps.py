@@ -1,138 +1,144 @@
-"""Whether a gap lies between two clusters, or they are slices of one continuum.
+"""Which clusters a gap sets apart, and which are slices of one group.
 
-A sample's drawn cases lay out a corridor from one cluster to the other, and its undrawn cases are
-tested for a dip along it. They count whatever their labels. The corridor is convex, so it cannot
-put a dip into a continuum, as the waist between two neighbouring clusters would.
+Each pair gets a score, from the graph of nearest neighbours or from the valley between the two,
+whichever shows more. It needs the reference's labels and no refit.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice
-from typing import NamedTuple
+from math import ceil, log2
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, known_quantiles
-from jostle.tasks.statistics.dip import dip_p
-from jostle.tasks.statistics.matching import by_first_case, match
-from jostle.tasks.statistics.overlap import encode, overlap
+from jostle.tasks.arrays import Floats, Ints, Labels, Mask
+from jostle.tasks.statistics.linking import components
+from jostle.tasks.statistics.marks import (CLEARLY_APART, DISTINCT_GAP, FEWEST_CASES, LIKELY_APART, LIKELY_GAP, NO_GAP, UNTESTED)
+from jostle.tasks.statistics.valley import NO_VALLEY, Cloud, valley_score
 
-TESTS = 7
-TESTED_SHARE = 0.7
-"""Samples are pooled for one test until they have left out this share of the cases."""
-MOST_POOLED = 8
-RIDGE = 0.1
-FEWEST_DRAWN = 4
-FEWEST_UNDRAWN = 12
-MOST_UNEQUAL = 2
-TAIL = 0.15
-WALL = 0.95
-
-
-class Parted(NamedTuple):
-    """One sample's cases."""
-
-    places: Ints  # The reference cluster that a drawn case's cluster matches, and else -1.
-    undrawn: Mask
-
-    @classmethod
-    def of(
-        cls, labels: Labels, drawn: Mask, reference: Labels, clusters: int, groups: Ints | None
-    ) -> "Parted":
-        """The cases of a group are not independent, so only its first is tested."""
-        codes, behind = encode(labels[None])
-        table = overlap(reference, codes, (clusters + 1, behind.shape[1]), drawn[None])
-        place = np.full(behind.shape[1], -1)
-        place[match(table, by_first_case(reference))[0]], place[0] = np.arange(clusters), -1
-        independent = np.full(len(drawn), groups is None)
-        if groups is not None:
-            independent[np.unique(groups, return_index=True)[1]] = True
-        return cls(np.where(drawn, place[codes[0]], -1), ~drawn & independent)
+SMALL = 20
+SMALL_SHARE = 0.1
+"""A cluster under both shows little. It may lie between two groups, but must not join them."""
+CUT_WEIGHT = 6.0
+"""It puts the graph's score on the scale of the valley's, in tables without groups."""
 
 
 @dataclass(frozen=True)
-class Cloud:
-    """One cluster's drawn cases."""
+class Neighbours:
+    """The cases, with an edge from each to its nearest."""
 
     points: Floats
-    centre: Floats
-    scatter: Floats
+    sources: Ints
+    targets: Ints
+    each: int  # The edges from one case.
 
     @classmethod
-    def of(cls, points: Floats) -> "Cloud":
-        centre = points.mean(axis=0)
-        return cls(points, centre, (points - centre).T @ (points - centre))
+    def of(cls, points: Floats) -> "Neighbours":
+        cases, width = points.shape
+        each = min(ceil(log2(cases)) + 3, cases - 1)
+        points = points - points.mean(axis=0)  # Expanded distances lose digits far from 0.
+        algorithm = "kd_tree" if width <= 5 else "brute"
+        search = NearestNeighbors(n_neighbors=each, algorithm=algorithm).fit(points)
+        targets = search.kneighbors(return_distance=False).ravel()
+        return cls(points, np.repeat(np.arange(cases), each), targets, each)
+
+    def between(self, places: Ints, clusters: int) -> Ints:
+        """(cluster, other): the edges that join the two, in either direction."""
+        pairs = places[self.sources] * clusters + places[self.targets]
+        edges = np.bincount(pairs, minlength=clusters**2).reshape(clusters, clusters)
+        return np.asarray((edges + edges.T) * (1 - np.eye(clusters, dtype=int)))
 
 
-def gap_p(space: Floats, samples: Iterable[Parted], clusters: int) -> Floats:
-    """(cluster, other): the median p-value, or NaN unless most tests had enough cases."""
-    tests = [_test(space, pool, clusters) for pool in islice(_pools(samples), TESTS)]
-    p = np.reshape(tests, (len(tests), clusters, clusters))
-    enough = 2 * (~np.isnan(p)).sum(axis=0) > len(p)
-    return np.where(enough, known_quantiles(p, (0.5,))[..., 0], np.nan)
+def gap_scores(graph: Neighbours, labels: Labels, clusters: int) -> Floats:
+    """(cluster, other), from labels that count from 0 and have -1 for noise.
 
-
-def _pools(samples: Iterable[Parted]) -> Iterator[list[Parted]]:
-    """In each pool, a case is left to the first sample that did not draw it."""
-    pool, used, pools = list[Parted](), np.zeros(1, dtype=bool), 0
-    for places, undrawn in samples:
-        pool.append(Parted(places, undrawn & ~used))
-        used = used | undrawn
-        if used.mean() >= TESTED_SHARE or len(pool) == MOST_POOLED:
-            yield pool
-            pool, used, pools = [], np.zeros(1, dtype=bool), pools + 1
-    if pool and not pools:
-        yield pool
-
-
-def _test(space: Floats, pool: list[Parted], clusters: int) -> Floats:
-    p, positions = np.full((clusters, clusters), np.nan), defaultdict(list)
-    for places, undrawn in pool:
-        sizes, tested = np.bincount(places + 1)[1:], space[undrawn]
-        clouds = {at: Cloud.of(space[places == at]) for at in np.flatnonzero(sizes)}
-        for pair in combinations(np.flatnonzero(sizes >= FEWEST_DRAWN), 2):
-            others = [cloud.centre for at, cloud in clouds.items() if at not in pair]
-            positions[pair].append(_in_corridor(clouds[pair[0]], clouds[pair[1]], others, tested))
-    for pair, parts in positions.items():
-        if len(along := np.unique(np.concatenate(parts))) >= FEWEST_UNDRAWN:
-            p[pair] = p[pair[::-1]] = dip_p(along)
-    return p
-
-
-def _in_corridor(first: Cloud, second: Cloud, others: list[Floats], undrawn: Floats) -> Floats:
-    """The undrawn cases in it, along the discriminant direction: 0 and 1 at the two centres."""
-    pooled, step = first.scatter + second.scatter, second.centre - first.centre
-    if not (pooled.trace() > 0 and step.any()):
-        return np.zeros(0)
-    pooled = _steadied(pooled, len(first.points) + len(second.points))
-    offsets = np.reshape(others, (-1, len(step))) - first.centre
-    direction = np.linalg.solve(pooled, step)
-    # A wall runs beside the corridor for each other cluster, half way to it or clear of the pair.
-    aside = offsets - np.outer(offsets @ direction / (step @ direction), step)
-    normals = np.linalg.solve(pooled, aside.T)
-    own = np.vstack([first.points, second.points]) - first.centre
-    walls = np.maximum(np.quantile(own @ normals, WALL, axis=0), (aside.T * normals).sum(0) / 2)
-    along, low, high = undrawn @ direction, *_ends(first, second, direction)
-    inside = ((undrawn - first.centre) @ normals <= walls).all(axis=1)
-    along = along[inside & (low <= along) & (along <= high)]
-    return np.asarray((along - first.centre @ direction) / (step @ direction))
-
-
-def _steadied(scatter: Floats, cases: int) -> Floats:
-    """With a ridge that goes by the median variance.
-
-    The mean would hide groups that lie side by side along a size which all features share.
+    A score is infinite if the two do not touch, and NaN if one of them has too few cases.
     """
-    variances = np.linalg.eigvalsh(scatter)
-    variances = variances[variances > 1e-9 * variances[-1]]
-    ridge = (RIDGE + len(scatter) / cases) * variances[(len(variances) - 1) // 2]
-    return np.asarray(scatter + ridge * np.eye(len(scatter)))
+    places = _without_noise(graph.points, labels)
+    sizes = np.bincount(places, minlength=clusters)
+    scores = _pair_scores(graph, places, clusters)
+    weak = ~(scores >= DISTINCT_GAP)[:, sizes >= FEWEST_CASES].all(axis=1)
+    hosts = _hosts(graph.between(places, clusters), sizes, weak)
+    if (hosts != np.arange(clusters)).any():
+        with_host = scores[np.arange(clusters), hosts]
+        scores = _pair_scores(graph, hosts[places], clusters)[np.ix_(hosts, hosts)]
+        # Those that were tested as one are one group.
+        lent = np.fmin(np.minimum.outer(with_host, with_host), 0)
+        scores = np.where(hosts[:, None] == hosts, lent, scores)
+    np.fill_diagonal(scores, np.inf)
+    return scores
 
 
-def _ends(first: Cloud, second: Cloud, direction: Array) -> tuple[float, float]:
-    """Far tails, and the bulk of a much larger cluster, would only dilute a dip."""
-    sizes = np.array([len(first.points), len(second.points)])
-    kept = (1 - TAIL) * np.minimum(1, MOST_UNEQUAL * sizes[::-1] / sizes)
-    low = np.quantile(first.points @ direction, 1 - kept[0])
-    return float(low), float(np.quantile(second.points @ direction, kept[1]))
+def graded(scores: Floats) -> Ints:
+    """The evidence that each score is.
+
+    Weaker gaps are common by chance. They count only if clear ones divide the table somewhere.
+    """
+    clear = scores >= DISTINCT_GAP
+    is_divided = components(~clear).any()
+    likely = is_divided & (scores >= LIKELY_GAP)
+    grades = np.select([np.isnan(scores), clear, likely], [UNTESTED, CLEARLY_APART, LIKELY_APART], NO_GAP)
+    return grades.astype(np.int8)
+
+
+def _without_noise(points: Floats, labels: Labels) -> Ints:
+    """Noise goes to the nearest cluster. Left out, it would leave a gap where there is none."""
+    places = labels.astype(np.intp)
+    noise = labels < 0
+    if noise.any():
+        search = NearestNeighbors(n_neighbors=1).fit(points[~noise])
+        places[noise] = places[~noise][search.kneighbors(points[noise])[1][:, 0]]
+    return places
+
+
+def _hosts(edges: Ints, sizes: Ints, weak: Mask) -> Ints:
+    """The cluster with which each is tested: its closest if it is small and weak, or itself."""
+    edges = edges.copy()
+    sizes = sizes.copy()
+    hosts = np.arange(len(sizes))
+    enough = np.clip(SMALL_SHARE * sizes.sum(), FEWEST_CASES, SMALL)
+    for small in sorted(np.flatnonzero(weak), key=sizes.__getitem__):
+        if sizes[small] >= enough or not edges[small].any():
+            continue
+        host = edges[small].argmax()
+        hosts[hosts == small] = host
+        sizes[host] += sizes[small]
+        edges[host] += edges[small]
+        edges[:, host] += edges[:, small]
+        edges[small] = edges[:, small] = edges[host, host] = 0
+    return hosts
+
+
+def _pair_scores(graph: Neighbours, places: Ints, clusters: int) -> Floats:
+    points = graph.points
+    edges = graph.between(places, clusters)
+    sizes = np.bincount(places, minlength=clusters)
+    tested = sizes >= FEWEST_CASES
+    clouds = {at: Cloud.of(points, places == at) for at in np.flatnonzero(tested).tolist()}
+    halvings = _edges_cut_by_halving(graph, places, clouds)
+    crossing = places[graph.sources] != places[graph.targets]
+    ends = np.column_stack([graph.sources[crossing], graph.targets[crossing]])
+
+    scores = np.where(np.outer(tested, tested), np.inf, np.nan)
+    for pair in np.argwhere(np.triu(edges * np.outer(tested, tested))).tolist():
+        first, second = pair
+        contact = np.zeros(len(points), dtype=bool)
+        contact[ends[np.isin(places[ends], pair).all(axis=1)]] = True
+        nearby = np.flatnonzero(edges[pair].any(axis=0) & tested).tolist()
+        others = [clouds[at].centre for at in nearby if at not in pair]
+        valley = valley_score(points, clouds[first], clouds[second], others, contact)
+        # A straight line cannot part clusters that wind round each other, but few edges join them.
+        usual = min(halvings[first], halvings[second])
+        cut = CUT_WEIGHT * (np.sqrt(usual / 2) - np.sqrt(edges[first, second])) / graph.each
+        scores[first, second] = scores[second, first] = np.fmax(valley, max(cut, NO_VALLEY))
+    return scores
+
+
+def _edges_cut_by_halving(graph: Neighbours, places: Ints, clouds: dict[int, Cloud]) -> Ints:
+    """For each cluster, cut across its longest axis: how many edges a cut without a gap takes."""
+    side = np.zeros(len(places), dtype=bool)
+    for cloud in clouds.values():
+        along = graph.points[cloud.members] @ np.linalg.eigh(cloud.scatter)[1][:, -1]
+        side[cloud.members] = along > np.median(along)
+    within = places[graph.sources] == places[graph.targets]
+    cut = within & (side[graph.sources] != side[graph.targets])
+    return np.bincount(places[graph.sources[cut]], minlength=places.max() + 1)

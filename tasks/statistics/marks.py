@@ -12,9 +12,17 @@ DISSOLVED = 0.5
 RECOVERED = 0.75
 FEWEST_CASES = 5
 """Samples draw one or two cases of a smaller cluster, and those can hardly come apart."""
-GAP_LEVEL = 0.05
-MOST_TESTED = 60
-"""With more clusters, no gaps are tested."""
+
+# The evidence for a gap between two clusters, as the store has it, and the score that each takes.
+UNTESTED, NO_GAP, LIKELY_APART, CLEARLY_APART = -1, 0, 1, 2
+LIKELY_GAP = 1.5
+DISTINCT_GAP = 3.0
+
+# The grades of a cluster, a group or a setting.
+DISTINCT = "distinct"
+LIKELY = "likely"
+REPEATABLE = "repeatable"
+UNGRADED = "none"
 
 # The verdicts on a cluster. The terminal, the report and the tables all give these words.
 HIGHLY_STABLE = "highly stable"

@@ -9,7 +9,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.statistics.marks import HOLDING, MOST_TESTED, TOO_SMALL, VOID, Marks
+from jostle.tasks.statistics.marks import HOLDING, TOO_SMALL, VOID, Marks
 
 NO_CLUSTER = "The reference has no cluster: every case is noise."
 ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."

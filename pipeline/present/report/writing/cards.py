@@ -19,7 +19,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
 from jostle.tasks.arrays import Floats, Ints, Mask, ratio
-from jostle.tasks.statistics.marks import FEWEST_CASES, GAP_LEVEL
+from jostle.tasks.statistics.marks import FEWEST_CASES
 
 MOST_FEATURES = 3
 MOST_OTHERS = 2

@@ -13,7 +13,6 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, listed, some
-from jostle.tasks.statistics.marks import GAP_LEVEL
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (
