@@ -1,6 +1,6 @@
 """From the arguments of `run` to a run: settle the defaults, and check all that can be."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -19,10 +19,11 @@ from jostle.pipeline.study.defaults.weights import Weights, named_weights, weigh
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import gather_inputs, with_roles
 from jostle.pipeline.study.others import with_kept
+from jostle.pipeline.study.own_setting import at_own_setting, not_at_defaults
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.study import NULL_MODEL, NullModel, Study, check_fits
-from jostle.pipeline.study.sweep import Rescaled, Sweep
+from jostle.pipeline.study.sweep import Rescaled, Sweep, parse_axes
 from jostle.storage.store import Root, Store
 from jostle.storage.store.backend import StoreError
 from jostle.storage.store.root import Chosen
@@ -54,9 +55,14 @@ def prepare(
     null_model: str | None = None,
     recorded: Root | None = None,
     rescale: Rescaled | None = None,
+    given: Collection[str] | None = None,
     **asked: Any,
 ) -> Run:
-    """`recorded` is the root of the store, or of the release, from which the study goes on."""
+    """`recorded` is the root of the store, or of the release, from which the study goes on.
+
+    `given` are the swept parameters for which the user gave a value. By default, they are those
+    that are not at their defaults.
+    """
     if not isinstance(study, Study):
         raise InputError("The first argument must be a study, as in jostle.Study(estimator).")
     if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < 1e9):
@@ -65,6 +71,12 @@ def prepare(
         )
     drawn = NULL_MODEL if null_model is None else null_model
     one_of("null_model", drawn, get_args(NullModel))
+    if sweep is None or reference is not None or study.reselect:
+        given = None  # The study is what it is, whatever is swept beside it.
+    else:
+        sweep = _listed(sweep)
+        given = not_at_defaults(study.estimator, sweep) if given is None else given
+        study = replace(study, estimator=at_own_setting(study.estimator, sweep, given, recorded))
     before = recorded.design.chosen if recorded else None
     subsample = needs_subsample(study, sweep, before)
     study = replace(study, resampling=scheme_of(study, subsample))
@@ -99,12 +111,18 @@ def prepare(
     check_domain(design, inputs)
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
-    swept = Sweep.of(sweep, null, drawn, design, inputs, rescale)
+    swept = Sweep.of(sweep, null, drawn, design, inputs, rescale, given)
     if swept is not None:
         starts = sum(each.design.starts for each in swept.planned(design).settings)
         fits = (1 + swept.nulls) * study.resamples * starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
     return Run(design, inputs, questions, swept, time_limit, drawn, null_model is not None)
+
+
+def _listed(sweep: Any) -> dict[str, Any]:
+    """With values that can be read more than once, as those of a generator cannot."""
+    axes = parse_axes(sweep)
+    return axes | {title: each for title, each in sweep.items() if isinstance(each, Mapping)}
 
 
 def _with_roles(table: Cohort, study: Study, weights: Weights, roles: dict[str, Any]) -> Cohort:

@@ -101,7 +101,8 @@ def run(
         Parameters and their values, such as ``{"k": range(2, 9), "pca__n_components": [2, 4]}``.
         The study is repeated for each combination, on the same samples; see `Result.at`. The
         values of "method" are names as on the command line or clusterers, which take the place of
-        the last step, or whole pipelines. A mapping gives them names of your own.
+        the last step, or whole pipelines. A mapping gives them names of your own. A swept parameter
+        that the study leaves at its default takes the first value; any other value runs too.
     null : int, default 0
         Repeat the study, and any sweep, on this many data sets without clusters. With 19, the
         smallest p-value is 0.05.
@@ -129,5 +130,8 @@ def run(
     target = Store(store)
     prepared = prepare(**asked, recorded=recorded_root(target))
     carry_out(prepared, target, scheduler, workers, progress)
-    study = replace(study, fit_arguments=prepared.design.study.fit_arguments)
+    settled = prepared.design.study
+    study = replace(study, fit_arguments=settled.fit_arguments)
+    if sweep is not None:  # The study may have taken a swept value that a store cannot hold.
+        study = replace(study, estimator=settled.estimator)
     return Result(target, study, prepared.inputs.whole[ORIGINAL])

@@ -19,6 +19,7 @@ from jostle.pipeline.present.verdict.design import planned
 from jostle.pipeline.present.verdict.page import Section, printable
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.runner import carry_out, is_done, left_to_do
+from jostle.pipeline.settings.default_sweep import default_run, wants_default, with_any_k
 from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.plan import Needs, size_in_words
@@ -27,8 +28,9 @@ from jostle.pipeline.study.sizing import layout_of, whole_needs
 from jostle.storage.files import write_whole
 from jostle.storage.store import Store
 from jostle.storage.store.blocks import finished_fits
-from jostle.storage.tables.reading import as_cohort
-from jostle.storage.wording import count
+from jostle.storage.store.description import value_name
+from jostle.storage.tables.reading import as_cohort, stem_of
+from jostle.storage.wording import count, some
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 
 _BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
@@ -37,15 +39,22 @@ _BESIDE_A_FILE |= {name for name, option in options().items() if option.table ==
 
 def run_study(data: str, flags: dict[str, Any], dry_run: bool, full: bool) -> None:
     is_study_file = data.lower().endswith(".toml")
-    setup = _from_file(data, flags) if is_study_file else Setup(flags | {"data.path": data})
-    if setup.store is None and not dry_run:
-        raise InputError("Say where to store the results, as in --out run.zarr.")
-    setup.study  # noqa: B018  Its faults are told before a large table is read.
-    run = setup.run_on(setup.read_data())
+    setup = _from_file(data, flags) if is_study_file else _from_flags(data, flags)
+    is_open = wants_default(setup)
+    known = with_any_k(setup) if is_open else setup
+    known.study  # noqa: B018  Its faults are told before a large table is read.
+    table = setup.read_data()
+    run = default_run(setup, table) if is_open else setup.run_on(table)
+    if not (is_study_file or "output.store" in flags):
+        print(printable(f"The store is {setup.store}; --out names another."), file=sys.stderr)
     if dry_run:
         _dry_run(run, setup)
     else:
         _run(run, setup, full)
+
+
+def _from_flags(data: str, flags: dict[str, Any]) -> Setup:
+    return Setup({"output.store": f"{stem_of(data)}.zarr"} | flags | {"data.path": data})
 
 
 def _from_file(file: str, flags: dict[str, Any]) -> Setup:
@@ -105,8 +114,7 @@ def _report(store: Store) -> str:
 
 def _dry_run(run: Run, setup: Setup) -> None:
     run = check_store(run.into(Store(setup.store)))
-    # Without a store, the disk that counts is that of the working directory.
-    store = run.store if setup.store else Store("run.zarr")
+    store = run.store
     root = run.new_root()
     where = setup.scheduler, setup.settings.run.workers
     with open_scheduler(*where, Progress(True), dry=True) as scheduler:
@@ -117,6 +125,7 @@ def _dry_run(run: Run, setup: Setup) -> None:
         workers = count(scheduler.workers, "worker")
         items = [
             *planned(root, len(run.inputs.table)),
+            *_sweep(run),
             ("Stages", ", ".join(left_to_do(run)) or "none are left"),
             ("Fits", _fits(run, done)),
             ("Tasks", f"{len(list(layout.blocks())):,} for the refits, of up to {each} each"),
@@ -127,8 +136,16 @@ def _dry_run(run: Run, setup: Setup) -> None:
         print_sections([Section("What would run", items)])
         if not is_done(run):
             check_resources(needs, store, scheduler, 1 - done / (layout.samples * layout.starts))
-            if setup.store:
-                store.check_writable()
+            store.check_writable()
+
+
+def _sweep(run: Run) -> list[tuple[str, str]]:
+    """The values that the user asked for, since a selection has yet to add its own."""
+    if run.sweep is None or not (run.sweep.methods or run.sweep.axes):
+        return []
+    methods = {"method": tuple(run.sweep.methods)} if run.sweep.methods else {}
+    axes = methods | run.sweep.axes
+    return [("Sweep", "; ".join(f"{t} = {some(each, 12, value_name)}" for t, each in axes.items()))]
 
 
 def _fits(run: Run, done: int) -> str:

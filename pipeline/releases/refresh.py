@@ -173,9 +173,9 @@ class Refresh:
                 yield self.setup.run_after(table, root).continuing(root)
         run = self.setup.run_after(table, None)
         yield run
-        run = self.setup.run_after(
-            table, run.noting(**Chosen(by_names=True).model_dump()).new_root()
-        )
+        root = run.noting(**Chosen(by_names=True).model_dump()).new_root()
+        # Without a recorded study, no swept value takes the place of the study's own.
+        run = self.setup.run_after(table, root.model_copy(update={"study": None}))
         design, sweep = as_before(run.design, run.sweep)
         yield replace(run, design=design, sweep=sweep)
 

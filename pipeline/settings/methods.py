@@ -18,6 +18,7 @@ class TableKind(NamedTuple):
     mixed: bool = False
     embedding: bool = False
     by_names: bool = False  # As in `Chosen`.
+    components: int = 0  # To how many a sparse table is reduced first.
 
 
 Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
@@ -33,10 +34,12 @@ def _sizes(text: str) -> list[int]:
 # fmt: off
 class MethodKeys(Keys, title="The method"):
     name: Annotated[Name, About(
-        f"What clusters: {', '.join(each.prose for each in METHODS.values())}.", flag="--method",
+        f"What clusters: {', '.join(each.prose for each in METHODS.values())}. With no option of "
+        "a method, the command sweeps those that suit the table.", flag="--method",
     )] = "gmm"
     k: Annotated[PositiveInt | list[PositiveInt] | None, About(
-        "The number of clusters. A mixture selects among several, by default 1 to 9.",
+        "The number of clusters. gmm and lca select among several, by default 1 to 9. Without it, "
+        "the command sweeps the others over 2 to 8.",
         "K", flag="-k", parse=_sizes,
     )] = None
     covariance: Annotated[str | list[str] | None, About(
@@ -75,6 +78,14 @@ class MethodKeys(Keys, title="The method"):
         options = self.model_dump(exclude={"k", "scale", "umap", "set"})
         return Wanted(sizes=sizes, **options)
 
+    @property
+    def parameters(self) -> list[str]:
+        """Those of the pipeline to which these keys give a value, as a sweep would name them."""
+        titles = {"covariance": "covariance_type", "umap": "umap__n_components"}
+        keys = self.model_fields_set - {"name", "scale", "set"}
+        by_name = ["linkage"] if self.name == "ward" else []
+        return [*(titles.get(key, key) for key in keys), *by_name, *self.set]
+
     def for_method(self, name: str) -> "MethodKeys":
         """These keys for one method of a sweep, less those that are for others."""
         idle = {key for each in METHODS.values() for key in each.takes} - {*METHODS[name].takes}
@@ -96,8 +107,12 @@ class MethodKeys(Keys, title="The method"):
             return self._on_distances([*before, model])
         if table.mixed and self.name == "hierarchical" and self.metric is None:
             model.set_params(metric="gower")
-        if self.name != "lca" and self.scale not in (False, "none"):
+        # Components are axes in one unit, and so are standardised only on request.
+        unscaled = self.scale != "standard" if table.components else self.scale in (False, "none")
+        if self.name != "lca" and not unscaled:
             before.insert(0, import_module("sklearn.preprocessing").StandardScaler())
+        if table.components:
+            before.insert(0, import_module("sklearn.decomposition").TruncatedSVD(table.components))
         return [*before, model]
 
     def wants_scaler(self, steps: list[Any], table: TableKind) -> bool:

@@ -159,7 +159,8 @@ class SlurmKeys(Keys, title="With the scheduler slurm"):
 
 class OutputKeys(Keys, title="What is written"):
     store: Annotated[Text, About(
-        "A folder or URL for the results. The same study continues in it.", "STORE", flag="--out",
+        "A folder or URL for the results. The same study continues in it. Default: the name of the "
+        "table or study file, with .zarr.", "STORE", flag="--out",
     )] = None
     releases: Annotated[Text, About("A folder or URL for the history of releases.", "DIR")] = None
     posteriors: Annotated[bool, About("Store posteriors, which take most of the disk.")] = True

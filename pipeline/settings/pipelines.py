@@ -1,6 +1,6 @@
 """The scikit-learn pipeline for a study's settings: a named method, or the user's own steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,8 @@ from jostle.pipeline.settings import user_code
 from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.study.methods import METHODS, Idle
+from jostle.pipeline.study.own_setting import at_own_setting, places_of
+from jostle.storage.store import Root
 from jostle.tasks.fitting.estimators import locate_parameter
 from jostle.tasks.fitting.traits.steps import is_standard_scaler
 
@@ -27,6 +29,8 @@ class Pipelines:
     rivals: list[str]  # The named methods of a sweep.
     spell: Callable[[str], str]  # Gives a key as the user wrote it, for messages.
     folder: Path  # Where the user's own modules are.
+    given: Collection[str] | None = None  # The swept parameters that the user fixed; None for all.
+    recorded: Root | None = None  # The root from which the study goes on.
 
     def of(self, name: str, swept: Mapping[str, Any] | None = None) -> Any:
         """The pipeline of one method, with these values of swept parameters."""
@@ -42,6 +46,10 @@ class Pipelines:
                 step, parameter = place
                 value = user_code.value_of(value, self.spell("method.set"), self.folder)
                 pipeline[step].set_params(**{parameter: value})
+        sweep = self.settings.questions.sweep
+        # This comes before the scaler is settled, which goes by the metric.
+        if sweep and self.given is not None and name == self.keys.name:
+            pipeline = at_own_setting(pipeline, sweep, self.given, self.recorded)
         for title, value in (swept or {}).items():
             step, parameter = locate_parameter(title, pipeline, list(pipeline))
             pipeline[step].set_params(**{parameter: value})
@@ -50,6 +58,26 @@ class Pipelines:
         # The scaler is jostle's default, and the parameters just set may speak against it.
         rest = list(pipeline)[1:]
         return pipeline if keys.wants_scaler(rest, self.kind) else make_pipeline(*rest)
+
+    def given_by_user(self) -> set[str]:
+        """The swept parameters to which a key or a step gives a value, even the default."""
+        sweep = self.settings.questions.sweep or {}
+        written = self.settings.method
+        steps = self.settings.steps
+        given = set()
+        if steps:
+            names_method = "method" not in places_of(sweep, self.of(self.keys.name))
+        else:
+            names_method = "name" in written.model_fields_set
+        if "method" in sweep and names_method:
+            given.add("method")
+        for name in dict.fromkeys([self.keys.name, *self.rivals]):
+            pipeline = self.of(name)
+            titles = written.for_method(name).parameters
+            taken = set(places_of(titles, pipeline).values())
+            taken |= {(at, key) for at, step in enumerate(steps) for key in step.parameters}
+            given |= {title for title, at in places_of(sweep, pipeline).items() if at in taken}
+        return given
 
     def rescaled(self, name: str, swept: dict[str, Any]) -> Any:
         """The pipeline with those values, if they add its scaler or take it away."""

@@ -33,9 +33,15 @@ _OF_THE_RUN = ("reference", "missing", "keep", "weights", "counts")
 
 
 class Setup:
-    def __init__(self, flags: Mapping[str, Any], file: str | None = None) -> None:
-        """`flags` are values by option, which take the place of those in the study `file`."""
+    def __init__(
+        self, flags: Mapping[str, Any], file: str | None = None, components: int = 0
+    ) -> None:
+        """`flags` are values by option, which take the place of those in the study `file`.
+
+        With `components`, a named method begins by reducing a sparse table to that many.
+        """
         self.flags = flags
+        self.components = components
         self.file = Path(file).expanduser().absolute() if file else None
         self.folder = self.file.parent if self.file else Path.cwd()
         try:
@@ -91,9 +97,10 @@ class Setup:
         """As far as it is known before the table is read, and so without a default scaler."""
         kind = self._kind._replace(embedding=True)  # Only so that no scaler is added.
         if not self._goes_by_labels:
-            return self._study(self._method, kind, None)
+            return self._study(self._method(self.recorded), kind, None)
         errors = []
-        for keys in (*finding.candidates(self.settings.method, self._rivals, 2), self._method):
+        candidates = finding.candidates(self.settings.method, self.rivals, 2)
+        for keys in (*candidates, self._method(self.recorded)):
             try:
                 return self._study(keys, kind, None)
             except InputError as error:
@@ -103,7 +110,8 @@ class Setup:
     @property
     def _kind(self) -> TableKind:
         data = self.settings.data
-        return TableKind(data.distances, bool(data.categorical or data.ordinal))
+        mixed = bool(data.categorical or data.ordinal)
+        return TableKind(data.distances, mixed, components=self.components)
 
     @property
     def _goes_by_labels(self) -> bool:
@@ -112,46 +120,58 @@ class Setup:
         return bool(self.settings.data.reference) and not (self.settings.steps or selects)
 
     @cached_property
-    def _rivals(self) -> list[str]:
+    def rivals(self) -> list[str]:
         """The named methods of a sweep."""
         names = (self.settings.questions.sweep or {}).get("method", [])
         known = all(isinstance(name, str) and name in METHODS for name in names)
         return names if known and not self.settings.steps else []
 
     @cached_property
-    def _recorded(self) -> Root | None:
+    def recorded(self) -> Root | None:
         return recorded_root(Store(self.store)) if self.store else None
 
-    @cached_property
-    def _method(self) -> MethodKeys:
+    @property
+    def _is_fixed(self) -> bool:
+        """Whether the study is what it is, whatever is swept beside it."""
+        return bool(self.settings.data.reference) or self.settings.design.reselect
+
+    def _selects_k(self, recorded: Root | None) -> bool:
+        """Whether the method selects a model although K is swept."""
+        method = self.settings.method
+        if self.rivals or "criterion" not in METHODS[method.name].takes:
+            return False
+        if self._is_fixed or method.criterion or method.wanted.selects_family:
+            return True
+        return recorded is not None and (recorded.study is None or bool(recorded.design.criterion))
+
+    def _method(self, recorded: Root | None) -> MethodKeys:
         """What a sweep varies need not be given too: its first value stands in, or the store's."""
         method = self.settings.method
         sweep = self.settings.questions.sweep or {}
         if self.settings.steps or not sweep:
             return method
         first = {title: values[0] for title, values in sweep.items() if values}
-        record = self._recorded and self._recorded.sweep
+        record = self.recorded and self.recorded.sweep
         if record and record.values:
             own = record.values[record.settings.index(record.own)]
             first |= {title: literal(own[title]) for title in first if title in own}
-        stand_ins = {"name": first["method"]} if self._rivals else {}
-        selects = "criterion" in METHODS[method.name].takes and not self._rivals
-        if type(first.get("k")) is int and first["k"] > 0 and not selects:
+        stand_ins = {"name": first["method"]} if self.rivals else {}
+        if type(first.get("k")) is int and first["k"] > 0 and not self._selects_k(recorded):
             stand_ins["k"] = first["k"]
         given = method.model_dump(exclude_unset=True)
-        if not self._rivals and "k" not in METHODS[method.name].takes:
+        if not self.rivals and "k" not in METHODS[method.name].takes:
             return method
         return MethodKeys(**stand_ins | given)
 
     def _study(self, keys: MethodKeys, kind: TableKind, recorded: Root | None) -> Study:
         table = "method"
         try:
-            pipeline = self._pipelines(keys, kind).of(keys.name)
+            pipeline = self._pipelines(keys, kind, recorded).of(keys.name)
             study = Study(pipeline, **self.settings.design.model_dump())
             table = "resampling"
             chosen = recorded.design.chosen if recorded else None
             resampling = self.settings.resampling
-            misled = needs_subsample(study, {"method": self._rivals}, chosen)
+            misled = needs_subsample(study, {"method": self.rivals}, chosen)
             default = scheme_of(study, misled and resampling.repeats is None)
             return replace(study, resampling=resampling.build(default))
         except Idle as idle:
@@ -159,8 +179,11 @@ class Setup:
             beside = idle.args[1]
             raise InputError(f"{key} has no meaning with {beside}; drop one of them.") from None
 
-    def _pipelines(self, keys: MethodKeys, kind: TableKind) -> Pipelines:
-        return Pipelines(self.settings, keys, kind, self._rivals, self.spell, self.folder)
+    def _pipelines(self, keys: MethodKeys, kind: TableKind, recorded: Root | None) -> Pipelines:
+        as_written = Pipelines(self.settings, keys, kind, self.rivals, self.spell, self.folder)
+        if self._is_fixed or not self.settings.questions.sweep:
+            return as_written
+        return replace(as_written, given=as_written.given_by_user(), recorded=recorded)
 
     def read_data(self, location: str | None = None) -> Cohort:
         """The table at `location`, or else the one that the settings name."""
@@ -191,7 +214,7 @@ class Setup:
 
     def run_on(self, table: Cohort) -> Run:
         """For the store that the settings name."""
-        return self.run_after(table, self._recorded)
+        return self.run_after(table, self.recorded)
 
     def run_after(self, table: Cohort, recorded: Root | None) -> Run:
         """With the defaults of the run that has that root."""
@@ -200,12 +223,13 @@ class Setup:
         def run_for(keys: MethodKeys, **changes: Any) -> Run:
             return self._prepare(keys, table, recorded, arguments | changes)
 
+        method = self._method(recorded)
         if not self._goes_by_labels:
-            return run_for(self._method)
-        if recorded and recorded.design.chosen.by_names and self._method.k is not None:
-            return run_for(self._method)
+            return run_for(method)
+        if recorded and recorded.design.chosen.by_names and method.k is not None:
+            return run_for(method)
         keys, found = finding.method_for_labels(
-            self.settings, self._rivals, table, recorded, run_for
+            self.settings, self.rivals, table, recorded, run_for
         )
         return run_for(keys).noting(method=found)
 
@@ -214,12 +238,12 @@ class Setup:
     ) -> Run:
         def prepared(kind: TableKind) -> Run:
             study = self._study(keys, kind, recorded)
-            pipelines = self._pipelines(keys, kind)
+            pipelines = self._pipelines(keys, kind, recorded)
             sweep = arguments["sweep"]
-            if self._rivals and sweep:
-                sweep = sweep | {"method": {name: pipelines.of(name) for name in self._rivals}}
+            if self.rivals and sweep:
+                sweep = sweep | {"method": {name: pipelines.of(name) for name in self.rivals}}
             asked: dict[str, Any] = arguments | {"sweep": sweep, "rescale": pipelines.rescaled}
-            return prepare(study, table, recorded=recorded, **asked)
+            return prepare(study, table, recorded=recorded, given=pipelines.given, **asked)
 
         if recorded and recorded.design.chosen.by_names:
             embedding = named_as_axes(list(table.chosen))

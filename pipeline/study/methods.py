@@ -33,6 +33,15 @@ class Wanted:
             )
         return self.sizes[0]
 
+    @property
+    def families(self) -> tuple[str, ...]:
+        named = [self.covariance] if isinstance(self.covariance, str) else self.covariance
+        return tuple(each.upper() if len(each) <= 3 else each.lower() for each in named or ["full"])
+
+    @property
+    def selects_family(self) -> bool:
+        return len(self.families) > 1 or self.families == ("ALL",)
+
     def given(self, *keys: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
 
@@ -49,9 +58,8 @@ class Method:
 
 
 def _mixture(keys: Wanted) -> Any:
-    named = [keys.covariance] if isinstance(keys.covariance, str) else keys.covariance or ["full"]
-    families = tuple(each.upper() if len(each) <= 3 else each.lower() for each in named)
-    if len(keys.sizes) == len(families) == 1 and families != ("ALL",):
+    families = keys.families
+    if len(keys.sizes) == 1 and not keys.selects_family:
         if keys.criterion:
             raise Idle("criterion", "one K and one covariance family")
         return _own().GaussianMixture(keys.sizes[0], covariance_type=families[0])

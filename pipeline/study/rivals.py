@@ -16,17 +16,17 @@ from jostle.pipeline.study.checks.picking import with_picked_columns
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.methods import METHODS, Wanted
-from jostle.tasks.fitting.estimators import Estimator, locate_parameter
+from jostle.tasks.fitting.estimators import Estimator, locate_parameter, steps_of
 from jostle.tasks.fitting.traits.steps import is_same_method, takes_metric
 from jostle.tasks.fitting.traits.structure import can_fit, class_name, is_pipeline, named_steps
 
 METHOD = "method"
 
 
-def is_about_methods(given: Any, values: Sequence[Any], design: Design) -> bool:
+def is_about_methods(given: Any, values: Sequence[Any], estimator: Estimator) -> bool:
     """Whether a sweep's axis "method" lists methods, and not values of a parameter of that name."""
     try:
-        locate_parameter(METHOD, design.study.estimator, design.recipe.steps)
+        locate_parameter(METHOD, estimator, steps_of(estimator))
     except InputError:
         return True
     known = (each in METHODS if isinstance(each, str) else can_fit(each) for each in values)

@@ -61,6 +61,7 @@ class Sweep:
     null_model: str
     apart: bool  # Whether the study's own setting needs a store of its own too.
     rescaled: dict[tuple[str, ...], Design]  # By method and metrics, where those change the steps.
+    given: Collection[str] | None  # The parameters that the user fixed; see `SweepRecord.fixed`.
 
     @classmethod
     def of(
@@ -71,6 +72,7 @@ class Sweep:
         design: Design,
         inputs: Inputs,
         rescale: Rescaled | None,
+        given: Collection[str] | None,
     ) -> "Sweep | None":
         """Check the user's arguments."""
         nulls = whole_number("null", null, 0, 10_000)
@@ -87,14 +89,14 @@ class Sweep:
                 "A sweep or null holds the reference's model fixed, and your own labels "
                 "select none; give one K."
             )
-        axes = {} if sweep is None else _parse(sweep)
+        axes = {} if sweep is None else parse_axes(sweep)
         methods = {}
-        if METHOD in axes and is_about_methods(sweep[METHOD], axes[METHOD], design):
-            given = sweep[METHOD] if isinstance(sweep[METHOD], Mapping) else axes[METHOD]
+        if METHOD in axes and is_about_methods(sweep[METHOD], axes[METHOD], design.study.estimator):
+            listed = sweep[METHOD] if isinstance(sweep[METHOD], Mapping) else axes[METHOD]
             del axes[METHOD]
-            methods = rival_designs(given, axes.get("k", ())[:1], design, inputs, nulls)
+            methods = rival_designs(listed, axes.get("k", ())[:1], design, inputs, nulls)
         apart = inputs.given is not None or design.study.reselect
-        asked = cls(axes, methods, nulls, null_model, apart, {})
+        asked = cls(axes, methods, nulls, null_model, apart, {}, given)
         for name, usual in (methods or {"": design}).items():
             titles = list(filter(_is_metric, asked._places(usual)))
             for metrics in product(*map(axes.__getitem__, titles)) if titles else ():
@@ -141,8 +143,25 @@ class Sweep:
             code=Description(next(iter(self.axes.values()), ())).code,
             values=values,
             stores=[s.key if self.apart or s is not own else "" for s in settings],
+            fixed=self._fixed(own),
         )
         return SettingGrid(settings, at, record)
+
+    def _fixed(self, own: Setting) -> dict[str, str] | None:
+        if self.given is None:
+            return None
+        values: dict[str, Any] = {}
+        # A value may be meant for other methods than the study's own, as K is beside HDBSCAN.
+        for design in self.methods.values():
+            values = self._values(design) | values
+        values |= own.values
+        return {title: value_name(value) for title, value in values.items() if title in self.given}
+
+    def _values(self, design: Design) -> dict[str, Any]:
+        """Its value of each axis that its method has."""
+        steps = design.recipe.steps
+        places = self._places(design)
+        return {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
 
     def _places(self, design: Design) -> dict[str, tuple[int, str]]:
         """The step and parameter of each axis that the method has."""
@@ -169,9 +188,7 @@ class Sweep:
             yield Setting(({METHOD: name} if name else {}) | values, replace(design, recipe=recipe))
 
     def _own(self, design: Design) -> Setting:
-        steps = design.recipe.steps
-        places = self._places(design)
-        values = {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
+        values = self._values(design)
         if not self.methods:
             return Setting(values, design)
         for name, each in self.methods.items():
@@ -179,7 +196,7 @@ class Sweep:
             for twin in same._at(name, each, same._places(each)):
                 if twin.key == Setting({}, design).key:
                     return replace(twin, design=design)
-        name = method_name(steps[-1])
+        name = method_name(design.recipe.model)
         return Setting({METHOD: f"own {name}" if name in self.methods else name} | values, design)
 
     def _in_order(self, settings: list[Setting]) -> list[Setting]:
@@ -198,7 +215,8 @@ def _is_metric(title: str) -> bool:
     return str(title).rpartition("__")[2] == "metric"
 
 
-def _parse(sweep: Any) -> dict[str, tuple[Any, ...]]:
+def parse_axes(sweep: Any) -> dict[str, tuple[Any, ...]]:
+    """Each swept parameter's values."""
     axes = {}
     for title, given in sweep.items() if isinstance(sweep, Mapping) else ():
         listed = () if isinstance(given, str) or not np.iterable(given) else given

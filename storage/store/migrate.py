@@ -139,7 +139,7 @@ def sweep_stands(stored: SweepRecord | None, wanted: SweepRecord) -> bool:
     """Whether a finished sweep of format 1, which kept no settings, is all that is wanted."""
     if stored is None or stored.stores:
         return False
-    later = {"values", "stores", "asked"}
+    later = {"values", "stores", "asked", "fixed"}
     return stored.model_dump(exclude=later) == wanted.model_dump(exclude=later)
 
 

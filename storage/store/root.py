@@ -55,6 +55,17 @@ class Fingerprints(Record):
     data: dict[str, str]
 
 
+class DefaultSweep(Record):
+    """The sweep of a command that left the method or its K open."""
+
+    k: list[int]
+    methods: list[str] = []  # Empty if the user named the method.
+    table: str = ""  # The kind of table that they suit, in words.
+    categorical: list[str] = []  # Columns of text that are taken as features.
+    components: int = 0  # To how many a sparse table is reduced.
+    drops: bool = False  # The few cases with missing values are left out.
+
+
 class Chosen(Record):
     """What jostle settled from the table because the user had not. A store goes on with it."""
 
@@ -66,6 +77,7 @@ class Chosen(Record):
     subjects: str | None = None  # The column by which rows are resampled together.
     weights: Literal["survey", "counts"] | None = None
     weight_column: str | None = None
+    sweep: DefaultSweep | None = None
 
 
 class TableRecord(Record):
@@ -163,6 +175,9 @@ class SweepRecord(Record):
     stores: list[str] = []  # Each setting's folder, or "" for this store.
     asked: str = ""  # A fingerprint of the questions and the search that those stores answer.
     basis: dict[str, int] = {}  # See `sweep_basis`.
+    fixed: dict[str, str] | None = None
+    """The swept parameters for which the user gave a value, named as in `values`. It is None if
+    that was not recorded, if nothing is swept, and with the user's own labels or reselection."""
 
 
 def sweep_basis(resamples: int, starts: int, search: str) -> dict[str, int]:

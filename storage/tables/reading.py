@@ -180,6 +180,12 @@ def options_for(source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in options.items() if k in takes or k not in _FOR_SOME}
 
 
+def stem_of(location: str) -> str:
+    """A table's name without its folder and suffixes, as "cohort" for data/cohort.csv.gz."""
+    file = _name(location)
+    return (Path(file.stem) if file.suffix.lower() in OPENERS else file).stem
+
+
 def _name(location: str) -> Path:
     return Path(without_secrets(location) if is_url(location) else location)
 

@@ -8,7 +8,7 @@ from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.solutions import plain_starts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.store.root import Account, Root, StudyRecord
+from jostle.storage.store.root import Account, DefaultSweep, Root, StudyRecord
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.status import OK, STATUSES
 
@@ -90,6 +90,8 @@ def _chosen(root: Root) -> Iterator[str]:
         found = root.reproduction is not None and root.reproduction.reproduced
         why = "was found to reproduce" if found else "of those tried came closest to"
         yield f"{_as_flags(chosen.method)}, which {why} your labels (or name your --method)"
+    if chosen.sweep:
+        yield from _default_sweep(chosen.sweep)
     if chosen.unscaled:
         yield "no scaling, since the features are the axes of an embedding (or --scale standard)"
     if chosen.subjects:
@@ -99,6 +101,18 @@ def _chosen(root: Root) -> Iterator[str]:
         yield f"the weights{column} are a survey's: they weight the fits, but not the sizes"
     if chosen.weights == "counts":
         yield f"the weights{column} are counts: each row stands for that many cases"
+
+
+def _default_sweep(default: DefaultSweep) -> Iterator[str]:
+    sizes = f"k = {default.k[0]} to {default.k[-1]}" if len(default.k) > 1 else "k = 2"
+    if default.methods:
+        yield f"{listed(default.methods)} at {sizes}, for {default.table} (or give --method and -k)"
+    else:
+        yield f"{sizes}, since no K was given (or give -k)"
+    if default.categorical:
+        yield "the columns of text are features, since they are most of the table (or --features)"
+    if default.drops:
+        yield "--missing drop, since few cases have missing values (or --missing impute)"
 
 
 def _as_flags(keys: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """What one step is and can do, told without fitting it."""
 
 from collections.abc import Callable, Mapping
-from inspect import signature
+from inspect import Parameter, signature
 from numbers import Integral
 from typing import Any
 
@@ -104,6 +104,13 @@ def parameter_defaults(kind: Callable[..., Any]) -> dict[str, Any]:
 def own_defaults(step: Estimator) -> dict[str, Any]:
     """The `parameter_defaults` of the step's class."""
     return parameter_defaults(type(step))
+
+
+def parameter_default(step: Estimator, name: str) -> Any:
+    """The default of a parameter, also of a nested one, or else `inspect.Parameter.empty`."""
+    path, _, own_name = name.rpartition("__")
+    owner = step.get_params()[path] if path else step
+    return own_defaults(owner).get(own_name, Parameter.empty)
 
 
 def seed_parameters(step: Estimator) -> list[str]:
