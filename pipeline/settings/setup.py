@@ -97,10 +97,9 @@ class Setup:
         """As far as it is known before the table is read, and so without a default scaler."""
         kind = self._kind._replace(embedding=True)  # Only so that no scaler is added.
         if not self._goes_by_labels:
-            return self._study(self._method(self.recorded), kind, None)
+            return self._study(self._method(None), kind, None)
         errors = []
-        candidates = finding.candidates(self.settings.method, self.rivals, 2)
-        for keys in (*candidates, self._method(self.recorded)):
+        for keys in (*finding.candidates(self.settings.method, self.rivals, 2), self._method(None)):
             try:
                 return self._study(keys, kind, None)
             except InputError as error:
@@ -140,7 +139,9 @@ class Setup:
         method = self.settings.method
         if self.rivals or "criterion" not in METHODS[method.name].takes:
             return False
-        if self._is_fixed or method.criterion or method.wanted.selects_family:
+        set_names = {title.rpartition("__")[2] for title in method.set}
+        sets_selection = set_names & {"n_components", "covariance_types", "criterion"}
+        if self._is_fixed or method.criterion or method.wanted.selects_family or sets_selection:
             return True
         return recorded is not None and (recorded.study is None or bool(recorded.design.criterion))
 

@@ -56,7 +56,7 @@ def test_bic_is_the_references(grid):
     assert table.bic[table.method != "gmm"].isna().all()
     answers = np.random.default_rng(0).random((200, 6)) < np.repeat([0.1, 0.9], 100)[:, None]
     latent = jostle.run(
-        jostle.Study(jostle.LatentClass(2), **SMALL), answers * 1.0, sweep={"k": [1]}
+        jostle.Study(jostle.LatentClass(2), **SMALL), answers * 1.0, sweep={"k": [1, 2]}
     )
     alone = [jostle.LatentClass(k, random_state=0).fit(answers * 1.0) for k in (1, 2)]
     close(latent.table("sweep").bic, [each.bic(answers * 1.0) for each in alone], atol=0.05)
@@ -173,7 +173,7 @@ def test_settings_share_each_samples_preprocessing_and_tree(monkeypatch):
 
 def test_another_value_repeats_no_fit_and_damage_to_a_setting_is_mended(cli):
     def fits(*values):
-        before, asked = Halves.fitted, jostle.Study(Halves(), **SMALL)
+        before, asked = Halves.fitted, jostle.Study(Halves(3e-9), **SMALL)
         jostle.run(asked, DATA, sweep={"failing": values}, null=1, store="run.zarr")
         return Halves.fitted - before
 
@@ -202,7 +202,7 @@ def test_methods_that_lack_a_parameter_and_a_parameter_that_is_called_method():
     assert len(result.at(method="density").summary()) == 3
     own = jostle.Study(make_pipeline(PowerTransformer(), jostle.KMeans(3)), **SMALL)
     table = jostle.run(own, DATA + 9, sweep={"method": ["box-cox"]}).table("sweep")
-    assert table.setting.tolist() == ["box-cox", "yeo-johnson"]
+    assert table.setting.tolist() == ["box-cox"]
 
 
 @pytest.mark.slow

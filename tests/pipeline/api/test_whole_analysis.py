@@ -100,7 +100,7 @@ def test_a_stored_sweep_is_kept_and_extended(tmp_path):
 
 
 def test_a_setting_whose_reference_fails_is_reported():
-    result = jostle.run(jostle.Study(Halves(), **SMALL), DATA, sweep={"failing": [1.0]})
+    result = jostle.run(jostle.Study(Halves(), **SMALL), DATA, sweep={"failing": [0.0, 1.0]})
     assert "failed at failing = 1.0: RuntimeError: no luck" in said(result)
     assert np.isnan(result.table("sweep").recurrence.iloc[-1])
 

@@ -136,9 +136,8 @@ def test_each_swept_metric_has_its_own_scaling(cli):
     assert result.at(metric="jaccard").summary()["size"].tolist() == [20, 20, 20]
     assert result.at(metric="jaccard").summary()["recurrence"].tolist() == [1, 1, 1]
     assert "StandardScaler" in str(result.at(metric="euclidean"))
-    request = planned(
-        np.abs(blobs()), method__name="pam", method__k=3, questions__sweep={"metric": ["euclidean"]}
-    )
+    sweep = {"metric": ["gower", "euclidean"]}
+    request = planned(np.abs(blobs()), method__name="pam", method__k=3, questions__sweep=sweep)
     assert {len(each.design.recipe.steps) for each in request.grid(None).settings} == {1, 2}
 
 

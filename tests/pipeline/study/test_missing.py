@@ -168,7 +168,7 @@ def test_the_options_reach_flags_init_study_files_and_added_sets(cli, tmp_path):
         GAPS[:20].to_excel(book, sheet_name="Later")
         GAPS.to_excel(book, sheet_name="Cohort")
     for line, option in [("", "--sheet"), ("--sheet cohort", "--missing")]:
-        for command in ("init book.xlsx", "run book.xlsx --dry-run"):
+        for command in ("init book.xlsx", "run book.xlsx --method gmm --dry-run"):
             code, _, message = cli(f"{command} {line}")
             assert (code, option in message) == (2, True)
     flags = "book.xlsx --sheet cohort --missing drop --id site,flower --features sl,sw,pl,pw -k 3"
@@ -176,6 +176,6 @@ def test_the_options_reach_flags_init_study_files_and_added_sets(cli, tmp_path):
     file = tmp_path / "study.toml"
     file.write_text(file.read_text().replace("[evaluate]", '[evaluate]\nnew = "book.xlsx#Later"'))
     planned = cli("run study.toml --dry-run")
-    assert planned == cli(f"run {flags} --evaluate new=book.xlsx#Later --dry-run")
+    assert planned == cli(f"run {flags} --evaluate new=book.xlsx#Later --out s.zarr --dry-run")
     assert "ids from site/flower" in said(planned[1])
     assert "dropped 4 of 150 cases (sl: 3, pl: 2) and 1 of 20 cases of new" in said(planned[1])

@@ -86,7 +86,8 @@ def test_the_first_metric_gets_the_scaling_that_suits_it():
 
 
 def test_a_selection_is_among_the_swept_values():
-    for flags in ({"method.covariance": "all"}, {"method.criterion": "icl"}):
+    by_set = {"method.set": {"covariance_types": "all"}}
+    for flags in ({"method.covariance": "all"}, {"method.criterion": "icl"}, by_set):
         assert sorted(from_flags(flags, K).design.recipe.traits.sizes) == [2, 3]
     run = from_flags({}, {"covariance_type": ["diag", "tied"]})
     assert run.design.recipe.model.covariance_types == ("diag",)

@@ -139,8 +139,10 @@ def test_the_messages_lead_from_a_h5ad_file_to_a_study_that_runs(cli, tmp_path):
     assert "--matrix" in cli("run cells.h5ad --dry-run")[2]
     code, out, _ = cli("run cells.h5ad --matrix X_pca --strata kind --dry-run")
     assert (code, "3 features (X_pca_1, X_pca_2, X_pca_3)" in said(out)) == (0, True)
-    code, _, message = cli("run cells.h5ad --matrix X --dry-run")
+    code, _, message = cli("run cells.h5ad --matrix X --method gmm --dry-run")
     assert (code, "jostle init" in message) == (2, True)
+    code, out, _ = cli("run cells.h5ad --matrix X --resamples 2 --starts 1 --search off")
+    assert (code, "TruncatedSVD" in out, "for a sparse table" in said(out)) == (0, True, True)
     assert cli("init cells.h5ad --matrix X -k 3")[0] == 0
     code, out, _ = cli("run study.toml --dry-run")
     assert (code, "sparse" in out, "TruncatedSVD" in out) == (0, True, True)
