@@ -86,7 +86,7 @@ def scaled(model):
 @pytest.mark.parametrize(
     ("flags", "estimator", "settings"),
     [
-        ("", scaled(jostle.MixtureSearch()), {}),
+        ("--method gmm", scaled(jostle.MixtureSearch()), {}),
         (
             "-k 3 --covariance vei --seed 4 --strata site --groups subject",
             scaled(jostle.GaussianMixture(3, covariance_type="VEI")),
