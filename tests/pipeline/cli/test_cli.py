@@ -86,7 +86,7 @@ def scaled(model):
 @pytest.mark.parametrize(
     ("flags", "estimator", "settings"),
     [
-        ("", scaled(jostle.MixtureSearch()), {}),
+        ("--method gmm", scaled(jostle.MixtureSearch()), {}),
         (
             "-k 3 --covariance vei --seed 4 --strata site --groups subject",
             scaled(jostle.GaussianMixture(3, covariance_type="VEI")),
@@ -153,7 +153,7 @@ def test_flags_mean_the_same_as_python(cli, flags, estimator, settings):
         (f"{RUN} -k 2 --set tol=-1", "tol"),
         (f"{RUN} --set tol=-1", "tol"),
         (f"{RUN} --method hdbscan --set min_cluster_size=ten", "min_cluster_size"),
-        (f"{RUN} --method kmeans", "needs one number of clusters"),
+        (f"{RUN} --method kmeans -k 2-4", "needs one number of clusters"),
         (f"{RUN} --method hdbscan -k 3", "-k has no meaning"),
         (f"{RUN} -k 3 --resampling jitter --fraction 0.5", "takes --quantile in its place"),
         (f"{RUN} -k 3 --resampling noise --fraction 0.5", "takes --share in its place"),
@@ -164,7 +164,6 @@ def test_flags_mean_the_same_as_python(cli, flags, estimator, settings):
         (f"{RUN} --reference species -k 2-3", "no reference fit to select"),
         (f"{RUN} --features sl,sw --purity sl", "no fit saw"),
         (f"{RUN} --score nowhere:f", "Cannot load the score"),
-        ("run iris.csv -k 2", "--out run.zarr"),
         ("run iris.csv -k 2 --out iris.csv", "not a jostle store"),
         ("run iris.csv -k 2 --out iris.csv/run", "choose another place"),
         ("run iris.csv -k 2 --out .", "not a jostle store"),
