@@ -93,7 +93,12 @@ def evidence_of(population, method, number):
         assert beats == (run(asked, values, null=NULLS).table("sweep")["p_value"].item() <= 0.05)
     pairs = result.table("cluster_pairs").query("cluster < other")
     stable = (clusters["verdict"] == "highly stable").any()
-    return stable, clusters["separated"].any(), (pairs["gap_p"] <= 0.05).mean(), beats
+    return (
+        stable,
+        clusters["separated"].any(),
+        pairs["gap"].isin(["likely", "distinct"]).mean(),
+        beats,
+    )
 
 
 def evidence(pool, tables):

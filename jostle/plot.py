@@ -240,13 +240,19 @@ def _unmerged(result: _Run) -> Stored:
     return run
 
 
+def _swept(result: _Run) -> Stored:
+    run = finished_run(result).swept
+    run.check_unmerged("This figure")
+    return run
+
+
 @_figure("the run has neither a sweep nor a null")
 def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The size-weighted mean recurrence over a sweep, beside the null if that was run.
 
     With a null and no sweep, it shows the observed value beside each null data set's.
     """
-    return _models.sweep(_canvas(ax), _unmerged(result))
+    return _models.sweep(_canvas(ax), _swept(result))
 
 
 @_figure("the run has no sweep")
@@ -255,7 +261,7 @@ def tree(result: _Run, *, ax: Axes | None = None) -> Axes:
 
     Of a grid, it shows the settings that differ from the recommended one only in that number.
     """
-    run = _unmerged(result)
+    run = _swept(result)
     return _settings.tree(_canvas(ax), run, _settings.main_chain(run))
 
 
@@ -277,7 +283,7 @@ def consensus(
 @_figure("the run has no consensus")
 def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The distribution of the consensus matrix's values, for each setting that `tree` shows."""
-    run = _unmerged(result)
+    run = _swept(result)
     swept = run.sweep_record and run.sweep_record.parameter and run.settings
     return _settings.cdf(_canvas(ax), run, _settings.main_chain(run) if swept else None)
 
@@ -285,7 +291,7 @@ def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
 @_figure("the run has no sweep with a consensus")
 def delta_area(result: _Run, *, ax: Axes | None = None) -> Axes:
     """The relative gain in the area under the consensus CDF, and PAC, for each K."""
-    run = _unmerged(result)
+    run = _swept(result)
     return _settings.delta_area(_canvas(ax), run, _settings.main_chain(run))
 
 

@@ -46,6 +46,8 @@ def annotate(run: Stored, adata: Any, key: str) -> None:
     adata.obs[f"{key}_verdict"] = words.take(places, allow_fill=True)
     adata.obsm[key] = members
     clusters = table[list(_KEPT)].assign(verdict=words, separated=table["separated"].astype(float))
+    clusters["group"] = table["group"].astype(float)
+    clusters["grade"] = table["grade"].astype(object)
     if "clusters" in table:
         clusters["clusters"] = table["clusters"].astype(object)
     adata.uns[key] = {

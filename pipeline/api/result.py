@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.api.subject import named_setting, subject_of
 from jostle.pipeline.present.verdict import verdict
 from jostle.pipeline.present.verdict.page import as_text
-from jostle.pipeline.results import catalogue, sweeps
+from jostle.pipeline.results import catalogue, choice, groups, sweeps
 from jostle.pipeline.results.merges import groups_to_merge
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.study import Study
@@ -30,6 +31,9 @@ class Result:
     ``result[name]`` is a lazy `xarray.Dataset` with the cube and the summaries of one evaluation
     set. The input table is ``result["original"]``. A notebook shows the verdict and the clusters.
 
+    With a sweep it is about the study's own setting or, if no value of any swept parameter was
+    given, about the setting that the sweep names.
+
     Examples
     --------
     >>> import jostle
@@ -42,18 +46,25 @@ class Result:
 
     _study: Study | None = None
     _table: "Cohort | None" = None  # It has the columns that the store does not hold.
+    _is_setting = False  # Whether it was picked from a sweep, which its store may hold as well.
 
     def __init__(
-        self, store: Store, study: Study | None = None, table: "Cohort | None" = None
+        self,
+        store: Store,
+        study: Study | None = None,
+        table: "Cohort | None" = None,
+        *,
+        is_setting: bool = False,
     ) -> None:
         store.root()  # Refuses what is not a store.
         self._store = store
         self._study = study
         self._table = table
+        self._is_setting = is_setting
 
     def __getstate__(self) -> dict[str, Any]:
         """The study may hold what cannot be pickled."""
-        return {"_store": self._store}
+        return {"_store": self._store, "_is_setting": self._is_setting}
 
     def __getitem__(self, name: str) -> "xr.Dataset":
         self._read().check_name(name)
@@ -93,14 +104,32 @@ class Result:
     @property
     def consensus(self) -> "xr.Dataset | None":
         """The case x case matrix and its partition, if they were asked for."""
-        return (
-            self._dataset("consensus") if self.complete and self._store.has("consensus") else None
-        )
+        run = self._read()
+        return self._dataset("consensus") if self.complete and run.store.has("consensus") else None
 
     @property
     def sweep(self) -> "xr.Dataset | None":
         """Every trial of the sweep and the null reference, if either was asked for."""
-        return self._dataset("sweep") if self._read().sweep_record else None
+        run = self._read().swept
+        return run.store.dataset("sweep", strict=run.root.complete) if run.sweep_record else None
+
+    @property
+    def recommended(self) -> "Result | None":
+        """The partition to report, with the clusters of each group merged.
+
+        It is that of the setting which the sweep names or, without a sweep, this run's own. It is
+        None if no structure is shown; ``table("sweep")`` then marks the most repeatable division.
+        """
+        run = self._read().swept
+        run.check_complete()
+        own = named_setting(run) if len(run.settings) > 1 and not self._is_setting else run
+        if own is None or not choice.offer(own).contender.shows_structure:
+            return None
+        members = groups.groups_of(own)
+        return self._of(own) if max(map(len, members)) == 1 else self._merge(own, members)
+
+    def _of(self, run: Stored) -> "Result":
+        return Result(run.store, self._study, self._table, is_setting=True)
 
     def at(self, **values: Any) -> "Result":
         """The whole result of one setting of a sweep, as a run of its own would give it.
@@ -115,9 +144,9 @@ class Result:
         InputError
             If no setting has those values, or several do, or its fit failed.
         """
-        run = self._read()
+        run = self._read().swept
         run.check_unmerged("A setting of a sweep")
-        return Result(sweeps.at(run, values).store, self._study, self._table)
+        return self._of(sweeps.at(run, values))
 
     def merged(self, merges: Iterable[Iterable[Any]] | None = None) -> "Result":
         """The whole result with some clusters merged, from the same fits. The store is not changed.
@@ -147,17 +176,17 @@ class Result:
         [['0+1', 1.0], ['2', 1.0]]
         """
         run = self._read()
-        groups = groups_to_merge(run, merges)
-        return self if all(len(group) == 1 for group in groups) else self._merge(run, groups)
+        members = groups_to_merge(run, merges)
+        return self if all(len(group) == 1 for group in members) else self._merge(run, members)
 
-    def _merge(self, run: Stored, groups: list[list[int]]) -> "Result":
+    def _merge(self, run: Stored, members: list[list[int]]) -> "Result":
         """`run` is this one, or a setting of its sweep. Each merge is worked out once."""
         from jostle.pipeline.api.merging import merged_run
 
         # The root tells the settings apart, and changes if the run goes on.
-        key = run.root.model_dump_json(), frozenset(map(frozenset, groups))
+        key = run.root.model_dump_json(), frozenset(map(frozenset, members))
         if key not in self._merges:
-            self._merges[key] = Result(merged_run(run, groups).store, self._study, self._table)
+            self._merges[key] = self._of(merged_run(run, members))
         return self._merges[key]
 
     @cached_property
@@ -176,7 +205,7 @@ class Result:
         -------
         pandas.DataFrame
             ``size``, ``recurrence``, ``band_low``, ``band_high``, ``out_of_bag``, ``verdict``,
-            ``separated``, ``matched_jaccard`` and the rest of the table "clusters".
+            ``group``, ``separated``, ``grade``, and the rest of the table "clusters".
         """
         return self.table("clusters", name).set_index("cluster")
 
@@ -187,10 +216,11 @@ class Result:
         ----------
         kind : str
             "clusters", "cases", "fits", "overall", "scores", "cluster_pairs", "features",
-            "starts", "pairs", "batches", "challengers", "refit_solutions", "models", "sweep",
-            "tree", "solutions", "consensus", "consensus_classes" or "consensus_cdf".
+            "starts", "pairs", "batches", "challengers", "refit_solutions", "groups", "models",
+            "sweep", "tree", "agreement", "solutions", "consensus", "consensus_classes" or
+            "consensus_cdf".
         name : str, default "original"
-            The evaluation set. The kinds from "models" on belong to the whole run.
+            The evaluation set. The kinds from "groups" on belong to the whole run.
 
         Raises
         ------
@@ -350,13 +380,26 @@ class Result:
     def _read(self) -> Stored:
         """A fresh view, since the run may have gone on."""
         self._store.refresh()
-        return Stored(self._store)
+        run = Stored(self._store)
+        if self._is_setting or not run.sweep_record:
+            return run
+        key = run.root.model_dump_json()
+        if key not in self._choices:
+            subject = subject_of(run)
+            self._choices[key] = subject.store if subject.among else None
+        chosen = self._choices[key]
+        return run if chosen is None else Stored(chosen, among=run)
+
+    @cached_property
+    def _choices(self) -> dict[str, Store | None]:
+        """By the root, since choosing reads every setting, and merging the whole cube."""
+        return {}
 
     def _dataset(self, group: str) -> "xr.Dataset":
         run = self._read()
         if not run.root.block:
             run.check_complete()
-        return self._store.dataset(group, strict=run.root.complete)
+        return run.store.dataset(group, strict=run.root.complete)
 
 
 def open_result(store: str | os.PathLike[str], *, study: Study | None = None) -> Result:
@@ -381,6 +424,6 @@ def finished_run(result: Result | str | os.PathLike[str]) -> Stored:
     """A view of a result, or of the store at a path or URL."""
     if not isinstance(result, Result | str | os.PathLike):
         raise InputError(f"Give a Result or a store's path, not a {type(result).__name__}.")
-    run = result._read() if isinstance(result, Result) else Stored(Store(result))
+    run = result._read() if isinstance(result, Result) else subject_of(Stored(Store(result)))
     run.check_complete()
     return run

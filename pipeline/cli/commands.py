@@ -177,9 +177,11 @@ def export(
     merge: Merge = None,
 ) -> None:
     """Write a stored run's tables: clusters, cases, fits and the rest."""
+    from jostle.pipeline.cli.printing import say_choice
     from jostle.pipeline.present import export
 
     run = Which(at, merged, merge).of(store)
+    say_choice(run)
     for path in export.export(run, folder, format.value, overwrite):
         print(path)
 
@@ -194,14 +196,15 @@ def report(
     merge: Merge = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
-    from jostle.pipeline.api.report import write_report
-    from jostle.pipeline.api.result import Result
     from jostle.pipeline.cli.reporting import report_beside
+    from jostle.pipeline.present.report import run_page
+    from jostle.pipeline.present.report.saving import check_target, save
     from jostle.storage.store import Store
 
     which = Which(at, merged, merge)
     if page is not None:
-        write_report(Result(which.of(store).store), page, share=share)
+        check_target(page)
+        save(run_page(which.of(store), share=share), page)
     print(report_beside(Store(store), which, share) if page is None else page)
 
 

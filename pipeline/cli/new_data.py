@@ -13,7 +13,7 @@ from jostle.pipeline.api.from_labels import summarise
 from jostle.pipeline.api.replicate import replicate
 from jostle.pipeline.api.report import write_report
 from jostle.pipeline.api.result import Result
-from jostle.pipeline.cli.printing import print_sections, print_verdict
+from jostle.pipeline.cli.printing import print_sections, print_verdict, say_choice
 from jostle.pipeline.cli.reporting import report_beside
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.cli.subject import Which
@@ -35,7 +35,8 @@ Flags = dict[str, Any]
 def opened(store: str, which: Which, study: str | None) -> Result:
     run = which.of(store)
     run.check_complete()
-    return Result(run.store, Setup({}, study).study if study else None)
+    say_choice(run)
+    return Result(run.store, Setup({}, study).study if study else None, is_setting=True)
 
 
 def _options(location: str, flags: Flags) -> dict[str, Any]:

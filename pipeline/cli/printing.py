@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import typer
 
-from jostle.pipeline.cli.subject import AS_STORED, Which
+from jostle.pipeline.cli.subject import UNNAMED, Which
 from jostle.pipeline.present.verdict import verdict
-from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text
+from jostle.pipeline.present.verdict.choice import subject_words
+from jostle.pipeline.present.verdict.page import WIDTH, Section, as_text, printable
 from jostle.pipeline.results.stored import Stored
 
 
@@ -22,7 +23,7 @@ def print_sections(sections: Sequence[Section]) -> None:
     typer.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_verdict(run: Stored, full: bool, store: str | None, which: Which = AS_STORED) -> None:
+def print_verdict(run: Stored, full: bool, store: str | None, which: Which = UNNAMED) -> None:
     """`store` is as the user typed it."""
     sections = verdict(run.as_known(), full)
     if store is not None and run.root.complete and not full:
@@ -32,3 +33,9 @@ def print_verdict(run: Stored, full: bool, store: str | None, which: Which = AS_
         )
         sections.append(Section("More", [commands]))
     print_sections(sections)
+
+
+def say_choice(run: Stored) -> None:
+    """For a command whose output does not show that it is about the setting which a sweep chose."""
+    if run.among:
+        print(printable(f"This is about {subject_words(run)}."), file=sys.stderr)

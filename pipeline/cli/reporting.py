@@ -6,13 +6,13 @@ from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
-from jostle.pipeline.cli.subject import AS_STORED, Which
+from jostle.pipeline.cli.subject import UNNAMED, Which
 from jostle.pipeline.present.report import run_page
 from jostle.pipeline.present.report.saving import is_same_study, was_edited
 from jostle.storage.store import Store
 
 
-def report_beside(store: Store, which: Which = AS_STORED, share: bool = False) -> str:
+def report_beside(store: Store, which: Which = UNNAMED, share: bool = False) -> str:
     """Write run.html for run.zarr, or run-2.html unless that is this study's report, unedited."""
     where = store.location
     if isinstance(where, Path):

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.datasets import load_wine
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.api.subject import subject_of
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.execution.opening import open_scheduler
@@ -94,7 +95,7 @@ def _run(run: Run, setup: Setup, full: bool) -> None:
     store = Store(setup.store)
     with stoppable(resumable=store.location is not None):
         carry_out(run, store, setup.scheduler, setup.settings.run.workers, progress=True)
-    print_verdict(Stored(store), full, setup.store)
+    print_verdict(subject_of(Stored(store)), full, setup.store)
     report = _report(store) if setup.settings.output.report else ""
     print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
 

@@ -26,6 +26,7 @@ class Which:
     merge: list[str] | None = None
 
     def of(self, store: str) -> "Stored":
+        from jostle.pipeline.api.subject import subject_of
         from jostle.pipeline.results import sweeps
         from jostle.pipeline.results.stored import Stored
         from jostle.storage.store import Store
@@ -37,7 +38,7 @@ class Which:
         except ValueError as error:
             raise InputError(f"--at takes NAME=VALUE{error}, as in --at k=4.") from None
         run = Stored(Store(store))
-        run = sweeps.at(run, wanted) if wanted else run
+        run = sweeps.at(run, wanted) if wanted else subject_of(run)
         # In a history, the names to merge by are those that `show` prints.
         return self._merged(run.as_known()) if self.merged or self.merge else run
 
@@ -49,7 +50,11 @@ class Which:
         with importing():
             from jostle.pipeline.api.merging import merged_run
 
-        return merged_run(run, groups)
+        return (
+            Stored(merged_run(run, groups).store, run.among)
+            if run.among
+            else merged_run(run, groups)
+        )
 
     @property
     def flags(self) -> str:
@@ -70,4 +75,4 @@ class Which:
         return f"{suffix}-merge-{merges}"
 
 
-AS_STORED = Which()
+UNNAMED = Which()

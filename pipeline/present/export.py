@@ -10,8 +10,10 @@ from typing import Any
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.present.verdict.choice import subject_words
 from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results import catalogue
+from jostle.pipeline.results.choice import place_of
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.files import write_whole
 from jostle.storage.store import ORIGINAL
@@ -47,8 +49,10 @@ def export(run: Stored, folder: Path, suffix: str, overwrite: bool) -> list[Path
     run.check_complete()
     frames = dict(all_tables(run))
     account = list(what_ran(run).items)
-    if run.sweep_record and (swept := run.sweep_record.parameter):
-        account.append(("Swept", swept))
+    if run.swept.sweep_record and run.swept.grid.parameter:
+        account.append(("Swept", run.swept.grid.parameter))
+    if run.among:
+        account.append(("Setting", subject_words(run)))
     frames["design"] = pd.DataFrame(account, columns=["part", "account"])
     if "partition" in run.consensus and len(ids := run.consensus["case"]) <= LARGEST_MATRIX:
         matrix = pd.DataFrame(
@@ -90,6 +94,8 @@ def as_json(run: Stored) -> dict[str, Any]:
     summary = (
         {key: root[key] for key in kept} | {"search": root.get("search")} | {"fits": run.counts}
     )
+    if run.among:
+        summary["setting"] = run.swept.grid.settings[place_of(run)]
     if run.root.merged:
         summary["merged"] = run.root.merged.names
     if run.root.complete:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from jostle.pipeline.results import consensus, sweeps, tables
+from jostle.pipeline.results import choice, consensus, groups, sweeps, tables
 from jostle.pipeline.results.stored import Stored
 
 _OF_SET = (
@@ -13,11 +13,21 @@ _OF_SET = (
     *(tables.challengers, tables.refit_solutions),
 )
 _OF_RUN = (
-    *(tables.models, sweeps.sweep, sweeps.tree, tables.solutions),
-    *(consensus.consensus, consensus.consensus_classes, sweeps.consensus_cdf),
+    *(groups.groups, tables.models, tables.solutions),
+    *(consensus.consensus, consensus.consensus_classes),
 )
+_OF_SWEEP = (sweeps.sweep, sweeps.tree, choice.agreement, sweeps.consensus_cdf)
+
+RunTable = Callable[[Stored], pd.DataFrame | None]
+
+
+def _of_whole_sweep(table: RunTable) -> RunTable:
+    return lambda run: table(run.swept)
+
+
 OF_SET: dict[str, Callable[[Stored, str], pd.DataFrame | None]] = {f.__name__: f for f in _OF_SET}
-OF_RUN = {f.__name__: f for f in _OF_RUN}
+OF_RUN: dict[str, RunTable] = {f.__name__: f for f in _OF_RUN}
+OF_RUN |= {f.__name__: _of_whole_sweep(f) for f in _OF_SWEEP}
 
 NEEDS = {
     "features": "the features, which from_labels does not have",
@@ -27,6 +37,7 @@ NEEDS = {
     "models": "a MixtureSearch",
     "sweep": "sweep= or null=",
     "tree": "sweep=",
+    "agreement": "sweep=",
     "consensus": "consensus=",
     "consensus_classes": "consensus=",
     "consensus_cdf": "consensus=",

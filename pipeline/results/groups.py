@@ -22,6 +22,7 @@ from jostle.tasks.statistics.marks import (
 
 DIP_LEVEL = 0.05
 NOT_TESTED = "untested"
+ORDERED = "the classes' profiles are merely ordered, as slices of one continuous trait are"
 PAIR_WORDS = {UNTESTED: NOT_TESTED, NO_GAP: UNGRADED, LIKELY_APART: LIKELY, CLEARLY_APART: DISTINCT}
 
 
@@ -46,6 +47,24 @@ def scores(run: Stored) -> Floats:
 def is_tested(run: Stored) -> bool:
     """Whether any two clusters were tested for a gap."""
     return bool((apart(run) != UNTESTED).sum() > len(apart(run)))
+
+
+def why_untested(run: Stored) -> str:
+    """To follow "since"."""
+    stored = run.whole.evaluation(ORIGINAL)
+    if run.root.study is None:
+        return "fits from elsewhere have no features"
+    if "untested" not in stored:
+        return "the store is older than the test, which running the same study again adds"
+    if is_merely_ordered(run):
+        return ORDERED
+    return str(stored["untested"].item())
+
+
+def is_merely_ordered(run: Stored) -> bool:
+    """Whether BIC is all that speaks for latent classes which one trait would give as well."""
+    stored = run.whole.evaluation(ORIGINAL)
+    return bool(stored.get("ordered", False) and stored["bic_gain"] > 0 and not is_tested(run))
 
 
 @remembered
@@ -110,7 +129,9 @@ def merged_gaps(run: Stored, merges: Sequence[Sequence[int]]) -> dict[str, Array
         block = np.ix_(merges[first], merges[second])
         joined = (apart(run)[block] == NO_GAP).any()
         evidence[first, second] = NO_GAP if joined else apart(run)[block].min()
-        weakest[first, second] = (np.fmin if joined else np.minimum).reduce(scores(run)[block], None)
+        weakest[first, second] = (np.fmin if joined else np.minimum).reduce(
+            scores(run)[block], None
+        )
     stored = run.evaluation(ORIGINAL)
     kept = {name: stored[name] for name in ("untested",) if name in stored}
     return kept | {"apart": evidence, "gap": weakest}

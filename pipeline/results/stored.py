@@ -112,8 +112,9 @@ class Stored:
     fewest_shown = 0
     """In the view for a page to share, nothing may rest on fewer cases."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, among: "Stored | None" = None) -> None:
         self.store = store
+        self.among = among  # The run whose sweep chose this one, if it is shown as that choice.
         self.root = store.root()
         store.read_ahead(self.root)
         self._sets: dict[str, EvaluationSet] = {}
@@ -122,6 +123,11 @@ class Stored:
     def whole(self) -> "Stored":
         """The run with nothing withheld, for decisions that must not depend on the reader."""
         return self
+
+    @property
+    def swept(self) -> "Stored":
+        """The run that has the sweep, if there is any."""
+        return self.among or self
 
     @property
     def unmerged(self) -> "Stored":

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import choice, groups, tables
+from jostle.pipeline.results.choice import shared_cases
 from jostle.pipeline.results.consensus import area_and_pac
 from jostle.pipeline.results.stored import Stored, remembered
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.description import value_name
 from jostle.storage.wording import some
-from jostle.tasks.arrays import Floats, known_mean, known_quantiles
-from jostle.tasks.statistics.choosing import Contender, Recommendation, recommend
+from jostle.tasks.arrays import known_mean, known_quantiles
 from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import (
     BAND,
@@ -30,8 +30,6 @@ from jostle.tasks.statistics.marks import (
 )
 from jostle.tasks.statistics.significance import p_adjusted
 
-MOST_COMPARED = 100_000
-"""Two settings' references are compared on at most this many cases."""
 _WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, STABLE, HIGHLY_STABLE)
 
 
@@ -107,46 +105,9 @@ def chains(run: Stored) -> dict[tuple[str, str], list[int]]:
     return dict(found)
 
 
-@remembered
-def shared_cases(run: Stored, first: int, second: int) -> Floats:
-    """(cluster of one setting, cluster of another), each after its noise."""
-    one, other = (run.settings[each].evaluation(ORIGINAL) for each in (first, second))  # type: ignore[union-attr]
-    rows = _compared(run)
-    width = len(other.clusters) + 1
-    pairs = (one["reference"][rows] + 1) * width + other["reference"][rows] + 1
-    counts = np.bincount(pairs, minlength=(len(one.clusters) + 1) * width)
-    return counts.reshape(-1, width).astype(np.float64)
-
-
-@remembered
-def _compared(run: Stored) -> Any:
-    cases = len(run.evaluation(ORIGINAL)["reference"])
-    return np.random.default_rng(0).permutation(cases)[:MOST_COMPARED]
-
-
 def _weakest(table: pd.DataFrame | None) -> str:
     words = set(() if table is None else table["verdict"])
     return next((each for each in _WORST_FIRST if each in words), "")
-
-
-@remembered
-def recommendation(run: Stored) -> Recommendation:
-    run = run.whole
-    trials = run.sweep
-    candidates = []
-    p = p_adjusted(trials["recurrence"]) if trials["recurrence"].shape[1] > 1 else None
-    for place, table in enumerate(clusters_by_setting(run)):
-        candidates.append(
-            Contender(
-                clusters=int(trials["n_clusters"][place, 0]),
-                weakest=_weakest(table),
-                separated=table is not None and bool(table["separated"].fillna(False).all()),
-                p=np.nan if p is None else p[place],
-                recurrence=trials["recurrence"][place, 0],
-                error=trials["recurrence_error"][place, 0],
-            )
-        )
-    return recommend(candidates, lambda first, second: shared_cases(run, first, second))
 
 
 @remembered
@@ -178,7 +139,7 @@ def _column(names: list[str | None]) -> Any:
 
 
 def _of_settings(run: Stored) -> dict[str, Any]:
-    made = recommendation(run)
+    offers = choice.offers(run)
     places = np.arange(len(run.settings))
     each = clusters_by_setting(run)
     known = [
@@ -191,9 +152,19 @@ def _of_settings(run: Stored) -> dict[str, Any]:
         "bic": run.sweep["bic"],
         "silhouette": run.sweep["silhouette"],
         "ambiguous_pairs": run.sweep["ambiguous"],
-        "holds": np.isin(places, made.holding),
-        "recommended": places == made.best,
+        "holds": [each.contender.shows_structure for each in offers],
+        "recommended": places == choice.recommendation(run).best,
+        "groups": pd.array(list(map(_groups, run.settings)), dtype="Int64"),
+        "grade": [each.grade for each in offers],
+        "agreement": choice.agreement_with_best(run),
     }
+
+
+def _groups(run: Stored | None) -> int | None:
+    """Unknown if some pairs are untested, since those might join any."""
+    if run is None or groups.NOT_TESTED in groups.group_grades(run):
+        return None
+    return len(groups.groups_of(run))
 
 
 def _of_consensus(run: Stored) -> dict[str, Any]:

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jostle.pipeline.results import groups
 from jostle.pipeline.results.stored import EvaluationSet, Group, Stored
 from jostle.pipeline.results.voided import voided
-from jostle.pipeline.results import groups
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.store.variables import CHALLENGERS, STATISTICS
 from jostle.tasks.arrays import Array, known_mean, ratio
 from jostle.tasks.statistics.marks import (
     FEWEST_CASES,
     HOLDING,
-    REPEATABLE,
-    UNGRADED,
     NOT_MEASURED,
     ONLY_LABELLED,
+    REPEATABLE,
     SOURCES,
     TOO_SMALL,
+    UNGRADED,
     VOID,
     cause_for,
 )
@@ -143,13 +143,17 @@ def _separation(run: Stored, name: str, verdicts: list[str]) -> dict[str, Any]:
     grades = groups.group_grades(run)
     numbers = groups.group_numbers(run)
     alone = groups.separated(run)
-    otherwise = [REPEATABLE if word in HOLDING and len(numbers) > 1 else UNGRADED for word in verdicts]
+    otherwise = [
+        REPEATABLE if word in HOLDING and len(numbers) > 1 else UNGRADED for word in verdicts
+    ]
     is_graded = alone.to_numpy(bool, na_value=False) & (np.array(verdicts) != VOID)
     columns = {
         "separated": alone,
         "no_gap_to": groups.no_gap_to(run),
         "group": pd.Series(numbers, dtype="Int64").where(alone.notna()),
-        "grade": pd.Series(np.where(is_graded, np.array(grades)[numbers], otherwise), dtype="string"),
+        "grade": pd.Series(
+            np.where(is_graded, np.array(grades)[numbers], otherwise), dtype="string"
+        ),
     }
     return {key: each.where(np.full(len(each), name == ORIGINAL)) for key, each in columns.items()}
 
@@ -291,7 +295,10 @@ def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
     if name == ORIGINAL:
         others = ~np.eye(len(stored.clusters), dtype=bool).ravel()
         words = pd.Series(groups.apart(run).ravel()).map(groups.PAIR_WORDS).astype("string")
-        gaps |= {"gap": words.where(others), "gap_score": np.where(others, groups.scores(run).ravel(), np.nan)}
+        gaps |= {
+            "gap": words.where(others),
+            "gap_score": np.where(others, groups.scores(run).ravel(), np.nan),
+        }
     return pd.DataFrame(
         columns | variances(stored, "cluster") | gaps | _declared(stored, "cluster_pairs")
     )

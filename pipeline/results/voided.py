@@ -3,12 +3,11 @@
 from math import prod
 
 import numpy as np
-import pandas as pd
 
+from jostle.pipeline.results.groups import separated
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Mask
-from jostle.pipeline.results.groups import separated
 from jostle.tasks.status import DEGENERATE
 
 
@@ -27,6 +26,8 @@ def defining_features(run: Stored) -> Mask:
 def is_cell(run: Stored) -> Mask:
     """A gap in the other features shows a group, even if a discrete one happens to match it."""
     defining = defining_features(run)
+    if is_latent(run):  # Its classes are meant to be patterns of answers.
+        return np.zeros(len(defining), dtype=bool)
     discrete = np.isin(run.root.design.features, run.root.design.discrete)
     excused = separated(run).to_numpy(bool, na_value=False) & ~defining[:, ~discrete].any(axis=1)
     return np.asarray(defining.any(axis=1) & ~excused)

@@ -96,8 +96,8 @@ def _ties(values: Values, labels: Labels, clusters: int) -> dict[str, Array]:
 def _of_gaps(recipe: Recipe, cases: Cases, clusters: int) -> dict[str, Array]:
     try:
         tested = gap_space(recipe, cases)
-    except Untestable as reason:
-        return _untested(clusters, str(reason))
+    except Untestable as obstacle:
+        return _untested(clusters, str(obstacle))
     scores = gaps.gap_scores(gaps.Neighbours.of(tested.points), tested.labels, clusters)
     doubted = _told_by_categories(tested, clusters) & (gaps.graded(scores) == NO_GAP)
     if not doubted.any():
@@ -133,7 +133,10 @@ def _of_classes(
     else:
         variables = _untested(clusters, "")
         variables["apart"] = variables["apart"].clip(LIKELY_APART)
-    return variables | {"bic_gain": np.asarray(found.bic_gain), "ordered": np.asarray(found.ordered)}
+    return variables | {
+        "bic_gain": np.asarray(found.bic_gain),
+        "ordered": np.asarray(found.ordered),
+    }
 
 
 def _untested(clusters: int, reason: str) -> dict[str, Array]:

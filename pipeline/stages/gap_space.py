@@ -5,11 +5,25 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from jostle.tasks.arrays import Floats, Ints, Labels, Mask, Values, is_dense, known_sd, ratio, rows_of
+from jostle.tasks.arrays import (
+    Floats,
+    Ints,
+    Labels,
+    Mask,
+    Values,
+    is_dense,
+    known_sd,
+    ratio,
+    rows_of,
+)
 from jostle.tasks.engines.pairwise.metrics import METRICS, Metric
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits.steps import metric_of
-from jostle.tasks.statistics.coordinates import LANDMARKS, principal_components, principal_coordinates
+from jostle.tasks.statistics.coordinates import (
+    LANDMARKS,
+    principal_components,
+    principal_coordinates,
+)
 from jostle.tasks.statistics.independence import independent_rows, without_copies
 from jostle.tasks.statistics.untying import tied_columns, untied
 
@@ -144,7 +158,9 @@ def _categories(space: Floats, nominal: Mask) -> Mask:
     Among very many columns, those with two values add up to something continuous.
     """
     highest = np.fmax.reduce(space)
-    two_valued = ((space == highest) | (space == np.fmin.reduce(space)) | np.isnan(space)).all(axis=0)
+    two_valued = ((space == highest) | (space == np.fmin.reduce(space)) | np.isnan(space)).all(
+        axis=0
+    )
     if two_valued.sum() >= MANY_FEATURES:
         two_valued[:] = False
     return np.asarray(two_valued | nominal if len(nominal) == space.shape[1] else two_valued)

@@ -28,11 +28,13 @@ def has_only_categories(recipe: Recipe, space: Values) -> bool:
     return bool(len(recipe.model.categorical) == space.shape[1])
 
 
-def examine_classes(recipe: Recipe, answers: Floats, labels: Labels, weights: Floats | None) -> Classes:
+def examine_classes(
+    recipe: Recipe, answers: Floats, labels: Labels, weights: Floats | None
+) -> Classes:
     """Fit the model from the reference's labels, and afresh with one class fewer."""
-    present, labels = np.unique(labels, return_inverse=True)
+    present, places = np.unique(labels, return_inverse=True)
     model = clone(recipe.model).set_params(categorical=range(answers.shape[1]), random_state=0)
-    own = clone(model).set_params(n_components=len(present), init=labels)
+    own = clone(model).set_params(n_components=len(present), init=places)
     fewer = model.set_params(n_components=max(1, len(present) - 1), init=None, n_init=STARTS)
     own.fit(answers, sample_weight=weights)
     fewer.fit(answers, sample_weight=weights)

@@ -1,58 +1,87 @@
-"""Which setting of a sweep to recommend. docs/choosing.md gives the rule and how it fares."""
+"""Which setting of a sweep to name. docs/choosing.md gives the rule and how it fares."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
+from jostle.tasks.arrays import Floats, pairs_among
+from jostle.tasks.statistics.marks import DISTINCT_GAP, LIKELY_GAP
 
-from jostle.tasks.arrays import Floats
-from jostle.tasks.statistics.jaccard import jaccard
-from jostle.tasks.statistics.marks import HOLDING, RECOVERED
-
-LEVEL = 0.05
+WOBBLE = 0.5
+"""What a cluster that never comes back costs, where a distinct gap earns 1."""
 NESTED = 0.9
-"""The share of each finer cluster that must lie in one coarser cluster."""
+"""The share of the cases that must lie in their finer part's main coarser part."""
 
 
 @dataclass(frozen=True)
 class Contender:
-    clusters: int
-    weakest: str  # The verdict of its weakest cluster.
-    separated: bool  # Whether every cluster is.
-    p: float  # Against the null, adjusted; NaN without one.
-    recurrence: float
-    error: float
+    """A setting. Its parts are its groups if it has several, and otherwise its clusters."""
+
+    parts: int
+    splits: Floats  # The score of each gap that adds a group.
+    recurrence: Floats  # Of each cluster, or less if that says little.
+    comes_back: bool  # Whether two or more clusters do, and any others are too small to judge.
+
+    @property
+    def shows_structure(self) -> bool:
+        return bool((self.splits >= LIKELY_GAP).any())
+
+    @property
+    def merit(self) -> float:
+        gaps = self.splits[self.splits >= LIKELY_GAP].clip(max=DISTINCT_GAP) / DISTINCT_GAP
+        return float(gaps.sum() - WOBBLE * (1 - self.recurrence).sum())
 
 
 @dataclass(frozen=True)
 class Recommendation:
     """Settings by their places."""
 
-    repeatable: list[int]  # Every cluster comes back. The finest is first.
-    holding: list[int] = field(default_factory=list)  # There is evidence of structure too.
-    by_gaps: bool = False
-    best: int | None = None
-    ties: list[int] = field(default_factory=list)
-    alike: bool = False  # Whether the ties have the best one's clusters.
-    coarser: list[int] = field(default_factory=list)  # A level each, in which the best is nested.
+    best: int | None = None  # None if no setting has two clusters.
+    shows_structure: bool = False  # If not, the best is only the most repeatable.
+    coarser: list[int] = field(default_factory=list)  # A level each, the nearest first.
+    finer: list[int] = field(default_factory=list)
 
 
 def recommend(every: Sequence[Contender], shared: Callable[[int, int], Floats]) -> Recommendation:
-    """`shared` gives the overlap table of two settings' references."""
-    repeatable = [at for at, c in enumerate(every) if c.clusters > 1 and c.weakest in HOLDING]
-    repeatable.sort(key=lambda at: (-every[at].clusters, -every[at].recurrence))
-    apart = [at for at in repeatable if every[at].separated]
-    beyond = [at for at in repeatable if every[at].p <= LEVEL and every[at].weakest == HOLDING[0]]
-    if not (holding := apart or beyond):
-        return Recommendation(repeatable)
-    best, ties, levels = holding[0], [], dict[int, int]()
-    top = every[best]
-    for at in holding[1:]:
-        other, table = every[at], shared(best, at)[1:]
-        margin = 1.96 * np.nan_to_num(np.hypot(top.error, other.error))
-        if other.clusters == top.clusters:
-            ties += [at] if top.recurrence - other.recurrence <= margin + 1e-12 else []
-        elif (table[:, 1:].max(axis=1) >= NESTED * table.sum(axis=1)).all():
-            levels.setdefault(other.clusters, at)
-    alike = all((jaccard(shared(best, at)).max(axis=1) > RECOVERED).all() for at in ties)
-    return Recommendation(repeatable, holding, bool(apart), best, ties, alike, [*levels.values()])
+    """`shared` counts the cases in each pair of two settings' parts."""
+    dividing = [at for at, each in enumerate(every) if each.parts > 1]
+    shown = [at for at in dividing if every[at].shows_structure]
+    if shown:
+        ranked = sorted(dividing, key=lambda at: (at not in shown, -every[at].merit))
+    else:
+        ranked = sorted(dividing, key=lambda at: -every[at].recurrence.min())
+    if not ranked:
+        return Recommendation()
+    best = ranked[0]
+    coarser: dict[int, int] = {}
+    finer: dict[int, int] = {}
+    for at in (each for each in ranked if every[each].comes_back):
+        parts = every[at].parts
+        if parts < every[best].parts and _is_nested(shared(best, at)):
+            coarser.setdefault(parts, at)
+        elif parts > every[best].parts and _is_nested(shared(at, best)):
+            finer.setdefault(parts, at)
+    return Recommendation(
+        best,
+        bool(shown),
+        [coarser[parts] for parts in sorted(coarser, reverse=True)],
+        [finer[parts] for parts in sorted(finer)],
+    )
+
+
+def _is_nested(shared: Floats) -> bool:
+    """`shared` is (finer part, coarser part)."""
+    return bool(shared.max(axis=1).sum() >= NESTED * shared.sum())
+
+
+def adjusted_rand(shared: Floats) -> float:
+    """Hubert and Arabie's (1985) index, from the cases that two partitions' clusters share.
+
+    >>> adjusted_rand(np.array([[5.0, 0], [0, 5]])), adjusted_rand(np.array([[5.0, 5]]))
+    (1.0, 0.0)
+    """
+    both = pairs_among(shared).sum()
+    first = pairs_among(shared.sum(axis=1)).sum()
+    second = pairs_among(shared.sum(axis=0)).sum()
+    chance = first * second / max(1, pairs_among(shared.sum()))
+    most = (first + second) / 2
+    return float((both - chance) / (most - chance)) if most > chance else 1.0

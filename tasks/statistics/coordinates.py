@@ -8,7 +8,7 @@ from jostle.tasks.arrays import Floats, Values, is_dense
 MOST_COORDINATES = 50
 LANDMARKS = 500
 MOST_NEGATIVE = 0.1
-"""The share of negative eigenvalues, by their sum, beyond which distances are far from Euclidean."""
+"""Distances whose negative eigenvalues add up to more than this share are far from Euclidean."""
 
 
 def principal_components(values: Values) -> Floats:

@@ -12,7 +12,15 @@ from sklearn.neighbors import NearestNeighbors
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask
 from jostle.tasks.statistics.linking import components
-from jostle.tasks.statistics.marks import (CLEARLY_APART, DISTINCT_GAP, FEWEST_CASES, LIKELY_APART, LIKELY_GAP, NO_GAP, UNTESTED)
+from jostle.tasks.statistics.marks import (
+    CLEARLY_APART,
+    DISTINCT_GAP,
+    FEWEST_CASES,
+    LIKELY_APART,
+    LIKELY_GAP,
+    NO_GAP,
+    UNTESTED,
+)
 from jostle.tasks.statistics.valley import NO_VALLEY, Cloud, valley_score
 
 SMALL = 20
@@ -56,7 +64,7 @@ def gap_scores(graph: Neighbours, labels: Labels, clusters: int) -> Floats:
     places = _without_noise(graph.points, labels)
     sizes = np.bincount(places, minlength=clusters)
     scores = _pair_scores(graph, places, clusters)
-    weak = ~(scores >= DISTINCT_GAP)[:, sizes >= FEWEST_CASES].all(axis=1)
+    weak = np.asarray(~(scores >= DISTINCT_GAP)[:, sizes >= FEWEST_CASES].all(axis=1))
     hosts = _hosts(graph.between(places, clusters), sizes, weak)
     if (hosts != np.arange(clusters)).any():
         with_host = scores[np.arange(clusters), hosts]
@@ -76,7 +84,9 @@ def graded(scores: Floats) -> Ints:
     clear = scores >= DISTINCT_GAP
     is_divided = components(~clear).any()
     likely = is_divided & (scores >= LIKELY_GAP)
-    grades = np.select([np.isnan(scores), clear, likely], [UNTESTED, CLEARLY_APART, LIKELY_APART], NO_GAP)
+    grades = np.select(
+        [np.isnan(scores), clear, likely], [UNTESTED, CLEARLY_APART, LIKELY_APART], NO_GAP
+    )
     return grades.astype(np.int8)
 
 

@@ -30,7 +30,7 @@ def splits(scores: Floats) -> Floats:
     found = []
     while len(reached) < len(scores):
         rest = np.setdiff1d(np.arange(len(scores)), reached)
-        lowest = scores[np.ix_(reached, rest)].min(axis=0)
+        lowest = scores[reached][:, rest].min(axis=0)
         found.append(lowest.min())
         reached.append(rest[lowest.argmin()])
     return np.array(found, dtype=np.float64)

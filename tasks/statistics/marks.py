@@ -12,6 +12,8 @@ DISSOLVED = 0.5
 RECOVERED = 0.75
 FEWEST_CASES = 5
 """Samples draw one or two cases of a smaller cluster, and those can hardly come apart."""
+LEVEL = 0.05
+"""For the p-value against the null."""
 
 # The evidence for a gap between two clusters, as the store has it, and the score that each takes.
 UNTESTED, NO_GAP, LIKELY_APART, CLEARLY_APART = -1, 0, 1, 2

@@ -61,7 +61,7 @@ def valley_score(
     scatter = first.scatter + second.scatter
     if not (scatter.trace() > 0 and step.any()):
         return np.nan
-    inverse = np.linalg.inv(_with_ridge(scatter, own.sum()))
+    inverse = np.asarray(np.linalg.inv(_with_ridge(scatter, own.sum())), dtype=np.float64)
     direction = inverse @ step / (step @ inverse @ step)
 
     def sideways(places: Floats) -> Floats:

@@ -113,7 +113,7 @@ def _rivals(run: Stored, cases: ShownCases | None) -> Panel:
 
 _CARDS = "What sets a cluster apart is its mean or share, against that of all other cases."
 _COLUMNS = (
-    "Out of bag is recurrence among the cases that a sample left out. A cluster is separated if "
-    "those cases thin out between it and every other. Real groups can overlap, so a gap that is "
-    "not shown is no proof of a continuum."
+    "Out of bag is recurrence among the cases that a sample left out. Clusters with no gap between "
+    "them form a group, which is distinct or likely by the gaps around it. Real groups can "
+    "overlap, so a gap that is not shown is no proof of a continuum."
 )

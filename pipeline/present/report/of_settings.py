@@ -13,7 +13,9 @@ MOST_TREES = 4
 MOST_HEATMAPS = 12
 
 _COLUMNS = (
-    "Recurrence is the mean over the clusters, weighted by size. The cause is that of the wobble. "
+    "Recurrence is the mean over the clusters, weighted by size. The ARI sets the groups of "
+    "each setting, or else its clusters, against those of the one marked *. The cause is that of "
+    "the wobble. "
     "A lower BIC is better, among mixtures on the same features; a higher silhouette is better. A "
     "pair of cases is ambiguous if between 10% and 90% of the refits put it together."
 )
@@ -23,7 +25,8 @@ _TREE = (
 )
 
 
-def settings_part(run: Stored) -> Part:
+def settings_part(subject: Stored) -> Part:
+    run = subject.swept
     if not (run.sweep_record and run.sweep_record.parameter):
         caption = "A square for each null data set, which has no clusters."
         drawn = picture("Recurrence against the null", caption, model_figures.sweep, run)
@@ -35,7 +38,7 @@ def settings_part(run: Stored) -> Part:
     for place, chain in enumerate(_chains(run)):
         title = f"Cluster tree{chain[1] and f' of {chain[1]}'}"
         drawn += picture(title, "" if place else _TREE, figures.tree, run, chain)
-    section = choice.choice(run, full=True)
+    section = choice.choice(subject, full=True)
     panels = [Panel(section.title, [*section.items[1:], _COLUMNS, *drawn])]
     return Part("settings", "Settings", [*panels, Panel.of(choice.persistence(run))])
 
@@ -48,11 +51,12 @@ def _chains(run: Stored) -> list[figures.Chain]:
     return [each for each in ordered if len(chains[each]) > 1][:MOST_TREES]
 
 
-def consensus_part(run: Stored) -> Part:
-    items: list[Item] = [*details.consensus(run).items]
+def consensus_part(subject: Stored) -> Part:
+    items: list[Item] = [*details.consensus(subject).items]
+    run = subject.swept
     chain = next(iter(_chains(run)), None)
     items += captioned("Consensus CDF", figures.cdf, run, chain)
-    runs = {"": run}
+    runs = {"": subject}
     if chain:
         items += captioned("Delta area and PAC", figures.delta_area, run, chain)
         places = sweeps.chains(run)[chain][:MOST_HEATMAPS]

@@ -8,14 +8,17 @@ import pandas as pd
 
 from jostle.pipeline.present.verdict.answer import is_one_cluster
 from jostle.pipeline.present.verdict.page import MOST_ROWS, Section, named, percent
+from jostle.pipeline.results.groups import group_grades
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
-from jostle.pipeline.results.voided import method_differs, unreproduced
+from jostle.pipeline.results.voided import is_latent, method_differs, unreproduced
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import (
     DISSOLVED,
+    DISTINCT,
     DOUBTFUL,
     HOLDING,
+    LIKELY,
     NOT_MEASURED,
     TOO_SMALL,
     UNSTABLE,
@@ -31,6 +34,8 @@ MOST_EXPLAINED = 4
 # What to say of some clusters, by whether they come back and whether they are separated.
 _ADVICE = {
     "group": "Report {names} as {a}distinct group{s}, with {their} band{s}.",
+    "likely": "Report {names} as {a}likely group{s}: the evidence for a gap is weaker.",
+    "joined": "Report {names} by their groups, which --merged gives, and not one by one.",
     "division": "Report {names} as repeatable, not as distinct: {they} may be {a}slice{s} of a "
     "continuum, or {a}group{s} that overlap{verb} another.",
     "untested": "Stable does not mean real: {names} may still be {a}chance clump{s}, or "
@@ -67,9 +72,10 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         yield _OWN_METHOD
         return
     kinds = defaultdict(list)
+    graded = [at for at, grade in enumerate(group_grades(run)) if grade in (DISTINCT, LIKELY)]
     for row, is_lost in zip(table.itertuples(), unreproduced(run), strict=True):
-        kinds["unjudged" if is_lost else _kind(row)].append(row.cluster)
-    hint = "" if run.root.study is None or (run.sweep_record and run.sweep_record.nulls) else _NULL
+        kinds["unjudged" if is_lost else _kind(row, graded)].append(row.cluster)
+    hint = _NULL if _null_would_help(run) else ""
     for kind in (each for each in _ADVICE if each in kinds):
         yield _worded(_ADVICE[kind], kinds[kind]) + (hint if kind in _DOUBTED else "")
         hint = "" if kind in _DOUBTED else hint
@@ -83,7 +89,17 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _kind(row: Any) -> str:
+def _null_would_help(run: Stored) -> bool:
+    """Distances give no null tables, and latent classes have BIC."""
+    record = run.swept.sweep_record
+    is_possible = run.root.study is not None and not run.root.design.distances
+    return is_possible and not (is_latent(run) or run.root.merged or (record and record.nulls))
+
+
+def _kind(row: Any, graded: list[int]) -> str:
+    """`graded` are the groups that have a gap towards every other."""
+    if not pd.isna(row.separated) and not row.separated and row.group in graded:
+        return "joined"
     if row.verdict in (VOID, TOO_SMALL):
         return "weak"
     if row.verdict == NOT_MEASURED:
@@ -91,7 +107,7 @@ def _kind(row: Any) -> str:
     if pd.isna(row.separated):
         return "untested" if row.verdict in HOLDING else "weak"
     if row.verdict in HOLDING:
-        return "group" if row.separated else "division"
+        return {DISTINCT: "group", LIKELY: "likely"}.get(row.grade, "division")
     return "unsure" if row.separated else "weak"
 
 

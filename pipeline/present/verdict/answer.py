@@ -1,16 +1,17 @@
-"""The first sentence: which clusters come back, and which of them a gap sets apart."""
+"""The first sentence: which clusters come back, and which groups they form."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from jostle.pipeline.present.verdict.page import named
+from jostle.pipeline.results import groups
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.statistics.marks import HOLDING, TOO_SMALL, VOID, Marks
+from jostle.tasks.statistics.marks import DISTINCT, HOLDING, LIKELY, TOO_SMALL, VOID, Marks
 
+MOST_NAMED = 6
 NO_CLUSTER = "The reference has no cluster: every case is noise."
 ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."
 
@@ -29,18 +30,44 @@ def answer(run: Stored, table: pd.DataFrame) -> list[str]:
     if judged.empty:
         return [f"None of the {count(len(table), 'cluster')} can be judged from this run."]
     holding = judged["cluster"][judged["verdict"].isin(HOLDING)]
-    apart = judged["cluster"][judged["separated"].to_numpy(bool, na_value=False)]
     if len(table) == 1:
         return [f"The only cluster {'comes' if len(holding) else 'does not come'} back."]
-    if judged["separated"].isna().all():
-        gap = "; whether a gap separates any is not known"
-    elif len(apart) == len(table):
-        gap = f", {'and' if len(holding) else 'though'} each is separated from the rest by a gap"
-    elif len(apart):
-        gap = f"; {named(apart)} {'are' if len(apart) > 1 else 'is'} separated by a gap"
+    lead = _coming_back(holding, len(table))
+    return [*_with_groups(run, table, lead, any_hold=len(holding) > 0), *_limits(run)]
+
+
+def _with_groups(run: Stored, table: pd.DataFrame, lead: str, any_hold: bool) -> Iterator[str]:
+    members = groups.groups_of(run)
+    grades = groups.group_grades(run)
+    if not groups.is_tested(run):
+        yield f"{lead}; whether a gap separates any is not known."
+    elif len(members) == 1:
+        yield f"{lead}, {'but' if any_hold else 'and'} no gap is shown between them."
+    elif len(members) == len(table) and set(grades) in ({DISTINCT}, {LIKELY}):
+        yield f"{lead}, {'and' if any_hold else 'though'} each is a {grades[0]} group of its own."
     else:
-        gap = f", {'but' if len(holding) else 'and'} none is shown to be separated by a gap"
-    return [f"{_coming_back(holding, len(table))}{gap}.", *_limits(run, judged)]
+        names: dict[str, list[str]] = {DISTINCT: [], LIKELY: [], groups.NOT_TESTED: []}
+        for group, grade in zip(members, grades, strict=True):
+            names[grade].append(group_name(run, group))
+        said = [
+            f"{listed(own)} {'are' if len(own) > 1 else 'is'} {k}"
+            for k, own in names.items()
+            if own
+        ]
+        yield f"{lead}."
+        counted = (
+            "Of the groups that they form,"
+            if names[groups.NOT_TESTED]
+            else f"They form {len(members)} groups:"
+        )
+        yield f"{counted} {'; '.join(said)}."
+
+
+def group_name(run: Stored, members: list[int]) -> str:
+    """Its clusters, as in 1+5."""
+    names = list(map(str, run.evaluation(ORIGINAL).clusters[members]))
+    more = f"+({len(names) - MOST_NAMED + 1} more)" if len(names) > MOST_NAMED else ""
+    return "+".join(names[: MOST_NAMED - 1] if more else names) + more
 
 
 def _coming_back(names: "pd.Series[int]", total: int) -> str:
@@ -53,32 +80,12 @@ def _coming_back(names: "pd.Series[int]", total: int) -> str:
     return f"{len(names):,} of the {total:,} clusters {verb} back{which}"
 
 
-def _limits(run: Stored, table: pd.DataFrame) -> Iterator[str]:
-    if table["separated"].isna().any():
-        yield f"The gap test {_obstacle(run)}."
-    if run.root.design.finds_curves and not table["separated"].all():
-        yield "The test looks along straight lines, and can miss a gap between curved clusters."
-
-
-def _obstacle(run: Stored) -> str:
-    stored = run.evaluation(ORIGINAL)
-    discrete = run.root.design.discrete
-    if run.root.study is None:
-        return "needs the features, which fits from elsewhere do not have"
-    if run.root.design.distances:
-        return "needs the features, and the table holds only distances"
-    if "gap_p" not in stored:
-        return "is newer than this store; raise --resamples to add it"
-    if run.share_drawn == 1:
-        return "needs cases that a sample leaves out, as a bootstrap does"
-    if len(stored.clusters) > MOST_TESTED:
-        return f"takes at most {MOST_TESTED} clusters"
-    if discrete:
-        return f"cannot use discrete features ({listed(discrete, 4)})"
-    groups = run.root.design.groups
-    if groups:
-        return f"counts one case of each group, and {groups:,} groups are too few"
-    return "needs about 8 cases in each of two clusters, and continuous values"
+def _limits(run: Stored) -> Iterator[str]:
+    if groups.NOT_TESTED in groups.group_grades(run):
+        which = "Some gaps" if groups.is_tested(run) else "Gaps"
+        yield f"{which} are untested, since {groups.why_untested(run)}."
+    elif run.whole.evaluation(ORIGINAL).get("ordered", False):
+        yield f"{groups.ORDERED.capitalize()}."
 
 
 def on_scheme(run: Stored) -> Iterator[str]:

@@ -1,126 +1,146 @@
 """Which setting of a sweep to take, and the table that the advice rests on."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
-from jostle.pipeline.results import sweeps
+from jostle.pipeline.results import groups, sweeps
+from jostle.pipeline.results.choice import offers, place_of, recommendation
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.wording import count, listed
-from jostle.tasks.statistics.choosing import LEVEL, Recommendation
-from jostle.tasks.statistics.marks import TOO_SMALL, VOID
+from jostle.storage.store import ORIGINAL
+from jostle.storage.wording import listed
+from jostle.tasks.statistics.marks import DISTINCT, LIKELY, REPEATABLE, TOO_SMALL, VOID
 from jostle.tasks.status import OK, STATUSES
 
 RULE = (
-    "The rule: the most clusters that all come back and are all separated; failing that, the most "
-    "that are all highly stable and beat the null."
+    "The rule: the most groups with gaps between them, less a charge for clusters that do not come "
+    "back; without any gap, the setting whose weakest cluster comes back best."
 )
+MOST_LEVELS = 3
 
 
 def choice(run: Stored, full: bool) -> Section:
-    table = sweeps.sweep(run)
-    if table is None or not run.sweep_record or not run.sweep_record.parameter:
+    swept = run.swept
+    table = sweeps.sweep(swept)
+    if table is None or not swept.grid.parameter:
         return Section("")
-    items: list[str | Grid] = [" ".join(advice_on_settings(run)), _grid(run, table, full)]
-    items += [RULE] if run.sweep_record.stores else []
+    items: list[str | Grid] = [" ".join(advice_on_settings(run)), _grid(swept, table, full)]
+    items += [RULE] if full and swept.grid.stores else []
     if any(table[f"fits_{word}"].any() for word in STATUSES if word != OK):
         counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
         items.append(f"Fits: {counts}.")
     for place, message in enumerate(table["message"]):
-        items += [f"The fit failed at {sweeps.title_of(run, place)}: {message}"] if message else []
-    return Section(
-        f"Choosing {listed(run.sweep_record.parameter.split(', '))}", [*items, whose(run)]
-    )
+        if message:
+            items.append(f"The fit failed at {sweeps.title_of(swept, place)}: {message}")
+    return Section(f"Choosing {listed(swept.grid.parameter.split(', '))}", [*items, whose(run)])
+
+
+def subject_words(run: Stored) -> str:
+    """The setting that a verdict is about."""
+    merged = ", with its groups merged" if run.root.merged else ""
+    return sweeps.title_of(run.swept, place_of(run)) + merged
 
 
 def whose(run: Stored) -> str:
-    """Which setting the rest of a verdict is about."""
-    record = run.grid
-    own = record.settings.index(record.own)
+    swept = run.swept
+    said = f"The rest is about {subject_words(run)}."
+    if run.among:
+        return f"{said} For another setting, add --at NAME=VALUE."
     if run.origin.given or run.study.reselect:
         said = (
             "Each setting fits a reference of its own and holds its model fixed, unlike the rest."
         )
-    else:
-        said = f"The rest is about {sweeps.title_of(run, own)}."
-    best = sweeps.recommendation(run).best if record.stores else None
-    if best is None or not record.stores[best]:
+    best = recommendation(swept).best
+    if best is None:
         return said
-    flags = " ".join(f"--at {shlex.quote(f'{k}={v}')}" for k, v in record.values[best].items())
-    return f"{said} For the recommended setting, add {flags} to show, report or export."
+    offer = offers(swept)[best]
+    is_merged = offer.contender.parts < len(offer.parts)
+    values = swept.grid.values[best].items() if swept.grid.stores[best] else ()
+    flags = [f"--at {shlex.quote(f'{k}={v}')}" for k, v in values] + ["--merged"] * is_merged
+    if not flags:
+        return said
+    return f"{said} For the one named above, add {' '.join(flags)} to show, report or export."
 
 
 def advice_on_settings(run: Stored) -> Iterator[str]:
+    run = run.swept
     if not run.sweep_record or not run.sweep_record.parameter:
         return
     if not run.sweep_record.stores:
         yield "This sweep kept no clusters to choose by; add a value to it, or raise --resamples."
-    elif (made := sweeps.recommendation(run)).best is None:
-        yield from _none(run, made)
+        return
+    made = recommendation(run)
+    if made.best is None:
+        yield "No setting divides the cases into two or more clusters."
+        return
+    own = run.settings[made.best]
+    assert own is not None
+    if made.shows_structure:
+        yield from _recommended(own, sweeps.title_of(run, made.best))
     else:
-        yield from _recommended(run, made, made.best)
+        yield from _most_repeatable(run, own, made.best)
+    for kind, places in (("Coarser", made.coarser), ("Finer", made.finer)):
+        levels = [_level(run, place) for place in places[:MOST_LEVELS]]
+        if levels:
+            yield f"{kind}, and coming back too: {'; '.join(levels)}."
+    yield from _doubts(run, made.best, made.shows_structure)
 
 
-def _named(run: Stored, places: list[int]) -> str:
-    names = [sweeps.title_of(run, each) for each in places]
-    return "; ".join(names) if any(", " in each for each in names) else listed(names)
+def _recommended(own: Stored, title: str) -> Iterator[str]:
+    stored = own.evaluation(ORIGINAL)
+    clusters = len(stored.clusters)
+    if groups.is_merely_ordered(own):
+        yield f"Recommended: {title}, whose {clusters} classes BIC prefers to fewer."
+        yield f"They are no proof of groups, since {groups.why_untested(own)}."
+        return
+    grades = Counter(groups.group_grades(own))
+    total = grades.total()
+    kinds = [grade for grade in (DISTINCT, LIKELY, groups.NOT_TESTED) if grades[grade]]
+    if len(kinds) == 1:
+        found = f"{total} {kinds[0]} groups"
+    else:
+        found = f"{total} groups ({listed(f'{grades[kind]} {kind}' for kind in kinds)})"
+    lead = "with" if total == clusters else f"whose {clusters} clusters form"
+    yield f"Recommended: {title}, {lead} {found}."
+    if "ordered" in stored and not stored["ordered"]:
+        yield "BIC prefers these classes to fewer, and their profiles differ in more than level."
 
 
-def _recommended(run: Stored, made: Recommendation, best: int) -> Iterator[str]:
+def _most_repeatable(run: Stored, own: Stored, best: int) -> Iterator[str]:
+    if any(each and groups.is_tested(each) for each in run.settings):
+        yield "No setting shows a gap between its clusters."
+    else:
+        yield f"No groups are shown: gaps could not be tested, since {groups.why_untested(own)}."
+    lead = f"The most repeatable division is {sweeps.title_of(run, best)}"
+    if offers(run)[best].grade == REPEATABLE:
+        yield f"{lead}: its {len(offers(run)[best].parts)} clusters come back, and that is all."
+    else:
+        yield f"{lead}, and even its clusters do not all come back."
+
+
+def _level(run: Stored, place: int) -> str:
+    offer = offers(run)[place]
+    noun = "clusters" if offer.grade == REPEATABLE else "groups"
+    return f"{offer.contender.parts} {offer.grade} {noun} at {sweeps.title_of(run, place)}"
+
+
+def _doubts(run: Stored, best: int, shows_structure: bool) -> Iterator[str]:
     table = sweeps.sweep(run)
     assert table is not None
     sizes = table["n_clusters"]
-    lead = f"Recommended: {_named(run, [best])}. Its {sizes[best]} clusters"
-    if made.by_gaps:
-        yield f"{lead} all come back, and a gap separates each."
-    else:
-        yield (
-            f"{lead} are all highly stable, and recur more than those of data without clusters "
-            f"(adjusted p = {table['p_adjusted'][best]:.2g}). Not all are shown to be separated."
-        )
-    if made.ties:
-        clusters = "the same clusters" if made.alike else "clusters that are not all the same"
-        yield f"Within the Monte Carlo error it ties, with {clusters}: {_named(run, made.ties)}."
-    if made.coarser:
-        yield f"They nest in coarser clusters that hold too: {_named(run, made.coarser)}."
-    # Of each number of clusters, the setting that recurs best.
-    finer = {sizes[each]: each for each in made.repeatable[::-1] if sizes[each] > sizes[best]}
-    if finer:
-        yield (
-            f"Finer clusters all come back too ({_named(run, [*finer.values()][:4])}), but not all "
-            "are shown to be separated: they may be groups that overlap, or slices of one."
-        )
     # BIC compares only fits to the same features, so it is read along one range of K.
     along = [c for (axis, _), c in sweeps.chains(run).items() if axis == "k"]
     along = [c for c in sorted(along, key=lambda c: best not in c) if table["bic"][c].count() > 1]
-    if along and sizes[lowest := along[0][table["bic"][along[0]].argmin()]] != sizes[best]:
-        yield f"BIC prefers {_named(run, [lowest])} to the other values of k."
-    chain = next((c for (axis, _), c in sweeps.chains(run).items() if axis and best in c), None)
-    if chain and len(chain) > 1 and sizes[best] == sizes[chain].max():
+    lowest = along[0][table["bic"][along[0]].argmin()] if along else best
+    if sizes[lowest] != sizes[best]:
+        yield f"BIC prefers {sweeps.title_of(run, lowest)}."
+    chain = next((c for (axis, _), c in sweeps.chains(run).items() if axis and best in c), [])
+    is_finest = len(chain) > 1 and offers(run)[best].contender.parts >= sizes[chain].max()
+    if shows_structure and is_finest:
         yield "No finer setting was tried; try a wider range."
-
-
-def _none(run: Stored, made: Recommendation) -> Iterator[str]:
-    table = sweeps.sweep(run)
-    assert table is not None
-    yield "Recommended: none."
-    if not made.repeatable:
-        yield "No setting has two or more clusters that all come back."
-        return
-    tested = table["separated"][made.repeatable].notna().any()
-    yield (
-        f"The most clusters that all come back are at {_named(run, made.repeatable[:1])}, but data "
-        "without clusters can give that too, and "
-        + ("no such setting has a gap around each." if tested else "gaps cannot be tested here.")
-    )
-    nulls = run.sweep_record.nulls if run.sweep_record else 0
-    if nulls >= 1 / LEVEL - 1:
-        yield "Nor does a highly stable one beat the null."
-    elif not run.root.design.distances:
-        have = f" ({count(nulls, 'data set')} cannot reach {LEVEL})" if nulls else ""
-        yield f"--null 19 can show structure where groups overlap{have}."
 
 
 def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
@@ -140,30 +160,36 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
     if full:
         columns["error"] = numbers(table["recurrence_error"], ".3f")
     optional = {
-        "separated": ("separated", lambda value: number(value, "d")),
-        "cause": ("cause", str),
+        "groups": ("groups", lambda value: number(value, "d")),
+        "grade": ("grade", str),
+        "agreement": ("ARI with *", number),
         "bic": ("BIC", lambda value: number(value, ",.0f")),
         "silhouette": ("silhouette", number),
-        "ambiguous_pairs": ("ambiguous", lambda value: "-" if pd.isna(value) else percent(value)),
         "p_adjusted": ("adjusted p", lambda value: number(value, ".3f")),
     }
     if full:
         optional |= {
+            "cause": ("cause", str),
+            "ambiguous_pairs": (
+                "ambiguous",
+                lambda value: "-" if pd.isna(value) else percent(value),
+            ),
             "null_recurrence": ("null", lambda value: number(value, ".3f")),
         }
     for name, (heading, spell) in optional.items():
         if name in table and table[name].notna().any():
             columns[heading] = list(map(spell, table[name].astype(object)))
-    return Grid(columns, words=(title, "cause"))
+    return Grid(columns, words=(title, "grade", "cause"))
 
 
 def persistence(run: Stored) -> Section:
     """The clusters of the recommended setting, or else the study's own, in the other settings."""
+    run = run.swept
     table = sweeps.tree(run)
     if table is None or not run.sweep_record:
         return Section("")
     names = run.sweep_record.settings
-    best = sweeps.recommendation(run).best
+    best = recommendation(run).best
     place = names.index(run.sweep_record.own) if best is None else best
     own = table[(table["setting"] == names[place]) & (table["size"] >= run.fewest_shown)]
     if own.empty:

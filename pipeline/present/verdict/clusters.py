@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from jostle.pipeline.present.verdict import page
-from jostle.pipeline.present.verdict.answer import NO_CLUSTER, on_scheme
+from jostle.pipeline.present.verdict.answer import NO_CLUSTER, group_name, on_scheme
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import groups, tables
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import is_clustered
 from jostle.storage.store import COMMON, ORIGINAL
@@ -58,6 +58,7 @@ def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
     score = "recurrence" if is_clustered(name) else "agreement"
     columns = {
         "cluster": list(map(str, table["cluster"])),
+        **({"was": list(table["clusters"])} if _was_renumbered(table) else {}),
         "size": numbers(table["size"], ","),
         score: [recurrence_words(value, run.marks) for value in table["recurrence"]],
         "band (5-95%)": page.spans(table["band_low"], table["band_high"]),
@@ -68,20 +69,29 @@ def _grid(run: Stored, name: str, table: pd.DataFrame) -> Grid:
         ]
     if is_clustered(name):
         columns["verdict"] = list(table["verdict"])
-    if name == ORIGINAL:
-        columns["gap shown"] = list(map(_gap, table.itertuples()))
+    if name == ORIGINAL and len(table) > 1:
+        columns["group"] = group_cells(run)
     if run.counts[FAILED] and FAILED in run.of_headline_fits("status"):
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
     purity = f"purity ({run.root.questions.purity})"
     if "purity" in table:
         columns[purity] = list(map(_purity, table.itertuples()))
-    return Grid(columns, words=("cluster", "verdict", "gap shown", purity))
+    return Grid(columns, words=("cluster", "was", "verdict", "group", purity))
 
 
-def _gap(row: Any) -> str:
-    if pd.isna(row.separated):
-        return "unknown"
-    return "separated" if row.separated else f"none to {row.no_gap_to}"
+def _was_renumbered(table: pd.DataFrame) -> bool:
+    return "clusters" in table and list(table["clusters"]) != list(map(str, table["cluster"]))
+
+
+def group_cells(run: Stored) -> list[str]:
+    """For each cluster, the grade of its group, and any others that are in it."""
+    members = groups.groups_of(run)
+    words = [
+        grade if len(group) == 1 else f"{group_name(run, group)}: {grade}"
+        for group, grade in zip(members, groups.group_grades(run), strict=True)
+    ]
+    words = ["no gap shown"] if len(members) == 1 else words
+    return [words[number] for number in groups.group_numbers(run)]
 
 
 def _purity(row: Any) -> str:

@@ -131,7 +131,7 @@ def cluster_pairs(run: Stored, name: str) -> Section:
         "co-association": numbers(table["coassociation"], ".3f"),
         "support": numbers(table["support"], ".3f"),
         "support back": numbers(table["back"], ".3f"),
-        **({"gap p": numbers(table["gap_p"], ".3f")} if table["gap_p"].notna().any() else {}),
+        **({"gap": list(table["gap"].fillna("-"))} if "gap" in table else {}),
         **_variances(table),
     }
     pooled = ", ".join(

@@ -4,11 +4,12 @@ import numpy as np
 
 from jostle.pipeline.present.verdict.page import Grid, Section, model_words, numbers, spans
 from jostle.pipeline.results import sweeps, tables
+from jostle.pipeline.results.choice import place_of
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.statistics.choosing import LEVEL
+from jostle.tasks.statistics.marks import LEVEL
 from jostle.tasks.status import STATUSES
 
 NULL_WORDS = {
@@ -52,10 +53,10 @@ def selection(run: Stored) -> Section:
 
 def null(run: Stored) -> Section:
     """With a sweep, its table has the figures."""
-    table = sweeps.sweep(run)
-    if table is None or not run.sweep_record or not run.sweep_record.nulls:
+    table = sweeps.sweep(run.swept)
+    if table is None or not run.swept.grid.nulls:
         return Section("")
-    if run.sweep_record.parameter:
+    if run.swept.grid.parameter:
         return Section("Null reference", on_null(run))
     columns = {
         "clusters": numbers(table["n_clusters"], "d"),
@@ -82,15 +83,13 @@ def null(run: Stored) -> Section:
 
 
 def on_null(run: Stored) -> list[str]:
-    """How the study's own setting fares against the null, if that was run."""
-    table = sweeps.sweep(run)
-    if table is None or not run.sweep_record or "p_value" not in table:
+    """How the setting in question fares against the null, if that was run."""
+    table = sweeps.sweep(run.swept)
+    if table is None or "p_value" not in table:
         return []
-    trials = run.sweep_record
-    row = table[table["setting"] == run.sweep_record.own].iloc[0]
-    where = (
-        f" at {sweeps.title_of(run, trials.settings.index(trials.own))}" if trials.parameter else ""
-    )
+    trials = run.swept.grid
+    row = table.iloc[place_of(run)]
+    where = f" at {sweeps.title_of(run.swept, place_of(run))}" if trials.parameter else ""
     sets = int(row["null_sets"])
     p = row["p_adjusted"]
     if np.isnan(p):

@@ -15,7 +15,7 @@ from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour
-from jostle.pipeline.results import consensus, sweeps
+from jostle.pipeline.results import choice, consensus, sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import some
@@ -33,7 +33,7 @@ def main_chain(run: Stored) -> Chain:
     """That of the recommended setting, or else of the study's own."""
     if not run.sweep_record or not (chains := sweeps.chains(run)) or not run.sweep_record.parameter:
         raise Unavailable("This run has no settings to compare; run it with sweep= (--sweep).")
-    best = sweeps.recommendation(run).best
+    best = choice.recommendation(run).best
     place = run.sweep_record.settings.index(run.sweep_record.own) if best is None else best
     return next((key for key, places in chains.items() if place in places), next(iter(chains)))
 
@@ -57,7 +57,7 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
     largest = 72 * width / widest
     above: Floats = np.zeros(0)
     for row, (place, own) in enumerate(zip(places, nodes, strict=True)):
-        shared = sweeps.shared_cases(run, place, places[max(0, row - 1)])[1:, 1:]
+        shared = choice.shared_cases(run, place, places[max(0, row - 1)])[1:, 1:]
         pull = shared @ above / shared.sum(axis=1).clip(1) if row else np.arange(len(own))
         across = (np.argsort(np.argsort(pull, kind="stable")) + 0.5) / max(1, len(own))
         if row:

@@ -27,7 +27,7 @@ class SharedRun(Stored):
     fewest_shown = FEWEST_SHOWN
 
     def __init__(self, run: Stored) -> None:
-        super().__init__(run.store)
+        super().__init__(run.store, run.among and SharedRun(run.among))
         self._whole = run
         self._names = Names(run)
         sizes = {name: len(run.evaluation(name)["reference"]) for name in run.root.sets}

@@ -20,7 +20,7 @@ from jostle.storage.store.variables import SET
 from jostle.tasks.arrays import Array, Ints, Mask
 
 # The verdict on the other clusters needs these. A gap test takes in the cases of both.
-_KEPT = ("cluster", "gap_p")
+_KEPT = ("cluster", "gap", "apart", "gap_p")
 _OF_PAIRS = ("coassociation", "cluster_variance", "cluster_total")
 _ROWS_AT_ONCE = 500
 _SLIGHT_MEMBERSHIP = 0.001

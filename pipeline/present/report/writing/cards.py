@@ -11,13 +11,13 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import Card, colour_of
 from jostle.pipeline.present.report.sharing.counts import FEWEST_SHOWN, WITHHELD, Means
-from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE, SMALL_CLUSTER
-from jostle.pipeline.present.verdict.clusters import recurrence_words
+from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE
+from jostle.pipeline.present.verdict.clusters import group_cells, recurrence_words
 from jostle.pipeline.present.verdict.page import percent, span
 from jostle.pipeline.results.profiles import difference
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count, listed
+from jostle.storage.wording import count
 from jostle.tasks.arrays import Floats, Ints, Mask, ratio
 from jostle.tasks.statistics.marks import FEWEST_CASES
 
@@ -62,25 +62,11 @@ def cards(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Card]:
 def _standing(run: Stored, row: Any, place: int) -> Iterator[tuple[str, str]]:
     band = span(row.band_low, row.band_high)
     yield "Recurrence", f"{recurrence_words(row.recurrence, run.marks)} ({band})"
-    yield "Gap", _gaps(run, row, place)
+    if len(run.evaluation(ORIGINAL).clusters) > 1:
+        yield "Group", group_cells(run)[place]
     trades = row.partner_support >= SLIGHT_TRADE
     partner = f"{row.partner}, which gives {percent(row.partner_support)} of its cases' companions"
     yield "Trades with", partner if trades else "no other cluster, to within 1%"
-
-
-def _gaps(run: Stored, row: Any, place: int) -> str:
-    if pd.isna(row.separated) or row.separated:
-        return "not known" if pd.isna(row.separated) else "separated from all"
-    stored = run.evaluation(ORIGINAL)
-    p = stored["gap_p"][place]
-    sizes = stored["size"]
-    names = [
-        f"{stored.clusters[at]}"
-        + (f" (only {sizes[at]} cases)" if run.fewest_shown <= sizes[at] < SMALL_CLUSTER else "")
-        for at in np.flatnonzero(p > GAP_LEVEL)
-    ]
-    shown = f"; shown towards {count(int(n), 'other')}" if (n := (p <= GAP_LEVEL).sum()) else ""
-    return f"none shown towards {listed(names, 5)}{shown}"
 
 
 class _Contrasts:

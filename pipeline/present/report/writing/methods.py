@@ -5,14 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from jostle.pipeline.present.report.writing.steps import in_prose
+from jostle.pipeline.present.verdict.choice import subject_words
 from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
-from jostle.pipeline.results.groups import is_tested
+from jostle.pipeline.results.groups import DIP_LEVEL, is_tested
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, listed, some
+from jostle.tasks.statistics.marks import DISTINCT_GAP, LIKELY_GAP
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (
@@ -270,12 +272,26 @@ def _recurrence(run: Stored) -> Iterator[str]:
 
 
 def _gaps(run: Stored) -> Iterator[str]:
-    if not np.isnan(run.evaluation(ORIGINAL).get("gap_p", np.nan)).all():
+    stored = run.unmerged.whole.evaluation(ORIGINAL)
+    if "bic_gain" in stored:
         yield (
-            "For each pair of clusters, undrawn cases lying between and within the two were "
-            "projected on the discriminant direction of the drawn ones, and tested for "
-            "unimodality (dip test; Hartigan and Hartigan 1985). A cluster was called separated "
-            f"if the median p-value was at most {GAP_LEVEL} against every other."
+            "The classes were compared with one class fewer by BIC, and their profiles were "
+            "checked for a single order by correspondence analysis."
+        )
+    if not np.isnan(stored.get("gap_p", np.nan)).all():
+        yield (
+            "Each pair of clusters was tested for a gap on undrawn cases, along its discriminant "
+            f"direction (dip test at {DIP_LEVEL}; Hartigan and Hartigan 1985)."
+        )
+    elif np.isfinite(stored.get("gap", np.nan)).any() or (
+        is_tested(run) and "bic_gain" not in stored
+    ):
+        yield (
+            "Each pair of clusters was scored for a gap, from the edges between them in the graph "
+            "of nearest neighbours and from the density along their cross-validated discriminant "
+            f"direction. A score of {DISTINCT_GAP:g} was called distinct, and one of "
+            f"{LIKELY_GAP:g} likely if distinct gaps divided the cases somewhere. Clusters without "
+            "a gap between them formed a group."
         )
 
 
@@ -315,7 +331,7 @@ def _consensus(run: Stored) -> Iterator[str]:
 
 
 def _trials(run: Stored) -> Iterator[str]:
-    record = run.sweep_record
+    record = run.swept.sweep_record
     if not record:
         return
     if record.parameter:
@@ -326,9 +342,11 @@ def _trials(run: Stored) -> Iterator[str]:
         yield f"The study was repeated on the same samples for {' and '.join(lists)}."
     if record.parameter and record.stores:
         yield (
-            "The setting to recommend was the one with the most clusters that were all stable and "
-            "all separated, or failing that, all highly stable with an adjusted p of at most 0.05."
+            "Settings were ranked by the gaps between their groups, less a charge for low "
+            "recurrence; where none had a gap, by the recurrence of their weakest cluster."
         )
+    if run.among:
+        yield f"We report the first of them, {subject_words(run)}."
     if record.nulls:
         yield (
             "The size-weighted mean recurrence was compared with that of "
@@ -345,7 +363,7 @@ def _failures(run: Stored) -> Iterator[str]:
     total = run.root.resamples * run.root.starts
     kept = [f"{counts[word]:,} {word}" for word in STATUSES[1:] if word != FAILED and counts[word]]
     used = f"; the labels of {' and '.join(kept)} fits were used" if kept else ""
-    whose = " of the main study" if run.sweep_record else ""
+    whose = " of this setting" if run.among else " of the main study" if run.sweep_record else ""
     yield f"Of the {count(total, 'refit')}{whose}, {counts[FAILED] or 'none'} failed{used}."
     limit = run.root.time_limit
     if limit:
