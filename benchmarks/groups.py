@@ -2,7 +2,7 @@
 
     python -m benchmarks.groups [--only labelled continua gaussians] [--sets FILE.npz] [--tables 30]
 
-The file has NAME_X, NAME_y and NAME_method for each labelled set. Without it, that part is left out.
+The file has NAME_X, NAME_y and NAME_method for each labelled set. Without it, they are left out.
 """
 
 import argparse

@@ -26,7 +26,7 @@ from jostle.tasks.statistics.valley import NO_VALLEY, Cloud, valley_score
 SMALL = 20
 SMALL_SHARE = 0.1
 """A cluster under both shows little. It may lie between two groups, but must not join them."""
-CUT_WEIGHT = 6.0
+CUT_WEIGHT = 8.0
 """It puts the graph's score on the scale of the valley's, in tables without groups."""
 
 
