@@ -82,7 +82,7 @@ def test_it_grows_under_its_old_command(unpacked, stored, name):
         before = before.drop_vars([key for key in before if key.endswith("_interval")])
         again = again[list(before)].assign_coords(before.coords)
     elif unpacked.name == "1":  # It has gained the stage of the evidence.
-        again = again.drop_vars(["gap_p", "tied_value", "defining", "seed_matters"])
+        again = again.drop_vars(["gap", "apart", "untested", "tied_value", "defining", "seed_matters"])
     xr.testing.assert_identical(again, before)
 
     Path("study.toml").write_text(released.STUDY.replace("resamples = 3", "resamples = 4"))

@@ -200,7 +200,6 @@ class Design:
             family=pipeline_traits.family,
             libraries=[name for name, used in libraries.items() if used],
             searchable=self.usual_search != "off",
-            finds_curves=pipeline_traits.finds_curves,
             discrete=discrete_names(inputs),
             kinds={
                 n: "ordinal" if each.ordered else "nominal" for n, each in inputs.levels.items()

@@ -119,7 +119,6 @@ class Account(Record):
     libraries: list[str] = []
     resampling_note: str = ""
     searchable: bool = False
-    finds_curves: bool = False
     discrete: list[str] = []
     kinds: dict[str, str] = {}  # "nominal" or "ordinal", for the features that are codes.
     fit_arguments: list[str] = []

@@ -103,7 +103,6 @@ class Traits:
     picks_by_name: bool  # There is a `ColumnTransformer`, which may need the columns' names.
     misled_by_repeats: bool  # Repeated rows pass for dense spots, or for each other's exemplars.
     uses_umap: bool  # One of them, or a part of one, is from umap-learn.
-    finds_curves: bool  # The clusters may wind round each other.
 
 
 def traits(steps: Sequence[Estimator]) -> Traits:
@@ -156,7 +155,6 @@ def traits(steps: Sequence[Estimator]) -> Traits:
             case_counts(part) or isinstance(part, AffinityPropagation) for part in parts
         ),
         uses_umap=any(type(part).__module__.startswith("umap.") for part in parts),
-        finds_curves=any(warps) or _follows_neighbours(model),
     )
 
 
@@ -196,13 +194,6 @@ def _takes_only_numbers(steps: Sequence[Estimator]) -> bool:
         return first.strategy in ("mean", "median") or _takes_only_numbers(steps[1:])
     module = type(first).__module__
     return module.startswith(("sklearn.", "jostle.", "umap.")) and not module.startswith(_ANY_TYPE)
-
-
-def _follows_neighbours(model: Estimator) -> bool:
-    """Whether the model joins cases through chains of neighbours, in clusters of any shape."""
-    if isinstance(model, AgglomerativeClustering | Hierarchical):
-        return model.linkage == "single" or getattr(model, "connectivity", None) is not None
-    return isinstance(model, SpectralClustering | cluster.HDBSCAN) or bool(case_counts(model))
 
 
 def _has_given_start(model: Estimator, any_or_all: Callable[[Any], bool]) -> bool:

@@ -33,14 +33,16 @@ from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.groups import merged_gaps
 from jostle.pipeline.results.merges import read_merges
 from jostle.storage.store import Store
+from jostle.tasks.statistics.gaps import graded
 
 TRUTH = np.repeat([0, 1, 2], [70, 60, 50])
 TABLE = release("first").assign(kind=np.array(list("xyz"))[TRUTH], site=["n", "s"] * 90)
 NEW = release("enlarged").filter(regex="^d", axis=0)
 
 
-def save_gaps(result, p):
-    result._store.save_variables("sets/original", {"gap_p": p})
+def save_gaps(result, scores):
+    np.fill_diagonal(scores, np.inf)
+    result._store.save_variables("sets/original", {"gap": scores, "apart": graded(scores)})
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +69,7 @@ def parent(store):
     # The true gaps, so that these tests do not rest on the power of the test for them.
     first_cases = np.unique(result.table("cases")["cluster"], return_index=True)[1]
     group = TRUTH[first_cases]
-    save_gaps(result, np.where(np.eye(5), np.nan, group[:, None] == group))
+    save_gaps(result, np.where(group[:, None] == group, 0.0, 9))
     return result
 
 
@@ -161,14 +163,15 @@ def test_questions_are_asked_again_or_said_to_be_left_out(merged):
 
 def test_a_pair_has_the_weakest_evidence_of_its_members():
     result = made_up([0, 1, 2, 3, 4] * 3)
-    p = np.full((5, 5), 0.01)
-    p[0, 2] = 0.02
-    p[0, 3:] = np.nan
-    p[1, 4] = 0.5
-    save_gaps(result, p)
-    weakest = merged_gaps(result._read(), [[0, 1], [2], [3], [4]])["gap_p"]
-    close(weakest[0], [np.nan, 0.02, np.nan, 0.5])
-    save_gaps(result, np.eye(5, k=1))
+    scores = np.full((5, 5), 9.0)
+    scores[0, 2] = 2
+    scores[0, 3:] = np.nan
+    scores[1, 4] = 0.5
+    save_gaps(result, np.minimum(scores, scores.T))
+    weakest = merged_gaps(result._read(), [[0, 1], [2], [3], [4]])
+    close(weakest["gap"][0], [np.inf, 2, np.nan, 0.5])
+    assert weakest["apart"][0].tolist() == [2, 1, -1, 0]
+    save_gaps(result, np.zeros((5, 5)))
     with pytest.raises(InputError, match="No gap is shown between any clusters"):
         result.merged()
 

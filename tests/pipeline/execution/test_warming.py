@@ -13,7 +13,7 @@ import jostle
 from jostle.pipeline.execution import warming
 from jostle.tasks.compiled import awaits_caching
 from jostle.tasks.engines.kernels import covariances, em, factors, lloyd, posteriors
-from jostle.tasks.statistics import dip, overlap
+from jostle.tasks.statistics import overlap
 from jostle.tasks.statistics.variance import disagreement
 
 
@@ -23,7 +23,7 @@ def test_kernels_are_compiled_for_the_types_that_a_study_gives_them():
     pipeline = make_pipeline(StandardScaler(), jostle.GaussianMixture(3))
     jostle.run(jostle.Study(pipeline, resamples=4, starts=2), iris_frame())
     kernels = em.run_em, covariances.constrain, factors.has_collapsed, lloyd.run_lloyd
-    kernels += posteriors._apply, dip.dip, overlap.add_rows, overlap._count, disagreement._joined
+    kernels += posteriors._apply, overlap.add_rows, overlap._count, disagreement._joined
     assert [len(each.signatures) for each in kernels] == [1] * len(kernels)
     assert not awaits_caching(em.run_em)
 

@@ -73,17 +73,17 @@ def test_a_new_version_runs_that_stage_again_and_no_other(cli, monkeypatch, fitt
     larger = said(cli(f"{line} --starts 3 --dry-run")[1])
     assert "Stages refits, summaries, evidence, sweep Fits" in larger
 
-    newer = replace(evidence.EVIDENCE, version=2)
+    newer = replace(evidence.EVIDENCE, version=evidence.EVIDENCE.version + 1)
     stages = tuple(newer if each.name == "evidence" else each for each in runner.TOGETHER)
     monkeypatch.setattr(runner, "TOGETHER", stages)
     monkeypatch.setattr(evidence, "EVIDENCE", newer)
-    monkeypatch.setattr(evidence.gaps, "gap_p", lambda _, __, k: np.full((k, k), 0.25))
+    monkeypatch.setattr(evidence.gaps, "gap_scores", lambda _, __, k: np.full((k, k), 0.25))
     assert "Stages evidence, sweep Fits" in said(cli(f"{line} --dry-run")[1])
     fitted.clear()
     assert cli(line)[0] == 0
     assert fitted == []
     for k in (2, 3):
-        assert (jostle.open_result("s").at(k=k)["original"].gap_p == 0.25).all()
+        assert (jostle.open_result("s").at(k=k)["original"].gap[0, 1] == 0.25).all()
     assert "already holds" in cli(line)[2]
 
 

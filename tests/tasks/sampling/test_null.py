@@ -5,7 +5,6 @@ from helpers import close
 from scipy import stats
 
 from jostle.tasks.sampling.null import unimodal_like, with_one_mode
-from jostle.tasks.statistics.dip import dip_p
 from jostle.tasks.statistics.significance import p_adjusted, p_value
 
 
@@ -24,7 +23,11 @@ def test_skew_and_rank_correlation_stay_and_two_modes_become_one():
     null = drawn_like(values)
     assert stats.ks_2samp(null[:, 0], values[:, 0]).pvalue > 0.05
     close(stats.spearmanr(null).statistic, stats.spearmanr(values).statistic, atol=0.05)
-    assert dip_p(values[:, 3]) < 0.001 < 0.05 < dip_p(null[:, 3])
+    (low, valley, high), even = (
+        np.histogram(each[:, 3], [-1, 2, 4, 7])[0] / [3, 2, 3] for each in (values, null)
+    )
+    assert valley < 0.2 * min(low, high)
+    assert even[1] > 0.9 * min(even[0], even[2])
 
 
 def test_gaps_narrow_and_then_widen_over_the_same_range():
