@@ -76,14 +76,14 @@ def test_it_grows_under_its_old_command(unpacked, stored, name):
     skip_if_later(unpacked, name)
     stored(store := f"{name}.zarr")
     before = jostle.open_result(store)["original"].load()
+    before = before.drop_vars("gap_p", errors="ignore")  # Today's gap test takes its place.
     assert command(f"{COMMANDS[name]} --out {store} --no-report")[0] == 0
     again = jostle.open_result(store)["original"]
     if "--score" in COMMANDS[name]:  # It is summarised anew, with today's intervals.
         before = before.drop_vars([key for key in before if key.endswith("_interval")])
-        again = again[list(before)].assign_coords(before.coords)
-    elif unpacked.name == "1":  # It has gained the stage of the evidence.
-        again = again.drop_vars(["gap", "apart", "untested", "tied_value", "defining", "seed_matters"])
-    xr.testing.assert_identical(again, before)
+        again = again.assign_coords(before.coords)
+    assert "apart" in again
+    xr.testing.assert_identical(again.drop_vars(set(again) - set(before)), before)
 
     Path("study.toml").write_text(released.STUDY.replace("resamples = 3", "resamples = 4"))
     larger = COMMANDS[name].replace("--resamples 3", "--resamples 4")

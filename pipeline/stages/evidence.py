@@ -10,7 +10,7 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.isolation import call_isolated
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
-from jostle.pipeline.stages.gap_space import Cases, GapSpace, Untestable, gap_space
+from jostle.pipeline.stages.gap_space import Clustered, GapSpace, Untestable, gap_space
 from jostle.pipeline.stages.latent_classes import examine_classes, has_only_categories
 from jostle.pipeline.stages.stage import Stage, Variables
 from jostle.pipeline.study.run import Run
@@ -65,7 +65,7 @@ def examine(job: Job, recipe: Recipe, nominal: Mask) -> Variables:
     else:
         subjects = None if data.frame.groups is None else data.frame.groups[rows]
         weights = on_rows(recipe.fit_arguments, rows, table.shape).get("sample_weight")
-        cases = Cases(values, space, labels, subjects, nominal)
+        cases = Clustered(values, space, labels, subjects, nominal)
         if has_only_categories(recipe, space):
             variables |= _of_classes(recipe, cases, clusters, weights)
         else:
@@ -93,7 +93,7 @@ def _ties(values: Values, labels: Labels, clusters: int) -> dict[str, Array]:
     return {"tied_value": tied, "defining": defining}
 
 
-def _of_gaps(recipe: Recipe, cases: Cases, clusters: int) -> dict[str, Array]:
+def _of_gaps(recipe: Recipe, cases: Clustered, clusters: int) -> dict[str, Array]:
     try:
         tested = gap_space(recipe, cases)
     except Untestable as obstacle:
@@ -118,7 +118,7 @@ def _told_by_categories(tested: GapSpace, clusters: int) -> Mask:
 
 
 def _of_classes(
-    recipe: Recipe, cases: Cases, clusters: int, weights: Floats | None
+    recipe: Recipe, cases: Clustered, clusters: int, weights: Floats | None
 ) -> dict[str, Array]:
     """Classes are likely groups if BIC wants them all, unless one trait would give the same."""
     rows = independent_rows(cases.subjects, cases.labels)
@@ -128,7 +128,7 @@ def _of_classes(
         variables = _untested(clusters, "BIC prefers fewer classes")
     elif found.ordered:
         no_nominal = np.zeros(found.ranks.shape[1], dtype=bool)
-        ranked = Cases(found.ranks, found.ranks, cases.labels[rows], None, no_nominal)
+        ranked = Clustered(found.ranks, found.ranks, cases.labels[rows], None, no_nominal)
         variables = _of_gaps(recipe, ranked, clusters)
     else:
         variables = _untested(clusters, "")

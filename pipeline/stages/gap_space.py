@@ -47,7 +47,7 @@ class Untestable(Exception):
     """Why no gap can be looked for, as the end of a sentence."""
 
 
-class Cases(NamedTuple):
+class Clustered(NamedTuple):
     """In a random order. Of a table of distances, they have those to the first `LANDMARKS`."""
 
     values: Values
@@ -63,7 +63,7 @@ class GapSpace(NamedTuple):
     categories: Floats  # (case, feature): the codes that were clustered, and are left out here.
 
 
-def gap_space(recipe: Recipe, cases: Cases) -> GapSpace:
+def gap_space(recipe: Recipe, cases: Clustered) -> GapSpace:
     rows = _usable_rows(cases)
     labels = cases.labels[rows]
     if recipe.distances:
@@ -72,8 +72,13 @@ def gap_space(recipe: Recipe, cases: Cases) -> GapSpace:
     if not is_dense(space) and space.shape[1] <= MANY_FEATURES:
         space = space.toarray()
     metric = _metric(recipe)
-    if _hides_ties(recipe, rows_of(cases.values, rows), space, metric):
-        raise Untestable("a step or the metric mixes a few features that have tied values")
+    values = rows_of(cases.values, rows)
+    if _hides_ties(recipe, values, space, metric):
+        features = values if is_dense(values) else values.toarray()
+        mixing = _linear_map(features, space) if metric in _OF_COORDINATES else None
+        if mixing is None:
+            raise Untestable("a step or the metric mixes a few features that have tied values")
+        return _of_features(recipe, features, labels, cases.nominal, mixing)
     if metric not in _OF_COORDINATES:
         return _without_twins(principal_coordinates(_to_landmarks(metric, space)), labels)
     is_vast = space.shape[1] > MANY_FEATURES and np.prod(space.shape) > MOST_UNTIED_CELLS
@@ -82,20 +87,36 @@ def gap_space(recipe: Recipe, cases: Cases) -> GapSpace:
     return _of_features(recipe, space, labels, cases.nominal)
 
 
-def _of_features(recipe: Recipe, space: Floats, labels: Labels, nominal: Mask) -> GapSpace:
+def _of_features(
+    recipe: Recipe, space: Floats, labels: Labels, nominal: Mask, mixing: Floats | None = None
+) -> GapSpace:
+    """`mixing` is a linear step that is yet to be applied, once the ties are spread out."""
     left_out = _categories(space, nominal)
     if left_out.all():
         raise Untestable(_TIED)
     numbers = space[:, ~left_out]
-    if recipe.traits.scales_itself:
+    if recipe.traits.scales_itself and mixing is None:
         numbers = np.where(np.isnan(numbers), np.nan, ratio(numbers, known_sd(numbers), 0))
     rng = np.random.default_rng(0)
     rows = np.arange(len(space)) if tied_columns(numbers).any() else without_copies(numbers, rng)
-    points = principal_components(untied(numbers[rows], rng))
-    return GapSpace(points, labels[rows], space[rows][:, left_out])
+    points = untied(numbers[rows], rng)
+    points = points if mixing is None else points @ mixing[~left_out]
+    return GapSpace(principal_components(points), labels[rows], space[rows][:, left_out])
 
 
-def _usable_rows(cases: Cases) -> Ints:
+def _linear_map(features: Floats, space: Floats) -> Floats | None:
+    """The matrix that takes the features to the space, if scaling and PCA are all that was done."""
+    if len(features) <= features.shape[1] + 1 or np.isnan(features).any() or np.isnan(space).any():
+        return None
+    spread = known_sd(features)
+    scaled = ratio(features - features.mean(axis=0), spread, 0)
+    centred = space - space.mean(axis=0)
+    weights = np.linalg.lstsq(scaled, centred, rcond=None)[0]
+    is_exact = np.abs(scaled @ weights - centred).max() <= 1e-5 * np.abs(centred).max()
+    return ratio(weights, spread[:, None], 0) if is_exact else None
+
+
+def _usable_rows(cases: Clustered) -> Ints:
     rows = _whole_cases(cases.values, cases.space)
     subjects = None if cases.subjects is None else cases.subjects[rows]
     rows = rows[independent_rows(subjects, cases.labels[rows])]

@@ -13,7 +13,7 @@ from jostle.tasks.ties import discrete_features
 STARTS = 20
 
 
-class Classes(NamedTuple):
+class ClassEvidence(NamedTuple):
     bic_gain: float  # Over one class fewer.
     ordered: bool
     ranks: Floats  # (case, item): each answer's place in the order that the classes give it.
@@ -30,7 +30,7 @@ def has_only_categories(recipe: Recipe, space: Values) -> bool:
 
 def examine_classes(
     recipe: Recipe, answers: Floats, labels: Labels, weights: Floats | None
-) -> Classes:
+) -> ClassEvidence:
     """Fit the model from the reference's labels, and afresh with one class fewer."""
     present, places = np.unique(labels, return_inverse=True)
     model = clone(recipe.model).set_params(categorical=range(answers.shape[1]), random_state=0)
@@ -44,4 +44,4 @@ def examine_classes(
         for rank, level in enumerate(levels[np.argsort(scores[item])]):
             ranks[answers[:, item] == level, item] = rank
     gain = fewer.bic(answers, weights) - own.bic(answers, weights)
-    return Classes(gain, is_ordered(own.weights_, own.probabilities_), ranks)
+    return ClassEvidence(gain, is_ordered(own.weights_, own.probabilities_), ranks)

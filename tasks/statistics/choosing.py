@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from jostle.tasks.arrays import Floats, pairs_among
 from jostle.tasks.statistics.marks import DISTINCT_GAP, LIKELY_GAP
 
-WOBBLE = 0.5
-"""What a cluster that never comes back costs, where a distinct gap earns 1."""
 NESTED = 0.9
 """The share of the cases that must lie in their finer part's main coarser part."""
 
@@ -27,8 +25,9 @@ class Contender:
 
     @property
     def merit(self) -> float:
+        """A distinct gap earns 1, and a cluster that never comes back costs as much."""
         gaps = self.splits[self.splits >= LIKELY_GAP].clip(max=DISTINCT_GAP) / DISTINCT_GAP
-        return float(gaps.sum() - WOBBLE * (1 - self.recurrence).sum())
+        return float(gaps.sum() - (1 - self.recurrence).sum())
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ def _is_nested(shared: Floats) -> bool:
 def adjusted_rand(shared: Floats) -> float:
     """Hubert and Arabie's (1985) index, from the cases that two partitions' clusters share.
 
+    >>> import numpy as np
     >>> adjusted_rand(np.array([[5.0, 0], [0, 5]])), adjusted_rand(np.array([[5.0, 5]]))
     (1.0, 0.0)
     """

@@ -36,8 +36,8 @@ _ADVICE = {
     "group": "Report {names} as {a}distinct group{s}, with {their} band{s}.",
     "likely": "Report {names} as {a}likely group{s}: the evidence for a gap is weaker.",
     "joined": "Report {names} by their groups, which --merged gives, and not one by one.",
-    "division": "Report {names} as repeatable, not as distinct: {they} may be {a}slice{s} of a "
-    "continuum, or {a}group{s} that overlap{verb} another.",
+    "division": "Call {names} repeatable and no more: {they} may be {a}chance clump{s}, "
+    "{a}slice{s} of a continuum, or {a}group{s} that overlap{verb} another.",
     "untested": "Stable does not mean real: {names} may still be {a}chance clump{s}, or "
     "{a}slice{s} of a continuum.",
     "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",

@@ -165,7 +165,7 @@ def test_a_pair_has_the_weakest_evidence_of_its_members():
     result = made_up([0, 1, 2, 3, 4] * 3)
     scores = np.full((5, 5), 9.0)
     scores[0, 2] = 2
-    scores[0, 3:] = np.nan
+    scores[0, 3] = np.nan
     scores[1, 4] = 0.5
     save_gaps(result, np.minimum(scores, scores.T))
     weakest = merged_gaps(result._read(), [[0, 1], [2], [3], [4]])

@@ -213,7 +213,8 @@ def test_preprocessing_is_fitted_on_the_drawn_cases(vary, each, monkeypatch):
     )
     result = jostle.run(study, X, reference=np.arange(150) // 50)
     # Those on all cases check the labels, and give the space of the gap test.
-    on_samples = [(seed, values) for seed, values in Recorder.seen if not np.array_equal(values, X)]
+    whole = np.sort(X, axis=0)
+    on_samples = [each for each in Recorder.seen if (np.sort(each[1], axis=0) != whole).any()]
     seen = dict(on_samples)
     assert len(on_samples) == len(seen) == 4 * each
     assert len(Recorder.seen) - len(on_samples) == 2 + {"model": 3, "pipeline": 5}[vary]

@@ -18,7 +18,6 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 import jostle
 from jostle.pipeline.identity import REPLAYED
 from jostle.tasks.engines.pairwise import hierarchical
-from jostle.tasks.statistics.choosing import Contender, recommend
 
 DATA = blobs(size=70, apart=9)
 SMALL = {"resamples": 8, "starts": 2, "reference_starts": 4}
@@ -62,41 +61,31 @@ def test_bic_is_the_references(grid):
     close(latent.table("sweep").bic, [each.bic(answers * 1.0) for each in alone], atol=0.05)
 
 
-def test_the_recommendation_leads_and_names_its_ties(grid):
+def test_the_recommendation_leads_and_the_users_own_setting_stays_the_subject(grid):
     table = grid.table("sweep")
     assert table.k[table.recommended].tolist() == [3]
-    assert not table.holds[table.k == 4].any()
+    assert table.groups[table.k == 4].tolist() == [3, 3, 3]
+    close(table.agreement[table.k > 2], 1)
     text = said(grid)
-    assert text.startswith("Choosing method and k Recommended: gmm, k = 3. Its 3 clusters all come")
-    assert "it ties, with the same clusters: kmeans, k = 3; ward, k = 3." in text
-    assert (
-        "The rest is about kmeans, k = 2. For the recommended setting, add --at method=gmm" in text
-    )
+    assert text.startswith("Choosing method and k Recommended: gmm, k = 3, with 3 distinct groups.")
+    assert "The rest is about kmeans, k = 2. For the one named above, add --at method=gmm" in text
 
 
 def test_two_pairs_hold_at_both_levels_and_one_stretched_group_at_none():
     rng, asked = np.random.default_rng(0), jostle.Study(jostle.KMeans(2), **SMALL)
     pairs = rng.normal(size=(280, 2)) + np.repeat([[0, 0], [0, 8], [30, 0], [30, 8]], 70, axis=0)
     text = said(jostle.run(asked, pairs, sweep={"k": range(2, 6)}))
-    assert "Recommended: k = 4." in text
-    assert re.search(r"They nest in coarser clusters that hold too: (k = 3 and )?k = 2\.", text)
+    assert "Recommended: k = 4, with 4 distinct groups." in text
+    assert re.search(r"Coarser, and coming back too: .*2 distinct groups at k = 2\.", text)
     assert "wider range" not in text
     assert "No finer setting was tried" in said(jostle.run(asked, pairs, sweep={"k": [2, 4]}))
     one = jostle.run(asked, rng.normal(size=(400, 2)) * [6, 1], sweep={"k": [2, 3]})
     assert (one.summary().verdict == "highly stable").all()
-    assert not one.table("sweep").recommended.any()
-    assert "Recommended: none." in said(one)
-
-
-def test_the_null_counts_only_where_no_setting_has_gaps_and_only_for_the_highly_stable():
-    def best(*every):
-        return recommend([Contender(*each, 0.9, 0.01) for each in every], lambda *_: np.eye(4)).best
-
-    gaps, beats = (2, "stable", True, 0.5), (3, "highly stable", False, 0.05)
-    assert best(gaps, beats) == 0
-    assert best((2, "stable", False, 0.05), beats, (4, "stable", False, 0.05)) == 1
-    assert best((3, "highly stable", False, 0.1), (1, "highly stable", True, 0.05)) is None
-    assert best((2, "void", True, 0.05), (3, "too small to judge", True, 0.05)) is None
+    assert one.recommended is None
+    assert not one.table("sweep").holds.any()
+    assert said(one).startswith(
+        "Choosing k No setting shows a gap between its clusters. The most repeatable division is "
+    )
 
 
 def test_the_tree_against_sets_of_cases(grid):

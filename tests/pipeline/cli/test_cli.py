@@ -64,7 +64,7 @@ def test_run_show_and_export_agree(cli):
 
     result = jostle.open_result("run.zarr")
     code, listed, _ = cli("export run.zarr tables")
-    assert (code, len(listed.split())) == (0, 21)
+    assert (code, len(listed.split())) == (0, 23)
     assert "bootstrap of cases" in pd.read_csv("tables/design.csv", index_col=0).account["Design"]
     clusters = pd.read_csv("tables/clusters.csv").query("set == 'original'")
     shown = json.loads(cli("show run.zarr --json")[1])

@@ -33,13 +33,13 @@ def normal(*shape):
 def test_a_sound_run_opens_with_both_answers_and_fits_one_screen():
     study = jostle.Study(make_pipeline(StandardScaler(), jostle.KMeans(3)), resamples=50)
     lines = str(result := jostle.run(study, GROUPS)).splitlines()
-    assert lines[1] == "  All 3 clusters come back, and each is separated from the rest by a gap."
-    assert lines[3].split()[-3:] == ["highly", "stable", "separated"]
+    assert lines[1] == "  All 3 clusters come back, and each is a distinct group of its own."
+    assert lines[3].split()[-3:] == ["highly", "stable", "distinct"]
     assert len(lines) <= 28
     assert "Cautions" not in lines
     assert result.summary().separated.all()
-    p = result.table("cluster_pairs").set_index(["cluster", "other"]).gap_p.unstack()
-    assert (p.isna() == np.eye(3)).all(axis=None)
+    gaps = result.table("cluster_pairs").set_index(["cluster", "other"]).gap.unstack()
+    assert (gaps.fillna("") == np.where(np.eye(3), "", "distinct")).all(axis=None)
 
 
 def test_slices_of_heavy_tails_come_back_but_are_not_called_groups():
@@ -48,8 +48,8 @@ def test_slices_of_heavy_tails_come_back_but_are_not_called_groups():
     clusters, text = result.summary(), said(result)
     assert (clusters.verdict == "highly stable").all()
     assert (clusters.separated.tolist(), clusters.no_gap_to.tolist()) == ([False] * 2, [1, 0])
-    assert "come back, but none is shown to be separated by a gap" in text
-    assert "highly stable none to 1" in text
+    assert "come back, but no gap is shown between them" in text
+    assert "highly stable no gap shown" in text
     assert "distinct group" not in text
 
 
@@ -80,18 +80,20 @@ def test_rounding_makes_no_gap():
     assert not run(values, jostle.KMeans(2), resamples=3).summary().separated.any(skipna=False)
 
 
-def test_a_gap_between_rings_is_not_denied():
+def test_a_gap_between_rings_is_found():
     rings = make_circles(300, noise=0.03, factor=0.4, random_state=0)[0]
     text = said(
         run(rings, AgglomerativeClustering(2, linkage="single"), resampling=jostle.Subsample())
     )
-    assert "can miss a gap between curved clusters" in text
+    assert "each is a distinct group of its own" in text
 
 
-def test_a_scheme_that_leaves_no_case_out_has_no_gap_test():
-    result = run(GROUPS, jostle.KMeans(3), resamples=3, resampling=jostle.Jitter())
-    assert result.summary()[["separated", "out_of_bag"]].isna().all(axis=None)
-    assert "needs cases that a sample leaves out" in said(result)
+def test_the_gaps_do_not_depend_on_the_scheme():
+    jittered = run(GROUPS, jostle.KMeans(3), resamples=3, resampling=jostle.Jitter())
+    assert jittered.summary().out_of_bag.isna().all()
+    np.testing.assert_array_equal(
+        jittered["original"].gap, run(GROUPS, jostle.KMeans(3), resamples=3)["original"].gap
+    )
 
 
 @pytest.fixture
@@ -123,13 +125,13 @@ def test_clusters_that_are_cells_of_discrete_columns_are_void_under_any_method(c
 
 def test_a_discrete_column_that_only_goes_with_a_real_gap_voids_nothing():
     result = run(np.column_stack([GROUPS, np.arange(165) < 60]), jostle.KMeans(3))
-    assert said(result).startswith("Clusters All 3 clusters come back, and each is separated")
+    assert said(result).startswith("Clusters All 3 clusters come back, and each is a distinct")
 
 
 def test_nor_do_many_columns_that_agree():
     text = said(run(np.repeat(np.arange(60)[:, None] % 2, 5, axis=1) * 1.0, jostle.KMeans(2)))
     assert text.startswith("Clusters Both clusters come back; whether a gap")
-    assert "cannot use discrete features" in text
+    assert "take a few values only" in text
 
 
 def test_added_cases_are_only_labelled():
@@ -169,8 +171,8 @@ def test_no_interval_is_without_width(cli):
 def test_two_levels_that_hold_are_both_named_and_the_finer_is_recommended():
     values = normal(90, 2) + np.array([[0, 0], [10, 0], [40, 0]])[np.arange(90) % 3]
     text = said(run(values, jostle.KMeans(3), sweep={"k": range(2, 6)}))
-    assert "Recommended: k = 3." in text
-    assert "They nest in coarser clusters that hold too: k = 2." in text
+    assert "Recommended: k = 3, with 3 distinct groups." in text
+    assert "Coarser, and coming back too: 2 distinct groups at k = 2." in text
 
 
 def test_a_subsample_needs_more_recurrence_for_the_same_word():

@@ -335,6 +335,7 @@ def test_a_released_store_can_be_checked(tmp_path, monkeypatch):
     code, out = command(f"{COMMANDS['selected']} --out selected.zarr --no-report --search check")
     assert (code, "searches reached it" in said(out)) == (0, True)
     same = summary.dropna(axis=1, how="all").filter(regex="^(?!jaccard_.*_(low|high)$)")
+    same = same.drop(columns="grade")  # It has gained the gap test as well.
     pd.testing.assert_frame_equal(before.summary()[same.columns], same)
     pd.testing.assert_frame_equal(before.table("sweep"), sweep)
     assert command("verify selected.zarr")[0] == 0

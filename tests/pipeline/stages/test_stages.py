@@ -71,7 +71,7 @@ def test_a_new_version_runs_that_stage_again_and_no_other(cli, monkeypatch, fitt
     cli(line)
     assert "Stages none are left" in said(cli(f"{line} --dry-run")[1])
     larger = said(cli(f"{line} --starts 3 --dry-run")[1])
-    assert "Stages refits, summaries, evidence, sweep Fits" in larger
+    assert "Stages refits, summaries, sweep Fits" in larger
 
     newer = replace(evidence.EVIDENCE, version=evidence.EVIDENCE.version + 1)
     stages = tuple(newer if each.name == "evidence" else each for each in runner.TOGETHER)
@@ -101,9 +101,10 @@ def test_a_store_that_has_every_stage_is_not_written_to(cli, tmp_path, fixture):
         "--common 0.2 --evaluate again=iris.csv --purity species --pair f000,f149 --consensus "
         "--sweep k=2-3 --null 2 --resamples 3 --starts 2 --id flower --out run.zarr"
     )
-    if fixture == "format-3":  # It records where its table was.
-        assert "Stages columns Fits" in said(cli(f"{line} --dry-run")[1])
-        cli(line)
+    # Format 3 records where its table was, and format 2 has an older gap test.
+    left = {"format-2b": "evidence, sweep", "format-3": "columns"}[fixture]
+    assert f"Stages {left} Fits" in said(cli(f"{line} --dry-run")[1])
+    cli(line)
     before = files_in(tmp_path)
     assert "already holds" in cli(line)[2]
     assert files_in(tmp_path) == before

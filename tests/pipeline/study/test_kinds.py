@@ -145,7 +145,7 @@ def test_distances_give_the_cube_of_their_features(name):
     theirs = run(on_features, X, study, evaluate={"new": new})
     for each in ("original", "new"):
         np.testing.assert_array_equal(ours[each].labels, theirs[each].labels)
-    assert "holds only distances" in str(ours)
+    assert ours.summary().grade.tolist() == theirs.summary().grade.tolist()
 
 
 def test_undrawn_cases_go_to_the_nearest_medoid():

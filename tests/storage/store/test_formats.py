@@ -29,7 +29,7 @@ def folder(request, tmp_path, monkeypatch):
     return tmp_path
 
 
-TABLES = {1: 15, 2: 17, 3: 21, "2b": 21}
+TABLES = {1: 15, 2: 17, 3: 23, "2b": 21}
 
 
 def succeeds(line):
@@ -47,6 +47,8 @@ def test_it_opens_whole(folder, request):
         then = pd.read_parquet(path)
         if path.stem == "clusters":  # The first release judged added sets too; see CHANGELOG.md.
             then.loc[then["set"] == "again", "verdict"] = "only labelled"
+        if path.stem == "sweep" and request.node.callspec.params["folder"] == "2b":
+            then["recommended"] = [True, False]  # That release named no setting here.
         pd.testing.assert_frame_equal(
             pd.read_parquet(folder / "now" / path.name)[then.columns], then
         )

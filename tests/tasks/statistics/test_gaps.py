@@ -155,7 +155,9 @@ def test_scales_floors_and_imputed_means_are_tied_and_fine_rounding_is_not(rng):
 
 def test_untying_closes_the_gaps_of_a_scale_and_keeps_those_that_many_items_show(rng):
     def scale(traits):
-        return (traits + rng.normal(0, 0.4, (600, 1 if traits.std() < 1 else 6))).round().clip(-2, 2)
+        return (
+            (traits + rng.normal(0, 0.4, (600, 1 if traits.std() < 1 else 6))).round().clip(-2, 2)
+        )
 
     one_item = np.column_stack([scale(rng.normal(0, 0.6, (600, 1))), rng.normal(0, 0.2, 600)])
     labels = (one_item[:, 0] > 0).astype(int)
