@@ -9,6 +9,7 @@ import argparse
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ GAUSSIANS = {
     "Two, 4 sd apart": ([[0, 0], [4, 0]], None),
     "Three, 3 sd apart": (3 * TRIANGLE, None),
 }
+CASES = (400, 90)
 
 
 def swept(values, sizes, own=None):
@@ -118,7 +120,7 @@ def continua(pool, options):
     print("| All | {:.1%} | {:.1%} |".format(*np.mean(shares, axis=0)))
 
 
-def of_gaussians(design, number, cases=400, features=4):
+def of_gaussians(design, cases, number, features=4):
     centres, shares = GAUSSIANS[design]
     rng = np.random.default_rng([number, list(GAUSSIANS).index(design)])
     own = np.asarray(centres)[rng.choice(len(centres), cases, p=shares)]
@@ -130,10 +132,11 @@ def of_gaussians(design, number, cases=400, features=4):
 
 def gaussians(pool, options):
     numbers = range(options.first, options.first + options.tables)
-    print("| Population | Right, as groups | Right, at any grade | Silhouette | BIC |")
-    for design in GAUSSIANS:
-        shares = np.mean(list(pool.map(partial(of_gaussians, design), numbers)), axis=0)
-        print(f"| {design} | {' | '.join(f'{each:.0%}' for each in shares)} |", flush=True)
+    print("| Population | Cases | Right, as groups | Right, at any grade | Silhouette | BIC |")
+    for cases, design in product(CASES, GAUSSIANS):
+        shares = np.mean(list(pool.map(partial(of_gaussians, design, cases), numbers)), axis=0)
+        cells = " | ".join(f"{each:.0%}" for each in shares)
+        print(f"| {design} | {cases} | {cells} |", flush=True)
 
 
 def main():

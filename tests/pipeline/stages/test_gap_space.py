@@ -110,9 +110,9 @@ def answers(chances):
 
 
 def test_latent_classes_are_groups_if_bic_wants_them_and_they_differ_in_kind():
-    pattern = np.where(np.arange(600)[:, None] % 2 == np.arange(6) % 2, 0.85, 0.15)
-    assert graded(answers(pattern), jostle.LatentClass(2)).summary().grade.eq("likely").all()
-    too_many = graded(answers(pattern), jostle.LatentClass(4))
+    pattern = np.where(np.arange(600)[:, None] % 3 == np.arange(6) % 3, 0.9, 0.1)
+    assert graded(answers(pattern), jostle.LatentClass(3)).summary().grade.eq("likely").all()
+    too_many = graded(answers(pattern), jostle.LatentClass(5))
     assert "BIC prefers fewer classes" in said(too_many)
     assert too_many.summary().separated.isna().all()
 
