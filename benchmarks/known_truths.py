@@ -1,6 +1,6 @@
 """Hold what jostle says against tables whose truth is known.
 
-    python -m benchmarks.known_truths [--only evidence optimism alarms]
+    python -m benchmarks.known_truths [--only null optimism alarms]
 
 Tables have 300 cases and 4 standardised features, and studies have K = 3 and 30 samples x 4 starts,
 unless a row says otherwise. It takes about an hour on two cores.
@@ -48,7 +48,7 @@ def print_table(titles, rows):
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-# Gaps and the null
+# The null
 
 
 def correlated(rng):
@@ -84,31 +84,22 @@ def beats_null(asked, values, result):
     return True
 
 
-def evidence_of(population, method, number):
+def null_of(population, method, number):
     draw, k = POPULATIONS[population]
     values, asked = draw(np.random.default_rng([1, number])), study(METHODS[method](k), number)
-    result = run(asked, values)
-    clusters, beats = result.summary(), beats_null(asked, values, result)
+    beats = beats_null(asked, values, run(asked, values))
     if number == 0:
         assert beats == (run(asked, values, null=NULLS).table("sweep")["p_value"].item() <= 0.05)
-    pairs = result.table("cluster_pairs").query("cluster < other")
-    stable = (clusters["verdict"] == "highly stable").any()
-    return (
-        stable,
-        clusters["separated"].any(),
-        pairs["gap"].isin(["likely", "distinct"]).mean(),
-        beats,
-    )
+    return beats
 
 
-def evidence(pool, tables):
+def null(pool, tables):
     def row(population, method):
         number = tables if population in _CHIEF else tables * 2 // 5
-        outcomes = list(pool.map(partial(evidence_of, population, method), range(number)))
-        return population, method, number, *(f"{each:.0%}" for each in np.mean(outcomes, axis=0))
+        outcomes = list(pool.map(partial(null_of, population, method), range(number)))
+        return population, method, number, f"{np.mean(outcomes):.0%}"
 
-    titles = "Population", "Method", "Tables", "Any highly stable", "Any separated"
-    titles += "Pairs with a gap", "Beat the null"
+    titles = "Population", "Method", "Tables", "Beat the null"
     print_table(titles, (row(*each) for each in product(POPULATIONS, METHODS)))
 
 
@@ -215,7 +206,7 @@ def alarms(pool, tables):
 
 
 def main():
-    parts = {each.__name__: each for each in (evidence, optimism, alarms)}
+    parts = {each.__name__: each for each in (null, optimism, alarms)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--tables", type=int, default=100, help="in each row that has the most")
