@@ -41,6 +41,8 @@ MANUALS = {
 }
 REMOVED = ["deploy/slurm.py"]
 """What a manual shows, and CHANGELOG.md lists under "Removed"."""
+REPLACED_COLUMNS = {"cluster_pairs gap_p"}
+"""CHANGELOG.md says what to read instead."""
 
 ONLY_CHECKED = {"examples/digits_umap.py": "UMAP", "examples/figures.py": "Chromium"}
 """Examples that are not run, and what they would need."""
@@ -437,7 +439,7 @@ def test_the_exports_have_the_columns(stores, tmp_path):
     tables = [each for manual in MANUALS.values() for each in manual["columns"].items()]
     shown = [f"{table} {column}" for table, columns in tables for column in columns]
     assert shown
-    assert [each for each in shown if not fnmatch.filter(exported, each)] == []
+    assert {each for each in shown if not fnmatch.filter(exported, each)} == REPLACED_COLUMNS
 
 
 @pytest.mark.slow

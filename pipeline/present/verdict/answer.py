@@ -9,7 +9,15 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
-from jostle.tasks.statistics.marks import DISTINCT, HOLDING, LIKELY, TOO_SMALL, VOID, Marks
+from jostle.tasks.statistics.marks import (
+    DISTINCT,
+    FEWEST_CASES,
+    HOLDING,
+    LIKELY,
+    TOO_SMALL,
+    VOID,
+    Marks,
+)
 
 MOST_NAMED = 6
 NO_CLUSTER = "The reference has no cluster: every case is noise."
@@ -63,9 +71,15 @@ def _with_groups(run: Stored, table: pd.DataFrame, lead: str, any_hold: bool) ->
         yield f"{counted} {'; '.join(said)}."
 
 
+def large_enough(run: Stored, members: list[int]) -> list[int]:
+    """A smaller cluster is only tested with its nearest, however far off that is."""
+    sizes = run.whole.evaluation(ORIGINAL)["size"]
+    return [each for each in members if sizes[each] >= FEWEST_CASES]
+
+
 def group_name(run: Stored, members: list[int]) -> str:
     """Its clusters, as in 1+5."""
-    names = list(map(str, run.evaluation(ORIGINAL).clusters[members]))
+    names = list(map(str, run.evaluation(ORIGINAL).clusters[large_enough(run, members) or members]))
     more = f"+({len(names) - MOST_NAMED + 1} more)" if len(names) > MOST_NAMED else ""
     return "+".join(names[: MOST_NAMED - 1] if more else names) + more
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from jostle.pipeline.present.verdict import page
-from jostle.pipeline.present.verdict.answer import NO_CLUSTER, group_name, on_scheme
+from jostle.pipeline.present.verdict.answer import NO_CLUSTER, group_name, large_enough, on_scheme
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers
 from jostle.pipeline.results import groups, tables
 from jostle.pipeline.results.stored import Stored
@@ -86,12 +86,13 @@ def _was_renumbered(table: pd.DataFrame) -> bool:
 def group_cells(run: Stored) -> list[str]:
     """For each cluster, the grade of its group, and any others that are in it."""
     members = groups.groups_of(run)
-    words = [
-        grade if len(group) == 1 else f"{group_name(run, group)}: {grade}"
-        for group, grade in zip(members, groups.group_grades(run), strict=True)
-    ]
-    words = ["no gap shown"] if len(members) == 1 else words
-    return [words[number] for number in groups.group_numbers(run)]
+    cells = ["-"] * len(groups.group_numbers(run))
+    for group, grade in zip(members, groups.group_grades(run), strict=True):
+        named = large_enough(run, group)
+        words = grade if len(named) == 1 else f"{group_name(run, group)}: {grade}"
+        for place in named:
+            cells[place] = "no gap shown" if len(members) == 1 else words
+    return cells
 
 
 def _purity(row: Any) -> str:

@@ -152,7 +152,8 @@ def test_a_kill_around_any_write_of_a_root_resumes_bit_for_bit(tmp_path, monkeyp
             killed_without |= set(whole._store.root().stages) - set(Store(store).root().stages)
         resumed = run(store)
         assert contents(resumed) == contents(whole)
-    assert killed_without >= {"refits", "summaries", "evidence", "consensus", "sweep"}
+    assert killed_without >= {"refits", "summaries", "consensus", "sweep"}
+    assert ("evidence" in killed_without) != grown  # More samples do not change it.
     assert_same_run(resumed.at(k=2), whole.at(k=2))
 
 
