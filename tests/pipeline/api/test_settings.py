@@ -65,7 +65,7 @@ def test_the_recommendation_leads_and_the_users_own_setting_stays_the_subject(gr
     table = grid.table("sweep")
     assert table.k[table.recommended].tolist() == [3]
     assert table.groups[table.k == 4].tolist() == [3, 3, 3]
-    close(table.agreement[table.k > 2], 1)
+    close(table.agreement[table.k > 2], np.ones(6))
     text = said(grid)
     assert text.startswith("Choosing method and k Recommended: gmm, k = 3, with 3 distinct groups.")
     assert "The rest is about kmeans, k = 2. For the one named above, add --at method=gmm" in text
