@@ -51,9 +51,18 @@ _figure = partial(
 )
 
 
+@_figure("no cluster has a forecast")
+def forecast(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
+    """Each cluster's forecast as a dot, with its lower bound, its size, and the marks for stable.
+
+    With over 60 clusters, all are drawn in order, without names.
+    """
+    return _clusters.forecast(_canvas(ax), finished_run(result), name)
+
+
 @_figure("the reference has no cluster")
 def recurrence(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
-    """Each cluster's recurrence as a dot, with its band, its size, and the marks for stable.
+    """Each cluster's recurrence as a dot, with its band and its size.
 
     With over 60 clusters, all are drawn in order of recurrence, without names.
     """
@@ -257,7 +266,7 @@ def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
 
 @_figure("the run has no sweep")
 def tree(result: _Run, *, ax: Axes | None = None) -> Axes:
-    """The clusters of a sweep from one K or resolution to the next, coloured by recurrence.
+    """The clusters of a sweep from one K or resolution to the next, coloured by forecast.
 
     Of a grid, it shows the settings that differ from the recommended one only in that number.
     """
@@ -310,7 +319,7 @@ def recurrence_change(comparison: Comparison, *, ax: Axes | None = None) -> Axes
 
     The old value is a ring, and the new one a dot.
     """
-    return _changes.recurrence_change(_canvas(ax), arguments.checked(comparison))
+    return _changes.change(_canvas(ax), arguments.checked(comparison), "recurrence")
 
 
 __all__ = sorted(

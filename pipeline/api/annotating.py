@@ -15,7 +15,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.readers.anndata import is_anndata
 
-_KEPT = ("size", "recurrence", "band_low", "band_high", "out_of_bag")
+_KEPT = ("size", "forecast", "forecast_low", "recurrence", "band_low", "band_high", "out_of_bag")
 
 
 def annotate(run: Stored, adata: Any, key: str) -> None:

@@ -204,8 +204,9 @@ class Result:
         Returns
         -------
         pandas.DataFrame
-            ``size``, ``recurrence``, ``band_low``, ``band_high``, ``out_of_bag``, ``verdict``,
-            ``group``, ``separated``, ``grade``, and the rest of the table "clusters".
+            ``size``, ``forecast``, ``forecast_low``, ``verdict``, ``recurrence``, ``band_low``,
+            ``band_high``, ``out_of_bag``, ``group``, ``separated``, ``grade``, and the rest of
+            the table "clusters".
         """
         return self.table("clusters", name).set_index("cluster")
 
@@ -279,7 +280,7 @@ class Result:
         return mixture(self._fits())
 
     def assign(self, new: Any) -> pd.DataFrame:
-        """Label new cases by the reference, and by each headline fit.
+        """Label new cases by the reference, and by the fit that stands for each sample.
 
         Parameters
         ----------
@@ -289,8 +290,10 @@ class Result:
         Returns
         -------
         pandas.DataFrame
-            ``case``, ``cluster``, a column ``membership_<cluster>`` for each cluster, and
-            ``outside``, which marks a case that is unlike any that the study saw.
+            ``case``, ``cluster``, a column ``membership_<cluster>`` for each cluster,
+            ``outside``, which marks a case that is unlike any that the study saw, and
+            ``own_support``. ``forecast`` is the chance that a new study would put the case in the
+            matching cluster, and ``sureness`` a word for it; a case that is outside has neither.
 
         Raises
         ------

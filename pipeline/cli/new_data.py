@@ -27,6 +27,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.declaring import cells
 from jostle.pipeline.settings.setup import Setup
 from jostle.storage.files import write_whole, written_whole
+from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.labels import from_long, from_wide, read_long
 
 Flags = dict[str, Any]
@@ -49,6 +50,15 @@ def _new_cases(run: Stored, location: str, flags: Flags) -> Any:
     return Form.of(run).align(location, **_options(location, flags))
 
 
+def _as_known(run: Stored, table: pd.DataFrame) -> tuple[Stored, pd.DataFrame]:
+    """Both with the names that a history has given the clusters, which `show` prints too."""
+    known = run.as_known()
+    if known is run:
+        return run, table
+    own, lasting = (each.evaluation(ORIGINAL).clusters for each in (run, known))
+    return known, table.assign(cluster=table["cluster"].map(dict(zip(own, lasting, strict=True))))
+
+
 def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) -> None:
     if path is None:
         return
@@ -64,7 +74,7 @@ def assign(result: Result, data: str, flags: Flags, target: Path | None, overwri
     table = result.assign(_new_cases(run, data, flags))
     _write(target, table, overwrite)
     where = f"Every case is in {target}." if target else "Add -o FILE for every case."
-    section = new_data.assignment(run, table)
+    section = new_data.assignment(*_as_known(run, table))
     print_sections([Section(section.title, [*section.items, where])])
 
 
@@ -81,7 +91,7 @@ def describe(
     given = read_beside(run, data, **_options(data, flags)) if data else None
     table = result.describe(columns, table=given)
     _write(target, table, overwrite)
-    print_sections(new_data.description(run, table))
+    print_sections(new_data.description(*_as_known(run, table)))
 
 
 def describe_mixture(result: Result, target: Path | None, overwrite: bool) -> None:

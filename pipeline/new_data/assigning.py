@@ -10,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.new_data.fits import Restored, StoredFits
+from jostle.pipeline.results import forecast
 from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.tables import spread
 from jostle.storage.store import ORIGINAL
@@ -18,6 +19,7 @@ from jostle.storage.wording import count, some
 from jostle.tasks.arrays import (
     NOISE,
     Floats,
+    Ints,
     Labels,
     Mask,
     Values,
@@ -29,6 +31,8 @@ from jostle.tasks.arrays import (
 )
 from jostle.tasks.engines.pairwise.metrics import Metric
 from jostle.tasks.statistics.joining import joined
+from jostle.tasks.statistics.overlap import encode, overlap
+from jostle.tasks.statistics.summaries.support import company
 
 MOST_KNOWN = 20_000
 """New cases are held against at most this many of the study's."""
@@ -75,19 +79,37 @@ def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
     table, labels = label_by_reference(fits, fits.form.align(data))
     values = fits.form.values(table)
     total = np.zeros((len(table), len(stored.clusters)))
+    places = np.where(np.isin(labels, stored["cluster"]), stored.places(labels), -1)
+    support = np.zeros(len(table))
     used = 0
     for fit, made in fits.refits([values]):
         if fits.subject.root.merged:
             fit, made = _joined(fits, fit, made)
         matches = fit.matches(stored)
         used = used + 1
+        support += _own_support(fits, fit, made.labels[1], places)
         if made.posteriors:
             total += np.where(matches >= 0, made.posteriors[1][:, matches], 0)
         else:
             total += (made.labels[1][:, None] == matches) & (matches >= 0)
     columns = {"case": table.ids, "cluster": stored.called(labels)}
     columns |= spread("membership_", stored.clusters, total / used)
-    return pd.DataFrame(columns | {"outside": outside(fits, values)})
+    far = outside(fits, values)
+    own = np.where(places < 0, np.nan, support / used)
+    columns |= {"outside": far, "own_support": own}
+    # The fits agree on a case that is far from all, though none has any ground for it.
+    return pd.DataFrame(columns | forecast.of_cases(fits.subject, np.where(far, np.nan, own)))
+
+
+def _own_support(fits: StoredFits, fit: HeadlineFit, labels: Labels, places: Ints) -> Floats:
+    """The share of each new case's drawn companions in a refit that are of its own cluster."""
+    stored = fits.subject.evaluation(ORIGINAL)
+    drawn = fits.run.cube.drawn(slice(fit.sample, fit.sample + 1))
+    codes, behind = encode(np.concatenate([fit.labels, labels])[None])
+    of_study, of_new = np.split(codes, [len(fit.labels)], axis=1)
+    shape = len(stored.clusters) + 1, behind.shape[1]
+    shares = company(overlap(stored.codes, of_study, shape, drawn))[0]
+    return np.asarray(shares[of_new[0], places + 1])
 
 
 def _joined(fits: StoredFits, fit: HeadlineFit, made: Restored) -> tuple[HeadlineFit, Restored]:

@@ -1,23 +1,33 @@
 """In words: a replication, the description of the clusters, and the labels of new cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.verdict.answer import answer
+from jostle.pipeline.present.verdict.details import sureness
 from jostle.pipeline.present.verdict.merging import merging
-from jostle.pipeline.present.verdict.page import Grid, Section, named, number, numbers, span, spans
+from jostle.pipeline.present.verdict.page import (
+    Grid,
+    Section,
+    named,
+    number,
+    numbers,
+    span,
+    spans,
+    spelling,
+)
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.contrasts import TELLING
 from jostle.pipeline.results.replication import ABSENT, REPLICATES, Carried
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed, some
+from jostle.tasks.statistics.marks import RECOVERED, SURENESS
 
-TELLING = 0.5
-"""The least standardised difference that is said to set a cluster apart."""
 MOST_TOLD = 4
 JOINED = (
     "The first cohort's clusters are merged, so each fresh cluster was joined to the one that "
@@ -51,7 +61,7 @@ def replication(carried: Carried) -> list[Section]:
     alone = " ".join([*merging(second), *answer(second, tables.clusters(second, ORIGINAL))])
     return [
         Section("Replication", [said, Grid(columns, words=("cluster", "verdict")), meaning]),
-        Section("The second cohort by itself", [alone]),
+        Section("The second cohort by itself, in its own numbering", [alone]),
     ]
 
 
@@ -75,6 +85,8 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         yield f"{len(good)} of the {total} clusters {verb} in the {cases} ({listed(good.index)})."
     if carried.undivided:
         yield "All of them fall into one cluster, which shows no structure."
+    else:
+        yield from _failures(carried)
     absent = table.index[table["verdict"] == ABSENT]
     if len(absent):
         yield f"Hardly any case falls in {named(absent)}; are the features in the same units?"
@@ -89,14 +101,32 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         yield f"The first run's verdict on {named(void)} is void, and this does not mend it."
 
 
+def _failures(carried: Carried) -> Iterator[str]:
+    """What became of the first few clusters that do not replicate."""
+    names = carried.first.evaluation(ORIGINAL).clusters
+    shared = carried.shared[1:, 1:]
+    failed = ~carried.clusters["verdict"].isin([REPLICATES, ABSENT])
+    for place in np.flatnonzero(failed)[:MOST_TOLD]:
+        fresh = shared[place].argmax()
+        kept = shared[place, fresh] / carried.shared[place + 1].sum()
+        others = np.where(np.arange(len(names)) == place, 0, shared[:, fresh])
+        if carried.clusters["jaccard"].iloc[place] >= RECOVERED:
+            yield f"Cluster {names[place]} is found there, but too seldom in the refits."
+        elif kept < RECOVERED:
+            yield f"Cluster {names[place]} comes apart: {kept:.0%} of it stays together."
+        elif others.any():
+            yield f"Most of cluster {names[place]} joins cases of cluster {names[others.argmax()]}."
+
+
 def description(run: Stored, table: pd.DataFrame) -> list[Section]:
     """`table` is what `Result.describe` gives."""
     stored = run.evaluation(ORIGINAL)
     first = table[table["cluster"] == stored.clusters[0]]
     columns = {"": [_title(row) for row in first.itertuples()]}
+    spellings = {name: spelling(own) for name, own in table.groupby("variable")["median"]}
     for cluster, size in zip(stored.clusters, stored["size"], strict=True):
         rows = table[table["cluster"] == cluster].itertuples()
-        columns[f"{cluster} (n = {size:,})"] = list(map(_cell, rows))
+        columns[f"{cluster} (n = {size:,})"] = [_cell(row, spellings[row.variable]) for row in rows]
     leading = ~first["variable"].duplicated()
     missing = table["missing"].to_numpy().reshape(len(first), -1).sum(axis=1)
     if missing.any():
@@ -141,15 +171,12 @@ def _title(row: Any) -> str:
     return str(row.variable) if pd.isna(row.level) else f"{row.variable} = {row.level}"
 
 
-def _cell(row: Any) -> str:
+def _cell(row: Any, spell: Callable[[float], str]) -> str:
     if not row.cases:
         return "-"
     if pd.notna(row.level):
         return f"{row.count:,} ({row.share:.0%})"
-    low, middle, high = (
-        f"{v:,.0f}" if abs(v) >= 1000 else f"{v:.3g}" for v in (row.q1, row.median, row.q3)
-    )
-    return f"{middle} ({low} to {high})"
+    return f"{spell(row.median)} ({spell(row.q1)} to {spell(row.q3)})"
 
 
 def _p(value: float) -> str:
@@ -159,18 +186,23 @@ def _p(value: float) -> str:
 def assignment(run: Stored, table: pd.DataFrame) -> Section:
     """`table` is what `Result.assign` gives."""
     names = run.evaluation(ORIGINAL).clusters
-    members = table[[f"membership_{name}" for name in names]].to_numpy()
     places = pd.Index(names).get_indexer(pd.Index(table["cluster"]))
-    own = np.c_[members, np.full(len(table), np.nan)][np.arange(len(table)), places]
+    own = table["own_support"].to_numpy()
     shown = np.argsort(np.nan_to_num(own), kind="stable")[:10]
     columns = {
         "case": list(map(str, table["case"].iloc[shown])),
         "cluster": [str(names[at]) if at >= 0 else "none" for at in places[shown]],
-        "membership": numbers(own[shown]),
+        **sureness(run, own[shown]),
     }
     counts = [f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)]
     counts += [f"{(places < 0).sum():,} in none"] if (places < 0).any() else []
     items: list[str | Grid] = [f"{count(len(table), 'case')}: {', '.join(counts)}."]
+    words = table["sureness"].value_counts()
+    if len(words):
+        said = (f"{words[word]:,} {word}" for word in SURENESS if word in words)
+        items.append(
+            f"By the chance that a new study would place them alike (the forecast): {listed(said)}."
+        )
     outside = table["case"][table["outside"]]
     if len(outside):
         items.append(
@@ -178,4 +210,6 @@ def assignment(run: Stored, table: pd.DataFrame) -> Section:
             f"the label means little: {count(len(outside), 'case')} ({some(outside, 5)})."
         )
     items += ["The least certain:"] if len(table) > len(shown) else []
-    return Section("New cases", [*merging(run), *items, Grid(columns, words=("case", "cluster"))])
+    return Section(
+        "New cases", [*merging(run), *items, Grid(columns, words=("case", "cluster", "how sure"))]
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.results import groups, tables
+from jostle.pipeline.results import forecast, groups, tables
 from jostle.pipeline.results.stored import Stored, remembered
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints
@@ -26,7 +26,7 @@ from jostle.tasks.statistics.marks import (
 MOST_COMPARED = 100_000
 """Two settings' references are compared on at most this many cases."""
 UNJUDGED = 0.5
-"""It stands for the recurrence of a cluster that is void or too small, which comes back anyway."""
+"""It stands for the forecast of a cluster that is void or too small, which comes back anyway."""
 
 
 class Offer(NamedTuple):
@@ -47,12 +47,11 @@ def offer(run: Stored) -> Offer:
     judged = ~table["verdict"].isin([VOID, TOO_SMALL]).to_numpy()
     large = table["verdict"][table["verdict"] != TOO_SMALL]
     comes_back = bool(len(large) > 1 and large.isin(HOLDING).all())
-    score = table[["recurrence", tables.judged_by(run)]].min(axis=1).fillna(0).to_numpy()
-    recurrence = np.where(judged, run.marks.widen(score), UNJUDGED)
+    expected = np.where(judged, table[forecast.judged_by(run)].fillna(0), UNJUDGED)
 
     found = _splits(run) if judged.any() else np.zeros(0)
     parts = groups.group_numbers(run) if (found >= LIKELY_GAP).any() else np.arange(len(table))
-    contender = Contender(len(set(parts)), found, recurrence, comes_back)
+    contender = Contender(len(set(parts)), found, expected, comes_back)
     grades = set(groups.group_grades(run))
     if contender.shows_structure and grades <= {DISTINCT, LIKELY}:
         return Offer(parts, LIKELY if LIKELY in grades else DISTINCT, contender)

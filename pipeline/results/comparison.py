@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from jostle.errors import InputError
+from jostle.pipeline.results import forecast, tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, cut
 from jostle.storage.store.description import changed_parts, differences
 from jostle.storage.wording import listed, plural
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, known_quantiles
-from jostle.tasks.statistics.marks import SOURCES, reaches
+from jostle.tasks.statistics.forecast import as_in_bootstrap
+from jostle.tasks.statistics.marks import HIGHLY_STABLE, HOLDING, MARKS, SOURCES, STABLE, reaches
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement, standard_errors
 
@@ -33,6 +35,10 @@ class Side:
         return self.run.evaluation(ORIGINAL)[variable]
 
     @cached_property
+    def table(self) -> pd.DataFrame:
+        return tables.clusters(self.run, ORIGINAL)
+
+    @cached_property
     def codes(self) -> Labels:
         return reference_codes(self["reference"][self.shared], self["cluster"])
 
@@ -46,9 +52,10 @@ class Side:
         In 99% if it is not stable: such clusters come several at a time, and each may be unlucky.
         """
         matched = self.run.of_headline_fits("matched_jaccard", ORIGINAL)
-        marks = self.run.marks
         usual, rare = known_quantiles(matched, (0.05, 0.01)).T
-        return marks.widen(np.where(reaches(self["recurrence"], marks.stable), usual, rare))
+        return as_in_bootstrap(
+            np.where(self.table["verdict"].isin(HOLDING), usual, rare), self.run.closeness
+        )
 
     def components(self) -> tuple[Floats, Floats]:
         estimates = np.append(self["pair_variance"], self["pair_total"])
@@ -82,7 +89,7 @@ class Changes:
 
     @property
     def clusters(self) -> pd.DataFrame:
-        """A row for each old cluster: its fate, its match, and both recurrences.
+        """A row for each old cluster: its fate, its match, both recurrences and both forecasts.
 
         ``usual_jaccard`` is what ``jaccard`` would reach in 95% of the old run's own refits, or
         in 99% for a cluster that is not stable.
@@ -92,7 +99,7 @@ class Changes:
         succession = self._succession
 
         def of_match(variable: str) -> Floats:
-            return np.append(np.nan, new[variable])[succession.matches]
+            return np.append(np.nan, new.table[variable])[succession.matches]
 
         columns = {
             "size": old["size"],
@@ -105,6 +112,8 @@ class Changes:
             "change": of_match("recurrence") - old["recurrence"],
             "change_error": np.hypot(of_match("recurrence_error"), old["recurrence_error"]),
             "usual_jaccard": old.usual_jaccard(),
+            "forecast": old.table["forecast"].to_numpy(),
+            "new_forecast": of_match("forecast"),
         }
         return pd.DataFrame(columns).set_index(pd.Index(old.names, name="cluster"))
 
@@ -129,6 +138,7 @@ class Changes:
             "origin": [next((word for word in order if word in each), "new") for each in fates],
             "parents": [self._old.names[each].tolist() for each in parents],
             "recurrence": new["recurrence"],
+            "forecast": new.table["forecast"].to_numpy(),
         }
         return pd.DataFrame(columns, index=pd.Index(new.names, name="cluster"))
 
@@ -199,27 +209,36 @@ class Changes:
             raise InputError(f"The largest drop must be from 0 to 1, not {max_drop!r}.")
         table = self.clusters
         changed = table["fate"] != "kept"
-        fell = -table["change"] > (max_drop or 0) + 1e-12
         if max_drop is None:
+            score = self._score
             changed &= table["jaccard"] < table["usual_jaccard"]
-            fell &= self._no_longer_stable(table)
+            fell = self._no_longer_stable(table)
+        else:
+            score = "recurrence"
+            fell = -table["change"] > max_drop + 1e-12
         said = []
         for place, (name, row) in enumerate(table.iterrows()):
             if changed.iloc[place]:
                 said.append(f"Cluster {name} {self._change(place)}.")
             elif fell.iloc[place] and row["fate"] == "kept":
                 said.append(
-                    f"The recurrence of cluster {name} fell from {row['recurrence']:.2f} to "
-                    f"{row['new_recurrence']:.2f}."
+                    f"The {score} of cluster {name} fell from {row[score]:.2f} to "
+                    f"{row[f'new_{score}']:.2f}."
                 )
         return said
 
+    @property
+    def _score(self) -> str:
+        """The figure that both runs are judged by."""
+        both = all(map(forecast.has_forecast, self._runs.values()))
+        return "forecast" if both else "recurrence"
+
     def _no_longer_stable(self, table: pd.DataFrame) -> "pd.Series[bool]":
-        """It was highly stable, and now recurs less than the low end of its old band."""
-        old = self._old.run.marks
-        new = self._new.run.marks
-        lowest = np.minimum(old.widen(self._old["recurrence_band"][:, 0]), new.stable)
-        return (table["recurrence"] >= old.highly_stable) & (table["new_recurrence"] < lowest)
+        """It was highly stable, and is now neither stable nor within its old lower bound."""
+        score = self._score
+        bound = self._old.table["forecast_low" if score == "forecast" else "band_low"].to_numpy()
+        was_high = reaches(table[score], MARKS[HIGHLY_STABLE])
+        return was_high & (table[f"new_{score}"] < np.minimum(bound, MARKS[STABLE]))  # type: ignore[no-any-return]
 
     def _change(self, place: int) -> str:
         succession = self._succession
@@ -305,6 +324,12 @@ def _other_values(old: Side, new: Side) -> Array:
 def _differences(old: Stored, new: Stored) -> list[str]:
     non_default = old.root.non_default + new.root.non_default
     differing = list(differences(_settings(old), _settings(new), non_default))
+    for which, run, other in (("old", old, new), ("new", new, old)):
+        own = sorted(set(run.root.design.features) - set(other.root.design.features))
+        if own:
+            differing.append(
+                f"only the {which} one has the {plural(len(own), 'feature')} {listed(own, 6)}"
+            )
     if old.root.code and new.root.code and old.root.versions == new.root.versions:
         edited = changed_parts(old.root.code, new.root.code)
         differing += [f"{name} changed" for name in edited if name.endswith("()")]
@@ -319,6 +344,5 @@ def _settings(run: Stored) -> dict[str, Any]:
         == "adopt",  # A check changes no cluster.
         "resamples": run.root.resamples,
         "starts": run.root.starts,
-        "features": sorted(run.root.design.features),
         "the reference": "given" if run.origin.given else "fitted",
     }

@@ -10,6 +10,7 @@ from scipy import stats
 
 from jostle.errors import InputError
 from jostle.pipeline.results.aligned import headline_fits
+from jostle.pipeline.results.contrasts import difference
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints, known_quantiles, ratio
@@ -118,22 +119,6 @@ def _quartiles(ranked: Floats, sizes: Ints) -> Floats:
     at = (sizes.cumsum() - sizes)[:, None] + (sizes[:, None] - 1) * np.array([0.25, 0.5, 0.75])
     known = np.interp(at, np.arange(len(ranked)), ranked) if len(ranked) else at
     return np.where(sizes[:, None] > 0, known, np.nan)
-
-
-def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
-    """Each cluster's mean less that of all other cases, over the root of their mean variance."""
-    means = []
-    variances = []
-    for m, s, q in (
-        (n, total, squares),
-        (n.sum(0) - n, total.sum(0) - total, squares.sum(0) - squares),
-    ):
-        means.append(ratio(s, m))
-        variances.append(ratio(np.maximum(q - s * means[-1], 0), np.where(is_level, m, m - 1)))
-    gap = means[0] - means[1]
-    spread = np.sqrt(sum(variances) / 2)
-    certain = (spread < 1e-7 * np.abs(gap)) & (np.abs(gap) > 1e-12)
-    return np.where(certain, np.copysign(np.inf, gap), ratio(gap, spread))
 
 
 def _p_value(values: Floats, places: Ints, subjects: Ints | None, counted: bool) -> float:

@@ -15,7 +15,7 @@ from jostle.storage.store.merged import MergedStore
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.store import SETTINGS
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense
-from jostle.tasks.statistics.marks import Marks
+from jostle.tasks.statistics.forecast import closeness_of
 from jostle.tasks.status import FAILED, STATUSES
 
 
@@ -283,9 +283,9 @@ class Stored:
         return 1.0 if self.root.design.resampling_note else float((self._first_draws > 0).mean())
 
     @cached_property
-    def marks(self) -> Marks:
-        """Told from the draws, so that they hold for fits that were made elsewhere too."""
-        return Marks() if self._first_draws.max() > 1 else Marks.of_subsample(self.share_drawn)
+    def closeness(self) -> float:
+        """Of the samples to the table. It is told from the draws, wherever the fits were made."""
+        return np.inf if self.root.design.resampling_note else closeness_of(self._first_draws)
 
     @property
     def seed_matters(self) -> bool:

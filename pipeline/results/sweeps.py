@@ -23,6 +23,7 @@ from jostle.tasks.statistics.marks import (
     HIGHLY_STABLE,
     NOT_MEASURED,
     RECOVERED,
+    RECURS,
     STABLE,
     TOO_SMALL,
     UNSTABLE,
@@ -30,7 +31,7 @@ from jostle.tasks.statistics.marks import (
 )
 from jostle.tasks.statistics.significance import p_adjusted
 
-_WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, STABLE, HIGHLY_STABLE)
+_WORST_FIRST = (VOID, TOO_SMALL, NOT_MEASURED, UNSTABLE, DOUBTFUL, RECURS, STABLE, HIGHLY_STABLE)
 
 
 def at(run: Stored, wanted: Mapping[str, Any]) -> Stored:
@@ -157,6 +158,7 @@ def _of_settings(run: Stored) -> dict[str, Any]:
         "groups": pd.array(list(map(_groups, run.settings)), dtype="Int64"),
         "grade": [each.grade for each in offers],
         "agreement": choice.agreement_with_best(run),
+        "lowest_forecast": [np.nan if t is None else t["forecast"].min() for t in each],
     }
 
 
@@ -203,7 +205,7 @@ def tree(run: Stored) -> pd.DataFrame | None:
     for place, table in enumerate(clusters_by_setting(run)):
         if table is None or table.empty:
             continue
-        part = table[["cluster", "size", "recurrence", "verdict", "separated"]].copy()
+        part = table[["cluster", "size", "recurrence", "verdict", "separated", "forecast"]].copy()
         part.insert(0, "setting", run.sweep_record.settings[place])
         if place in before and (shared := shared_cases(run, place, before[place])[1:]).shape[1] > 1:
             part["parent"] = shared[:, 1:].argmax(axis=1)
@@ -217,5 +219,5 @@ def tree(run: Stored) -> pd.DataFrame | None:
     if not parts:
         return None
     table = pd.concat(parts, ignore_index=True)
-    order = [*table.columns[:6], "parent", "from_parent", "persists", "found_at"]
+    order = [*table.columns[:6], "parent", "from_parent", "persists", "found_at", "forecast"]
     return table.reindex(columns=order).astype({"parent": "Int64"})

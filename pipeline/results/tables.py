@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.results import groups
+from jostle.pipeline.results import forecast, groups
 from jostle.pipeline.results.stored import EvaluationSet, Group, Stored
 from jostle.pipeline.results.voided import voided
 from jostle.storage.store import COMMON, ORIGINAL
@@ -14,6 +14,7 @@ from jostle.tasks.arrays import Array, known_mean, ratio
 from jostle.tasks.statistics.marks import (
     FEWEST_CASES,
     HOLDING,
+    NO_WOBBLE,
     NOT_MEASURED,
     ONLY_LABELLED,
     REPEATABLE,
@@ -22,8 +23,13 @@ from jostle.tasks.statistics.marks import (
     UNGRADED,
     VOID,
     cause_for,
+    word_for,
 )
 
+STILL = 0.005
+"""If single starts disagree on a smaller share of the pairs, no cause is named."""
+
+_FORECASTS = ("forecast", "forecast_low", "forecast_error")
 _OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
 
 
@@ -77,13 +83,14 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
     others = np.nan_to_num(np.where(np.eye(len(support)), 0, support))
     partner = others.argmax(axis=1) if len(others) else np.zeros(0, dtype=int)
     traded = others.max(axis=1, initial=0)
+    judged = _judged(run, name)
     columns: dict[str, Any] = {
         "cluster": stored.clusters,
         **({"clusters": run.root.merged.names} if run.root.merged else {}),
         "size": stored["size"],
         "recurrence": stored["recurrence"],
         **spread("band_", ("low", "high"), stored["recurrence_band"]),
-        "verdict": _verdicts(run, name),
+        "verdict": judged["verdict"],
         "matched_jaccard": stored["jaccard_summary"][:, 0],
         **spread("matched_jaccard_", ("sd", "min", "max"), stored["jaccard_summary"][:, 1:]),
         **spread("matched_size_", ("mean", "sd", "min", "max"), stored["size_summary"]),
@@ -99,8 +106,8 @@ def clusters(run: Stored, name: str) -> pd.DataFrame:
         **spread("fate_", stored["outcome"], stored["fate_share"]),
         **{f"jaccard_{key}": value for key, value in _components(stored, "jaccard").items()},
     }
-    columns["out_of_bag"] = stored.get("out_of_bag", np.nan)
-    columns |= _declared(stored, "clusters") | _separation(run, name, columns["verdict"])
+    columns["out_of_bag"] = judged["out_of_bag"]
+    columns |= _declared(stored, "clusters") | _separation(run, name, columns["verdict"]) | judged
     return pd.DataFrame(columns | _lasting(run, np.arange(len(support))))
 
 
@@ -109,33 +116,32 @@ def _lasting(run: Stored, places: Array) -> dict[str, Any]:
     return {"name": pd.array(names[places], dtype="string")} if run.root.lasting else {}
 
 
-def judged_by(run: Stored, name: str = ORIGINAL) -> str:
-    """The variable that decides the words.
-
-    What is noise depends on the very cases that a sample drew, which flatters their recurrence.
-    """
-    stored = run.evaluation(name)
-    scored = not np.isnan(stored.get("out_of_bag", np.nan)).all() and run.share_drawn < 1
-    return "out_of_bag" if scored and (stored["reference"] < 0).any() else "recurrence"
-
-
 def is_clustered(name: str) -> bool:
     """Whether the fits saw the cases of this evaluation set."""
     return name in (ORIGINAL, COMMON)
 
 
-def _verdicts(run: Stored, name: str) -> list[str]:
+def _judged(run: Stored, name: str) -> dict[str, Any]:
+    """Each cluster's verdict, and the figures behind it."""
     stored = run.evaluation(name)
+    blank = np.full(len(stored.clusters), np.nan)
+    columns = dict.fromkeys(_FORECASTS, blank) | {"out_of_bag": blank}
     if not is_clustered(name):
-        return [ONLY_LABELLED if size else NOT_MEASURED for size in stored["size"]]
+        words = [ONLY_LABELLED if size else NOT_MEASURED for size in stored["size"]]
+        return columns | {"verdict": words}
+    columns |= forecast.of_clusters(run, name)
     # Where every case is scored, two are enough to come apart.
     fewest = FEWEST_CASES if name == ORIGINAL and run.share_drawn < 1 else 2
     fewest = max(fewest, run.fewest_shown)
-    scores = np.fmin(stored["recurrence"], stored[judged_by(run, name)])
-    return [
-        TOO_SMALL if 0 < size < fewest else VOID if void else run.marks.word(score)
+    is_forecast = forecast.has_forecast(run)
+    scores = columns["forecast"] if is_forecast else stored["recurrence"]
+    words = [
+        TOO_SMALL if 0 < size < fewest else VOID if void else word_for(score, is_forecast)
         for size, score, void in zip(stored["size"], scores, voided(run), strict=True)
     ]
+    barred = np.isin(words, [TOO_SMALL, VOID])
+    columns |= {key: np.where(barred, np.nan, columns[key]) for key in _FORECASTS}
+    return columns | {"verdict": words}
 
 
 def _separation(run: Stored, name: str, verdicts: list[str]) -> dict[str, Any]:
@@ -169,6 +175,7 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
             **spread("support_", stored.clusters, stored["support"]),
             **spread("membership_", stored.clusters, stored["membership"]),
             **_declared(stored, "cases"),
+            **forecast.of_cases(run, stored["own_support"]),
             **_lasting(run, stored.places(stored["reference"])),
         }
     )
@@ -225,10 +232,12 @@ def cause(run: Stored, name: str) -> dict[str, Any]:
         known = 2 * stored["best_of_total"][-1]
     # Without an objective, a better optimiser is one whose starts agree.
     left = 2 * stored["pair_variance"][0] if np.isnan(known) else known
+    remaining = float(ratio(left, single))
     return {
         "missed": stored["missed_sample"].mean() if challenged else np.nan,
         "disagreement_best_known": known,
-        "cause": cause_for(float(ratio(left, single)), challenged),
+        "cause": NO_WOBBLE if single < STILL else cause_for(remaining, challenged),
+        "share_optimiser": float(np.clip(1 - remaining, 0, 1)),
         "disagreement_all_cases": np.nan
         if run.origin.disagreement is None
         else run.origin.disagreement,

@@ -164,6 +164,7 @@ STATISTICS["recurrence"] = Statistic(
     ("dissolved", "cluster", F, "Share of them at or under 0.5"),
     ("recovered", "cluster", F, "Share of them over 0.75"),
     ("out_of_bag", "cluster", F, "Recurrence among the cases that the samples did not draw"),
+    ("out_of_bag_error", "cluster", F, "Its Monte Carlo standard error"),
 )
 STATISTICS["fates"] = Statistic(
     ("outcome", "outcome", "str", "The fates: kept, merged, split, dissolved and shifted"),

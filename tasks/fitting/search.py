@@ -110,7 +110,7 @@ class Candidate:
                     distinct[at] = replace(kept, reached=reached, plain=plain)
                     break
             else:
-                distinct.append(replace(end, reached=max(1, end.reached)))
+                distinct.append(end)
         return distinct
 
     @property

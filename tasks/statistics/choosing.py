@@ -16,7 +16,7 @@ class Contender:
 
     parts: int
     splits: Floats  # The score of each gap that adds a group.
-    recurrence: Floats  # Of each cluster, or less if that says little.
+    forecast: Floats  # Of each cluster, or what stands for it.
     comes_back: bool  # Whether two or more clusters do, and any others are too small to judge.
 
     @property
@@ -27,17 +27,21 @@ class Contender:
     def merit(self) -> float:
         """A distinct gap earns 1, and a cluster that never comes back costs as much."""
         gaps = self.splits[self.splits >= LIKELY_GAP].clip(max=DISTINCT_GAP) / DISTINCT_GAP
-        return float(gaps.sum() - (1 - self.recurrence).sum())
+        return float(gaps.sum() - (1 - self.forecast).sum())
 
 
 @dataclass(frozen=True)
 class Recommendation:
     """Settings by their places."""
 
-    best: int | None = None  # None if no setting has two clusters.
+    ranked: list[int] = field(default_factory=list)  # Those with two clusters or more.
     shows_structure: bool = False  # If not, the best is only the most repeatable.
     coarser: list[int] = field(default_factory=list)  # A level each, the nearest first.
     finer: list[int] = field(default_factory=list)
+
+    @property
+    def best(self) -> int | None:
+        return self.ranked[0] if self.ranked else None
 
 
 def recommend(every: Sequence[Contender], shared: Callable[[int, int], Floats]) -> Recommendation:
@@ -47,7 +51,7 @@ def recommend(every: Sequence[Contender], shared: Callable[[int, int], Floats]) 
     if shown:
         ranked = sorted(dividing, key=lambda at: (at not in shown, -every[at].merit))
     else:
-        ranked = sorted(dividing, key=lambda at: -every[at].recurrence.min())
+        ranked = sorted(dividing, key=lambda at: -every[at].forecast.min())
     if not ranked:
         return Recommendation()
     best = ranked[0]
@@ -60,7 +64,7 @@ def recommend(every: Sequence[Contender], shared: Callable[[int, int], Floats]) 
         elif parts > every[best].parts and _is_nested(shared(at, best)):
             finer.setdefault(parts, at)
     return Recommendation(
-        best,
+        ranked,
         bool(shown),
         [coarser[parts] for parts in sorted(coarser, reverse=True)],
         [finer[parts] for parts in sorted(finer)],

@@ -1,11 +1,8 @@
 """The fixed marks and names that statistics and their wording share."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-
-from jostle.tasks.arrays import Floats
 
 BAND = (0.05, 0.95)
 DISSOLVED = 0.5
@@ -35,14 +32,22 @@ NOT_MEASURED = "not measured"
 TOO_SMALL = "too small to judge"
 ONLY_LABELLED = "only labelled"
 VOID = "void"
-HOLDING = (HIGHLY_STABLE, STABLE)
-_WORDS = {0.85: HIGHLY_STABLE, 0.75: STABLE, 0.6: DOUBTFUL}
+RECURS = "recurs"
+"""Without a forecast, it stands for both words that would promise something of a new study."""
+HOLDING = (HIGHLY_STABLE, STABLE, RECURS)
+
+# The forecast that each word takes. From 0.8, most clusters truly reach RECOVERED.
+MARKS = {HIGHLY_STABLE: 0.9, STABLE: 0.8, DOUBTFUL: 0.6}
+
+# How sure a case's cluster is, by the case's forecast.
+SURENESS = {"sure": 0.9, "fairly sure": 0.7, "unsure": 0.0}
 
 # The causes of the wobble.
 DATA = "data"
 OPTIMISER = "optimiser"
 BOTH = "both"
 UNKNOWN = "unknown"
+NO_WOBBLE = "none"
 
 SOURCES = ("sampling", "algorithmic")
 FATES = ("kept", "merged", "split", "dissolved", "shifted")
@@ -56,53 +61,21 @@ SCORES = (
 )
 
 
-def reaches(recurrence: Any, mark: float) -> Any:
+def reaches(value: Any, mark: float) -> Any:
     """Whether a mean is at or above a mark. A mean of equal values can round to just below it."""
-    return recurrence >= mark - 1e-12
+    return value >= mark - 1e-12
 
 
-@dataclass(frozen=True)
-class Marks:
-    """The recurrence that each word takes under one scheme.
+def word_for(value: float, is_forecast: bool = True) -> str:
+    """The verdict on a cluster with this forecast, or else this recurrence.
 
-    They are the rough marks of fpc's clusterboot for the bootstrap. A scheme that jostles the
-    cases less needs more, so that a word promises the same for a new table.
-
-    >>> [Marks().word(value) for value in (0.85, 0.75, 0.6, 0.59)]
-    ['highly stable', 'stable', 'doubtful', 'unstable']
+    >>> [word_for(value) for value in (0.9, 0.8, 0.6, 0.59)], word_for(0.9, is_forecast=False)
+    (['highly stable', 'stable', 'doubtful', 'unstable'], 'recurs')
     """
-
-    shortfall: float = 1.0  # How far it falls short of 1, as a share of what the bootstrap would.
-
-    @classmethod
-    def of_subsample(cls, share: float) -> "Marks":
-        """Its weights vary by (1 - share) / share, and a bootstrap's by 1. The power is fitted."""
-        return (
-            cls(float(np.clip(((1 - share) / share) ** 0.35, 0.2, 1))) if 0 < share < 1 else cls()
-        )
-
-    @property
-    def words(self) -> dict[float, str]:
-        """From the top."""
-        return {round(1 - (1 - mark) * self.shortfall, 2): word for mark, word in _WORDS.items()}
-
-    @property
-    def highly_stable(self) -> float:
-        return max(self.words)
-
-    @property
-    def stable(self) -> float:
-        return list(self.words)[1]
-
-    def word(self, recurrence: float) -> str:
-        if np.isnan(recurrence):
-            return NOT_MEASURED
-        reached = (word for mark, word in self.words.items() if reaches(recurrence, mark))
-        return next(reached, UNSTABLE)
-
-    def widen(self, jaccard: Floats) -> Floats:
-        """What a bootstrap would have given."""
-        return (1 - (1 - jaccard) / self.shortfall).clip(0)
+    if np.isnan(value):
+        return NOT_MEASURED
+    word = next((word for word, mark in MARKS.items() if reaches(value, mark)), UNSTABLE)
+    return RECURS if word in HOLDING and not is_forecast else word
 
 
 def cause_for(remaining: float, challenged: bool) -> str:

@@ -13,8 +13,10 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, Explorer, colour, colour_of
 from jostle.pipeline.present.verdict.page import printable
+from jostle.pipeline.results import forecast
 from jostle.pipeline.results.stored import Stored
 from jostle.tasks.arrays import Floats, Ints
+from jostle.tasks.statistics.marks import SURENESS
 
 MOST_FOUND = 100_000
 """Of more cases, the page holds those on its map and the least certain."""
@@ -29,11 +31,13 @@ def explorer(run: Stored, cases: ShownCases, where: Map | None) -> Explorer:
     doubt[mapped] = -1
     rows = np.sort(np.argsort(doubt, kind="stable")[:MOST_FOUND])
     places = stored.places(stored["reference"][rows])
-    own, other = (run.store.read(stored.path, name, rows) for name in ("membership", "support"))
+    other = run.store.read(stored.path, "support", rows)
     at = np.arange(len(rows))
     blank = np.full((len(rows), 1), np.nan)
     other = np.nan_to_num(np.hstack([other, blank]))
     other[at, places] = 0
+    is_forecast = forecast.has_forecast(run)
+    sure = forecast.of_cases(run, support[rows])["forecast"] if is_forecast else support[rows]
     data = {
         "total": len(support),
         "dropped": [printable(str(each)) for each in stored.get("dropped", ())[:MOST_FOUND]],
@@ -43,8 +47,9 @@ def explorer(run: Stored, cases: ShownCases, where: Map | None) -> Explorer:
         "ramp": case_figures.ramp(),
         "id": [printable(str(each)) for each in stored["case"][rows].tolist()],
         "cluster": places.tolist(),
-        "support": _hundredths(support[rows]),
-        "membership": _hundredths(np.hstack([own, blank])[at, places]),
+        "figure": "forecast" if is_forecast else "own support",
+        "sure": _hundredths(np.floor(100 * sure + 1e-9) / 100),
+        "words": [[word, round(100 * mark)] for word, mark in SURENESS.items() if is_forecast],
         "next": np.where(other.max(axis=1) >= 0.005, other.argmax(axis=1), -1).tolist(),
         "map": where and _map(run, cases, where, rows),
     }

@@ -7,6 +7,7 @@ from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Panel, Part
 from jostle.pipeline.present.report.pictures import picture
 from jostle.pipeline.present.verdict import details
+from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 
@@ -24,9 +25,10 @@ def cases_part(run: Stored, cases: ShownCases) -> Part:
     if total > MOST_FOUND:
         items.append(
             f"This page holds {MOST_FOUND:,} of the {total:,} cases: those on the map, and those "
-            "with the lowest own support. jostle export has them all."
+            "that are least sure. jostle export has them all."
         )
-    panels = [Panel("", [*items, explorer(run, cases, where), _TERMS], "explore")]
+    terms = _FORECAST if has_forecast(run) else _OWN_SUPPORT
+    panels = [Panel("", [*items, explorer(run, cases, where), terms], "explore")]
     least = details.least_certain(run, ORIGINAL, MOST_LISTED)
     return Part(
         "cases", "Cases", [*panels, Panel.of(least, role="folded"), Panel.of(details.pairs(run))]
@@ -45,7 +47,11 @@ def _what_is_mapped(cases: ShownCases, shown: int) -> list[str]:
     return said
 
 
-_TERMS = (
+_FORECAST = (
+    "A case's forecast is the chance that a new study of this size would put it in the cluster "
+    "that matches its own."
+)
+_OWN_SUPPORT = (
     "Own support is the share of a case's companions in the refits that come from its own cluster; "
-    "it is no probability. Membership is how strongly the refits place it in that cluster."
+    "it is no probability."
 )

@@ -8,10 +8,10 @@ from jostle.pipeline.present.report.pictures import captioned
 from jostle.pipeline.present.report.writing.methods import LIMITS
 from jostle.pipeline.present.verdict.changes import AlarmRule, changes, doubts
 from jostle.pipeline.present.verdict.design import what_ran
-from jostle.pipeline.present.verdict.page import percent
+from jostle.pipeline.present.verdict.page import named, percent
 from jostle.pipeline.results.comparison import Changes
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count, some
+from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import FATES
 
 MOST_MOVED = 5_000
@@ -47,10 +47,12 @@ def page(comparison: Changes, rule: AlarmRule | None, title: str | None) -> Page
 def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:
     old = comparison.clusters
     new = comparison.new_clusters
-    names = {fate.capitalize(): old.index[old["fate"] == fate] for fate in FATES}
-    names["New groups in the new run"] = new.index[new["origin"] == "new"]
-    kept = f"The new run keeps {len(names.pop('Kept')):,} of {count(len(old), 'old cluster')}."
-    lists = [f"{word}: {some(each, 12)}." for word, each in names.items() if len(each)]
+    names = {fate: old.index[old["fate"] == fate] for fate in FATES}
+    kept = f"The new run keeps {len(names.pop('kept')):,} of {count(len(old), 'old cluster')}."
+    lists = [f"The old {named(each)} {fate}." for fate, each in names.items() if len(each)]
+    fresh = new.index[new["origin"] == "new"]
+    if len(fresh):
+        lists.append(f"No old cluster is much like the new {named(fresh)}.")
     yield "Clusters", " ".join([kept, *lists])
     yield (
         "Cases",
@@ -61,8 +63,8 @@ def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:
     yield (
         "The change",
         f"The two references disagree on {percent(comparison.disagreement)} of the pairs of shared "
-        f"cases, which is {'beyond' if comparison.beyond_refits else 'within'} the old run's own "
-        "wobble.",
+        f"cases, which is {'more' if comparison.beyond_refits else 'no more'} than the old run's "
+        "own refits do.",
     )
     yield from (("Caution", each) for each in doubts(comparison))
     if comparison.differences:
@@ -71,7 +73,5 @@ def _summary(comparison: Changes) -> Iterator[tuple[str, str]]:
 
 def _pictures(comparison: Changes) -> list[Item]:
     flow = captioned("Where the cases went", change_figures.flow, comparison)
-    recurrence = captioned(
-        "Recurrence before and after", change_figures.recurrence_change, comparison
-    )
-    return [*flow, *recurrence]
+    change = captioned("Before and after", change_figures.change, comparison, comparison._score)
+    return [*flow, *change]

@@ -19,9 +19,10 @@ from jostle.pipeline.present.verdict import (
     solutions,
     sources,
 )
-from jostle.pipeline.present.verdict.advice import advice
+from jostle.pipeline.present.verdict.advice import weaknesses
 from jostle.pipeline.present.verdict.page import Grid, Section
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Ints
@@ -40,16 +41,14 @@ def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[
     stored = cases.stored
     places = style.largest(stored["size"])
     places = places[stored["size"][places] >= run.fewest_shown]
+    recurring = _recurrence(run, ORIGINAL) if has_forecast(run) else []
     every = [
         _what_ran(run),
         Panel("Diagnostics and cautions", cautions.cautions(run, full=True).items),
-        Panel(
-            "Why some clusters are weak",
-            [i for i in advice(run, table, True).items if isinstance(i, tuple)],
-        ),
+        Panel("Why some clusters are weak", weaknesses(run, table)),
         _features(run, cases, places),
         Panel("Clusters against each other", _pairs(run)),
-        Panel("Each cluster in the refits", _in_refits(run, table)),
+        Panel("Each cluster in the refits", [*recurring, *_in_refits(run, table)]),
         Panel("Variance components", _components(run, table)),
         Panel("Scores of the fits", details.scores(run, ORIGINAL, full=True).items),
         _every_solution(run),
@@ -72,9 +71,9 @@ def one_fit(run: Stored) -> str:
 
 def _what_ran(run: Stored) -> Panel:
     standing = (
-        "Every start counts as a headline fit."
+        "Every start counts in recurrence."
         if run.headline.all()
-        else f"Each {one_fit(run)} is its headline fit, which stands for it in recurrence."
+        else f"Each {one_fit(run)} stands for it in recurrence."
     )
     words = (
         "A case is a row of the table, a sample is one resample of the cases, and a start is one "
@@ -190,23 +189,31 @@ def _every_solution(run: Stored) -> Panel:
 def _other_sets(run: Stored) -> list[Panel]:
     panels = []
     for place, name in enumerate(name for name in run.root.sets if name != ORIGINAL):
-        drawn = recurrence(run, name) if place < MOST_SETS_DRAWN else []
+        drawn = coming_back(run, name) if place < MOST_SETS_DRAWN else []
         more = [*_titled(sources.wobble(run, name)), *details.scores(run, name, full=True).items]
         section = clusters.cluster_table(run, name, tables.clusters(run, name))
         panels.append(Panel.of(section, *drawn, *more))
     return panels
 
 
-def recurrence(run: Stored, name: str) -> list[Picture]:
-    caption = (
-        "How well refits find each cluster again, from 0 to 1. The dot is the mean, and the band "
-        "holds the middle 90% of the refits. A cluster comes back if its dot reaches "
-        f"{run.marks.stable:.2f}"
-    )
-    caption += ", and does so out of bag." if tables.judged_by(run, name) == "out_of_bag" else "."
+def coming_back(run: Stored, name: str) -> list[Picture]:
+    """The figure that the words go by."""
+    where = clusters.in_set(name)
     if not tables.is_clustered(name):
         caption = "How alike the fits label these cases: the mean, and the middle 90% of the fits."
-        return picture(
-            f"Agreement{clusters.in_set(name)}", caption, of_clusters.recurrence, run, name
-        )
+        return picture(f"Agreement{where}", caption, of_clusters.recurrence, run, name)
+    if not has_forecast(run):
+        return _recurrence(run, name)
+    caption = (
+        "How well a new study of this size would find each cluster, from 0 to 1. The dot is the "
+        "forecast. The bar runs down to a bound that holds about nine times in ten."
+    )
+    return picture(f"Forecast{where}", caption, of_clusters.forecast, run, name)
+
+
+def _recurrence(run: Stored, name: str) -> list[Picture]:
+    caption = (
+        "How well refits find each cluster again, from 0 to 1. The dot is the mean, and the band "
+        "holds the middle 90% of the refits."
+    )
     return picture(f"Recurrence{clusters.in_set(name)}", caption, of_clusters.recurrence, run, name)

@@ -11,7 +11,7 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.of_cases import cases_part
-from jostle.pipeline.present.report.of_details import folded_details, recurrence
+from jostle.pipeline.present.report.of_details import coming_back, folded_details
 from jostle.pipeline.present.report.of_settings import consensus_part, settings_part
 from jostle.pipeline.present.report.pictures import captioned, picture
 from jostle.pipeline.present.report.sharing.run import NOTE
@@ -19,7 +19,7 @@ from jostle.pipeline.present.report.writing.cards import cards
 from jostle.pipeline.present.report.writing.methods import LIMITS, methods
 from jostle.pipeline.present.report.writing.references import cited_in
 from jostle.pipeline.present.report.writing.summary import summary
-from jostle.pipeline.present.verdict import clusters, solutions, sources
+from jostle.pipeline.present.verdict import cause, clusters, solutions, sources
 from jostle.pipeline.present.verdict.page import Grid
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -45,7 +45,9 @@ def page(run: Stored, title: str | None) -> Page:
         settings_part(run),
         Part("clusters", "Clusters", _clusters(run, table, cases)),
         *([] if share else [cases_part(run, cases)]),
-        Part("cause", "Cause", [_wobble(run), _rivals(run, None if share else cases)]),
+        Part(
+            "cause", "Cause", [_wobble(run), _solution(run), _rivals(run, None if share else cases)]
+        ),
         consensus_part(run),
         Part("details", "Details", folded_details(run, table, cases)),
         Part("methods", "Methods", closing),
@@ -73,23 +75,28 @@ def _clusters(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[Panel
     if table.empty:
         return [Panel("", grids)]
     together = Panel("All clusters in one table", [*grids, _COLUMNS], "folded")
-    return [Panel("", [*items, _CARDS, *recurrence(run, ORIGINAL)]), together]
+    return [Panel("", [*items, _CARDS, *coming_back(run, ORIGINAL)]), together]
 
 
 def _verdict_first(grid: Grid) -> Grid:
     """So that a phone shows it."""
-    first = {title: grid.columns[title] for title in ("cluster", "verdict", "recurrence")}
+    first = {title: grid.columns[title] for title in ("cluster", "verdict")}
     return Grid(first | dict(grid.columns), grid.words)
 
 
 def _wobble(run: Stored) -> Panel:
     """Besides what the verdict has said."""
     section = sources.wobble(run, full=False)
-    told = sources.on_starts(run, ORIGINAL, tables.overall(run, ORIGINAL).iloc[0])
-    more = [each for each in section.items[1:] if each not in told]
+    told = cause.remedy(run)
+    more = [each for each in section.items if each not in told]
     return Panel(
-        section.title, [*captioned("Disagreement", source_figures.disagreement, run), *more]
+        section.title, [*more, *captioned("Disagreement", source_figures.disagreement, run)]
     )
+
+
+def _solution(run: Stored) -> Panel:
+    searched = [] if solutions.is_overlooked(run) else solutions.headline(run)
+    return Panel("The solution", [*searched, *solutions.refit_solutions(run)])
 
 
 def _rivals(run: Stored, cases: ShownCases | None) -> Panel:
@@ -113,7 +120,8 @@ def _rivals(run: Stored, cases: ShownCases | None) -> Panel:
 
 _CARDS = "What sets a cluster apart is its mean or share, against that of all other cases."
 _COLUMNS = (
-    "Out of bag is recurrence among the cases that a sample left out. Clusters with no gap between "
+    "Recurrence is the overlap with the refits, which share cases with the reference. Out of bag "
+    "is the same among the cases that a sample left out. Clusters with no gap between "
     "them form a group, which is distinct or likely by the gaps around it. Real groups can "
     "overlap, so a gap that is not shown is no proof of a continuum."
 )

@@ -95,6 +95,6 @@ _CAPTIONS = {
     "0.9. Both name a K on data without clusters too.",
     "Where the cases went": "Each bar is a cluster, and a ribbon is as wide as the cases that it "
     "carries. Each has the colour that its own run's report gives it.",
-    "Recurrence before and after": "Each old cluster and its match in the new run, with its fate. "
+    "Before and after": "Each old cluster and its match in the new run, with its fate. "
     "A ring alone has no match.",
 }

@@ -1,6 +1,7 @@
 """A stored run in words and small tables, in the order in which a reader asks."""
 
 from jostle.pipeline.present.verdict import (
+    cause,
     cautions,
     choice,
     clusters,
@@ -34,15 +35,20 @@ def verdict(run: Stored, full: bool) -> list[Section]:
         sections = [voids(run, table), *settings]
     else:
         sections = [*settings, voids(run, table)]
-    findings = [
-        clusters.cluster_table(run, ORIGINAL, table, *merging(run), " ".join(answer(run, table))),
+    is_overlooked = solutions.is_overlooked(run)
+    if is_overlooked:
+        sections.append(solutions.solutions(run, full))
+    sections += [
+        clusters.overview(run, table, " ".join([*merging(run), *answer(run, table)])),
+        cause.section(run),
         advice(run, table, full),
         models.selection(run),
         models.null(run),
-        sources.wobble(run, full=full),
     ]
-    searched = solutions.solutions(run, full)
-    sections += [searched, *findings] if solutions.is_overlooked(run) else [*findings, searched]
+    if full:
+        refits = clusters.cluster_table(run, ORIGINAL, table)
+        sections += [Section("In the refits", refits.items), sources.wobble(run)]
+        sections += [] if is_overlooked else [solutions.solutions(run, full)]
     sections += details.sections(run, ORIGINAL, table, full)
     for name in (each for each in run.root.sets if each != ORIGINAL):
         table = tables.clusters(run, name)

@@ -1,4 +1,4 @@
-"""What to do with each cluster, given its recurrence and its gaps."""
+"""What to do with each cluster, given its verdict and its gaps."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from jostle.pipeline.present.verdict.answer import is_one_cluster
+from jostle.pipeline.present.verdict.cause import remedy
 from jostle.pipeline.present.verdict.page import MOST_ROWS, Section, named, percent
 from jostle.pipeline.results.groups import group_grades
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.tables import judged_by
 from jostle.pipeline.results.voided import is_latent, method_differs, unreproduced
 from jostle.storage.wording import count
 from jostle.tasks.statistics.marks import (
@@ -29,21 +29,18 @@ from jostle.tasks.status import FAILED
 SMALL_CLUSTER = 20
 """Below this size, one case moves the Jaccard index by more than 0.05."""
 SLIGHT_TRADE = 0.01
-MOST_EXPLAINED = 4
 
 # What to say of some clusters, by whether they come back and whether they are separated.
 _ADVICE = {
-    "group": "Report {names} as {a}distinct group{s}, with {their} band{s}.",
-    "likely": "Report {names} as {a}likely group{s}: the evidence for a gap is weaker.",
-    "joined": "Report {names} by their groups, which --merged gives, and not one by one.",
-    "division": "Call {names} repeatable and no more: {they} may be {a}chance clump{s}, "
-    "{a}slice{s} of a continuum, or {a}group{s} that overlap{verb} another.",
-    "untested": "Stable does not mean real: {names} may still be {a}chance clump{s}, or "
-    "{a}slice{s} of a continuum.",
+    "group": "Report {names} as {a}distinct group{s}.",
+    "likely": "Report {names} as {a}likely group{s}.",
+    "joined": "Report {names} by their groups, which --merged gives.",
+    "division": "Call {names} repeatable and no more: {they} may be {a}slice{s} of a continuum.",
+    "untested": "Stable does not mean real: {names} may still be {a}slice{s} of a continuum.",
     "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",
     "weak": "Do not report {names} as {a}finding{s}.",
     "unjudged": "To judge {names}, run the method that made {them}.",
-    "unmeasured": "No headline fit drew a case of {names}; raise --resamples.",
+    "unmeasured": "No sample drew a case of {names}; raise --resamples.",
 }
 _OWN_METHOD = (
     "Run again with the features, scaling and method that made your labels (--features, --scale, "
@@ -51,17 +48,21 @@ _OWN_METHOD = (
     "import."
 )
 _DOUBTED = ("division", "untested")
-_NULL = " --null 19 compares with data that have no clusters."
+_NULL = " --null 19 tests for weaker structure."
 
 
 def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
-    said: list[str | tuple[str, str]] = [*next_steps(run, table)]
-    weak = table[table["verdict"].isin([DOUBTFUL, UNSTABLE])]
-    for row in weak.head(MOST_ROWS if full else MOST_EXPLAINED).itertuples():
-        reasons = " ".join(_reasons(run, row))
-        if reasons:
-            said.append((f"Cluster {row.cluster}", reasons))
-    return Section("What to do", said)
+    said = [*next_steps(run, table)]
+    if len(table) and not is_one_cluster(run) and not method_differs(run):
+        said += remedy(run)
+    return Section("What to do", [*said, *(weaknesses(run, table) if full else ())])
+
+
+def weaknesses(run: Stored, table: pd.DataFrame) -> list[tuple[str, str]]:
+    """Why each cluster that does not come back fails to."""
+    weak = table[table["verdict"].isin([DOUBTFUL, UNSTABLE])].head(MOST_ROWS)
+    reasons = ((row.cluster, " ".join(_reasons(run, row))) for row in weak.itertuples())
+    return [(f"Cluster {name}", words) for name, words in reasons if words]
 
 
 def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
@@ -77,16 +78,9 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
         kinds["unjudged" if is_lost else _kind(row, graded)].append(row.cluster)
     hint = _NULL if _null_would_help(run) else ""
     for kind in (each for each in _ADVICE if each in kinds):
-        yield _worded(_ADVICE[kind], kinds[kind]) + (hint if kind in _DOUBTED else "")
+        words = _worded(_ADVICE[kind], kinds[kind], is_all=len(kinds) == 1)
+        yield words + (hint if kind in _DOUBTED else "")
         hint = "" if kind in _DOUBTED else hint
-    score = table[["recurrence", judged_by(run)]].min(axis=1)
-    near = (score - run.marks.stable).abs() < 1.96 * table["recurrence_error"]
-    names = table["cluster"][near & ~table["verdict"].isin([VOID, TOO_SMALL])]
-    if len(names):
-        yield (
-            f"Raise --resamples to settle {named(names)}: the mark for stable lies within the "
-            "Monte Carlo error."
-        )
 
 
 def _null_would_help(run: Stored) -> bool:
@@ -111,14 +105,13 @@ def _kind(row: Any, graded: list[int]) -> str:
     return "unsure" if row.separated else "weak"
 
 
-def _worded(words: str, names: list[Any]) -> str:
-    keys = "a", "s", "verb", "their", "they", "them"
-    forms = (
-        ("", "s", "", "their", "they", "them")
-        if len(names) > 1
-        else ("a ", "", "s", "its", "it", "it")
+def _worded(words: str, names: list[Any], is_all: bool) -> str:
+    forms = {"a": "", "s": "s", "they": "they", "them": "them"}
+    if len(names) == 1:
+        forms = {"a": "a ", "s": "", "they": "it", "them": "it"}
+    return words.format(
+        names="the clusters" if is_all and len(names) > 2 else named(names), **forms
     )
-    return words.format(names=named(names), **dict(zip(keys, forms, strict=True)))
 
 
 def _reasons(run: Stored, row: Any) -> Iterator[str]:

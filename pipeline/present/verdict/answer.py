@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from jostle.pipeline.results import groups
+from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.marks import (
@@ -16,12 +16,11 @@ from jostle.tasks.statistics.marks import (
     LIKELY,
     TOO_SMALL,
     VOID,
-    Marks,
 )
 
 MOST_NAMED = 6
 NO_CLUSTER = "The reference has no cluster: every case is noise."
-ONE_CLUSTER = "The reference has one cluster of all cases, so its recurrence shows no structure."
+ONE_CLUSTER = "The reference has one cluster of all cases, which shows no structure."
 
 
 def is_one_cluster(run: Stored) -> bool:
@@ -39,8 +38,9 @@ def answer(run: Stored, table: pd.DataFrame) -> list[str]:
         return [f"None of the {count(len(table), 'cluster')} can be judged from this run."]
     holding = judged["cluster"][judged["verdict"].isin(HOLDING)]
     if len(table) == 1:
-        return [f"The only cluster {'comes' if len(holding) else 'does not come'} back."]
-    lead = _coming_back(holding, len(table))
+        many, one = verbs(run)
+        return [f"The only cluster {one if len(holding) else f'does not {many}'}."]
+    lead = _coming_back(run, holding, len(table))
     return [*_with_groups(run, table, lead, any_hold=len(holding) > 0), *_limits(run)]
 
 
@@ -84,14 +84,19 @@ def group_name(run: Stored, members: list[int]) -> str:
     return "+".join(names[: MOST_NAMED - 1] if more else names) + more
 
 
-def _coming_back(names: "pd.Series[int]", total: int) -> str:
+def verbs(run: Stored) -> tuple[str, str]:
+    """What clusters that hold do, and what one does. Only a forecast speaks of coming back."""
+    return ("come back", "comes back") if has_forecast(run) else ("recur", "recurs")
+
+
+def _coming_back(run: Stored, names: "pd.Series[int]", total: int) -> str:
+    many, one = verbs(run)
     if len(names) == total:
-        return "Both clusters come back" if total == 2 else f"All {total:,} clusters come back"
+        return f"Both clusters {many}" if total == 2 else f"All {total:,} clusters {many}"
     if names.empty:
-        return f"None of the {total:,} clusters comes back reliably"
+        return f"None of the {total:,} clusters {one} reliably"
     which = f" ({listed(names)})" if len(names) <= 12 else ""
-    verb = "come" if len(names) > 1 else "comes"
-    return f"{len(names):,} of the {total:,} clusters {verb} back{which}"
+    return f"{len(names):,} of the {total:,} clusters {many if len(names) > 1 else one}{which}"
 
 
 def _limits(run: Stored) -> Iterator[str]:
@@ -102,14 +107,17 @@ def _limits(run: Stored) -> Iterator[str]:
         yield f"{groups.ORDERED.capitalize()}."
 
 
-def on_scheme(run: Stored) -> Iterator[str]:
-    """What the words for recurrence mean under this scheme, unless it is the usual."""
+def on_forecast(run: Stored) -> str:
+    """What the figure behind the words is."""
+    if has_forecast(run):
+        return "Forecast: the expected overlap (Jaccard index) in a new study of this size."
     if run.root.design.resampling_note:
-        yield "This scheme keeps the same cases, so it does not show what other cases would give."
-    elif (marks := run.marks).words != Marks().words:
-        yield (
-            f"Samples that hold {run.share_drawn:.0%} of the cases once each flatter recurrence, "
-            f"so here stable takes {marks.stable:.2f} and highly stable {marks.highly_stable:.2f}."
-        )
-    if judged_by(run) == "out_of_bag":
-        yield "With noise among the labels, a cluster must reach its mark out of bag too."
+        why = "this scheme changes values and draws no other cases"
+    elif run.root.study is None and run.share_drawn == 1:
+        why = "the fits came without samples that differ"
+    else:
+        why = "the samples leave out too few cases"
+    return (
+        f"There is no forecast for a new study, since {why}. Recurrence is the overlap (Jaccard "
+        "index) with these refits."
+    )

@@ -45,7 +45,7 @@ def _fits(run: Stored) -> Iterator[str]:
     failed = run.counts[FAILED]
     if failed:
         yield (
-            f"{count(failed, 'fit')} failed. A failed headline fit scores 0 in recurrence. The "
+            f"{count(failed, 'fit')} failed. One that stands for its sample scores 0. The "
             "components leave failed fits out, and are biased if failing depends on the score."
         )
     collapsed = int((run.fits["message"] == COLLAPSED).sum())
@@ -64,7 +64,7 @@ def _design(run: Stored, stored: EvaluationSet) -> Iterator[str]:
     resamples = run.root.resamples
     if resamples < FEW_SAMPLES:
         yield (
-            f"With {count(resamples, 'resample')}, bands and intervals are rough; raise "
+            f"With {count(resamples, 'resample')}, the figures are rough; raise "
             f"--resamples to {FEW_SAMPLES} or more."
         )
     never = int((stored["times_drawn"] == 0).sum())

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.export import records
-from jostle.pipeline.present.verdict.page import Grid, Section, named, number, numbers, percent
+from jostle.pipeline.present.verdict.page import (
+    Grid,
+    Section,
+    against_marks,
+    named,
+    number,
+    numbers,
+    percent,
+)
 from jostle.pipeline.present.verdict.solutions import is_overlooked
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
@@ -46,8 +54,16 @@ def changes(
         _components(comparison),
     ]
     if rule is not None:
-        sections.insert(0, Section("Alarms", comparison.alarms(rule.max_drop) or [rule.calm]))
+        sections.insert(
+            0, Section("Alarms", comparison.alarms(rule.max_drop) or _calm(comparison, rule))
+        )
     return sections
+
+
+def _calm(comparison: Changes, rule: AlarmRule) -> list[str]:
+    if comparison.beyond_refits:
+        return [rule.calm, "Taken together, though, they differ more than the old run's refits do."]
+    return [rule.calm]
 
 
 def _names(values: Any, otherwise: str = "-") -> list[str]:
@@ -78,33 +94,42 @@ def doubts(comparison: Changes) -> Iterator[str]:
         void = run.evaluation(ORIGINAL).clusters[voided(run)]
         if len(void):
             yield (
-                f"The {which} run's verdict on {named(void)} is void, so neither that recurrence "
-                "nor its change is a finding."
+                f"The {which} run's verdict on {named(void)} is void, so neither its figures "
+                "nor their change is a finding."
             )
         if is_overlooked(run):
             yield (
                 f"The {which} run's reference is not the best solution that is known, so a "
                 "change may be the optimiser's."
             )
-        elif run.root.search and run.search["reached"][0] == 1:
+        elif run.root.search and run.search["reached"][0] <= 1:
             yield f"Only one search reached the {which} run's best solution; a better may exist."
 
 
 def _fates(comparison: Changes) -> Section:
     table = comparison.clusters
+    score = comparison._score
+    succession = comparison._succession
+    heirs = [succession.heirs(place) for place in range(len(table))]
+    # A cluster that has merged or dissolved is carried on by no match, even if it was given one.
+    is_matched = [match - 1 in own for match, own in zip(succession.matches, heirs, strict=True)]
+    matched = (
+        table[["jaccard", "new_size", f"new_{score}"]]
+        .astype(float)[is_matched]
+        .reindex(table.index)
+    )
     columns = {
-        "cluster": _names(table.index),
+        "old cluster": _names(table.index),
         "fate": list(table["fate"]),
-        "match": _names(table["match"]),
-        "Jaccard": numbers(table["jaccard"]),
+        "new cluster": [some(comparison._new.names[own], 4) or "-" for own in heirs],
+        "Jaccard": numbers(matched["jaccard"]),
         "usual": numbers(table["usual_jaccard"]),
         "size": numbers(table["size"], ","),
-        "new size": numbers(table["new_size"], ","),
-        "recurrence": numbers(table["recurrence"]),
-        "new": numbers(table["new_recurrence"]),
-        "change (error)": _change(table, ".2f"),
+        "new size": numbers(matched["new_size"], ",.0f"),
+        score: list(map(against_marks, table[score])),
+        f"new {score}": list(map(against_marks, matched[f"new_{score}"])),
     }
-    items: list[str | Grid] = [Grid(columns, words=("cluster", "fate", "match"))]
+    items: list[str | Grid] = [Grid(columns, words=("old cluster", "fate", "new cluster"))]
     items.append("In 95% of the old run's own refits, the Jaccard index reaches the usual value.")
     how = {
         "merged": "joins",
@@ -114,11 +139,11 @@ def _fates(comparison: Changes) -> Section:
     }
     for name, row in comparison.new_clusters.iterrows():
         size = (
-            f"{count(row['size'], 'case')}, {row['added']:,} of them added; recurrence "
-            f"{number(row['recurrence'])}"
+            f"{count(row['size'], 'case')}, {row['added']:,} of them added; {score} "
+            f"{against_marks(row[score])}"
         )
         if row["origin"] == "new":
-            items.append(f"Cluster {name} of the new run is a new group ({size}).")
+            items.append(f"Cluster {name} of the new run is like no old one ({size}).")
         elif row["origin"] != "kept" or len(row["parents"]) > 1:
             parents = f"the old {named(row['parents'])}"
             items.append(f"Cluster {name} of the new run {how[row['origin']]} {parents} ({size}).")
@@ -128,12 +153,13 @@ def _fates(comparison: Changes) -> Section:
 def _references(comparison: Changes) -> Section:
     table = comparison.overlap
     rows = np.ones(len(table), dtype=bool)
-    kept = np.arange(table.shape[1]) < MOST_COLUMNS
+    kept = np.ones(table.shape[1], dtype=bool)
     rows[-1] = table.iloc[-1].any()
     kept[-1] = table.iloc[:, -1].any()
     table = table.loc[rows, kept]
     columns = {"old, new": _names(table.index)}
     columns |= {str(name): numbers(cells, ",") for name, cells in table.items()}
+    grid = Grid(columns, words=("old, new",)) if table.shape[1] <= MOST_COLUMNS else _as_list(table)
     typical, high = np.quantile(comparison.refit_disagreement, [0.5, 0.95])
     verdict = "more than" if comparison.beyond_refits else "no more than"
     words = (
@@ -141,9 +167,17 @@ def _references(comparison: Changes) -> Section:
         f"cases. That is {verdict} the old run's own refits do: half of those stay within "
         f"{percent(typical)} of its reference, and 95% within {percent(high)}."
     )
-    return Section(
-        "The shared cases in both references", [Grid(columns, words=("old, new",)), words]
-    )
+    return Section("The shared cases in both references", [grid, words])
+
+
+def _as_list(overlap: pd.DataFrame) -> Grid:
+    """For each old cluster, only the new ones that have some of its cases."""
+    cells = []
+    for _, row in overlap.iterrows():
+        held = row[row > 0].sort_values(ascending=False, kind="stable")
+        cells.append(", ".join(f"{cases:,} in {name}" for name, cases in held.items()) or "none")
+    columns = {"old cluster": _names(overlap.index), "its cases in new clusters": cells}
+    return Grid(columns, words=list(columns), wraps="its cases in new clusters")
 
 
 def _moved(comparison: Changes, most: int) -> Section:
@@ -153,19 +187,26 @@ def _moved(comparison: Changes, most: int) -> Section:
     followed = comparison._followed
     order = np.lexsort((-moved["support"].fillna(-1).to_numpy(), followed))[:most]
     surest = moved.iloc[order]
+    ways = moved.groupby(["cluster", "new_cluster"], dropna=False)["support"].transform("size")
     columns = {
         "case": _names(surest.index),
-        "from": _names(surest["cluster"], "noise"),
-        "to": _names(surest["new_cluster"], "noise"),
-        "how": ["with its cluster" if each else "alone" for each in followed[order]],
+        "from old": _names(surest["cluster"], "noise"),
+        "to new": _names(surest["new_cluster"], "noise"),
+        "how": list(map(_how, followed[order], ways.iloc[order] - 1)),
         "support before": numbers(surest["support"]),
         "after": numbers(surest["new_support"]),
     }
     together = f", of which {followed.sum():,} went with a part of their cluster"
     words = f"{count(len(moved), 'case')}{together if followed.any() else ''}."
     if len(moved) > most:
-        words += f" Here are {most:,}: first those that moved alone, and by their support before."
-    return Section("Who moved", [words, Grid(columns, words=("case", "from", "to", "how"))])
+        words += f" Here are {most:,}: first those that left their cluster, the surest first."
+    return Section("Who moved", [words, Grid(columns, words=("case", "from old", "to new", "how"))])
+
+
+def _how(followed: bool, others: int) -> str:
+    if followed:
+        return "with its cluster"
+    return f"with {count(others, 'other')}" if others else "alone"
 
 
 def _causes(comparison: Changes) -> dict[str, str]:

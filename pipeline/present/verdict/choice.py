@@ -6,20 +6,30 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent
-from jostle.pipeline.results import groups, sweeps
+from jostle.pipeline.present.verdict.answer import verbs
+from jostle.pipeline.present.verdict.page import (
+    Grid,
+    Section,
+    against_marks,
+    number,
+    numbers,
+    percent,
+)
+from jostle.pipeline.results import forecast, groups, sweeps
 from jostle.pipeline.results.choice import offers, place_of, recommendation
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import listed
 from jostle.tasks.statistics.marks import DISTINCT, LIKELY, REPEATABLE, TOO_SMALL, VOID
-from jostle.tasks.status import OK, STATUSES
+from jostle.tasks.status import FAILED, STATUSES
 
 RULE = (
     "The rule: the most groups with gaps between them, less a charge for clusters that do not come "
     "back; without any gap, the setting whose weakest cluster comes back best."
 )
 MOST_LEVELS = 3
+MOST_SETTINGS = 9
+FEW_SETTINGS = 5
 
 
 def choice(run: Stored, full: bool) -> Section:
@@ -27,15 +37,35 @@ def choice(run: Stored, full: bool) -> Section:
     table = sweeps.sweep(swept)
     if table is None or not swept.grid.parameter:
         return Section("")
-    items: list[str | Grid] = [" ".join(advice_on_settings(run)), _grid(swept, table, full)]
+    rows = table.index if full else _worth_showing(swept, table)
+    items: list[str | Grid] = [
+        " ".join(advice_on_settings(run)),
+        _grid(swept, table.loc[rows], full),
+    ]
+    if len(rows) < len(table):
+        items.append(f"--full lists all {len(table)} settings.")
     items += [RULE] if full and swept.grid.stores else []
-    if any(table[f"fits_{word}"].any() for word in STATUSES if word != OK):
+    notable = STATUSES[1:] if full else [FAILED]
+    if any(table[f"fits_{word}"].any() for word in notable):
         counts = ", ".join(f"{table[f'fits_{word}'].sum():,} {word}" for word in STATUSES)
         items.append(f"Fits: {counts}.")
     for place, message in enumerate(table["message"]):
         if message:
             items.append(f"The fit failed at {sweeps.title_of(swept, place)}: {message}")
     return Section(f"Choosing {listed(swept.grid.parameter.split(', '))}", [*items, whose(run)])
+
+
+def _worth_showing(run: Stored, table: pd.DataFrame) -> "pd.Index[int]":
+    """Of a long sweep: the settings that the advice names, the study's own, and the next best."""
+    if len(table) <= MOST_SETTINGS or not run.grid.stores:
+        return table.index
+    made = recommendation(run)
+    named = {*made.ranked[:1], *made.coarser[:MOST_LEVELS], *made.finer[:MOST_LEVELS]}
+    if run.grid.fixed:
+        named.add(place_of(run))
+    others = [each for each in made.ranked if each not in named]
+    shown = [*named, *others[: max(0, FEW_SETTINGS - len(named))]]
+    return table.index[sorted(shown)] if shown else table.index
 
 
 def subject_words(run: Stored) -> str:
@@ -82,10 +112,11 @@ def advice_on_settings(run: Stored) -> Iterator[str]:
         yield from _recommended(own, sweeps.title_of(run, made.best))
     else:
         yield from _most_repeatable(run, own, made.best)
+    holding = "coming back" if forecast.has_forecast(run) else "recurring"
     for kind, places in (("Coarser", made.coarser), ("Finer", made.finer)):
         levels = [_level(run, place) for place in places[:MOST_LEVELS]]
         if levels:
-            yield f"{kind}, and coming back too: {'; '.join(levels)}."
+            yield f"{kind}, and {holding} too: {'; '.join(levels)}."
     yield from _doubts(run, made.best, made.shows_structure)
 
 
@@ -116,9 +147,10 @@ def _most_repeatable(run: Stored, own: Stored, best: int) -> Iterator[str]:
         yield f"No groups are shown: gaps could not be tested, since {groups.why_untested(own)}."
     lead = f"The most repeatable division is {sweeps.title_of(run, best)}"
     if offers(run)[best].grade == REPEATABLE:
-        yield f"{lead}: its {len(offers(run)[best].parts)} clusters come back, and that is all."
+        clusters = len(offers(run)[best].parts)
+        yield f"{lead}: its {clusters} clusters {verbs(run)[0]}, and that is all."
     else:
-        yield f"{lead}, and even its clusters do not all come back."
+        yield f"{lead}, and even its clusters do not all {verbs(run)[0]}."
 
 
 def _level(run: Stored, place: int) -> str:
@@ -151,13 +183,15 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
     columns = {
         title: list(names),
         "clusters": numbers(table["n_clusters"], "d"),
-        "recurrence": numbers(table["recurrence"], ".3f"),
-        "weakest": numbers(table["lowest_recurrence"]),
     }
+    score = forecast.judged_by(run) if "lowest_forecast" in table else "recurrence"
+    weakest = table[f"lowest_{score}"].map(against_marks)
     if "weakest_verdict" in table:
-        barred = table["weakest_verdict"].isin([VOID, TOO_SMALL])
-        columns["weakest"] = list(table["weakest_verdict"].where(barred, columns["weakest"]))
+        words = table["weakest_verdict"]
+        weakest = words.where(words.isin([VOID, TOO_SMALL]), weakest)
+    columns[f"lowest {score}"] = list(weakest)
     if full:
+        columns["recurrence"] = numbers(table["recurrence"], ".3f")
         columns["error"] = numbers(table["recurrence_error"], ".3f")
     optional = {
         "groups": ("groups", lambda value: number(value, "d")),
@@ -197,7 +231,7 @@ def persistence(run: Stored) -> Section:
     columns = {
         "its cluster": list(map(str, own["cluster"])),
         "size": numbers(own["size"], ","),
-        "recurrence": numbers(own["recurrence"]),
+        forecast.judged_by(run): list(map(against_marks, own[forecast.judged_by(run)])),
         "verdict": list(own["verdict"]),
         "settings": [f"{each} of {len(names)}" for each in own["persists"]],
         "found at": list(own["found_at"]),

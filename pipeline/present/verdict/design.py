@@ -11,7 +11,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import Account, DefaultSweep, Root, StudyRecord
 from jostle.storage.wording import count, listed, some
-from jostle.tasks.status import OK, STATUSES
+from jostle.tasks.status import FAILED, OK, STATUSES
 
 MANY_FEATURES = 50
 _RULES = {
@@ -22,34 +22,40 @@ _RULES = {
 }
 _MISSING = {
     "drop": "dropped {}",
-    "impute": "gaps in {} are filled with each sample's medians",
-    "pipeline": "gaps in {} are left to the pipeline",
+    "impute": "missing values in {} are filled with each sample's medians",
+    "pipeline": "missing values in {} are left to the pipeline",
 }
 
 
 def what_ran(run: Stored, full: bool = True) -> Section:
     root = run.root
     cases = len(run.evaluation(ORIGINAL)["reference"]) if root.reference else None
-    items = planned(root, cases)
+    items = planned(root, cases, full)
     if root.reference is not None:
         items.append(("Reference", _reference(run)))
+    if not full and root.search and root.search.adopted and root.search.distinct:
+        items.append(("Solution", f"from the search, which beat {plain_starts(run)}"))
     items += merging.account(run)
-    items.append(("Fits", ", ".join(f"{run.counts[word]:,} {word}" for word in STATUSES)))
-    if root.complete and run.counts[OK] < root.resamples * root.starts:
+    counts = {word: run.counts[word] for word in STATUSES if full or run.counts[word]}
+    items.append(("Fits", ", ".join(f"{fits:,} {word}" for word, fits in counts.items())))
+    if root.complete and (full or run.counts[FAILED]):
         items += _causes(run)
     return Section("What ran", [item for item in items if full or not _is_usual(run, item[0])])
 
 
 def _is_usual(run: Stored, part: str) -> bool:
-    """Whether the part is the default, or is told under "Solutions"."""
+    """Whether the part is the default, and the answer does not depend on knowing it."""
     if part == "Refits":
         study = run.study
-        return (study.assignment, study.vary) == ("predict", "model") and not run.root.design.scaled
-    told = part == "Search" or (part == "Reference" and not run.origin.given)
-    return told and run.root.search is not None
+        return study.vary == "model" and not run.root.design.scaled
+    if part == "Reference":
+        return not run.origin.given and run.origin.status == OK
+    if part == "Fits":
+        return run.counts[OK] == run.root.resamples * run.root.starts
+    return part == "Search"
 
 
-def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
+def planned(root: Root, cases: int | None, full: bool = True) -> list[tuple[str, str]]:
     """The part of the account that is known before any fit."""
     size = f"{count(root.resamples, 'sample')} x {count(root.starts, 'start')}"
     study = root.study
@@ -58,7 +64,7 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
     if study is None:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
     features = design.features
-    data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16)})"]
+    data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16 if full else 8)})"]
     if design.distances:
         data[-1] = "as distances, so with no feature means"
     for kind in ("nominal", "ordinal"):
@@ -71,12 +77,12 @@ def planned(root: Root, cases: int | None) -> list[tuple[str, str]]:
         data.append(f"ids from {design.id}")
     items = [("Data", (f"{design.source}: " if design.source else "") + ", ".join(data))]
     if design.left_out:
-        items.append(("Left out", left_out(design.left_out)))
+        items.append(("Left out", left_out(design.left_out, 12 if full else 4)))
     hint = _categories(design)
     if hint:
         items.append(("Hint", hint))
     if design.missing:
-        items.append(("Missing", _missing(**design.missing)))
+        items.append(("Missing", _missing(8 if full else 2, **design.missing)))
     told = f", fitted with {', '.join(design.fit_arguments)}" if design.fit_arguments else ""
     items.append(("Method", ", then ".join(design.steps) + told))
     items += [("Chosen", words) for words in _chosen(root)]
@@ -148,17 +154,17 @@ def _search(root: Root) -> str:
     return f"on all cases, and by {rivals} on each sample; what is better is {use}"
 
 
-def left_out(reasons: dict[str, str]) -> str:
+def left_out(reasons: dict[str, str], most: int = 12) -> str:
     by_reason = defaultdict(list)
     for column, reason in reasons.items():
         by_reason[reason].append(column)
-    return "; ".join(f"{reason}: {some(columns, 12)}" for reason, columns in by_reason.items())
+    return "; ".join(f"{reason}: {some(columns, most)}" for reason, columns in by_reason.items())
 
 
-def _missing(rule: str, sets: dict[str, Any]) -> str:
+def _missing(most: int, rule: str, sets: dict[str, Any]) -> str:
     parts = []
     for name, gaps in sets.items():
-        cells = some([f"{column}: {n:,}" for column, n in gaps["cells"].items()], 8)
+        cells = some([f"{column}: {n:,}" for column, n in gaps["cells"].items()], most)
         where = "" if name == ORIGINAL else f" of {name}"
         parts.append(f"{gaps['cases']:,} of {count(gaps['of'], 'case')}{where} ({cells})")
     return _MISSING[rule].format(" and ".join(parts))

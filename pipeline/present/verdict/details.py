@@ -8,11 +8,12 @@ import pandas as pd
 from jostle.pipeline.present.verdict.clusters import in_set
 from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent, spans
 from jostle.pipeline.present.verdict.sources import is_probed, wobble
-from jostle.pipeline.results import tables
+from jostle.pipeline.results import forecast, tables
 from jostle.pipeline.results.consensus import consensus as consensus_table
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
+from jostle.tasks.arrays import Floats
 from jostle.tasks.statistics.marks import FATES, SCORES, SOURCES
 from jostle.tasks.status import FAILED
 
@@ -83,7 +84,9 @@ def scores(run: Stored, name: str, full: bool) -> Section:
         return Section("")
     columns = {"score": _text(table["score"]), "mean": numbers(table["mean"], ".3g")}
     items: list[str | Grid] = [Grid(columns | _components(run, table), words=("score",))]
-    items.append("Means are over headline fits, and components over all starts.")
+    items.append(
+        "Means are over the fits that stand for their samples, and components over all starts."
+    )
     if (table["sampling"] < 0).any():
         items.append("A negative estimate means no clear evidence of a sampling component.")
     return Section("Scores against the reference", items)
@@ -150,21 +153,35 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
     if not len(order):
         return Section("")
     own = np.searchsorted(stored["cluster"], stored["reference"][order])
-    ids, membership, support = (
-        run.store.read(stored.path, variable, order)
-        for variable in ("case", "membership", "support")
-    )
+    ids, support = (run.store.read(stored.path, each, order) for each in ("case", "support"))
     columns = {
         "case": list(map(str, ids)),
         "cluster": list(map(str, stored.clusters[own])),
-        "own support": numbers(stored["own_support"][order]),
-        "own membership": numbers(membership[np.arange(len(order)), own]),
+        **sureness(run, stored["own_support"][order]),
         "most support from": [
             str(stored.clusters[row.argmax()]) if row.any() else "-" for row in support
         ],
         **_variances(pd.DataFrame(tables.variances(stored, "case")).iloc[order]),
     }
-    return Section("The least certain cases", [Grid(columns, words=("case", "cluster"))])
+    return Section(
+        "The least certain cases", [Grid(columns, words=("case", "cluster", "how sure"))]
+    )
+
+
+def sureness(run: Stored, own_support: Floats) -> dict[str, list[str]]:
+    """The columns that say how sure some cases' clusters are."""
+    if not forecast.has_forecast(run):
+        return {"own support": numbers(own_support)}
+    known = forecast.of_cases(run, own_support)
+    return {
+        "forecast": list(map(_floored, known["forecast"])),
+        "how sure": list(known["sureness"].fillna("-")),
+    }
+
+
+def _floored(chance: float) -> str:
+    """Rounded down, so that it never shows a mark that it misses."""
+    return number(np.floor(100 * chance + 1e-9) / 100)
 
 
 def features(run: Stored, name: str) -> Section:

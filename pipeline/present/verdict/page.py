@@ -1,5 +1,6 @@
 """Sections of sentences and tables, and their layout on a terminal."""
 
+import math
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,10 +11,12 @@ import pandas as pd
 from rich.cells import cell_len
 
 from jostle.storage.wording import count, listed, plural
+from jostle.tasks.statistics.marks import MARKS, reaches
 from jostle.tasks.status import LATENT
 
 WIDTH = 100
 MOST_ROWS = 60
+NARROWEST_WRAP = 16
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Grid:
 
     columns: Mapping[str, Sequence[str]]
     words: Sequence[str] = ()
+    wraps: str = ""  # The last column's title, if its cells may take several lines.
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,38 @@ def span(low: Any, high: Any, spec: str = ".2f") -> str:
 
 def spans(low: Iterable[Any], high: Iterable[Any], spec: str = ".2f") -> list[str]:
     return [span(*ends, spec) for ends in zip(low, high, strict=True)]
+
+
+def against_marks(value: float) -> str:
+    """Two decimals, or as many more as keep it from rounding up to a mark that it misses.
+
+    >>> against_marks(0.8049), against_marks(0.7996)
+    ('0.80', '0.7996')
+    """
+    for digits in range(2, 12):
+        if all(reaches(round(value, digits), m) == reaches(value, m) for m in MARKS.values()):
+            break
+    return number(value, f".{digits}f")
+
+
+def spelling(values: Iterable[float]) -> Callable[[float], str]:
+    """How to write values of one variable: with three digits, or enough to show how they differ.
+
+    >>> [list(map(spelling(each), each)) for each in ([7.396, 7.404], [2009.6, 2019], [0.5, 31234])]
+    [['7.396', '7.404'], ['2010', '2019'], ['0.5', '31,234']]
+    """
+    known = [value for value in values if math.isfinite(value)]
+    spread = max(known, default=0) - min(known, default=0)
+    needed = min(9, math.ceil(-math.log10(spread / 5))) if spread > 0 else 0
+
+    def spell(value: float) -> str:
+        if not 1e-4 <= abs(value) < 1e15:
+            return f"{value:.3g}"
+        decimals = max(0, needed, 2 - math.floor(math.log10(abs(value))))
+        text = f"{value:{',' if abs(value) >= 1e4 else ''}.{decimals}f}"
+        return text.rstrip("0").rstrip(".") if decimals > max(0, needed) else text
+
+    return spell
 
 
 def percent(share: float) -> str:
@@ -119,13 +155,25 @@ def _grid_lines(grid: Grid, width: int) -> list[str]:
         left = title in grid.words
         columns.append([t + gap if left else gap + t for t, gap in zip(texts, gaps, strict=True)])
     panels = [columns[0]]
-    for place, column in enumerate(columns[1:]):
-        if place and cell_len(panels[-1][0]) + 2 + cell_len(column[0]) > width:
+    for place, (title, column) in enumerate(zip(list(grid.columns)[1:], columns[1:], strict=True)):
+        room = width - cell_len(panels[-1][0]) - 2
+        if title == grid.wraps and room >= NARROWEST_WRAP:
+            panels[-1] = _with_wrapped(panels[-1], column, room)
+            continue
+        if place and cell_len(column[0]) > room:
             panels.append(columns[0])
         panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], column, strict=True)]
     lines = [line for panel in panels for line in panel]
     hidden = len(next(iter(grid.columns.values()))) - MOST_ROWS
     return lines + ([f"... and {count(hidden, 'more row')}."] if hidden > 0 else [])
+
+
+def _with_wrapped(rows: list[str], cells: list[str], room: int) -> list[str]:
+    lines = []
+    for row, cell in zip(rows, cells, strict=True):
+        first, *rest = textwrap.wrap(cell, room, break_long_words=False, break_on_hyphens=False)
+        lines += [f"{row}  {first}", *(" " * (cell_len(row) + 2) + each for each in rest)]
+    return lines
 
 
 def as_text(

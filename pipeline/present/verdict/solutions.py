@@ -52,6 +52,8 @@ def headline(run: Stored) -> Iterator[str]:
         yield "The plain starts end in a degenerate solution, and the search found none better."
         return
     reached = f"{best.reached} of {search.searches} searches reached it"
+    if not best.reached:
+        reached = f"It lies near the end of one of {search.searches} searches"
     reached += "." if best.reached > 1 or best.k == 1 else ", so it is not known to be the best."
     if search.better and search.distinct:
         yield from _better(run, search, best, reached)
@@ -62,7 +64,18 @@ def headline(run: Stored) -> Iterator[str]:
         further = " It was climbed further than the starts took it." if search.adopted else ""
         yield f"The reference is the best sound solution that the search found. {reached}{further}"
 
-    yield from _understated(run)
+
+def doubts(run: Stored) -> Iterator[str]:
+    """What the search says that bears on the answer, short of a better solution."""
+    search = run.root.search
+    if not search:
+        yield from headline(run)
+        return
+    is_rare = run.search["reached"][0] <= 1 and run.search["k"][0] > 1
+    if is_rare and not (is_overlooked(run) or run.origin.given or run.search["suspect"][0]):
+        yield "The search found this solution only once, so a better one may exist."
+    if not run.root.merged:
+        yield from _understated(run)
 
 
 def _understated(run: Stored) -> Iterator[str]:
@@ -77,8 +90,8 @@ def _understated(run: Stored) -> Iterator[str]:
     known = stored["known_recurrence"]
     if len(known) == len(stored.clusters) and (known > stored["recurrence"] + UNDERSTATED).any():
         yield (
-            "The recurrence below counts the optimiser's misses against the clusters. In the "
-            f"best-known fits they recur at {span(np.nanmin(known), np.nanmax(known))}."
+            "The forecast counts the optimiser's misses against the clusters. In the best-known "
+            f"fits they recur at {span(np.nanmin(known), np.nanmax(known))}."
         )
 
 
@@ -208,14 +221,15 @@ def refit_solutions(run: Stored) -> Iterator[str]:
     if table is None:
         return
     kinds = [
-        f"{percent(row['share'])} disagree with the reference on {percent(row['disagreement'])}"
+        f"{percent(row['share'])} centre on a fit that disagrees with the reference on "
+        f"{percent(row['disagreement'])}"
         for row in table.to_dict("records")
     ]
     kinds[0] += " of the pairs of cases"
     rest = 1 - table["share"].sum()
     yield (
         f"The refits fall into {len(table)} distinct solutions. Of "
-        f"{count(table['fits'].iloc[0], 'headline fit')}, {'; '.join(kinds)}"
+        f"{count(table['fits'].iloc[0], 'refit')}, {'; '.join(kinds)}"
         f"{f'; {percent(rest)} belong to none' if rest > 0.005 else ''}. Recurrence averages over "
         "them, so read its band."
     )

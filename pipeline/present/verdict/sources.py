@@ -9,13 +9,14 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.statistics.marks import BOTH, DATA, OPTIMISER, UNKNOWN
+from jostle.tasks.statistics.marks import BOTH, DATA, NO_WOBBLE, OPTIMISER, UNKNOWN
 
 NO_EVIDENCE = "no clear evidence of a sampling component"
 _CAUSES = {
     DATA: "most of the wobble comes from the data",
     OPTIMISER: "most of the wobble comes from the optimiser",
     BOTH: "the data and the optimiser both matter",
+    NO_WOBBLE: "there is hardly any wobble",
     UNKNOWN: "its cause is not known",
 }
 _NO_OBJECTIVE = (
@@ -28,7 +29,7 @@ def wobble(
     run: Stored, name: str = ORIGINAL, title: str = "Where the wobble comes from", full: bool = True
 ) -> Section:
     overall = tables.overall(run, name).iloc[0]
-    amount, *reading = cause(run, overall)
+    amount, *reading = _in_pairs(run, overall)
     if not reading:
         return Section(title, [amount])
     items: list[str | Grid] = (
@@ -48,7 +49,7 @@ def wobble(
     return Section(title, items)
 
 
-def cause(run: Stored, overall: Any) -> list[str]:
+def _in_pairs(run: Stored, overall: Any) -> list[str]:
     """How much the fits disagree and why, from a row of the table "overall"."""
     if np.isnan(overall.total) and np.isnan(overall.algorithmic):
         return ["With one usable fit there is nothing to compare."]
@@ -74,16 +75,13 @@ def _with_challengers(run: Stored, overall: Any) -> str:
 
 def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
     """What to do about the optimiser, where that can be told. It follows from the cause."""
-    if run.root.starts < 2 or not overall.total > 0:
+    if run.root.starts < 2 or not overall.total > 0 or overall.cause == NO_WOBBLE:
         return []
     if "starts_worth_running" not in overall:
         return [_NO_OBJECTIVE] if overall.cause == OPTIMISER else []
     total = 2 * run.evaluation(name)["best_of_total"]
     worth = int(overall.starts_worth_running)
-    every = (
-        f"keeping the best of {len(total)} takes the disagreement between samples from "
-        f"{percent(total[0])} to {percent(total[-1])}"
-    )
+    every = f"keeping the best of {len(total)} {_fall(total[0], total[-1])}"
     curable = total[0] - overall.disagreement_best_known
     if overall.cause in (OPTIMISER, BOTH) and total[0] - total[-1] < 2 / 3 * curable:
         remedy = (
@@ -99,12 +97,18 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
     if worth > 1:
         more = f"; it is still falling, so try more than {worth}" if worth == len(total) else ""
         return [
-            f"It pays to keep the best of {count(worth, 'start')}: that takes the disagreement "
-            f"between samples from {percent(total[0])} to {percent(total[worth - 1])}{more}."
+            f"It pays to keep the best of {count(worth, 'start')}: that "
+            f"{_fall(total[0], total[worth - 1])}{more}."
         ]
     if overall.cause in (OPTIMISER, BOTH):
         return [f"Run several starts: {every}, though it takes more resamples to be sure."]
     return [f"More starts would not clearly help: {every}."]
+
+
+def _fall(before: float, after: float) -> str:
+    if percent(before) == percent(after):
+        return f"leaves the disagreement between samples at {percent(after)}"
+    return f"takes the disagreement between samples from {percent(before)} to {percent(after)}"
 
 
 def _disagreement(run: Stored, overall: Any) -> str:
@@ -170,6 +174,8 @@ def _reading(run: Stored, overall: Any) -> str:
         return "With one sample, there is no sampling component to estimate."
     if overall.total == 0:
         return "Every fit gave the same partition."
+    if overall.cause == NO_WOBBLE:
+        return "There is hardly any wobble."
     if overall.cause == OPTIMISER:
         doubt = f" There is {NO_EVIDENCE}." if not overall.sampling_low > 0 else ""
         return f"Most of it comes from the optimiser.{doubt}"

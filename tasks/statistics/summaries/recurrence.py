@@ -34,6 +34,7 @@ def finish(cube: Totals) -> dict[str, Array]:
     scored = ~np.isnan(known_mean(undrawn[cube.chosen]))
     return {
         "out_of_bag": np.where(scored, known_mean(undrawn[headline]), np.nan),
+        "out_of_bag_error": np.where(scored, monte_carlo_error(undrawn, headline), np.nan),
         "recurrence": known_mean(values),
         "recurrence_band": known_quantiles(values, BAND),
         "recurrence_error": monte_carlo_error(best, headline),

@@ -10,7 +10,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
 from jostle.pipeline.present.report.figures import style
-from jostle.pipeline.present.report.figures.clusters import recurrence_axis
+from jostle.pipeline.present.report.figures.clusters import jaccard_axis
 from jostle.pipeline.present.report.figures.style import GREY, PLAIN, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, cluster_colours
 from jostle.pipeline.results.comparison import Changes, Side
@@ -126,7 +126,8 @@ def _ribbons(ax: Axes, widths: Floats, tops: list[Floats], colours: list[str]) -
     ax.add_collection(ribbons, autolim=False)
 
 
-def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
+def change(canvas: Canvas, comparison: Changes, score: str) -> Axes:
+    """`score` is "forecast" or "recurrence"."""
     every = comparison.clusters
     if every.empty:
         raise Unavailable("The old run has no cluster to draw: every case is noise.")
@@ -135,13 +136,13 @@ def recurrence_change(canvas: Canvas, comparison: Changes) -> Axes:
     rows = np.arange(len(places))
     colours = np.array(_colours(comparison._old))[places].tolist()
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
-    ax.hlines(rows, table["recurrence"], table["new_recurrence"], colours, lw=1.5)
+    ax.hlines(rows, table[score], table[f"new_{score}"], colours, lw=1.5)
     dots: dict[str, Any] = {"edgecolors": colours, "zorder": 3, "clip_on": False}
-    ax.scatter(table["recurrence"], rows, 60, "white", label="old", **dots)
-    ax.scatter(table["new_recurrence"], rows, 20, colours, label="new", **dots)
+    ax.scatter(table[score], rows, 60, "white", label="old", **dots)
+    ax.scatter(table[f"new_{score}"], rows, 20, colours, label="new", **dots)
     for row, fate in enumerate(table["fate"]):
         ax.text(1.04, row, fate, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     style.name_rows(ax, style.labels(table.index), style.cluster_title(len(places), len(every)))
-    recurrence_axis(ax, comparison._new.run.marks)
-    ax.set_xlabel("Recurrence: old (ring) and new (dot)")
+    jaccard_axis(ax, score.capitalize())
+    ax.set_xlabel(f"{score.capitalize()}: old (ring) and new (dot)")
     return ax

@@ -10,25 +10,39 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import colour_of
+from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import EvaluationSet, Stored
-from jostle.pipeline.results.tables import is_clustered
 from jostle.tasks.arrays import Floats, Ints, known_mean
-from jostle.tasks.statistics.marks import Marks
+from jostle.tasks.statistics.marks import HIGHLY_STABLE, MARKS, STABLE
+
+
+def forecast(canvas: Canvas, run: Stored, name: str) -> Axes:
+    table = tables.clusters(run, name)
+    if len(table) and table["forecast"].isna().all():
+        raise Unavailable("These clusters have no forecast; the verdict says why.")
+    expected = table["forecast"].to_numpy()
+    bars = np.c_[table["forecast_low"], expected]
+    return _dots(canvas, run, name, expected, bars, "Forecast")
 
 
 def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
-    marks = run.marks if is_clustered(name) else None
+    title = "Recurrence" if tables.is_clustered(name) else "Agreement of labels"
+    return _dots(canvas, run, name, stored["recurrence"], stored["recurrence_band"], title)
+
+
+def _dots(canvas: Canvas, run: Stored, name: str, values: Floats, bars: Floats, title: str) -> Axes:
+    """A dot for each cluster, on a bar with two ends."""
+    stored = run.evaluation(name)
     places = style.shown(stored)
     if len(places) < len(stored.clusters):
-        return _ranked_recurrence(canvas, stored, marks)
+        return _ranked(canvas, values, bars, title)
     ax = _cluster_rows(canvas, stored, places)
     rows = np.arange(len(places))
     colours = list(map(partial(colour_of, stored), places))
     thick = len(places) <= style.CROWDED
-    low, high = stored["recurrence_band"].T
-    ax.hlines(rows, low, high, colours, lw=7 if thick else 4, alpha=0.45)
-    ax.scatter(stored["recurrence"], rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
+    ax.hlines(rows, bars[:, 0], bars[:, 1], colours, lw=7 if thick else 4, alpha=0.45)
+    ax.scatter(values, rows, 45 if thick else 20, colours, zorder=3, clip_on=False)
     for row, size in enumerate(stored["size"]):
         ax.text(
             1.04,
@@ -38,35 +52,34 @@ def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
             va="center",
             fontsize="small",
         )
-    recurrence_axis(ax, marks)
+    jaccard_axis(ax, title)
     return ax
 
 
-def _ranked_recurrence(canvas: Canvas, stored: EvaluationSet, marks: Marks | None) -> Axes:
+def _ranked(canvas: Canvas, values: Floats, bars: Floats, title: str) -> Axes:
     """Too many clusters to name, so all of them in order."""
     ax = canvas(WIDTH, 3)
-    order = np.argsort(-stored["recurrence"], kind="stable")
+    order = np.argsort(-values, kind="stable")
     ranks = np.arange(1, len(order) + 1)
-    low, high = stored["recurrence_band"][order].T
+    low, high = bars[order].T
     ax.hlines(ranks, low, high, style.FAINT, lw=1, rasterized=True)
-    ax.scatter(stored["recurrence"][order], ranks, 4, INK, zorder=3, rasterized=True)
+    ax.scatter(values[order], ranks, 4, INK, zorder=3, rasterized=True)
     ax.set(ylim=(len(order) * 1.02, -0.02 * len(order)))
-    ax.set_ylabel(f"All {len(order):,} clusters, by recurrence")
-    recurrence_axis(ax, marks)
+    ax.set_ylabel(f"All {len(order):,} clusters, in order")
+    jaccard_axis(ax, title)
     return ax
 
 
-def recurrence_axis(ax: Axes, marks: Marks | None) -> None:
-    """From left to right. Cases that were only labelled have no marks."""
-    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5))
-    ax.set_xlabel("Recurrence" if marks else "Agreement of labels")
-    if marks is None:
+def jaccard_axis(ax: Axes, title: str) -> None:
+    """From left to right. Only a forecast has marks."""
+    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel=title)
+    if title != "Forecast":
         return
-    for mark, side in ((marks.stable, "right"), (marks.highly_stable, "left")):
-        ax.axvline(mark, color=GREY, lw=0.8, ls="--", zorder=2)
+    for word, side in ((STABLE, "right"), (HIGHLY_STABLE, "left")):
+        ax.axvline(MARKS[word], color=GREY, lw=0.8, ls="--", zorder=2)
         ax.annotate(
-            f"{marks.words[mark]} ≥ {mark}",
-            (mark, 1),
+            f"{word} ≥ {MARKS[word]}",
+            (MARKS[word], 1),
             (0, 3),
             xycoords=ax.get_xaxis_transform(),
             textcoords="offset points",
@@ -136,7 +149,7 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
     points = np.c_[stored["recurrence"], stored["purity"].astype(float)]
     colours = list(map(partial(colour_of, stored), range(len(points))))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
-    recurrence_axis(ax, run.marks)
+    jaccard_axis(ax, "Recurrence")
     ax.set_ylim(0, 1.05)
     ax.set_ylabel(f"Purity ({style.short(str(run.root.questions.purity))})", **style.PLAIN)
     places = places[np.isfinite(points[places]).all(axis=1)]

@@ -9,27 +9,14 @@ import pandas as pd
 from scipy.linalg import eigh
 from scipy.sparse.linalg import svds
 
-from jostle.pipeline.results.stored import Stored, as_column
+from jostle.pipeline.results.some_cases import SomeCases
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.arrays import Floats, Ints, Mask, known_mean, known_sd
+from jostle.tasks.arrays import Floats, Ints, known_mean, known_sd
 
-MOST_CASES = 20_000
-MOST_CELLS = 10_000_000
-FROM_EACH_CLUSTER = 10
 MOST_SCALED = 1_500
 MOST_DIRECTIONS = 50
 _EMBEDDING = re.compile(r"(?i)((?:x_)?(?:umap|t-?sne))[ _.]?([12])")
-
-
-def choose_rows(reference: Ints, most: int) -> tuple[Ints, Mask]:
-    """A random `most` cases and a few of every cluster, shuffled; and which are the random ones."""
-    order = np.random.default_rng(0).permutation(len(reference))
-    by_cluster = np.argsort(reference[order], kind="stable")
-    labels = reference[order][by_cluster]
-    early = by_cluster[np.arange(len(labels)) - np.searchsorted(labels, labels) < FROM_EACH_CLUSTER]
-    places = np.union1d(np.arange(min(most, len(order))), early)
-    return order[places], places < most
 
 
 @dataclass(frozen=True)
@@ -47,26 +34,13 @@ def is_coordinate(name: str) -> bool:
     return bool(_EMBEDDING.fullmatch(name))
 
 
-class ShownCases:
-    """As many of one set's cases as a figure can show, read once for all figures."""
+class ShownCases(SomeCases):
+    """Those that the figures show, read once for all of them."""
 
-    def __init__(self, run: Stored, name: str) -> None:
-        self.run = run
-        self.stored = stored = run.evaluation(name)
-        # Without a scaler the method saw the original units, so the map keeps them, but for levels.
-        self.standardised = run.root.design.rescales or "level" in stored
-        features = len(stored["feature"]) if "feature" in stored else 1
-        most = min(MOST_CASES, max(100, MOST_CELLS // features))
-        self.rows, self._typical = choose_rows(stored["reference"], most)
-        # A mean of all cases, less the means that are shown, would be that of a small cluster.
-        kept = np.bincount(stored.codes)[stored.codes[self.rows]] >= run.fewest_shown
-        if kept.any():
-            self.rows = self.rows[kept]
-            self._typical = self._typical[kept]
-
-    @cached_property
-    def values(self) -> Floats | None:
-        return self.stored.feature_values(self.rows) if "feature" in self.stored else None
+    @property
+    def standardised(self) -> bool:
+        """Without a scaler the method saw the original units, so maps keep them, but for levels."""
+        return self.run.root.design.rescales or "level" in self.stored
 
     @cached_property
     def scale(self) -> tuple[Floats, Floats] | None:
@@ -76,17 +50,6 @@ class ShownCases:
         values = self.values[self._typical]
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
         return known_mean(values), np.where(varies, known_sd(values), np.nan)
-
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        """The same, with categories as such."""
-        if self.values is None:
-            return pd.DataFrame(index=range(len(self.rows)))
-        frame = pd.DataFrame(self.values, columns=self.stored["feature"])
-        owners = self.stored.get("level_feature", np.zeros(0, dtype=int))
-        for at in np.unique(owners).tolist():
-            frame.isetitem(at, as_column(self.values[:, at], self.stored["level"][owners == at]))
-        return frame
 
     @cached_property
     def _numbers(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour
-from jostle.pipeline.results import choice, consensus, sweeps
+from jostle.pipeline.results import choice, consensus, forecast, sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import some
@@ -53,7 +53,8 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
     width = WIDTH - 0.4 if widest <= 9 else style.WIDE - 0.8
     ax = canvas(width, 0.55 * len(places) + 0.2)
     cases = len(run.evaluation(ORIGINAL)["case"])
-    scale = ScalarMappable(Normalize(0.5, 1), colormaps["viridis"])
+    scale = ScalarMappable(Normalize(0.5, 1), colormaps["viridis"].with_extremes(bad=GREY))
+    score = forecast.judged_by(run)
     largest = 72 * width / widest
     above: Floats = np.zeros(0)
     for row, (place, own) in enumerate(zip(places, nodes, strict=True)):
@@ -70,19 +71,19 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
             min(26, largest) * (0.55 + 0.45 * np.sqrt(own["size"].to_numpy(float) / cases))
         ) ** 2
         rings = 1.8 * own["separated"].to_numpy(bool, na_value=False)
-        fill = scale.to_rgba(own["recurrence"].to_numpy())
+        fill = scale.to_rgba(own[score].to_numpy())
         ax.scatter(
             across, [row] * len(own), sizes, fill, edgecolors=INK, linewidths=rings, zorder=2
         )
-        for x, name, value in zip(across, own["cluster"], own["recurrence"], strict=True):
-            ink = "white" if value <= 0.8 else INK
+        for x, name, value in zip(across, own["cluster"], own[score], strict=True):
+            ink = INK if value > 0.8 else "white"
             ax.text(x, row, str(name), ha="center", va="center", c=ink, size="x-small")
         above = across
     style.name_rows(ax, style.labels(names), style.short(chain[0], 36))
     ax.set(xlim=(0, 1), xticks=[])
     ax.spines[:].set_visible(False)
     bar = ax.inset_axes((1.03, 0.1, 0.1 / width, 0.8))
-    ax.figure.colorbar(scale, cax=bar, label="Recurrence", extend="min")
+    ax.figure.colorbar(scale, cax=bar, label=score.capitalize(), extend="min")
     return ax
 
 

@@ -1,7 +1,7 @@
 // The map and the look-up of cases. explorer.py writes their data.
 
 const MOST_SHOWN = 20;
-const HEAD = ["case", "cluster", "own support", "membership", "next closest"];
+const head = (data) => ["case", "cluster", data.figure, "how sure", "next closest"];
 const many = (number) => number.toLocaleString("en");
 
 function shape(tag, attributes, ...children) {
@@ -15,7 +15,8 @@ function facts(data, at) {
   const share = (value) => (value < 0 ? "" : (value / 100).toFixed(2));
   const cluster = data.names[data.cluster[at]] ?? "noise";
   const next = data.names[data.next[at]] ?? "";
-  return [data.id[at], cluster, share(data.support[at]), share(data.membership[at]), next];
+  const word = data.words.find(([, mark]) => data.sure[at] >= mark)?.[0] ?? "";
+  return [data.id[at], cluster, share(data.sure[at]), word, next];
 }
 
 // For one way to colour: each point's colour, and the key.
@@ -24,7 +25,7 @@ function palette(data, way) {
   const graded = (value) => (value < 0 ? grey : ramp[Math.round((value * (ramp.length - 1)) / 100)]);
   const scale = (low, high) => ramp.map((ink, at) => [ink, at ? (ramp[at + 1] ? "" : high) : low]);
   if (way === "cluster") return [map.case.map((at) => data.colours[data.cluster[at]] ?? grey), []];
-  if (way === "support") return [map.case.map((at) => graded(data.support[at])), scale("0", "1")];
+  if (way === "support") return [map.case.map((at) => graded(data.sure[at])), scale("0", "1")];
   const { values, ends, levels, colours } = map.colourings[way];
   if (ends) return [values.map(graded), scale(...ends)];
   return [values.map((code) => colours[code] ?? grey), levels.map((name, at) => [colours[at], name])];
@@ -96,7 +97,7 @@ function addMap(data, figure, state) {
     const items = options.map(([value, words]) => make("option", { value }, words));
     return make("label", {}, `${title} `, make("select", { onchange }, ...items));
   };
-  const ways = [["cluster", "cluster"], ["support", "own support"], ...data.map.colourings.map((each, at) => [at, each.name])];
+  const ways = [["cluster", "cluster"], ["support", data.figure], ...data.map.colourings.map((each, at) => [at, each.name])];
   const clusters = [["", "all clusters"], ...data.names.map((name, at) => [at, `cluster ${name}`])];
   figure.before(make("p", { className: "controls" }, choice("Colour by", "way", ways), choice("Show", "picked", clusters)));
   figure.after(pointed);
@@ -109,7 +110,7 @@ function addMap(data, figure, state) {
       if (shown && Math.hypot(a - x, b - y) < least) [nearest, least] = [at, Math.hypot(a - x, b - y)];
     });
     const known = nearest < 0 ? [] : facts(data, data.map.case[nearest]);
-    pointed.textContent = known.flatMap((value, at) => (value ? [`${HEAD[at]} ${value}`] : [])).join(", ") || hint;
+    pointed.textContent = known.flatMap((value, at) => (value ? [`${head(data)[at]} ${value}`] : [])).join(", ") || hint;
   };
   draw();
   return draw;
@@ -145,12 +146,12 @@ async function explore(holder) {
     const typed = event.target.value.trim();
     const [found, said] = typed ? lookUp(data, folded, typed) : [[], ""];
     answer.value = said;
-    table.replaceChildren(...(found.length ? [row("th", HEAD)] : []), ...found.map((at) => row("td", facts(data, at))));
+    table.replaceChildren(...(found.length ? [row("th", head(data))] : []), ...found.map((at) => row("td", facts(data, at))));
     state.marked = new Set(data.id[found[0]] === typed ? found.slice(0, 1) : found);
     redraw();
   };
   const box = make("label", {}, "Find a case ", make("input", { type: "search", placeholder: "its id", oninput }));
-  const every = () => saveRows("cases", [HEAD, ...data.id.map((_, at) => facts(data, at))]);
+  const every = () => saveRows("cases", [head(data), ...data.id.map((_, at) => facts(data, at))]);
   const save = make("span", { className: "save" }, saver("CSV", "the cases", every));
   holder.replaceChildren(make("p", { className: "controls" }, box, save), answer, make("div", { className: "table found", tabIndex: 0 }, table));
 }

@@ -9,12 +9,12 @@ from jostle.pipeline.present.verdict.choice import subject_words
 from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
+from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.groups import DIP_LEVEL, is_tested
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.tables import judged_by
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, listed, some
-from jostle.tasks.statistics.marks import DISTINCT_GAP, LIKELY_GAP
+from jostle.tasks.statistics.marks import DISTINCT_GAP, HIGHLY_STABLE, LIKELY_GAP, MARKS, STABLE
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (
@@ -156,9 +156,9 @@ def _search(run: Stored) -> Iterator[str]:
     if not search:
         return
     yield (
-        f"We searched for better optima with {search.searches - 1} searches on all cases, each "
-        "making split-and-merge moves from its own start, and set aside solutions that could owe "
-        "their objective to a few cases."
+        f"We searched for better optima with {search.searches} searches on all cases: the plain "
+        "starts, and others that each made split-and-merge moves from a start of their own. We set "
+        "aside solutions that could owe their objective to a few cases."
     )
     if search.better and search.distinct and not search.adopted:
         yield "A better solution than the reference was found, and was not adopted."
@@ -262,11 +262,15 @@ def _recurrence(run: Stored) -> Iterator[str]:
         f"cases that the sample drew (Hennig 2007), averaged over {fits}; its band runs from the "
         "5th to the 95th percentile."
     )
-    both = ", among drawn and undrawn cases alike" if judged_by(run) == "out_of_bag" else ""
-    yield (
-        f"We called a cluster stable at {run.marks.stable:.2f} or more, and highly stable at "
-        f"{run.marks.highly_stable:.2f}{both}."
-    )
+    if has_forecast(run):
+        yield (
+            "Its Jaccard index in an independent study of the same size was forecast by jostle's "
+            "calibration curve, from its recurrence in drawn and undrawn cases, its size and its "
+            f"gaps. We called a cluster stable at a forecast of {MARKS[STABLE]:.2f} or more, and "
+            f"highly stable at {MARKS[HIGHLY_STABLE]:.2f}."
+        )
+    else:
+        yield f"We said that a cluster recurs at {MARKS[STABLE]:.2f} or more."
     if (run.evaluation(ORIGINAL)["fits_counted"] < run.headline.sum()).any():
         yield "A sample that drew no case of a cluster was left out for that cluster."
 
@@ -342,8 +346,8 @@ def _trials(run: Stored) -> Iterator[str]:
         yield f"The study was repeated on the same samples for {' and '.join(lists)}."
     if record.parameter and record.stores:
         yield (
-            "Settings were ranked by the gaps between their groups, less a charge for low "
-            "recurrence; where none had a gap, by the recurrence of their weakest cluster."
+            "Settings were ranked by the gaps between their groups, less a charge for weak "
+            "clusters; where none had a gap, by their weakest cluster."
         )
     if run.among:
         yield f"We report the first of them, {subject_words(run)}."

@@ -1,38 +1,33 @@
 """The verdict in a few plain sentences, for the top of the page and for notebooks."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from jostle.pipeline.present.report.layout import Panel
-from jostle.pipeline.present.verdict import choice, models, solutions, sources
+from jostle.pipeline.present.verdict import cause, choice, models, solutions
 from jostle.pipeline.present.verdict.advice import next_steps
-from jostle.pipeline.present.verdict.answer import answer, is_one_cluster, on_scheme
+from jostle.pipeline.present.verdict.answer import answer, is_one_cluster, on_forecast
 from jostle.pipeline.present.verdict.cautions import FEW_SAMPLES
 from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.voids import voids
-from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import method_differs
-from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, some
 from jostle.tasks.status import FAILED, STATUSES, UNCONVERGED
 
 
 def summary(run: Stored, table: pd.DataFrame) -> Panel:
     """`table` is the input's table "clusters"."""
-    overall = tables.overall(run, ORIGINAL).iloc[0]
     better = solutions.headline(run) if solutions.is_overlooked(run) else ()
     advice = list(choice.advice_on_settings(run))
     parts = {
         "The setting": [*advice, choice.whose(run)] if advice else [],
         "First": [*map(str, voids(run, table).items), *better],
         "Merged": list(merging(run)),
-        "What holds": [*answer(run, table), *on_scheme(run), *models.on_null(run)],
-        "The solution": _solution(run),
-        "The cause": sources.cause(run, overall),
-        "What to do": list(_next_steps(run, table, overall)),
+        "What holds": [*answer(run, table), on_forecast(run), *models.on_null(run)],
+        "The cause": list(cause.sentences(run)),
+        "What to do": list(_next_steps(run, table)),
         "Fits": list(_fits(run)),
         "Caution": run.root.design.warnings,
     }
@@ -41,15 +36,10 @@ def summary(run: Stored, table: pd.DataFrame) -> Panel:
     return Panel("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
 
 
-def _solution(run: Stored) -> list[str]:
-    searched = [] if solutions.is_overlooked(run) else solutions.headline(run)
-    return [*searched, *solutions.refit_solutions(run)]
-
-
-def _next_steps(run: Stored, table: pd.DataFrame, overall: Any) -> Iterator[str]:
+def _next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     yield from next_steps(run, table)
     if len(table) and not is_one_cluster(run):
-        yield from sources.on_starts(run, ORIGINAL, overall)
+        yield from cause.remedy(run)
         samples = run.root.resamples
         if samples < FEW_SAMPLES:
             yield f"Run at least {FEW_SAMPLES} resamples: with {samples}, the figures are rough."
