@@ -1,25 +1,24 @@
 """Hold what jostle says against tables whose truth is known.
 
-    python -m benchmarks.known_truths [--only null optimism alarms]
+    python -m benchmarks.known_truths [--only null alarms]
 
 Tables have 300 cases and 4 standardised features, and studies have K = 3 and 30 samples x 4 starts,
-unless a row says otherwise. It takes about an hour on two cores.
+unless a row says otherwise. It takes under an hour on two cores.
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from sklearn.cluster import HDBSCAN, AgglomerativeClustering
+from sklearn.cluster import AgglomerativeClustering
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
-from benchmarks.search_truth import best_jaccard, groups
+from benchmarks.search_truth import groups
 from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler
@@ -103,73 +102,9 @@ def null(pool, tables):
     print_table(titles, (row(*each) for each in product(POPULATIONS, METHODS)))
 
 
-# How optimistic each scheme is
-
-SCHEMES = {
-    "Bootstrap": jostle.Bootstrap(),
-    "Bootstrap without repeats": jostle.Bootstrap(repeats=False),
-    "50% subsample": jostle.Subsample(0.5),
-    "80% subsample": jostle.Subsample(0.8),
-}
-OTHER_TABLES = 30
-
-
-def model_of(method):
-    return HDBSCAN(min_cluster_size=15, copy=True) if method == "HDBSCAN" else METHODS[method](3)
-
-
-def estimates_of(method, apart, number):
-    """One table's estimates under each scheme, and its reference's labels for every table."""
-    every = [groups(np.random.default_rng([2, each]), apart)[0] for each in range(OTHER_TABLES)]
-    asked = study(model_of(method), number)
-    once = replace(asked, resamples=1, starts=1)
-    labels = run(once, every[number], evaluate={"all": np.vstack(every)})["all"].reference.values
-    schemes = ["50% subsample", "80% subsample"] if method == "HDBSCAN" else SCHEMES
-    tables = [
-        run(replace(asked, resampling=SCHEMES[name]), every[number]).summary().assign(scheme=name)
-        for name in (schemes if number < OTHER_TABLES // 3 else ())
-    ]
-    return labels.reshape(OTHER_TABLES, -1), tables
-
-
-def with_truth(pool, method, apart):
-    """A cluster's truth is its best Jaccard index in the other tables' own references."""
-    outcomes = list(pool.map(partial(estimates_of, method, apart), range(OTHER_TABLES)))
-
-    def truth(number, cluster):
-        pairs = [(outcomes[number][0][j], each[0][j]) for j, each in enumerate(outcomes)]
-        del pairs[number]
-        return np.mean([best_jaccard(ours == cluster, theirs) for ours, theirs in pairs])
-
-    for number, (_, tables) in enumerate(outcomes):
-        for table in tables:
-            yield table.assign(truth=[truth(number, each) for each in table.index], method=method)
-
-
-def optimism(pool, _):
-    designs = [*product(METHODS, (2, 2.5, 3, 3.5)), *product(["HDBSCAN"], (4, 5, 6, 8))]
-    every = pd.concat([table for each in designs for table in with_truth(pool, *each)])
-
-    def row(dense, scheme, table):
-        def misled(called):
-            return f"{(table['truth'][called] < 0.75).mean():.0%} of {called.sum()}"
-
-        errors = [table[name] - table["truth"] for name in ("recurrence", "out_of_bag")]
-        return (
-            scheme + (", HDBSCAN" if dense else ""),
-            len(table),
-            *(f"{each.mean():+.3f} ({np.sqrt((each**2).mean()):.3f})" for each in errors),
-            misled(table["recurrence"].between(0.75, 0.85, inclusive="left")),
-            misled(table["verdict"] == "stable"),
-            misled(table["verdict"] == "highly stable"),
-        )
-
-    titles = "Scheme", "Clusters", "Recurrence: bias (RMSE)", "Out of bag", "At 0.75 to 0.85"
-    parts = every.groupby([every["method"] == "HDBSCAN", "scheme"], sort=False)
-    print_table((*titles, "Stable", "Highly stable"), (row(*key, table) for key, table in parts))
-
-
 # Alarms
+
+SCHEMES = {"Bootstrap": jostle.Bootstrap(), "80% subsample": jostle.Subsample(0.8)}
 
 
 def alarms_of(method, scheme, apart, number):
@@ -206,7 +141,7 @@ def alarms(pool, tables):
 
 
 def main():
-    parts = {each.__name__: each for each in (null, optimism, alarms)}
+    parts = {each.__name__: each for each in (null, alarms)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--tables", type=int, default=100, help="in each row that has the most")

@@ -48,7 +48,7 @@ def write_report(
     >>> result = jostle.from_labels([[[0, 0, 1, 1]], [[1, 1, 0, 0]]], ["a", "a", "b", "b"])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     jostle.write_report(result, page := pathlib.Path(folder, "report.html"))
-    ...     "Both clusters come back" in page.read_text(encoding="utf-8")
+    ...     "Both clusters recur" in page.read_text(encoding="utf-8")
     True
     """
     check_target(path)

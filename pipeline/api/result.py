@@ -39,7 +39,7 @@ class Result:
     >>> import jostle
     >>> result = jostle.from_labels([[[0, 0, 1, 1]], [[1, 1, 0, 0]]], ["a", "a", "b", "b"])
     >>> result.summary()["verdict"].to_dict()
-    {'a': 'highly stable', 'b': 'highly stable'}
+    {'a': 'recurs', 'b': 'recurs'}
     >>> result["original"].labels.dims
     ('sample', 'start', 'case')
     """

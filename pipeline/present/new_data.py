@@ -164,7 +164,8 @@ def _difference(row: Any) -> str:
         return f"{_title(row)}, which parts it from all others"
     way = "more often" if pd.notna(row.level) else "higher" if row.difference > 0 else "lower"
     band = span(row.difference_low, row.difference_high, ".1f")
-    return f"{way} {_title(row)} ({row.difference:.1f}; {band})"
+    size = f"{row.difference:.1f}"
+    return f"{way} {_title(row)} ({size}{'' if band == f'{size} to {size}' else f'; {band}'})"
 
 
 def _title(row: Any) -> str:

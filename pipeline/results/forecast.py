@@ -38,13 +38,14 @@ def _of_clusters(run: Stored, name: str) -> dict[str, Floats]:
     if not has_forecast(run):
         return {"out_of_bag": measured}
     table = run.evaluation(ORIGINAL)
+    apart = groups.apart(run)
     known = forecast.Clusters(
         out_of_bag=np.where(
             np.isnan(measured), forecast.out_of_bag_from(stored["recurrence"]), measured
         ),
         band_low=stored["recurrence_band"][:, 0],
         size=table["size"],
-        gap=groups.apart(run).min(axis=1, initial=2).clip(0),
+        gap=apart.min(axis=1).clip(0) if len(apart) > 1 else np.zeros(len(apart), dtype=int),
         cases=len(table["reference"]),
         closeness=run.closeness,
         is_merged=run.root.merged is not None,

@@ -35,7 +35,7 @@ _ADVICE = {
     "group": "Report {names} as {a}distinct group{s}.",
     "likely": "Report {names} as {a}likely group{s}.",
     "joined": "Report {names} by their groups, which --merged gives.",
-    "division": "Call {names} repeatable and no more: {they} may be {a}slice{s} of a continuum.",
+    "division": "Report {names} as repeatable, not as {a}group{s}.",
     "untested": "Stable does not mean real: {names} may still be {a}slice{s} of a continuum.",
     "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",
     "weak": "Do not report {names} as {a}finding{s}.",
@@ -48,11 +48,11 @@ _OWN_METHOD = (
     "import."
 )
 _DOUBTED = ("division", "untested")
-_NULL = " --null 19 tests for weaker structure."
+_NULL = " --null 19 compares with data that have no clusters."
 
 
 def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:
-    said = [*next_steps(run, table)]
+    said = [*next_steps(run, table, full)]
     if len(table) and not is_one_cluster(run) and not method_differs(run):
         said += remedy(run)
     return Section("What to do", [*said, *(weaknesses(run, table) if full else ())])
@@ -65,7 +65,7 @@ def weaknesses(run: Stored, table: pd.DataFrame) -> list[tuple[str, str]]:
     return [(f"Cluster {name}", words) for name, words in reasons if words]
 
 
-def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+def next_steps(run: Stored, table: pd.DataFrame, full: bool = True) -> Iterator[str]:
     if table.empty or is_one_cluster(run):
         yield "Report no clusters from this run."
         return
@@ -76,7 +76,7 @@ def next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     graded = [at for at, grade in enumerate(group_grades(run)) if grade in (DISTINCT, LIKELY)]
     for row, is_lost in zip(table.itertuples(), unreproduced(run), strict=True):
         kinds["unjudged" if is_lost else _kind(row, graded)].append(row.cluster)
-    hint = _NULL if _null_would_help(run) else ""
+    hint = _NULL if full and _null_would_help(run) else ""
     for kind in (each for each in _ADVICE if each in kinds):
         words = _worded(_ADVICE[kind], kinds[kind], is_all=len(kinds) == 1)
         yield words + (hint if kind in _DOUBTED else "")
@@ -106,9 +106,9 @@ def _kind(row: Any, graded: list[int]) -> str:
 
 
 def _worded(words: str, names: list[Any], is_all: bool) -> str:
-    forms = {"a": "", "s": "s", "they": "they", "them": "them"}
+    forms = {"a": "", "s": "s", "them": "them"}
     if len(names) == 1:
-        forms = {"a": "a ", "s": "", "they": "it", "them": "it"}
+        forms = {"a": "a ", "s": "", "them": "it"}
     return words.format(
         names="the clusters" if is_all and len(names) > 2 else named(names), **forms
     )

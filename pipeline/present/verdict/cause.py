@@ -44,18 +44,13 @@ def _split(run: Stored, overall: Any) -> str:
         return "With one sample, the data and the optimiser cannot be told apart."
     share = round(overall.share_optimiser, 2)
     if not np.isnan(overall.missed):
-        return (
-            f"With single starts, {1 - share:.0%} of the wobble comes from the data and "
-            f"{share:.0%} from the optimiser."
-        )
+        return f"With single starts, the wobble is {1 - share:.0%} data and {share:.0%} optimiser."
     test = "; --search check can tell" if run.root.design.searchable and not run.root.search else ""
     if share < SLIGHT_SHARE:
-        return (
-            f"That comes from the data, unless the optimiser always misses something better{test}."
-        )
+        return f"The starts agree, but perhaps on a poor optimum, so the cause is not known{test}."
     return (
-        f"With single starts, at least {share:.0%} of the wobble comes from the optimiser. The "
-        f"rest may come from the data{test}."
+        f"With single starts, at least {share:.0%} of the wobble comes from the optimiser. Whether "
+        f"the rest is the data's is not known{test}."
     )
 
 

@@ -135,7 +135,7 @@ def group_cells(run: Stored) -> list[str]:
         named = large_enough(run, group)
         words = grade if len(named) == 1 else f"{group_name(run, group)}: {grade}"
         for place in named:
-            cells[place] = "no gap shown" if len(members) == 1 else words
+            cells[place] = "none shown" if len(members) == 1 else words
     return cells
 
 

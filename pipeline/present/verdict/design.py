@@ -64,7 +64,8 @@ def planned(root: Root, cases: int | None, full: bool = True) -> list[tuple[str,
     if study is None:
         return [("Design", "; ".join([f"{size}, fitted elsewhere", *counted]))]
     features = design.features
-    data = [*counted, f"{count(len(features), 'feature')} ({some(features, 16 if full else 8)})"]
+    most = 16 if full else 8 if len(features) <= 8 else 3
+    data = [*counted, f"{count(len(features), 'feature')} ({some(features, most)})"]
     if design.distances:
         data[-1] = "as distances, so with no feature means"
     for kind in ("nominal", "ordinal"):

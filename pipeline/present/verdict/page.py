@@ -16,7 +16,6 @@ from jostle.tasks.status import LATENT
 
 WIDTH = 100
 MOST_ROWS = 60
-NARROWEST_WRAP = 16
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Grid:
 
     columns: Mapping[str, Sequence[str]]
     words: Sequence[str] = ()
-    wraps: str = ""  # The last column's title, if its cells may take several lines.
+    wraps: str = ""  # The last column's title, if its cells may break after a comma.
 
 
 @dataclass(frozen=True)
@@ -157,22 +156,26 @@ def _grid_lines(grid: Grid, width: int) -> list[str]:
     panels = [columns[0]]
     for place, (title, column) in enumerate(zip(list(grid.columns)[1:], columns[1:], strict=True)):
         room = width - cell_len(panels[-1][0]) - 2
-        if title == grid.wraps and room >= NARROWEST_WRAP:
-            panels[-1] = _with_wrapped(panels[-1], column, room)
-            continue
-        if place and cell_len(column[0]) > room:
+        parts = [cell.rstrip().split(", ") if title == grid.wraps else [cell] for cell in column]
+        widest = max(cell_len(part) + (len(each) > 1) for each in parts for part in each)
+        if place and widest > room:
             panels.append(columns[0])
-        panels[-1] = [f"{line}  {cell}" for line, cell in zip(panels[-1], column, strict=True)]
+        rows = zip(panels[-1], parts, strict=True)
+        panels[-1] = [line for row, each in rows for line in _continued(row, each, width)]
     lines = [line for panel in panels for line in panel]
     hidden = len(next(iter(grid.columns.values()))) - MOST_ROWS
     return lines + ([f"... and {count(hidden, 'more row')}."] if hidden > 0 else [])
 
 
-def _with_wrapped(rows: list[str], cells: list[str], room: int) -> list[str]:
-    lines = []
-    for row, cell in zip(rows, cells, strict=True):
-        first, *rest = textwrap.wrap(cell, room, break_long_words=False, break_on_hyphens=False)
-        lines += [f"{row}  {first}", *(" " * (cell_len(row) + 2) + each for each in rest)]
+def _continued(row: str, parts: list[str], width: int) -> list[str]:
+    """A row with one more cell, whose parts go on below where the page is too narrow."""
+    lines = [f"{row}  {parts[0]}"]
+    for part in parts[1:]:
+        if cell_len(f"{lines[-1]}, {part}") < width:
+            lines[-1] += f", {part}"
+        else:
+            lines[-1] += ","
+            lines.append(" " * (cell_len(row) + 2) + part)
     return lines
 
 

@@ -53,7 +53,7 @@ def test_a_shuffled_copy_and_an_honest_enlargement_raise_no_alarm(old, kind):
             "new group",
             ["kept"] * 3,
             ["kept"] * 3 + ["new"],
-            "3 of the new run is a new group (40 cases, 40 of",
+            "3 of the new run is like no old one (40 cases, 40 of",
         ),
     ],
 )
@@ -184,3 +184,28 @@ def test_a_cluster_that_wobbles_anyway_raises_no_alarm_beyond_its_wobble(cli):
 )
 def test_a_merge_or_a_split_of_stable_clusters_goes_beyond_their_wobble(old, kind, words):
     assert words in jostle.compare(old, jostle.run(STUDY, release(kind))).alarms()
+
+
+def test_the_words_name_old_and_new_and_who_moved_together():
+    old = np.arange(750) % 25
+    new = np.where(old == 24, 23, old)
+    new[np.flatnonzero(old == 0)[:4]] = 1
+    study = jostle.Study(jostle.KMeans(2), resamples=2, starts=1, search="off")
+    table = pd.DataFrame({"x": np.sin(np.arange(750.0))}).rename(index="c{}".format)
+    runs = [jostle.run(study, table, reference=each) for each in (old, new)]
+    text = said(jostle.compare(*runs))
+    assert "24 merged 23 -" in text
+    assert "0 26 in 0, 4 in 1" in text
+    assert "22 30 in 22" in text
+    assert "c0 0 1 with 3 others" in text
+
+
+def test_only_the_features_that_differ_are_named():
+    values = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd"))
+    study = jostle.Study(jostle.KMeans(2), resamples=2, starts=1, search="off")
+    runs = [
+        jostle.run(study, values[list(each)].rename(index="c{}".format)) for each in ("abc", "bcd")
+    ]
+    with pytest.warns(jostle.JostleWarning, match="only the old one has the feature a"):
+        found = jostle.compare(*runs)
+    assert found.differences[1:] == ["only the new one has the feature d"]

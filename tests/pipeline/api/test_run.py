@@ -165,7 +165,7 @@ def test_ward_has_one_start_and_is_not_probed():
     assert result["original"].pair_total > 0
     close(result.table("cases").variance_total.mean(), result["original"].pair_total)
     assert "algorithmic (between starts) not probed" in in_full(result)
-    assert "the nearest drawn case" in said(result)
+    assert "the nearest drawn case" in in_full(result)
 
 
 def test_density_methods_get_a_subsample_with_scaled_counts():
@@ -231,7 +231,8 @@ def test_vary_pipeline_probes_a_random_embedding():
         jostle.run(jostle.Study(pipeline, vary=vary, **SMALL), X) for vary in ("model", "pipeline")
     )
     assert (fixed.fits.sizes["start"], varied.fits.sizes["start"]) == (1, 3)
-    assert "includes the preprocessing's seed" in said(fixed)
+    assert "The preprocessing's seed has a part in that" in said(fixed)
+    assert "includes the preprocessing's seed" in in_full(fixed)
     assert varied["original"].pair_variance.sel(source="algorithmic") > 0
     assert varied.fits.headline.all()
 
@@ -287,10 +288,10 @@ def test_a_fit_that_raises_is_recorded_and_the_run_goes_on():
     close(result["original"].best_jaccard, naive.best_jaccard(as_cube(result)))
     for words in (
         f"{lost.sum()} failed: RuntimeError: no luck",
-        "without failed fits",
         "biased if failing",
     ):
         assert words in said(result)
+    assert "without failed fits" in in_full(result)
 
 
 def test_a_failed_reference_stops_the_run_and_leaves_no_store(tmp_path):

@@ -80,7 +80,7 @@ def test_two_pairs_hold_at_both_levels_and_one_stretched_group_at_none():
     assert "wider range" not in text
     assert "No finer setting was tried" in said(jostle.run(asked, pairs, sweep={"k": [2, 4]}))
     one = jostle.run(asked, rng.normal(size=(400, 2)) * [6, 1], sweep={"k": [2, 3]})
-    assert (one.summary().verdict == "highly stable").all()
+    assert (one.summary().verdict == "stable").all()
     assert one.recommended is None
     assert not one.table("sweep").holds.any()
     assert said(one).startswith(
@@ -242,7 +242,7 @@ def test_bic_is_not_compared_between_methods_and_a_tiny_cluster_is_named():
     assert table.bic["small, k = 2"] < table.bic["gmm, k = 3"] < table.bic["gmm, k = 2"]
     assert "BIC prefers" not in said(result)
     text = said(jostle.run(study(jostle.Hierarchical(2)), data, sweep=sweep))
-    assert len(re.findall(r"\d\.\d{3} too small to judge ", text)) == 2
+    assert len(re.findall(r"\d too small to judge ", text)) == 2
 
 
 def test_verify_finds_damage_that_stopped_a_sweep_from_growing(cli):

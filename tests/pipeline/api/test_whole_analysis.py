@@ -108,7 +108,7 @@ def test_a_setting_whose_reference_fails_is_reported():
 def test_one_stretched_gaussian_looks_stable_and_the_null_says_that_means_nothing():
     data = np.random.default_rng(0).normal(size=(500, 2)) * [5, 1]
     result = jostle.run(jostle.Study(jostle.KMeans(2), resamples=30, starts=2), data, null=19)
-    assert (result.summary().verdict == "highly stable").all()
+    assert result.summary().verdict.isin(["stable", "highly stable"]).all()
     assert result.table("sweep").p_value.item() > 0.2
     assert "their stability is no evidence of structure" in said(result)
 

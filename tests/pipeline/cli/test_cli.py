@@ -31,7 +31,7 @@ def test_demo(cli):
     code, out, _ = cli("demo")
     assert code == 0
     assert "100 samples x 8 starts" in out
-    assert "Two starts on one sample disagree on" in said(out)
+    assert "% data and " in said(out)
 
 
 def test_run_show_and_export_agree(cli):

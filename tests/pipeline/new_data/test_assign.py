@@ -20,6 +20,8 @@ from jostle.tasks.engines import plans
 from jostle.tasks.engines.mixed.classes import Packed
 from jostle.tasks.engines.pairwise import hierarchical, medoids
 
+# An added set's cases have each other for companions, and new cases have the study's.
+OF_NEW_CASES = ["outside", "own_support", "forecast", "sureness"]
 SMALL = {"resamples": 4, "starts": 2, "reference_starts": 3}
 
 
@@ -71,7 +73,7 @@ def test_new_cases_get_what_an_evaluation_set_would_have(name, tmp_path, monkeyp
             monkeypatch.setattr(holder, fitting, lambda *_: pytest.fail("A fit was repeated."))
     result = jostle.open_result(tmp_path / "run")
     wanted, given = result.table("cases", "new"), result.assign(new.iloc[:, ::-1])
-    columns = given.columns.drop("outside")
+    columns = given.columns.drop(OF_NEW_CASES)
     pd.testing.assert_frame_equal(given[columns], wanted[columns], atol=1e-6, check_dtype=False)
     alone = result.assign(new.iloc[[7]])
     pd.testing.assert_frame_equal(alone, given.iloc[[7]].reset_index(drop=True), atol=1e-6)
@@ -179,7 +181,7 @@ def test_a_store_of_the_first_release_labels_its_own_evaluation_set_again(cli, t
     code, out, _ = cli("assign run.zarr iris.csv -o new.csv")
     assert (code, "150 cases: " in said(out)) == (0, True)
     given, wanted = pd.read_csv("new.csv"), jostle.open_result("run.zarr").table("cases", "again")
-    columns = given.columns.drop("outside")
+    columns = given.columns.drop(OF_NEW_CASES)
     pd.testing.assert_frame_equal(given[columns], wanted[columns], atol=1e-5, check_dtype=False)
     assert "exists and differs" in cli("describe run.zarr -o new.csv")[2]
 

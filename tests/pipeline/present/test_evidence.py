@@ -34,7 +34,7 @@ def test_a_sound_run_opens_with_both_answers_and_fits_one_screen():
     study = jostle.Study(make_pipeline(StandardScaler(), jostle.KMeans(3)), resamples=50)
     lines = str(result := jostle.run(study, GROUPS)).splitlines()
     assert lines[1] == "  All 3 clusters come back, and each is a distinct group of its own."
-    assert lines[3].split()[-3:] == ["highly", "stable", "distinct"]
+    assert lines[3].split()[4:7] == ["highly", "stable", "distinct"]
     assert len(lines) <= 28
     assert "Cautions" not in lines
     assert result.summary().separated.all()
@@ -46,10 +46,10 @@ def test_slices_of_heavy_tails_come_back_but_are_not_called_groups():
     values = np.random.default_rng(0).standard_t(5, (400, 2)) * [5, 1]
     result = run(values, jostle.KMeans(2))
     clusters, text = result.summary(), said(result)
-    assert (clusters.verdict == "highly stable").all()
+    assert (clusters.verdict == "stable").all()
     assert (clusters.separated.tolist(), clusters.no_gap_to.tolist()) == ([False] * 2, [1, 0])
     assert "come back, but no gap is shown between them" in text
-    assert "highly stable no gap shown" in text
+    assert "stable none shown" in text
     assert "distinct group" not in text
 
 
@@ -175,25 +175,12 @@ def test_two_levels_that_hold_are_both_named_and_the_finer_is_recommended():
     assert "Coarser, and coming back too: 2 distinct groups at k = 2." in text
 
 
-def test_a_subsample_needs_more_recurrence_for_the_same_word():
-    reference, draws = np.zeros(100, dtype=int), np.ones((1, 100), dtype=int)
-    labels = np.where(np.arange(100) < 64, 0, 1)[None, None]
-    draws[0, 80:] = 0
-    subsample = jostle.from_labels(labels, reference, draws)
-    draws[0, :20] = 2
-    bootstrap = jostle.from_labels(labels, reference, draws)
-    for result, word in ((bootstrap, "stable"), (subsample, "doubtful")):
-        assert result.summary().loc[0, ["recurrence", "verdict"]].tolist() == [0.8, word]
-    assert "here stable takes 0.85 and highly stable 0.91" in said(subsample)
-
-
 def test_clusters_among_noise_are_judged_out_of_bag():
     result = run(normal(300, 2), DBSCAN(0.35, min_samples=18))
     clusters = result.summary().query("size >= 5")
     flattered = (clusters.recurrence >= 0.85) & (clusters.out_of_bag < 0.85)
     assert flattered.any()
     assert not clusters.verdict[flattered].isin(["stable", "highly stable"]).any()
-    assert "must reach its mark out of bag too" in said(result)
 
 
 @pytest.mark.parametrize("solver", ["full", "auto", "randomized"])

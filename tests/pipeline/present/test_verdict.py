@@ -20,18 +20,19 @@ def copies(samples=60, starts=2):
 
 
 def test_a_perfect_run_has_no_cautions():
-    text = said(jostle.from_labels(copies(), REFERENCE))
-    assert "All 3 clusters come back; whether a gap separates any is not known." in text
+    text = in_full(jostle.from_labels(copies(), REFERENCE))
+    assert "No refit puts a case in another cluster. What to do" in text
+    assert "All 3 clusters recur; whether a gap separates any is not known." in text
     assert "Every fit gave the same partition." in text
-    assert "Stable does not mean real: clusters 0, 1 and 2 may still be" in text
-    assert "Cautions" not in text
+    assert "Stable does not mean real: the clusters may still be" in text
+    assert "Cautions" not in said(jostle.from_labels(copies(), REFERENCE))
     assert "REML" not in text
 
 
 def test_a_weak_cluster_gets_its_reasons():
     labels = copies()
     labels[::2, :, REFERENCE == 2] = 1
-    text = said(jostle.from_labels(labels, REFERENCE))
+    text = in_full(jostle.from_labels(labels, REFERENCE))
     assert (
         "Cluster 2 50% of the refits lost it. It trades cases with cluster 1 (support 0.42). With "
         "6 cases, single cases move its score." in text
@@ -47,15 +48,14 @@ def test_bad_starts_are_blamed_on_the_optimiser_and_do_not_lower_recurrence():
     labels[bad] = np.minimum(REFERENCE, 1) * (np.arange(76) % 2)
     result = jostle.from_labels(labels, REFERENCE, objective=-1.0 * bad)
     assert (result.summary().recurrence == 1).all()
-    assert "no clear evidence of a sampling component" in said(result)
+    assert "no clear evidence of a sampling component" in in_full(result)
     assert "It pays to keep the best of 3 starts" in said(result)
 
 
 def test_recurrence_is_not_rounded_up_to_a_mark_that_it_misses():
     reference = np.zeros(1000, dtype=int)
-    text = said(jostle.from_labels([[np.where(np.arange(1000) < 849, 0, -1)]], reference))
-    assert " 0.849 " in text
-    assert "highly" not in text
+    text = said(jostle.from_labels([[np.where(np.arange(1000) < 799, 0, -1)]], reference))
+    assert " 0.799 doubtful" in text
 
 
 def test_outlying_samples_extreme_starts_and_unequal_spreads():
@@ -83,7 +83,7 @@ def test_patterns_by_batch():
 def test_an_unbalanced_design_shows_reml_and_few_samples_are_flagged():
     text = in_full(jostle.from_labels(*naive.random_cube(0).arguments))
     assert "by REML" in text
-    assert "With 6 resamples, bands and intervals are rough" in text
+    assert "With 6 resamples, the figures are rough" in text
 
 
 @pytest.mark.parametrize(
@@ -148,3 +148,32 @@ def test_cautions_are_ranked_and_the_lesser_ones_wait_for_the_full_verdict():
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("apart", [2.5, 4, 9])
+def test_four_clusters_take_at_most_two_hundred_words(apart):
+    values = np.random.default_rng(0).normal(size=(400, 8))
+    values[:, :4] += apart / 2**0.5 * np.eye(4)[np.arange(400) % 4]
+    result = jostle.run(jostle.Study(jostle.KMeans(4), resamples=50, starts=2), values)
+    titles = [line for line in str(result).splitlines() if line[:1].isalpha()]
+    assert titles == ["Clusters", "Cause", "What to do", "What ran"]
+    assert len(str(result).split()) <= 200
+    assert "headline" not in in_full(result)
+    moved = 1 - result.table("scores").set_index("score")["mean"]["matched_agreement"]
+    assert (f"A refit puts {100 * moved:.2g}% of" if moved else "No refit puts") in said(result)
+    for line, means in zip(
+        str(result).splitlines()[3:7],
+        result.table("features").groupby("cluster").reference,
+        strict=True,
+    ):
+        assert f"high x{means[1].argmax()}" in line
+
+
+def test_clusters_that_would_read_alike_are_told_apart():
+    values = (
+        np.random.default_rng(0).normal(size=(150, 1))
+        + np.repeat([0, 40, 50], [80, 40, 30])[:, None]
+    )
+    text = said(jostle.run(jostle.Study(jostle.KMeans(3), resamples=5, starts=1), values))
+    assert "distinct low x0 1 40" in text
+    assert "distinct higher x0 than 1" in text

@@ -71,7 +71,8 @@ def test_the_optimum_that_the_starts_miss_is_adopted_and_the_optimiser_is_named(
     close(adopted["some"].reference, adopted["original"].reference[::9])
     drawn = adopted["original"].times_drawn.values > 0
     assert adjusted_rand_score(GROUP[drawn], adopted.consensus.partition[drawn]) == 1
-    text, sizes = said(adopted), " / ".join(map(str, plain.summary()["size"]))
+    assert "from the search, which beat the best of" in said(adopted)
+    text, sizes = in_full(adopted), " / ".join(map(str, plain.summary()["size"]))
     low, high = plain.summary().recurrence.agg(["min", "max"])
     assert f"given clusters of {sizes} cases, with recurrence {low:.2f} to {high:.2f}." in text
     assert "most of the wobble comes from the optimiser" in text
@@ -89,7 +90,7 @@ def test_the_solutions_table_against_scikit_learn(adopted, plain):
     close(before.objective, groups_of(plain)["/reference"].objective.max())
     close(before.disagreement, 1 - rand_score(GROUP, plain["original"].reference))
     assert (table.disagreement[0], table.suspect[0], table.reached[0] > 1) == (0, False, True)
-    assert f"by {table.log_likelihood[0] - before.log_likelihood:.1f} in log-l" in said(adopted)
+    assert f"by {table.log_likelihood[0] - before.log_likelihood:.1f} in log-l" in in_full(adopted)
 
 
 def test_the_starts_and_their_components_are_as_without_a_search(adopted, plain):
@@ -144,7 +145,8 @@ def test_starts_on_all_cases_are_compared_too():
 def test_without_a_search_the_data_are_not_blamed(plain):
     overall = plain.table("overall").iloc[0]
     assert (overall.cause, np.isnan(overall.missed)) == ("unknown", True)
-    assert "nothing was searched for better solutions (--search check" in said(plain)
+    assert "nothing was searched for better solutions (--search check" in in_full(plain)
+    assert "--search check can tell" in said(plain)
     assert "from the data" not in said(plain)
     with pytest.raises(jostle.InputError, match="needs a search"):
         plain.table("solutions")
@@ -157,7 +159,7 @@ def test_where_the_optimiser_is_sound_the_data_are_named_and_nothing_changes():
         for s in ("auto", "off")
     )
     assert result.table("overall").cause[0] == "data"
-    assert "The reference is the best sound solution that the search found." in said(result)
+    assert "The reference is the best sound solution that the search found." in in_full(result)
     close(result.summary().recurrence, off.summary().recurrence, atol=0.01)
 
 
@@ -216,7 +218,7 @@ def test_k_means_finds_all_of_many_groups(package):
     result, off = (jostle.run(study(model, resamples=3, search=s), X) for s in ("adopt", "off"))
     assert (ari(off, member) < 0.95, ari(result, member)) == (True, 1)
     assert result.summary().recurrence.min() > 0.95
-    assert "of the inertia" in said(result)
+    assert "of the inertia" in in_full(result)
 
 
 @pytest.mark.slow
@@ -331,11 +333,15 @@ def test_a_released_store_can_be_checked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     before = jostle.open_result("selected.zarr")
     summary, sweep = before.summary(), before.table("sweep")
-    assert before.table("overall").cause[0] in ("unknown", "optimiser")
-    code, out = command(f"{COMMANDS['selected']} --out selected.zarr --no-report --search check")
+    assert before.table("overall").cause[0] != "data"
+    code, out = command(
+        f"{COMMANDS['selected']} --out selected.zarr --no-report --search check --full"
+    )
     assert (code, "searches reached it" in said(out)) == (0, True)
     same = summary.dropna(axis=1, how="all").filter(regex="^(?!jaccard_.*_(low|high)$)")
-    same = same.drop(columns="grade")  # It has gained the gap test as well.
+    same = same.filter(
+        regex="^(?!grade|forecast|verdict)"
+    )  # These follow the gap test, which it gained.
     pd.testing.assert_frame_equal(before.summary()[same.columns], same)
     pd.testing.assert_frame_equal(before.table("sweep"), sweep)
     assert command("verify selected.zarr")[0] == 0
@@ -348,7 +354,7 @@ def test_a_released_history_goes_on_without_a_search(tmp_path, monkeypatch):
     (tmp_path / "dr3.csv").write_text((tmp_path / "dr1.csv").read_text().replace("c0,", "new,"))
     assert command("refresh refresh.toml")[0] == 0
     (store,) = tmp_path.glob("refresh-releases/dr3*/run.zarr")
-    assert "nothing was searched" in said(jostle.open_result(store))
+    assert "nothing was searched" in in_full(jostle.open_result(store))
 
 
 @pytest.mark.parametrize(

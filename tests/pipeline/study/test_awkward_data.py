@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Halves, blobs, close, said
+from helpers import Halves, blobs, close, in_full, said
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import DBSCAN
 from sklearn.decomposition import PCA
@@ -80,7 +80,7 @@ def test_a_five_case_cluster_in_ten_dimensions_collapses_and_the_run_goes_on():
     data = np.random.default_rng(0).normal(size=(105, 10)) + 20 * truth[:, None]
     result = jostle.run(jostle.Study(jostle.GaussianMixture(2), **SMALL), data)
     assert result["original"].reference.values.tolist() == truth.tolist()
-    assert "0 ok, 0 unconverged, 8 degenerate, 0 failed" in said(result)
+    assert "0 ok, 0 unconverged, 8 degenerate, 0 failed" in in_full(result)
     assert "degenerate (a covariance collapsed), and so are 8 of the 8 refits" in said(result)
 
 
@@ -131,7 +131,7 @@ def test_refits_with_another_number_of_clusters(clusters):
             expected.append(max(shares) if clusters else 0)
     close(result["original"].recurrence, np.reshape(expected, (2, 2)).mean(axis=0))
     assert result["original"].count_interval.values.tolist() == [min(clusters, 1600)] * 2
-    assert f"Clusters found: {min(clusters, 1600)}." in said(result).replace(",", "")
+    assert f"Clusters found: {min(clusters, 1600)}." in in_full(result).replace(",", "")
 
 
 def test_a_reference_of_only_noise():

@@ -127,7 +127,9 @@ def test_gaps_are_filled_from_each_samples_own_cases(seen):
     found = result["original"]
     close(found["values"], GAPS[FEATURES])
     close(found.feature_reference, GAPS[FEATURES].groupby(found.reference.values).mean())
-    assert "gaps in 4 of 150 cases (sl: 3, pl: 2) are filled with each sample's" in said(result)
+    assert "missing values in 4 of 150 cases (sl: 3, pl: 2) are filled with each sample's" in said(
+        result
+    )
     assert not Inspection(result._read().store).faults
 
     newer = GAPS.copy()

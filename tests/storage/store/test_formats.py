@@ -29,6 +29,8 @@ def folder(request, tmp_path, monkeypatch):
     return tmp_path
 
 
+# Words that are worked out on reading, by rules that have changed; see CHANGELOG.md.
+REWORDED = ["verdict", "weakest_verdict", "cause"]
 TABLES = {1: 15, 2: 17, 3: 23, "2b": 21}
 
 
@@ -45,13 +47,16 @@ def test_it_opens_whole(folder, request):
     assert len(tables) == TABLES[request.node.callspec.params["folder"]]
     for path in (each for each in tables if each.stem != "design"):  # Its wording may change.
         then = pd.read_parquet(path)
-        if path.stem == "clusters":  # The first release judged added sets too; see CHANGELOG.md.
-            then.loc[then["set"] == "again", "verdict"] = "only labelled"
         if path.stem == "sweep" and request.node.callspec.params["folder"] == "2b":
             then["recommended"] = [True, False]  # That release named no setting here.
+        if request.node.callspec.params["folder"] != FORMAT:
+            then = then.drop(columns=REWORDED, errors="ignore")
         pd.testing.assert_frame_equal(
             pd.read_parquet(folder / "now" / path.name)[then.columns], then
         )
+    clusters = pd.read_parquet(folder / "now" / "clusters.parquet")
+    assert set(clusters.verdict[clusters["set"] == "again"]) == {"only labelled"}
+    assert clusters.forecast[clusters["set"] == "original"].between(0.5, 1).all()
     result, tree = jostle.open_result("run.zarr"), xr.open_datatree("run.zarr", engine="zarr")
     opened = {"fits": result.fits, "sweep": result.sweep, "consensus": result.consensus}
     for group, found in (opened | {f"sets/{name}": result[name] for name in result.sets}).items():

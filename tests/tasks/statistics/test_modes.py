@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import close, said
+from helpers import close, in_full
 from sklearn.metrics import rand_score
 
 import jostle
@@ -45,11 +45,14 @@ def test_each_solution_is_told_with_its_share(counts):
     table = result.table("refit_solutions")
     close(table.share, np.divide(counts, sum(counts)))
     close(table.disagreement, [1 - rand_score(KINDS[0], k) for k in KINDS[: len(counts)]], 0.02)
-    assert f"fall into {len(counts)} distinct solutions" in said(result)
-    assert f"{table.share[1]:.0%} disagree with the reference on 4" in said(result)
+    assert f"fall into {len(counts)} distinct solutions" in in_full(result)
+    assert (
+        f"{table.share[1]:.0%} centre on a fit that disagrees with the reference on 4"
+        in in_full(result)
+    )
 
 
 def test_fits_that_differ_in_a_case_or_two_are_one_solution():
     labels = np.tile(KINDS[0], (40, 1, 1))
     labels[::2, 0, :2] = 2
-    assert "distinct solutions" not in said(jostle.from_labels(labels, KINDS[0]))
+    assert "distinct solutions" not in in_full(jostle.from_labels(labels, KINDS[0]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import close, oracle, said
+from helpers import close, in_full, oracle
 
 import jostle
 
@@ -54,7 +54,7 @@ def test_all_pairs_sees_movement_that_one_score_hides():
     found = result["original"].sel(source="algorithmic")
     assert found.score_variance.sel(score="pair_disagreement") == 0
     close(2 * found.pair_variance, 32 / 66)
-    assert "no clear evidence of a sampling component" in said(result)
+    assert "no clear evidence of a sampling component" in in_full(result)
 
 
 @pytest.mark.parametrize("case", oracle("clusterboot")["cases"], ids=lambda case: case["name"])

@@ -62,11 +62,11 @@ def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
         (str(size), f"{value:.2f}")
         for size, value in zip(summary["size"], summary.recurrence, strict=True)
     ]
-    listed = [row["case"] for row in page.table("case", "own support")]
+    listed = [row["case"] for row in page.table("case", "forecast")]
     support = rich["original"].own_support.sel(case=listed).values
     assert support.max() == np.sort(rich["original"].own_support)[len(listed) - 1]
     assert (np.diff(support) >= 0).all()
-    holding = (summary.recurrence >= 0.81).sum()
+    holding = (summary.forecast >= 0.8).sum()
     words = f"{holding or 'None'} of the" if holding < len(summary) else "All"
     assert f"{words} {len(summary)} clusters come back" in page.text
 
@@ -182,7 +182,7 @@ def test_failed_fits_are_in_the_verdict_with_their_message_as_text(written):
     [
         (np.zeros(30, int), "Report no clusters from this run.", 1),
         (np.full(30, -1), "Report no clusters from this run.", 0),
-        (np.arange(1800) % 60, "All 60 clusters come back", 60),
+        (np.arange(1800) % 60, "All 60 clusters recur", 60),
     ],
 )
 def test_one_cluster_none_and_sixty(written, reference, words, rows):
@@ -201,8 +201,8 @@ def test_a_comparison_has_its_own_page(written):
     study = jostle.Study(jostle.MixtureSearch([2, 3]), resamples=3, starts=2, reference_starts=4)
     old, new = (jostle.run(study, release(kind)) for kind in ("first", "merged"))
     assert_inert(page := written(found := jostle.compare(old, new)))
-    assert page.figures == ["Where the cases went", "Recurrence before and after"]
-    assert "keeps 1 of 3 old clusters. Merged: 1, 2." in page.text
+    assert page.figures == ["Where the cases went", "Before and after"]
+    assert "keeps 1 of 3 old clusters. The old clusters 1 and 2 merged." in page.text
     bars = sorted(text.get_text() for text in jostle.plot.flow(found, ax=Figure().subplots()).texts)
     assert bars == ["0 (n = 110)", "0 (n = 70)", "1 (n = 60)", "1 (n = 70)", "2 (n = 50)"]
 

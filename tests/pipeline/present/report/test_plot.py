@@ -30,14 +30,23 @@ def line(ax, label):
     return found.get_xydata()
 
 
-def test_recurrence_has_dots_bands_and_marks(rich, draw):
+def test_recurrence_has_dots_and_bands_and_no_marks(rich, draw):
     for name in rich.sets:
         ax = draw("recurrence", name=name)
         _, bands, dots = ax.collections
         close(dots.get_offsets()[:, 0], rich[name].recurrence)
         close(np.array(bands.get_segments())[:, :, 0], rich[name].recurrence_band)
-        marks = [] if name == "half" else [0.81, 0.89]  # Added cases are only labelled.
-        assert [each.get_xdata()[0] for each in ax.lines] == marks
+        assert not ax.lines
+
+
+def test_the_forecast_has_dots_bounds_and_marks(rich, draw):
+    ax = draw("forecast")
+    _, bars, dots = ax.collections
+    close(dots.get_offsets()[:, 0], rich.summary().forecast)
+    close(np.array(bars.get_segments())[:, 0, 0], rich.summary().forecast_low)
+    assert [each.get_xdata()[0] for each in ax.lines] == [0.8, 0.9]
+    with pytest.raises(jostle.InputError, match="no forecast"):
+        draw("forecast", name="half")
 
 
 def test_distributions_are_of_the_headline_fits(rich, draw):
