@@ -1,6 +1,6 @@
 """Hold the forecast against independent studies. docs/forecast.md has the tables.
 
-    python -m benchmarks.forecast [--real FILE ...] [--designs 32] [--first 1000] [--save FILE]
+    python -m benchmarks.forecast [--real FILE ...] [--designs 26] [--first 2000] [--save FILE]
 
 A design is a population, a number of cases, a method and a K. Half of the populations are real:
 those of the files, or else the ones that the forecast was fitted on. Each is cut into 12 studies.
@@ -115,7 +115,10 @@ def tables_of(design):
         is_resampled = at < len(fractions)
         resampling = scheme_of(kind, fractions[at] if is_resampled else None, len(part))
         samples = 40 if is_resampled else 1
-        study = jostle.Study(model, resampling=resampling, resamples=samples, starts=2, seed=at)
+        starts = 8 if is_resampled and kind != "leiden" else 2
+        study = jostle.Study(
+            model, resampling=resampling, resamples=samples, starts=starts, seed=at
+        )
         try:
             result, fitted = result_of(kind, study, part)
             own = result.table("cases")["cluster"].to_numpy()
@@ -144,7 +147,8 @@ def tables_of(design):
             np.mean([best_jaccard(given[at][other] == each, labels[other]) for other in others])
             for each in table.index
         ]
-        clusters.append(table.assign(truth=truth, **about))
+        missed = result.table("overall")["missed"].item()
+        clusters.append(table.assign(truth=truth, missed=missed, **about))
         cases.append(of_cases(at, result.table("cases"), at).assign(new=False, **about))
         if at == 0:
             assigned = of_cases(at, result.assign(parts[-1]), STUDIES - 1)
@@ -208,8 +212,8 @@ def report(clusters, cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--real", nargs="+", default=[], help="Parquet, or npz with several tables")
-    parser.add_argument("--designs", type=int, default=32, help="for each method")
-    parser.add_argument("--first", type=int, default=1000, help="the first design's seed")
+    parser.add_argument("--designs", type=int, default=26, help="for each method")
+    parser.add_argument("--first", type=int, default=2000, help="the first design's seed")
     parser.add_argument("--save", help="a CSV file for every cluster's row, to fit a curve to")
     options = parser.parse_args()
     clusters, cases = measure(options.real, options.designs, options.first)

@@ -50,6 +50,7 @@ def _of_clusters(run: Stored, name: str) -> dict[str, Floats]:
         closeness=run.closeness,
         is_merged=run.root.merged is not None,
         has_noise=bool((table["reference"] < 0).any()),
+        missed=np.mean(table.get("missed_sample", 0)) if run.root.search_mode == "adopt" else 0,
     )
     expected = forecast.of_clusters(known)
     error = np.fmax(stored.get("out_of_bag_error", np.nan), stored["recurrence_error"])

@@ -66,21 +66,24 @@ class Clusters:
     closeness: float
     is_merged: bool
     has_noise: bool
+    missed: float  # The share of the samples whose fit came from a solution on all cases.
 
 
 def of_clusters(known: Clusters) -> Floats:
     """Each one's expected best Jaccard index."""
     size = known.size.clip(1)
+    # A fit that starts from the reference keeps what that has overfitted, the more so in few cases.
+    led = known.missed * min(1, 500 / known.cases)
     return expit(
-        -0.17
-        + (0.548 - 0.093 * known.closeness) * logit(known.out_of_bag)
-        + 0.131 * logit(known.band_low)
-        - 0.098 * known.closeness
-        + 0.161 * np.log(size / known.cases)
-        + 0.085 * np.log(size.clip(max=LARGEST))
-        + 0.329 * known.gap
-        - 0.894 * known.is_merged  # A new study may not find the same gaps, and so merge others.
-        - 0.185 * known.has_noise
+        -0.2
+        + (0.609 - 0.078 * known.closeness - 0.298 * led) * logit(known.out_of_bag)
+        + 0.124 * logit(known.band_low)
+        - 0.12 * known.closeness
+        + 0.15 * np.log(size / known.cases)
+        + 0.088 * np.log(size.clip(max=LARGEST))
+        + 0.301 * known.gap
+        - 0.997 * known.is_merged  # A new study may not find the same gaps, and so merge others.
+        - 0.208 * known.has_noise
     )
 
 

@@ -119,7 +119,11 @@ def test_any_case_is_found_and_an_exact_id_comes_first(twelve, visit):
     page, cases = visit(path), result.table("cases").set_index("case")
     for case in ("3019", "1500", "30"):
         own = cases.loc[case]
-        assert found(page, case)[0][:3] == [case, f"{own.cluster:.0f}", f"{own.own_support:.2f}"]
+        assert found(page, case)[0][:3] == [
+            case,
+            f"{own.cluster:.0f}",
+            f"{100 * own.forecast // 1 / 100:.2f}",
+        ]
     assert found(page, "3")[0][:2] == ["3", "noise"]
     matching = cases.index.str.contains("3").sum()
     assert page.inner_text("output").startswith(f"{matching:,} of the 3,019 cases have")
@@ -160,11 +164,11 @@ def test_the_map_can_be_explored_by_pointer_and_by_keyboard(twelve, visit):
     assert dots.evaluate_all(paths) == ["#ececec", COLOURS[0]]
     found(page, "3019")
     page.locator(".explore circle").hover(force=True)
-    assert page.inner_text(".pointed").startswith("case 3019, cluster 0, own support")
+    assert page.inner_text(".pointed").startswith("case 3019, cluster 0, forecast")
     page.get_by_label("Show").select_option("")
     page.get_by_label("Colour by").select_option(label="site")
     assert (dots.count(), page.locator(".explore text").all_text_contents()[-2:]) == (2, ["n", "s"])
-    page.get_by_label("Colour by").select_option(label="own support")
+    page.get_by_label("Colour by").select_option(label="forecast")
     assert COLOURS[0] not in dots.evaluate_all(paths)
 
 
@@ -172,7 +176,7 @@ def test_figures_and_tables_are_saved_with_text_as_text(rich, rich_page, visit, 
     page = visit(rich_page)
     assert found(page, "<script")[0][0] == TRICKS[0]
     assert page.locator("figure button").count() == 2 * page.locator("figure").count()
-    for title in ("Recurrence", "The cases"):
+    for title in ("Forecast", "The cases"):
         drawing = ElementTree.fromstring(saved(page, f"Save {title} as SVG"))
         assert drawing.tag == "{http://www.w3.org/2000/svg}svg"
         image = imread(io.BytesIO(saved(page, f"Save {title} as PNG")))
@@ -202,7 +206,7 @@ def test_a_figure_has_the_numbers_and_marks_of_its_text(rich, rich_page, visit):
     told = re.findall(r"disagree on ([\d.]+%)", page.inner_text(".verdict"))
     assert len(told) >= 2
     assert set(told) <= set(drawn)
-    marks = page.get_by_role("img", name="Recurrence", exact=True).locator("text")
+    marks = page.get_by_role("img", name="Forecast", exact=True).locator("text")
     assert "stable ≥ 0.81" in marks.all_text_contents()
 
 
