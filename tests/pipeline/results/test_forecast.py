@@ -163,3 +163,12 @@ def test_a_new_cases_figure_is_from_its_companions_among_the_drawn():
     assert (near.sureness.iloc[0], near.sureness.iloc[-1]) == ("unsure", "sure")
     assert given.outside.iloc[-1]
     assert given[["forecast", "sureness"]].iloc[-1].isna().all()
+
+
+def test_a_mixture_that_only_the_reference_leads_to_is_not_called_stable():
+    """A hundred cases of one Gaussian, and more parameters than they can bear."""
+    values = np.random.default_rng(0).normal(size=(100, 6))
+    result = jostle.run(jostle.Study(jostle.GaussianMixture(4), resamples=20, starts=2), values)
+    assert result.table("overall").missed.item() > 0.8
+    assert result.summary().recurrence.max() > 0.9
+    assert not result.summary().verdict.isin(HOLDING).any()

@@ -203,11 +203,11 @@ def test_it_prints_what_is_folded_and_says_what_was_searched(rich_page, visit):
 def test_a_figure_has_the_numbers_and_marks_of_its_text(rich, rich_page, visit):
     page = visit(rich_page)
     drawn = page.get_by_role("img", name="Disagreement").locator("text").all_text_contents()
-    told = re.findall(r"disagree on ([\d.]+%)", page.inner_text(".verdict"))
+    told = re.findall(r"disagree on ([\d.]+%)", page.inner_text("#cause"))
     assert len(told) >= 2
     assert set(told) <= set(drawn)
     marks = page.get_by_role("img", name="Forecast", exact=True).locator("text")
-    assert "stable ≥ 0.81" in marks.all_text_contents()
+    assert "stable ≥ 0.8" in marks.all_text_contents()
 
 
 def test_a_phone_shows_each_verdict(rich_page, visit):
@@ -225,7 +225,7 @@ def test_it_reads_without_scripts(browser, rich_page):
         expect(page.get_by_role("img", name="The cases")).to_be_visible()
         assert page.locator("button, input").count() == 0
         page.get_by_text("The least certain cases").press("Enter")
-        expect(page.get_by_text("own membership")).to_be_visible()
+        expect(page.get_by_text("most support from")).to_be_visible()
 
 
 def test_a_history_with_a_merge_and_a_split_keeps_names_and_colours(cli, visit, tmp_path):
