@@ -21,7 +21,7 @@ def save_values(store: Store, group: str, values: Values) -> None:
 def load_values(store: Store, group: str) -> Values:
     if not store.has(group, "sparse_counts"):
         return store.read(group, "distances" if store.has(group, "distances") else "values")
-    from scipy import sparse  # Slow to import, and `show` never needs it.
+    from scipy import sparse  # Slow to import, and a dense table never needs it.
 
     counts = store.read(group, "sparse_counts")
     cells, features = (store.read(group, name) for name in ("sparse_values", "sparse_features"))

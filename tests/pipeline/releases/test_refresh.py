@@ -136,8 +136,8 @@ def test_each_release_gets_pages_that_use_the_lasting_names(site):
     assert code == 0
     assert "/comparison.html" in out
     changes, page = (Page(folder / f"{name}.html") for name in ("comparison", "report"))
-    assert "Cluster D of the new run is a new group" in changes.text
-    assert "Report clusters A, B, C and D as distinct groups" in page.text
+    assert "Cluster D of the new run is like no old one" in changes.text
+    assert "Report the clusters as distinct groups" in page.text
     assert {row["cluster"] for row in page.table("verdict")} == set("ABCD")
     assert {row["cluster"] for row in page.table("case")} <= set("ABCD")
 

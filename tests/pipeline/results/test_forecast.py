@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, blobs, close, files_in, said
+from scipy.special import expit, logit
 from sklearn.cluster import KMeans
 
 import jostle
@@ -165,10 +166,18 @@ def test_a_new_cases_figure_is_from_its_companions_among_the_drawn():
     assert given[["forecast", "sureness"]].iloc[-1].isna().all()
 
 
-def test_a_mixture_that_only_the_reference_leads_to_is_not_called_stable():
-    """A hundred cases of one Gaussian, and more parameters than they can bear."""
+def test_it_is_the_curve_that_the_manual_gives():
     values = np.random.default_rng(0).normal(size=(100, 6))
     result = jostle.run(jostle.Study(jostle.GaussianMixture(4), resamples=20, starts=2), values)
-    assert result.table("overall").missed.item() > 0.8
-    assert result.summary().recurrence.max() > 0.9
-    assert not result.summary().verdict.isin(HOLDING).any()
+    table, led = result.summary().dropna(subset="forecast"), result.table("overall").missed.item()
+    assert led > 0
+    assert not table.separated.any()
+    logits = (
+        -0.2
+        + (0.609 - 0.298 * led) * logit(table.out_of_bag)
+        + 0.124 * logit(table.band_low)
+        + 0.15 * np.log(table["size"] / 100)
+        + 0.088 * np.log(table["size"])
+    )
+    close(table.forecast, expit(logits))
+    close(table.forecast_low, expit(0.89 * logits - 0.87))

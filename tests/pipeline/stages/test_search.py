@@ -232,7 +232,7 @@ def test_selection_is_made_after_the_search(tmp_path):
     table = result.table("models").set_index("k")
     assert table.criterion.idxmin() == 3 != table.plain_criterion.idxmin()
     assert "BIC chose K = 3" in said(result)
-    assert f"Plain starts would have given K = {len(off.summary())}" in said(result)
+    assert f"Plain starts would have given K = {len(off.summary())}" in in_full(result)
     with pytest.raises(jostle.InputError, match="the selection is K = 3"):
         jostle.run(study(model, search="adopt"), TABLE, store=tmp_path)
     assert off.complete

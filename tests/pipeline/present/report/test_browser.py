@@ -246,7 +246,9 @@ def test_a_history_with_a_merge_and_a_split_keeps_names_and_colours(cli, visit, 
     report, comparison = visit(folder / "report.html"), visit(folder / "comparison.html")
     cards = dict(report.locator("article").evaluate_all(CARDS))
     assert dict(comparison.get_by_role("img", name="Where the cases").evaluate(NEW_BARS)) == cards
-    assert "Merged: C, D. Split: A." in comparison.inner_text(".verdict")
+    assert "The old clusters C and D merged. The old cluster A split." in comparison.inner_text(
+        ".verdict"
+    )
     moved = comparison.locator(".block", has_text="Who moved").locator("tbody tr").all_inner_texts()
     assert moved[0].split("\t")[::3] == ["c264", "alone"]
     assert len(moved) == len(json.loads((folder / "comparison.json").read_text())["moved"]) > 40
