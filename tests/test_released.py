@@ -72,6 +72,7 @@ def test_it_gets_its_report(unpacked, stored, name, words):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_it_grows_under_its_old_command(unpacked, stored, name):
     skip_if_later(unpacked, name)
     stored(store := f"{name}.zarr")

@@ -35,7 +35,7 @@ _ADVICE = {
     "group": "Report {names} as {a}distinct group{s}.",
     "likely": "Report {names} as {a}likely group{s}.",
     "joined": "Report {names} by their groups, which --merged gives.",
-    "division": "Report {names} as repeatable, not as {a}group{s}.",
+    "division": "Call {names} repeatable, not {a}proven group{s}.",
     "untested": "Stable does not mean real: {names} may still be {a}slice{s} of a continuum.",
     "unsure": "A gap sets {names} apart, but the method does not find {them} reliably.",
     "weak": "Do not report {names} as {a}finding{s}.",

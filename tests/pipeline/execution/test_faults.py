@@ -113,6 +113,7 @@ def test_a_lost_summary_is_never_read_as_blank(store):
             read()
 
 
+@pytest.mark.slow
 def test_growth_does_not_paper_over_a_lost_chunk(store):
     (store / "sets/original/labels/c/2/1/0").unlink()
     larger = jostle.Study(

@@ -56,6 +56,7 @@ def test_a_kept_column_is_no_feature_and_names_cannot_be_kept():
 
 
 @pytest.mark.filterwarnings("default::jostle.JostleWarning")
+@pytest.mark.slow
 def test_an_older_store_keeps_its_columns_but_its_new_page_lacks_them(cli):
     shutil.unpack_archive(ROOT / "tests" / "stores" / "runs-2.zip")
     store, line = "ward.zarr", COMMANDS["ward"]

@@ -31,6 +31,7 @@ def cloud(seed, stretch):
 @pytest.mark.parametrize(
     "scheme", [jostle.Bootstrap(), jostle.Subsample(0.8)], ids=["bootstrap", "80%"]
 )
+@pytest.mark.slow
 def test_it_is_nearer_than_recurrence_to_what_independent_studies_find(scheme):
     rows = []
     for stretch, k in ((1, 3), (1.5, 4), (2, 4), (4, 2)):
@@ -134,6 +135,7 @@ def test_a_word_in_doubt_has_the_other_beside_it():
     assert seen == {True, False}
 
 
+@pytest.mark.slow
 def test_the_error_is_about_the_spread_between_seeds():
     runs = [jostle.run(study(2, seed=seed), cloud(0, 2)).summary() for seed in range(10)]
     ratio = np.std([each.forecast for each in runs], axis=0, ddof=1) / np.mean(

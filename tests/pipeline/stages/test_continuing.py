@@ -91,6 +91,7 @@ def test_an_interrupted_run_shows_its_state_and_resumes(store, monkeypatch):
 
 
 @pytest.mark.parametrize("block", [(2, 3), (1, 2)])
+@pytest.mark.slow
 def test_growth_keeps_the_finished_fits_and_equals_a_fresh_run(store, block, monkeypatch):
     fitted = []
     fit_sample = attempts.fit_sample

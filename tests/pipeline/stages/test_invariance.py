@@ -36,6 +36,7 @@ def run(seed=0, model=None, **options):
 
 @given(seeds)
 @settings(max_examples=4)
+@pytest.mark.slow
 def test_renumbering_clusters_changes_nothing(seed):
     rng = np.random.default_rng(seed)
     made = naive.random_cube(seed)
@@ -150,6 +151,7 @@ def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
     assert_near(one["original"], run()["original"])
 
 
+@pytest.mark.slow
 def test_the_references_starts_do_not_depend_on_who_shares_the_table(monkeypatch):
     # Another test's run that raised keeps its entry until its traceback is collected.
     monkeypatch.setattr(starts, "_in_use", WeakValueDictionary())

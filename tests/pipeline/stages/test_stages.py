@@ -94,6 +94,7 @@ def test_a_stage_that_is_no_longer_asked_for_goes(tmp_path):
 
 
 @pytest.mark.parametrize("fixture", ["format-2b", "format-3"])
+@pytest.mark.slow
 def test_a_store_that_has_every_stage_is_not_written_to(cli, tmp_path, fixture):
     shutil.unpack_archive(ROOT / "tests" / "stores" / f"{fixture}.zip", tmp_path)
     line = (

@@ -20,6 +20,7 @@ def study(model, resamples=2):
 
 
 @pytest.mark.filterwarnings("ignore:The finished fits were made with another version")
+@pytest.mark.slow
 def test_a_released_store_grows_by_the_fits_that_it_would_have_made(cli):
     shutil.unpack_archive(ROOT / "tests" / "stores" / "runs-2.zip", ".")
     before = jostle.open_result("lca.zarr").fits.n_iter.values

@@ -62,6 +62,7 @@ def test_the_fits_are_those_of_the_dense_table(estimator, rule):
     assert pd.factorize(labels[0])[0].tolist() == [*GROUP, *GROUP[::7]]
 
 
+@pytest.mark.slow
 def test_a_matrix_that_would_take_a_gigabyte_is_never_made_dense():
     cases, features = 20_000, 6_000
     columns = np.column_stack([np.arange(cases) % 2, RNG.integers(2, features, cases)]).ravel()
@@ -130,6 +131,7 @@ def test_k_above_the_distinct_cases():
         jostle.run(jostle.Study(KMeans(4)), SPARSE[[0, 30, 59] * 5])
 
 
+@pytest.mark.slow
 def test_the_messages_lead_from_a_h5ad_file_to_a_study_that_runs(cli, tmp_path):
     names, genes = (pd.Index([f"n{i}" for i in range(n)], dtype=object) for n in DENSE.shape)
     obs = pd.DataFrame({"kind": pd.Categorical(GROUP)}, names)

@@ -85,6 +85,7 @@ def test_a_setting_that_is_copied_out_of_its_study_says_so(setting, tmp_path):
         jostle.open_result(tmp_path / "alone.zarr")
 
 
+@pytest.mark.slow
 def test_a_released_setting_loses_its_copy_of_the_columns_when_they_change(cli, tmp_path):
     shutil.unpack_archive(ROOT / "tests" / "stores" / "format-2b.zip", tmp_path)
     copies = list(tmp_path.glob("run.zarr/settings/*/columns"))

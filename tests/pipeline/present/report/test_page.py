@@ -185,6 +185,7 @@ def test_failed_fits_are_in_the_verdict_with_their_message_as_text(written):
         (np.arange(1800) % 60, "All 60 clusters recur", 60),
     ],
 )
+@pytest.mark.slow
 def test_one_cluster_none_and_sixty(written, reference, words, rows):
     page = written(made_up(reference))
     assert words in page.text
