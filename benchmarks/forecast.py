@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import jostle
 from benchmarks import populations
+from benchmarks.search_truth import best_jaccard
 
 METHODS = {
     "gmm": lambda rng, k: jostle.GaussianMixture(k),
@@ -62,12 +63,6 @@ def scheme_of(kind, fraction, cases):
     if fraction is None and kind not in WITHOUT_REPEATS:
         return jostle.Bootstrap(groups=groups)
     return jostle.Subsample(fraction or 0.8, groups=groups)
-
-
-def best_jaccard(members, labels):
-    shared = np.bincount(labels[members] + 1, minlength=labels.max() + 2)[1:]
-    either = members.sum() + np.bincount(labels + 1)[1:] - shared
-    return (shared / either.clip(1)).max(initial=0)
 
 
 def matches(reference, labels):

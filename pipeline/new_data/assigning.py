@@ -12,6 +12,7 @@ from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.new_data.fits import Restored, StoredFits
 from jostle.pipeline.results import forecast
 from jostle.pipeline.results.aligned import HeadlineFit
+from jostle.pipeline.results.stored import EvaluationSet
 from jostle.pipeline.results.tables import spread
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort
@@ -79,15 +80,16 @@ def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
     table, labels = label_by_reference(fits, fits.form.align(data))
     values = fits.form.values(table)
     total = np.zeros((len(table), len(stored.clusters)))
-    places = np.where(np.isin(labels, stored["cluster"]), stored.places(labels), -1)
+    places = stored.places_of_new(labels)
     support = np.zeros(len(table))
     used = 0
     for fit, made in fits.refits([values]):
+        drawn = fits.run.cube.drawn(slice(fit.sample, fit.sample + 1))[0]
         if fits.subject.root.merged:
-            fit, made = _joined(fits, fit, made)
+            fit, made = _joined(stored, fit, made, drawn)
         matches = fit.matches(stored)
         used = used + 1
-        support += _own_support(fits, fit, made.labels[1], places)
+        support += _own_support(stored, fit, drawn, made.labels[1], places)
         if made.posteriors:
             total += np.where(matches >= 0, made.posteriors[1][:, matches], 0)
         else:
@@ -101,21 +103,21 @@ def assign(fits: StoredFits, data: Any) -> pd.DataFrame:
     return pd.DataFrame(columns | forecast.of_cases(fits.subject, np.where(far, np.nan, own)))
 
 
-def _own_support(fits: StoredFits, fit: HeadlineFit, labels: Labels, places: Ints) -> Floats:
+def _own_support(
+    stored: EvaluationSet, fit: HeadlineFit, drawn: Mask, labels: Labels, places: Ints
+) -> Floats:
     """The share of each new case's drawn companions in a refit that are of its own cluster."""
-    stored = fits.subject.evaluation(ORIGINAL)
-    drawn = fits.run.cube.drawn(slice(fit.sample, fit.sample + 1))
     codes, behind = encode(np.concatenate([fit.labels, labels])[None])
     of_study, of_new = np.split(codes, [len(fit.labels)], axis=1)
     shape = len(stored.clusters) + 1, behind.shape[1]
-    shares = company(overlap(stored.codes, of_study, shape, drawn))[0]
+    shares = company(overlap(stored.codes, of_study, shape, drawn[None]))[0]
     return np.asarray(shares[of_new[0], places + 1])
 
 
-def _joined(fits: StoredFits, fit: HeadlineFit, made: Restored) -> tuple[HeadlineFit, Restored]:
+def _joined(
+    stored: EvaluationSet, fit: HeadlineFit, made: Restored, drawn: Mask
+) -> tuple[HeadlineFit, Restored]:
     """A refit as a merged run has it: with its clusters joined, and without posteriors."""
-    stored = fits.subject.evaluation(ORIGINAL)
-    drawn = fits.run.cube.drawn(slice(fit.sample, fit.sample + 1))[0]
     both = np.concatenate([fit.labels, made.labels[1]])
     both = joined(both, stored["reference"], drawn, len(stored.clusters))
     labels = np.split(both, [len(fit.labels)])

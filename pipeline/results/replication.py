@@ -32,7 +32,7 @@ class Carried:
     def _shared(self, fresh: Labels) -> Floats:
         """(first's cluster, fresh cluster), each after its noise."""
         stored = self.first.evaluation(ORIGINAL)
-        places = np.where(np.isin(self.labels, stored["cluster"]), stored.places(self.labels), -1)
+        places = stored.places_of_new(self.labels)
         table = np.zeros((len(stored.clusters) + 1, max(2, fresh.max() + 2)))
         np.add.at(table, (places + 1, fresh + 1), 1)
         return table

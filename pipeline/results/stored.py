@@ -99,6 +99,10 @@ class EvaluationSet(Group):
         """The place of each reference label among the clusters, and -1 for noise."""
         return np.where(labels < 0, -1, np.searchsorted(self["cluster"], labels))
 
+    def places_of_new(self, labels: Array) -> Ints:
+        """The same for new cases, with -1 too for a label that no case of the study has."""
+        return np.where(np.isin(labels, self["cluster"]), self.places(labels), -1)
+
     def called(self, labels: Array) -> Any:
         """Reference labels as the user knows them. Among text labels, noise is missing."""
         if self.clusters.dtype != object:
