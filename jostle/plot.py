@@ -149,6 +149,15 @@ def cluster_variance(
     return _matrices.cluster_variance(_canvas(ax), finished_run(result), name, source)
 
 
+@_figure("the fits do not disagree")
+def disagreement(result: _Run, *, ax: Axes | None = None) -> Axes:
+    """The share of pairs of cases in dispute between two starts and two samples.
+
+    After `Result.sensitivity` it has that between two choices too, with a dot for each.
+    """
+    return _sources.disagreement(_canvas(ax), finished_run(result))
+
+
 @_figure("there is one sample or one start, or the fits have no objective")
 def starts(result: _Run, *, name: str = "original", ax: Axes | None = None) -> Axes:
     """The all-pairs variance that remains if each sample keeps the best of m starts.

@@ -66,7 +66,7 @@ def carry_out(
         if store.location is None and not opened.shares_memory:
             # Other processes cannot write to this one's memory.
             run = run.into(Store(stack.enter_context(temporary_folder())))
-        with _holding(run, opened):
+        with holding(run, opened):
             _complete(check_store(run), opened)  # Another client may have written until now.
         if run.store is not store:
             run.store.copy_to(store)
@@ -176,7 +176,7 @@ def _close(run: Run) -> None:
 
 
 @contextmanager
-def _holding(run: Run, scheduler: Scheduler) -> Iterator[None]:
+def holding(run: Run, scheduler: Scheduler) -> Iterator[None]:
     """Hold the store's lease, and afterwards release all that the run took."""
     store = run.store
     is_new_folder = isinstance(store.location, Path) and not store.location.exists()

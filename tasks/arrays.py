@@ -30,6 +30,10 @@ def rows_of(values: Values, rows: Ints) -> Values:
     return values.take(rows, axis=0) if is_dense(values) else values[rows]
 
 
+def columns_of(values: Values, columns: Ints) -> Values:
+    return values.take(columns, axis=1) if is_dense(values) else values[:, columns]
+
+
 def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
     """top / bottom, and `otherwise` where bottom is not positive."""
     out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), float(otherwise))

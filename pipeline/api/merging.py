@@ -12,10 +12,12 @@ from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.results.groups import merged_gaps
 from jostle.pipeline.results.merges import merged_labels
+from jostle.pipeline.results.sensitivity import CHOICES, tried_in
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.summaries import SUMMARIES, add_summaries
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.roles import Roles
+from jostle.pipeline.sweeps.alternatives import is_whole, save_comparison
 from jostle.storage.store import ORIGINAL, Cube, Root, Store, fingerprint, set_group
 from jostle.storage.store.merged import MergedStore
 from jostle.storage.store.root import MergeRecord
@@ -28,6 +30,7 @@ from jostle.tasks.status import FAILED
 
 # These would set an unmerged solution against the joined fits.
 _OF_OTHER_SOLUTIONS = ("plain_recurrence", "best_recurrence")
+_OF_THE_UNMERGED = ("consensus", "sweep", CHOICES)
 _NOT_COPIED = ("parameters", "headline", "fate")
 
 
@@ -63,6 +66,7 @@ def merged_run(run: Stored, groups: Sequence[Sequence[int]]) -> Stored:
     store.save_variables(set_group(ORIGINAL), _evidence(unmerged, record.groups))
     partial_labels = _join_cube(unmerged, store, len(groups))
     _summarise(store, questions, partial_labels)
+    _compare_choices(unmerged, store)
     return Stored(store)
 
 
@@ -94,7 +98,7 @@ def _root(root: Root, record: MergeRecord) -> Root:
     changes: dict[str, Any] = {
         "merged": record,
         "reference": root.reference.model_copy(update={"disagreement": None}),
-        "stages": {k: v for k, v in root.stages.items() if k not in ("consensus", "sweep")},
+        "stages": {k: v for k, v in root.stages.items() if k not in _OF_THE_UNMERGED},
         "sweep": None,
         "lasting": [],
         "parameters": False,
@@ -189,3 +193,12 @@ def _summarise(store: Store, questions: Questions, partial_labels: bool) -> None
     for name in _OF_OTHER_SOLUTIONS:
         store.drop(set_group(ORIGINAL), name)
     store.finish(questions=questions.record())
+
+
+def _compare_choices(run: Stored, store: Store) -> None:
+    """Set the same alternatives against the merged clusters, if the run has tried any."""
+    tried = tried_in(run)
+    home = run.store.parent or run.store
+    if tried and all(each.message or is_whole(home, each) for each in tried):
+        with open_scheduler("threads", None, Progress(None)) as scheduler:
+            save_comparison(store, tried, scheduler)

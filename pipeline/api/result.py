@@ -1,7 +1,7 @@
 """The result of a run: a view of its store."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results import catalogue, choice, groups, sweeps
 from jostle.pipeline.results.merges import groups_to_merge
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.study.study import Study
+from jostle.pipeline.study.study import SCHEDULER, Study
 from jostle.storage.store import ORIGINAL, Store, set_group
 
 if TYPE_CHECKING:
@@ -218,8 +218,8 @@ class Result:
         kind : str
             "clusters", "cases", "fits", "overall", "scores", "cluster_pairs", "features",
             "starts", "pairs", "batches", "challengers", "refit_solutions", "groups", "models",
-            "sweep", "tree", "agreement", "solutions", "consensus", "consensus_classes" or
-            "consensus_cdf".
+            "sweep", "tree", "agreement", "solutions", "consensus", "consensus_classes",
+            "consensus_cdf", "sensitivity" or "dependence".
         name : str, default "original"
             The evaluation set. The kinds from "groups" on belong to the whole run.
 
@@ -238,7 +238,7 @@ class Result:
             kinds = ", ".join([*catalogue.OF_SET, *catalogue.OF_RUN])
             raise InputError(f"There is no table {kind!r}; choose among {kinds}.")
         if frame is None:
-            if kind in catalogue.OF_RUN:
+            if kind in catalogue.OF_RUN and kind not in ("sensitivity", "dependence"):
                 run.check_unmerged(f"The table {kind!r}")
             elif kind == "batches" and run.root.merged and run.unmerged.root.questions.batch:
                 run.check_unmerged("What this store holds of the batches")
@@ -340,6 +340,57 @@ class Result:
             return profiles.describe(run, joining.own_columns(run, self._table, names))
         given = joining.read_beside(run, table)
         return profiles.describe(run, joining.columns_of(run, given, names))
+
+    def sensitivity(
+        self,
+        choices: str | Iterable[str] | Mapping[str, Any] | None = None,
+        *,
+        resamples: int | None = None,
+        scheduler: Any = SCHEDULER,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Which clusters survive other reasonable analyses, each with one choice changed.
+
+        The alternatives that suit the study are fitted and kept in its store, so a second call
+        fits only what is new. The verdict and the report then tell of them, and
+        ``table("dependence")`` has the clusters that depend on each feature.
+
+        Parameters
+        ----------
+        choices : list of str, or mapping of str to estimator, optional
+            More to try, such as "without a,b", "scale=range", "transform=sqrt:a", "pca=5",
+            "method=pam" or any parameter's "name=value". A mapping names clusterers, which take
+            the place of the last step, or whole pipelines.
+        resamples : int, optional
+            On how many of the study's samples each is refitted, for ``disagreement``. By default
+            a sixteenth of them, and at least three.
+        scheduler, workers, progress
+            As for `run`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each ``choice`` and ``cluster``. ``jaccard`` is the cluster's best index in
+            the alternative's fit to all cases. It ``survives`` at 0.75, or within its own band of
+            refits. ``fate`` is what becomes of it, and ``partner`` the cluster with which it mixes
+            most. ``disagreement`` is the share of the pairs of cases in dispute with the study.
+
+        Raises
+        ------
+        InputError
+            If a choice cannot be run on this table, or the study is needed.
+        """
+        from jostle.pipeline.api.merging import merged_run
+        from jostle.pipeline.api.sensitivity import try_choices
+
+        run = self._read()
+        try_choices(run, self._study, choices, resamples, scheduler, workers, progress)
+        self._choices.clear()
+        self._merges.clear()
+        if self._store.root().merged and run.root.merged:
+            self._store = merged_run(Stored(run.unmerged.store), run.root.merged.groups).store
+        return self.table("sensitivity").copy()
 
     def aligned_labels(self) -> pd.DataFrame:
         """Every headline fit's labels in the reference's numbering: (case, fit), indexed by id.

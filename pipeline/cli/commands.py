@@ -1,6 +1,7 @@
 """The commands."""
 
 import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -81,6 +82,12 @@ _OF_A_STUDY = tuple(
 _COLUMNS = typer.Option(metavar="A,B", help="Features or other columns. Default: all.")
 _TABLE = typer.Option(metavar="FILE", help="Take the columns from this table, joined by id.")
 _MIXTURE = typer.Option("--mixture", help="Give a Gaussian mixture's parameters instead.")
+_TRY = typer.Option(
+    "--try",
+    metavar="CHOICE",
+    help="One more: 'without A,B', or NAME=VALUE such as scale=range. May be repeated.",
+)
+_FEWER = typer.Option(metavar="B", help="The samples to refit each on. Default: a sixteenth.")
 _LABELS = "A row for each case and a column for each fit, with gaps for undrawn cases."
 _LONG = typer.Option(
     metavar="LABEL,SAMPLE[,START]", help="These columns hold a row for each case in each fit."
@@ -270,6 +277,34 @@ def replicate(
 
     result = new_data.opened(store, Which(at, merged, merge), study)
     new_data.replicate_in(result, data, given(flags), page)
+
+
+@command
+@taking("run", "slurm", "output.report", but=("run.time_limit",))
+def sensitivity(
+    store: StorePath,
+    choices: Annotated[list[str] | None, _TRY] = None,
+    resamples: Annotated[int | None, _FEWER] = None,
+    target: Target = None,
+    overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
+    study: StudyFile = None,
+    **flags: Any,
+) -> None:
+    """Tell which clusters survive other reasonable analyses, and which features they need."""
+    with importing():
+        from jostle.pipeline.cli import new_data
+        from jostle.pipeline.cli.running import report_note
+        from jostle.pipeline.present.verdict.page import printable
+        from jostle.storage.store import Store
+
+    which = Which(at, merged, merge)
+    result = new_data.opened(store, which, study)
+    new_data.try_choices(result, choices, resamples, given(flags), target, overwrite)
+    if "output.report" not in given(flags):
+        print(printable(report_note(Store(store), which).strip()), file=sys.stderr)
 
 
 @command

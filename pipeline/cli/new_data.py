@@ -22,10 +22,12 @@ from jostle.pipeline.new_data.joining import read_beside
 from jostle.pipeline.present import new_data
 from jostle.pipeline.present.export import as_bytes
 from jostle.pipeline.present.report.saving import check_target
+from jostle.pipeline.present.verdict import sensitivity
+from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.settings.declaring import cells
 from jostle.pipeline.settings.setup import Setup
+from jostle.pipeline.study.spelling import cells
 from jostle.storage.files import write_whole, written_whole
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.labels import from_long, from_wide, read_long
@@ -149,6 +151,27 @@ def replicate_in(result: Result, data: str, flags: Flags, page: str | None) -> N
     print_sections(new_data.replication(made._carried))
     if page is not None:
         write_report(made, page)
+
+
+def try_choices(
+    result: Result,
+    choices: list[str] | None,
+    resamples: int | None,
+    flags: Flags,
+    target: Path | None,
+    overwrite: bool,
+) -> None:
+    setup = Setup(flags | {"data.path": ""})
+    workers = setup.settings.run.workers
+    with stoppable(resumable=True):
+        result.sensitivity(
+            choices, resamples=resamples, scheduler=setup.scheduler, workers=workers, progress=True
+        )
+    _write(target, result.table("sensitivity"), overwrite)
+    run = result._read().as_known()
+    details = sensitivity.section(run)
+    answer = " ".join([*merging(run), *sensitivity.sentences(run)])
+    print_sections([Section(details.title, [answer, *details.items])])
 
 
 def import_labels(data: str, flags: Flags, long: str | None, starts: int, noise: str) -> None:

@@ -12,6 +12,7 @@ from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.api.subject import subject_of
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.stopping import stoppable
+from jostle.pipeline.cli.subject import UNNAMED, Which
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.resources import check_resources
@@ -96,18 +97,18 @@ def _run(run: Run, setup: Setup, full: bool) -> None:
     with stoppable(resumable=store.location is not None):
         carry_out(run, store, setup.scheduler, setup.settings.run.workers, progress=True)
     print_verdict(subject_of(Stored(store)), full, setup.store)
-    report = _report(store) if setup.settings.output.report else ""
+    report = report_note(store) if setup.settings.output.report else ""
     print(printable(f"Done in {time.monotonic() - began:,.1f} s.{report}"), file=sys.stderr)
 
 
-def _report(store: Store) -> str:
+def report_note(store: Store, which: Which = UNNAMED) -> str:
     """Write it, and say where. The run is stored by now, so a failure here is only a warning."""
     if store.location is None:
         return " Add --out demo.zarr to keep the run and get its HTML report."
     from jostle.pipeline.cli.reporting import report_beside
 
     try:
-        return f" The report is {report_beside(store)}"
+        return f" The report is {report_beside(store, which)}"
     except (InputError, OSError) as error:
         warnings.warn(f"No report was written. {error}", JostleWarning, stacklevel=1)
         return ""

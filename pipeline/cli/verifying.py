@@ -45,6 +45,8 @@ def verify(store: Store, repair: bool) -> bool:
             advice = f"Marked. Run the same study again to redo {redo} and the summaries."
         else:
             advice = f"Repairing costs {redo}. Add --repair, then run the same study again."
+        if "choices" in inspection.root.stages:
+            advice += " Then run jostle sensitivity again."
     title = f"Damaged: {count(len(faults), 'fault')}"
     print_sections([Section(title, [Grid(columns, words=("object", "problem")), advice])])
     return repair

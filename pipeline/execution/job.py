@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+import numpy as np
+
 from jostle.errors import InputError
 from jostle.pipeline.study.inputs import load_frame
 from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import Store, set_group
 from jostle.storage.store.provenance import build
-from jostle.tasks.arrays import Values, is_dense
+from jostle.tasks.arrays import Values, columns_of, is_dense
 from jostle.tasks.sampling.null import gaussian_like, unimodal_like
 from jostle.tasks.sampling.resampling import Frame, Resampling, Sample, Sampler
 from jostle.tasks.seeds import Purpose, generator
@@ -35,6 +37,22 @@ class WorkerData:
     def sample(self, number: int) -> Sample:
         return self.sampler(generator(self.seed, Purpose.DRAW, number))
 
+    def without(self, features: tuple[int, ...]) -> "WorkerData":
+        """The same table and the same samples, less those features."""
+        table = self.sets[0]
+        kept = np.delete(np.arange(table.shape[1]), features)
+        narrow = columns_of(table, kept)
+
+        def sampler(rng: np.random.Generator) -> Sample:
+            sample = self.sampler(rng)
+            values = narrow if sample.values is table else columns_of(sample.values, kept)
+            if sample.features is None:
+                return replace(sample, values=values)
+            drawn = np.flatnonzero(np.isin(kept, sample.features))
+            return replace(sample, values=values, features=drawn if len(drawn) else None)
+
+        return replace(self, sets=[narrow], sampler=sampler)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -54,6 +72,7 @@ class Job:
     null_table: int = field(compare=False)
     null_model: str
     coded: tuple[int, ...] = field(compare=False)  # The features that are categories.
+    left_out: tuple[int, ...] = field(compare=False)
     build: str = field(default_factory=build)
     drawn: WorkerData | None = field(default=None, compare=False)
 
@@ -72,6 +91,7 @@ class Job:
             null_table=run.null_table,
             null_model=main.null_model,
             coded=run.design.recipe.coded,
+            left_out=run.left_out,
         )
 
     def data(self) -> WorkerData:
@@ -81,7 +101,7 @@ class Job:
         with _loading:
             data = _load(self)
         if not self.null_table:
-            return data
+            return data.without(self.left_out) if self.left_out else data
         rng = generator(self.seed, Purpose.NULL_DATA, self.null_table)
         if self.null_model == "gaussian":
             values = gaussian_like(data.sets[0], rng)

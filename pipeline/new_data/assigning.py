@@ -14,6 +14,7 @@ from jostle.pipeline.results import forecast
 from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.pipeline.results.tables import spread
+from jostle.pipeline.study.checks.steps import check_cells
 from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.wording import count, some
@@ -41,6 +42,7 @@ MOST_KNOWN = 20_000
 
 def label_by_reference(fits: StoredFits, table: Cohort) -> tuple[Cohort, Labels]:
     """The cases that can be labelled, and their labels in the reference's numbering."""
+    check_cells(fits.recipe, table, fits.form.values(table))
     if len(table.missing[0]):
         try:
             return table, _numbered(fits, fits.reference([fits.form.values(table)]))

@@ -31,7 +31,7 @@ from jostle.tasks.fitting.assignment import Assigner
 from jostle.tasks.fitting.challenge import Challenger, starting_at
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space, on_features, preprocess
-from jostle.tasks.fitting.recipe import REFERENCE, Recipe
+from jostle.tasks.fitting.recipe import REFERENCE, Recipe, names_for
 from jostle.tasks.fitting.reference import rule_for_labels
 from jostle.tasks.fitting.refit import assigner, fit_one
 from jostle.tasks.fitting.traits import traits
@@ -119,6 +119,7 @@ class StoredFits:
             fit_arguments=arguments,
             shown_to_take_missing=self._kept_missing and not pipeline_traits.numbers_only,
             distances=form.distances,
+            features=names_for(steps, form.features),
         )
 
     @property

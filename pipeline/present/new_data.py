@@ -193,7 +193,7 @@ def assignment(run: Stored, table: pd.DataFrame) -> Section:
     columns = {
         "case": list(map(str, table["case"].iloc[shown])),
         "cluster": [str(names[at]) if at >= 0 else "none" for at in places[shown]],
-        **sureness(run, own[shown]),
+        **sureness(run, table.iloc[shown]),
     }
     counts = [f"{(places == at).sum():,} in cluster {name}" for at, name in enumerate(names)]
     counts += [f"{(places < 0).sum():,} in none"] if (places < 0).any() else []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from jostle.pipeline.results import choice, consensus, groups, sweeps, tables
+from jostle.pipeline.results import choice, consensus, groups, sensitivity, sweeps, tables
 from jostle.pipeline.results.stored import Stored
 
 _OF_SET = (
@@ -15,6 +15,7 @@ _OF_SET = (
 _OF_RUN = (
     *(groups.groups, tables.models, tables.solutions),
     *(consensus.consensus, consensus.consensus_classes),
+    *(sensitivity.sensitivity, sensitivity.dependence),
 )
 _OF_SWEEP = (sweeps.sweep, sweeps.tree, choice.agreement, sweeps.consensus_cdf)
 
@@ -41,6 +42,8 @@ NEEDS = {
     "consensus": "consensus=",
     "consensus_classes": "consensus=",
     "consensus_cdf": "consensus=",
+    "sensitivity": "Result.sensitivity() to have been called",
+    "dependence": "Result.sensitivity() to have left out a feature",
     "solutions": "a search",
     "challengers": "a search that found a sound solution",
     "refit_solutions": "refits that fall into distinct solutions",

@@ -1,13 +1,13 @@
 """How an option is declared, and how the text of its flag becomes a study file's value."""
 
-import ast
-import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+
+from jostle.pipeline.study.spelling import cells, literal
 
 
 class Keys(BaseModel):
@@ -27,19 +27,6 @@ class About:
     repeats: bool = False
     off: str | None = None  # The help of a second flag, --no-KEY, which gives the value false.
     example: str = "..."  # In TOML, for an option without a default.
-
-
-def cells(text: str) -> list[str]:
-    """A list with commas, in which quotes protect a name that has one."""
-    return [cell.strip() for row in csv.reader([text], skipinitialspace=True) for cell in row]
-
-
-def literal(text: str) -> Any:
-    """A number, True, False or None if the text spells one, and otherwise the text."""
-    try:
-        return ast.literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError, TypeError):
-        return text
 
 
 def values(text: str) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.pipeline.settings.finding import MOST_PAIRWISE
+from jostle.pipeline.settings.methods import BEFORE_THE_METHOD
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.checks.awkward import distinct_cases
@@ -99,7 +100,7 @@ def default_run(setup: Setup, table: Cohort) -> Run:
 
 def _names_no_method(settings: Settings) -> bool:
     """Nor anything that only some methods take."""
-    of_every_method = settings.method.model_fields_set <= {"scale", "umap"}
+    of_every_method = settings.method.model_fields_set <= set(BEFORE_THE_METHOD)
     return of_every_method and not (settings.questions.sweep or settings.design.fit_arguments)
 
 
@@ -140,12 +141,13 @@ def _by_rule(table: Cohort, setup: Setup) -> DefaultSweep:
     settings = setup.settings
     answers = _answers(table) if _allows_latent_classes(setup) else []
     table = _with_categories(table, answers)
+    method = settings.method
+    reduced = method.umap or method.pca or method.top_features
     facts = Facts(
         cases=_cases(table, setup),
-        features=settings.method.umap or len(table.features),
+        features=min(len(table.features), reduced or len(table.features)),
         distances=table.distances,
-        # Features that are chosen by name are made dense.
-        sparse=not is_dense(table.numbers) and table.asked is None,
+        sparse=table.stays_sparse and not (method.pca or method.top_features),
         categories=_allows_latent_classes(setup) and _has_categories(table),
     )
     rule = next(each for each in RULES if each.applies(facts))
@@ -170,7 +172,9 @@ def _allows_latent_classes(setup: Setup) -> bool:
     """False if some flag treats the features as amounts."""
     settings = setup.settings
     changes_values = not isinstance(scheme_of(setup.study), CaseResampling)
-    has_step = settings.method.umap is not None or settings.method.scale == "standard"
+    method = settings.method
+    has_step = method.names_scaler or method.top_features or method.pca or method.umap
+    has_step = has_step or any(":" not in each for each in np.ravel(method.transform or ()))
     return not (changes_values or has_step or settings.data.missing == "impute")
 
 

@@ -7,8 +7,9 @@ from pydantic import PositiveInt
 
 import jostle
 from jostle.errors import extra
-from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, literal, values
+from jostle.pipeline.settings.declaring import About, Keys, by_name, values
 from jostle.pipeline.study.methods import METHODS, Idle, Wanted
+from jostle.pipeline.study.spelling import cells, literal
 
 
 class TableKind(NamedTuple):
@@ -18,8 +19,11 @@ class TableKind(NamedTuple):
     mixed: bool = False
     embedding: bool = False
     by_names: bool = False  # As in `Chosen`.
+    sparse: bool = False
     components: int = 0  # To how many a sparse table is reduced first.
 
+
+BEFORE_THE_METHOD = ("transform", "top_features", "scale", "pca", "umap")
 
 Name: TypeAlias = Literal[tuple(METHODS)]  # type: ignore[valid-type]
 
@@ -59,12 +63,23 @@ class MethodKeys(Keys, title="The method"):
     resolution: Annotated[float | None, About(
         "Leiden's; a higher one gives more clusters. Default: 1.", "X",
     )] = None
-    scale: Annotated[Literal["standard", "none"] | bool | None, About(
-        "Default: standard, unless the features are an embedding or the metric needs them raw.",
+    transform: Annotated[str | list[str] | None, About(
+        "First take log, log1p, sqrt, rank, share, clr or clip, of all features or as in log:A,B.",
+        "KIND[:A,B]", repeats=True, example='["log:a,b"]',
+    )] = None
+    top_features: Annotated[PositiveInt | None, About(
+        "Then keep this many features, those that vary most in each sample.", "N", parse=literal,
+    )] = None
+    scale: Annotated[Literal["standard", "robust", "range", "none"] | bool | None, About(
+        "Then divide by the sd, the interquartile range or the range. Default: standard, unless "
+        "the features are an embedding or the metric needs them raw.",
         off="The same as --scale none.", example='"standard"',
     )] = None
+    pca: Annotated[PositiveInt | None, About(
+        "Then take this many principal components.", "N", parse=literal,
+    )] = None
     umap: Annotated[int | None, About(
-        "Embed in this many dimensions with UMAP first. Needs the umap extra.", "N",
+        "Then embed in this many dimensions with UMAP. Needs the umap extra.", "N",
     )] = None
     set: Annotated[dict[str, Any], About(
         "Any other parameter, such as min_cluster_size or umap__min_dist.",
@@ -75,13 +90,19 @@ class MethodKeys(Keys, title="The method"):
     @property
     def wanted(self) -> Wanted:
         sizes = (self.k,) if isinstance(self.k, int) else tuple(sorted({*(self.k or ())}))
-        options = self.model_dump(exclude={"k", "scale", "umap", "set"})
+        options = self.model_dump(exclude={"k", "set", *BEFORE_THE_METHOD})
         return Wanted(sizes=sizes, **options)
 
     @property
     def parameters(self) -> list[str]:
         """Those of the pipeline to which these keys give a value, as a sweep would name them."""
-        titles = {"covariance": "covariance_type", "umap": "umap__n_components"}
+        titles = {
+            "covariance": "covariance_type",
+            "top_features": "topfeatures__n_features",
+            "transform": "transform__kind",
+            "pca": "pca__n_components",
+            "umap": "umap__n_components",
+        }
         keys = self.model_fields_set - {"name", "scale", "set"}
         by_name = ["linkage"] if self.name == "ward" else []
         return [*(titles.get(key, key) for key in keys), *by_name, *self.set]
@@ -93,6 +114,8 @@ class MethodKeys(Keys, title="The method"):
 
     def steps(self, table: TableKind) -> list[Any]:
         """With a scaler wherever one is possible, so that its parameters can be set."""
+        from jostle.pipeline.study.preprocessing import with_option  # It loads scikit-learn.
+
         method = METHODS[self.name]
         for key in (key for each in METHODS.values() for key in each.takes):
             if key in self.model_fields_set and key not in method.takes:
@@ -101,25 +124,36 @@ class MethodKeys(Keys, title="The method"):
         before = []
         if self.umap is not None:
             before.append(extra("umap", "umap", "--umap").UMAP(n_components=self.umap, n_jobs=1))
-        if self.scale == "standard" and (table.distances or self.name == "lca"):
+        if self.names_scaler and (table.distances or self.name == "lca"):
             raise Idle("scale", "--distances" if table.distances else "--method lca")
+        values = self.model_dump(include={"transform", "top_features", "pca"}, exclude_none=True)
+        if table.distances and values:
+            raise Idle(next(iter(values)), "--distances")
         if table.distances:
             return self._on_distances([*before, model])
         if table.mixed and self.name == "hierarchical" and self.metric is None:
             model.set_params(metric="gower")
         # Components are axes in one unit, and so are standardised only on request.
-        unscaled = self.scale != "standard" if table.components else self.scale in (False, "none")
+        unscaled = not self.names_scaler if table.components else self.scale in (False, "none")
         if self.name != "lca" and not unscaled:
-            before.insert(0, import_module("sklearn.preprocessing").StandardScaler())
+            values["scale"] = self.scale if self.names_scaler else "standard"
+        steps = [*before, model]
         if table.components:
-            before.insert(0, import_module("sklearn.decomposition").TruncatedSVD(table.components))
-        return [*before, model]
+            steps = with_option(steps, "scale", values.pop("scale", None))
+            steps.insert(0, import_module("sklearn.decomposition").TruncatedSVD(table.components))
+        for option, value in values.items():
+            steps = with_option(steps, option, value)
+        return steps
+
+    @property
+    def names_scaler(self) -> bool:
+        return self.scale not in (None, True, False, "none")
 
     def wants_scaler(self, steps: list[Any], table: TableKind) -> bool:
         """Before these steps, which have all their parameters."""
         from jostle.pipeline.study.defaults.scaling import depends_on_units  # It loads SciPy.
 
-        if self.scale == "standard":
+        if self.names_scaler:
             return True
         if table.by_names:
             spared = table.embedding and not METHODS[self.name].scaled_embeddings

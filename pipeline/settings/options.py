@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from jostle.pipeline.settings.declaring import About, Keys, by_name, cells, literal, values
+from jostle.pipeline.settings.declaring import About, Keys, by_name, values
 from jostle.pipeline.settings.methods import MethodKeys
 from jostle.pipeline.settings.schemes import ResamplingKeys
+from jostle.pipeline.study.spelling import cells, literal
 from jostle.pipeline.study.study import (
     SCHEDULER,
     Assignment,

@@ -14,9 +14,9 @@ from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.own_setting import at_own_setting, places_of
+from jostle.pipeline.study.preprocessing import OPTIONS, for_sparse, option_of, place_for
 from jostle.storage.store import Root
 from jostle.tasks.fitting.estimators import locate_parameter
-from jostle.tasks.fitting.traits.steps import is_standard_scaler
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,23 @@ class Pipelines:
         for title, value in (swept or {}).items():
             step, parameter = locate_parameter(title, pipeline, list(pipeline))
             pipeline[step].set_params(**{parameter: value})
-        if steps or not is_standard_scaler(pipeline[0]) or self._sets_scaler(pipeline):
+        if steps:
             return pipeline
-        # The scaler is jostle's default, and the parameters just set may speak against it.
-        rest = list(pipeline)[1:]
-        return pipeline if keys.wants_scaler(rest, self.kind) else make_pipeline(*rest)
+        kept = list(pipeline)
+        # Unless it is named, the scaler is jostle's, and the parameters may speak against it.
+        at = place_for(kept, "top_features")
+        is_default = option_of(kept[at]) == "scale" and not self._sets_scaler(pipeline, at)
+        if is_default and not keys.wants_scaler(kept[at + 1 :], self.kind):
+            del kept[at]
+        return make_pipeline(*(for_sparse(kept) if self.kind.sparse else kept))
 
     def given_by_user(self) -> set[str]:
         """The swept parameters to which a key or a step gives a value, even the default."""
         sweep = self.settings.questions.sweep or {}
         written = self.settings.method
         steps = self.settings.steps
-        given = set()
+        # The user's own steps say all that they mean.
+        given = {t for t in sweep if t in OPTIONS and (steps or t in written.model_fields_set)}
         if steps:
             names_method = "method" not in places_of(sweep, self.of(self.keys.name))
         else:
@@ -102,13 +107,14 @@ class Pipelines:
             raise Idle(min(given), "steps of your own")
         return keys
 
-    def _sets_scaler(self, pipeline: Any) -> bool:
-        """Whether the user sets or sweeps one of its parameters, and so means to have it."""
-        for title in (*self.keys.set, *(self.settings.questions.sweep or {})):
+    def _sets_scaler(self, pipeline: Any, at: int) -> bool:
+        """Whether the user sets or sweeps it or one of its parameters, and so means to have it."""
+        sweep = self.settings.questions.sweep or {}
+        for title in (*self.keys.set, *sweep):
             with suppress(InputError):
-                if locate_parameter(title, pipeline, list(pipeline))[0] == 0:
+                if locate_parameter(title, pipeline, list(pipeline))[0] == at:
                     return True
-        return False
+        return "scale" in sweep and self.given is not None and "scale" not in self.given
 
     def _place_of(self, title: str, pipeline: Any) -> tuple[int, str] | None:
         """The step and parameter of that title, or None if only other swept methods have it."""

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import jostle
 from jostle.errors import InputError
-from jostle.pipeline.settings.declaring import About, Keys, by_name, literal
+from jostle.pipeline.settings.declaring import About, Keys, by_name
 from jostle.pipeline.study.methods import Idle
+from jostle.pipeline.study.spelling import literal
 
 # Each one's public class, and the key that says how much it changes the cases.
 SCHEMES = {

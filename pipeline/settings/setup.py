@@ -10,7 +10,6 @@ from typing import Any
 from jostle.errors import InputError
 from jostle.pipeline.api.preparing import prepare, recorded_root
 from jostle.pipeline.settings import finding, user_code
-from jostle.pipeline.settings.declaring import literal
 from jostle.pipeline.settings.faults import check_settings
 from jostle.pipeline.settings.fingerprints import fingerprint_of
 from jostle.pipeline.settings.methods import MethodKeys, TableKind
@@ -21,6 +20,7 @@ from jostle.pipeline.study.defaults.scaling import named_as_axes
 from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
 from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.run import Run
+from jostle.pipeline.study.spelling import literal
 from jostle.pipeline.study.study import SlurmJobs, Study
 from jostle.storage.locations import is_url
 from jostle.storage.store import Root, Store
@@ -238,6 +238,7 @@ class Setup:
         self, keys: MethodKeys, table: Cohort, recorded: Root | None, arguments: dict[str, Any]
     ) -> Run:
         def prepared(kind: TableKind) -> Run:
+            kind = kind._replace(sparse=table.stays_sparse)
             study = self._study(keys, kind, recorded)
             pipelines = self._pipelines(keys, kind, recorded)
             sweep = arguments["sweep"]
@@ -254,7 +255,8 @@ class Setup:
         if not run.inputs.chosen.embedding or self.settings.steps or keys.scale is not None:
             return run  # The usual case.
         unscaled = prepared(self._kind._replace(embedding=True))
-        return unscaled.noting(unscaled=run.design.recipe.traits.standardises)
+        usually, now = (each.design.recipe.traits.standardises for each in (run, unscaled))
+        return unscaled.noting(unscaled=usually and not now)
 
     def _with_consensus_cases(self, table: Cohort) -> tuple[Cohort, dict[str, Any]]:
         name = self.settings.questions.consensus_cases

@@ -12,7 +12,7 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import InTask, Scheduler
 from jostle.pipeline.stages import starts
-from jostle.pipeline.stages.search import Searched, run_search, search_variables
+from jostle.pipeline.stages.search import Searched, fit_solution, run_search, search_variables
 from jostle.pipeline.stages.stage import Stage
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.design import Design
@@ -21,8 +21,10 @@ from jostle.storage.store import COMMON, set_group
 from jostle.storage.store.blocks import finished_fits
 from jostle.storage.store.root import Choice
 from jostle.tasks.arrays import Labels
+from jostle.tasks.fitting.challenge import Challenger
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.fitting.refit import Fit
+from jostle.tasks.status import OK, UNCONVERGED
 
 WORKERS_PER_RUN = 4
 """With more workers than this for each run, it is quicker to spread one run's fits at a time."""
@@ -41,11 +43,11 @@ def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
         job = Job.of(run)
         known = _known_reference(run, job, scheduler)
         if in_one_task_each:
-            shared = map(graph.share, (job, designs[id(run.design)], known))
+            shared = map(graph.share, (job, designs[id(run.design)], known, run.lead))
             save = partial(_save, run, scheduler)
             graph.add(find_reference_alone, *shared, work=1, fits=True, then=save)
         else:
-            _save(run, scheduler, find_reference(job, run.design, known, scheduler))
+            _save(run, scheduler, find_reference(job, run.design, known, run.lead, scheduler))
 
 
 def _known_reference(run: Run, job: Job, scheduler: Scheduler) -> starts.PlainReference | None:
@@ -62,22 +64,47 @@ def _known_reference(run: Run, job: Job, scheduler: Scheduler) -> starts.PlainRe
 
 
 def find_reference(
-    job: Job, design: Design, known: starts.PlainReference | None, scheduler: Scheduler
+    job: Job,
+    design: Design,
+    known: starts.PlainReference | None,
+    lead: Labels | None,
+    scheduler: Scheduler,
 ) -> Reference | Fit:
     """A `Fit` is one that failed."""
     recipe = design.recipe.without_posteriors()
-    plain = known or starts.fitted_reference(job, recipe, design.reference_starts, scheduler)
+    led = None if lead is None else _led_reference(job, design, lead, scheduler)
+    plain = known or led or starts.fitted_reference(job, recipe, design.reference_starts, scheduler)
     if isinstance(plain, Fit):
         return plain
-    searched = None if design.search == "off" else run_search(job, design, plain, scheduler)
-    return Reference(plain, searched)
+    if design.search == "off":
+        return Reference(plain, None)
+    return Reference(plain, run_search(job, design, plain, scheduler, brief=led is not None))
+
+
+def _led_reference(
+    job: Job, design: Design, lead: Labels, scheduler: Scheduler
+) -> starts.PlainReference | None:
+    """The fit that begins at the study's own clusters, if the method can.
+
+    It stands unless the search clearly beats it, so that an alternative never differs from the
+    study merely because its starts fell elsewhere.
+    """
+    recipe = design.recipe.without_posteriors()
+    if design.search == "off" or lead.min() < 0:
+        return None
+    model = recipe.traits.models[0]
+    codes = np.unique(lead, return_inverse=True)[1].astype(np.int32)
+    if codes.max() + 1 != model.k:
+        return None
+    fit = scheduler.call("Reference", fit_solution, job, recipe, Challenger(model, codes, model.k))
+    return starts.described(recipe, [fit], []) if fit.status in (OK, UNCONVERGED) else None
 
 
 def find_reference_alone(
-    job: Job, design: Design, known: starts.PlainReference | None
+    job: Job, design: Design, known: starts.PlainReference | None, lead: Labels | None
 ) -> Reference | Fit:
     """Task: the same, on one worker."""
-    return find_reference(job.holding_data(), design, known, InTask())
+    return find_reference(job.holding_data(), design, known, lead, InTask())
 
 
 def _save(run: Run, scheduler: Scheduler, found: Reference | Fit) -> None:

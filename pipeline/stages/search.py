@@ -42,7 +42,7 @@ class Searched:
 
 
 def run_search(
-    job: Job, design: Design, reference: PlainReference, scheduler: Scheduler
+    job: Job, design: Design, reference: PlainReference, scheduler: Scheduler, brief: bool = False
 ) -> Searched | None:
     """None if it found no sound solution."""
     recipe = design.recipe.without_posteriors()
@@ -72,7 +72,7 @@ def run_search(
     labels = reference.labels[0]
     codes = np.unique(labels, return_inverse=True)[1].astype(np.int32)
     usable = labels.min() >= 0 and (plain is not None or codes.max() + 1 == models[0].k)
-    candidates = search(take, models, design.reference_starts, codes if usable else None)
+    candidates = search(take, models, design.reference_starts, codes if usable else None, brief)
     adopt = design.search == "adopt"
     selects = record.choice is not None
     findings = conclude(

@@ -106,7 +106,7 @@ def fitted_reference(
     best = fits[choosing.best_start(fits)]
     if best.status == status.FAILED:
         return best
-    return _described(recipe, fits, [each for _, compared in parts for each in compared])
+    return described(recipe, fits, [each for _, compared in parts for each in compared])
 
 
 def fit_reference(job: Job, recipe: Recipe, starts: range) -> Starts:
@@ -135,7 +135,7 @@ def _all_cases(job: Job, recipe: Recipe, sets: list[Values]) -> Sample:
     return sample
 
 
-def _described(recipe: Recipe, fits: list[Fit], compared: list[Labels]) -> PlainReference:
+def described(recipe: Recipe, fits: list[Fit], compared: list[Labels]) -> PlainReference:
     start = choosing.best_start(fits)
     best = fits[start]
     variables: dict[str, Any] = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from jostle.errors import InputError
 from jostle.pipeline.study.checks.awkward import (
@@ -17,6 +17,8 @@ from jostle.pipeline.study.checks.awkward import (
 )
 from jostle.pipeline.study.checks.kinds import check_kinds, rare_levels, tell_categories
 from jostle.pipeline.study.checks.mistakes import mistakes
+from jostle.pipeline.study.checks.skew import skew_caution
+from jostle.pipeline.study.checks.steps import name_columns
 from jostle.pipeline.study.columns import check_cluster_count
 from jostle.pipeline.study.defaults.scheme import scheme_of
 from jostle.pipeline.study.defaults.weights import ARGUMENT, effective
@@ -29,7 +31,7 @@ from jostle.tasks.arrays import Values
 from jostle.tasks.engines.batch import check_parameters
 from jostle.tasks.fitting.arguments import on_rows, parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator, steps_of
-from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.recipe import Recipe, names_for
 from jostle.tasks.fitting.traits import Traits, traits
 from jostle.tasks.fitting.traits.steps import can_predict, has_posteriors
 from jostle.tasks.fitting.traits.structure import named_steps
@@ -69,6 +71,7 @@ class Design:
 
         steps = steps_of(clone(study.estimator))
         scheme = scheme_of(study)
+        name_columns(steps, inputs)
         tell_categories(steps, inputs)
         model = steps[-1]
         pipeline_traits = traits(steps)
@@ -90,6 +93,7 @@ class Design:
             coded=tuple(at for at, name in enumerate(table.features) if name in inputs.levels),
             fit_arguments=arguments,
             distances=table.distances,
+            features=names_for(steps, table.features),
         )
 
         own_labels = inputs.given is not None
@@ -135,6 +139,14 @@ class Design:
     @property
     def refit_recipe(self) -> Recipe:
         return self.recipe.for_share(self.share)[0]
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The recipe's steps, under the user's names if those line up with them."""
+        names = [name for name, _ in named_steps(self.study.estimator)]
+        if len(names) == len(self.recipe.steps):
+            return Pipeline(list(zip(names, self.recipe.steps, strict=True)))
+        return make_pipeline(*self.recipe.steps)
 
     def holding(self, choice: Choice | None) -> "Design":
         """The design with a model search replaced by what it chose."""
@@ -195,7 +207,7 @@ class Design:
             scaled=self.recipe.for_share(self.share)[1],
             criterion=pipeline_traits.criterion,
             warnings=self.warnings(inputs),
-            cautions=data_cautions(pipeline_traits, inputs),
+            cautions=[*data_cautions(pipeline_traits, inputs), *skew_caution(self.recipe, inputs)],
             rescales=pipeline_traits.rescales,
             family=pipeline_traits.family,
             libraries=[name for name, used in libraries.items() if used],
@@ -256,7 +268,9 @@ def _search_obstacle(recipe: Recipe, scheme: Resampling, inputs: Inputs) -> str 
     """Why there can be no search for better optima, or None if there can be one."""
     if not recipe.traits.models:
         return "only Gaussian mixtures, latent classes and k-means can be started from a solution"
-    if recipe.traits.latent and (len(recipe.steps) > 1 or getattr(scheme, "features", None)):
+    if recipe.traits.latent and (
+        not recipe.traits.keeps_codes or getattr(scheme, "features", None)
+    ):
         return "latent classes are searched only on the table's own features, all of them"
     if recipe.fit_arguments:
         return "it cannot allow for your arguments to fit"

@@ -11,6 +11,13 @@ from typing import Any
 from sklearn.base import clone
 
 from jostle.errors import InputError
+from jostle.pipeline.study.preprocessing import (
+    NONE,
+    pipeline_with,
+    swept_options,
+    value_in,
+    value_of,
+)
 from jostle.pipeline.study.rivals import METHOD, is_about_methods
 from jostle.pipeline.study.sweep import parse_axes
 from jostle.storage.store.description import Description, differences, value_name
@@ -49,6 +56,7 @@ def not_at_defaults(estimator: Estimator, sweep: Sweep) -> set[str]:
     steps = steps_of(estimator)
     places = _swept_places(estimator, sweep)
     given = {METHOD} & sweep.keys() - places.keys()
+    given |= {title for title in swept_options(sweep, estimator) if value_of(steps, title) != NONE}
     for title, (at, name) in places.items():
         value = steps[at].get_params()[name]
         if value_name(value) != value_name(parameter_default(steps[at], name)):
@@ -66,8 +74,13 @@ def at_own_setting(
     if recorded is not None and recorded.study is None:
         return estimator  # Nothing tells what it began with, so it stays as it was written.
     estimator = clone(estimator)
-    steps = steps_of(estimator)
     axes = parse_axes(sweep)
+    for title in (each for each in swept_options(axes, estimator) if each not in given):
+        value = (
+            value_in(recorded.study.steps, title) if recorded and recorded.study else axes[title][0]
+        )
+        estimator = pipeline_with(estimator, {title: value})
+    steps = steps_of(estimator)
     for title, (at, name) in _swept_places(estimator, sweep).items():
         if title in given:
             continue

@@ -12,14 +12,15 @@ from jostle.pipeline.study.others import OtherColumns
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.roles import Roles
 from jostle.pipeline.study.sweep import SettingGrid, Sweep
-from jostle.storage.store import Cube, Store, fingerprint, migrate
-from jostle.storage.store.root import Choice, Fingerprints, Root, TableRecord, sweep_basis
+from jostle.storage.store import ORIGINAL, Cube, Store, fingerprint, migrate
+from jostle.storage.store.root import Account, Choice, Fingerprints, Root, TableRecord, sweep_basis
 from jostle.storage.tables.conventions import value_labels
+from jostle.tasks.arrays import Labels
 
 
 @dataclass(eq=False)
 class Run:
-    """What the user asked for is one. So is each setting of its sweep, and each null table.
+    """What the user asked for is one. So is each setting, null table and alternative.
 
     Those others have the user's run as their `parent`, and take its inputs and draws.
     """
@@ -39,6 +40,8 @@ class Run:
     parent: "Run | None" = None
     name: str = ""  # Unique among the runs of a parent. A setting's is its key.
     null_table: int = 0  # Which one takes the place of the user's table, from 1.
+    lead: Labels | None = None  # Of an alternative: the study's reference, where its search begins.
+    left_out: tuple[int, ...] = ()  # The features that an alternative does not see.
     failure: str | None = None  # Why it could not be fitted. The user's run raises instead.
     settings: list["Run"] = field(default_factory=list)  # Those that the runner has opened.
 
@@ -114,6 +117,16 @@ class Run:
             null_model=self.null_model,
             parameters=self.design.recipe.traits.keeps_parameters,
             processors=self.parent.root.processors if self.parent else [],
+        )
+
+    def bare_root(self) -> Root:
+        """For a run that is only ever read for its fits to the table."""
+        return Root(
+            study=self.design.identity.json,
+            **self.size,
+            sets=[ORIGINAL],
+            fingerprints=Fingerprints(study=None, data={}),
+            design=Account(),
         )
 
     # Its sweep

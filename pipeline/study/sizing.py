@@ -21,8 +21,10 @@ def teams(runs: Sequence[Run], workers: int) -> int:
     """Into how many teams the settings of a sweep are dealt. A task fits a block for one team.
 
     One team shares the most work. But where that is only the standardising, several teams keep the
-    workers as busy with larger blocks, which take fewer files.
+    workers as busy with larger blocks, which take fewer files. Alternatives share nothing.
     """
+    if runs[0].lead is not None:
+        return len(runs)
     traits = [run.design.recipe.traits for run in runs]
     share_little = all(each.compiled and each.only_standardises for each in traits)
     return min(len(runs), workers) if share_little else 1

@@ -12,8 +12,10 @@ from sklearn.base import clone
 
 from jostle.errors import InputError, whole_number
 from jostle.pipeline.study.checks.domains import check_domain
+from jostle.pipeline.study.checks.steps import has_domain
 from jostle.pipeline.study.design import Design, check_model
 from jostle.pipeline.study.inputs import Inputs
+from jostle.pipeline.study.preprocessing import pipeline_with, spelt, swept_options, value_of
 from jostle.pipeline.study.rivals import (
     METHOD,
     design_for,
@@ -59,8 +61,10 @@ class Sweep:
     methods: dict[str, Design]
     nulls: int
     null_model: str
+    selects: bool  # Whether the study selects its model, which the settings then hold fixed.
     apart: bool  # Whether the study's own setting needs a store of its own too.
-    rescaled: dict[tuple[str, ...], Design]  # By method and metrics, where those change the steps.
+    options: list[str]  # The axes that are options of the preprocessing, and so change the steps.
+    reshaped: dict[tuple[str, ...], Design]  # By method and values, where those change the steps.
     given: Collection[str] | None  # The parameters that the user fixed; see `SweepRecord.fixed`.
 
     @classmethod
@@ -96,33 +100,62 @@ class Sweep:
             del axes[METHOD]
             methods = rival_designs(listed, axes.get("k", ())[:1], design, inputs, nulls)
         apart = inputs.given is not None or design.study.reselect
-        asked = cls(axes, methods, nulls, null_model, apart, {}, given)
-        for name, usual in (methods or {"": design}).items():
-            titles = list(filter(_is_metric, asked._places(usual)))
-            for metrics in product(*map(axes.__getitem__, titles)) if titles else ():
-                pipeline = rescale and rescale(name, dict(zip(titles, metrics, strict=True)))
-                if pipeline is not None:
-                    made = design_for(pipeline, (), design, inputs, nulls)
-                    asked.rescaled[(name, *map(value_name, metrics))] = made
+        options = swept_options(axes, design.study.estimator)
+        axes |= {title: tuple(map(spelt, axes[title])) for title in options}
+        selects = bool(design.recipe.traits.criterion)
+        asked = cls(axes, methods, nulls, null_model, selects, apart, options, {}, given)
+        for name, usual in (methods or {"": asked._stand_in(design)}).items():
+            asked._add_reshaped(name, usual, inputs, rescale)
         for each in asked.planned(design).settings:
+            _check_null(each.design, nulls, null_model)
             check_model(each.design.recipe.model, inputs.values[ORIGINAL])
             check_domain(each.design, inputs)
         return asked
 
+    def _add_reshaped(
+        self, name: str, usual: Design, inputs: Inputs, rescale: Rescaled | None
+    ) -> None:
+        """A design for each combination of values that gives one method other steps."""
+        own = usual.pipeline
+        titles = list(filter(self._reshapes, self._titles(usual)))
+        for listed in product(*(self.axes[title] for title in titles)) if titles else ():
+            values = dict(zip(titles, listed, strict=True))
+            options = {title: values.pop(title) for title in self.options}
+            pipeline = rescale(name, values) if rescale and values else None
+            seen = inputs if pipeline else replace(inputs, missing=None)  # `own` has any imputer.
+            pipeline = pipeline_with(pipeline or own, options, inputs.is_sparse)
+            if pipeline is not own:
+                made = design_for(pipeline, (), usual, seen, self.nulls)
+                self.reshaped[(name, *map(value_name, listed))] = made
+
+    def _reshapes(self, title: str) -> bool:
+        return title in self.options or str(title).rpartition("__")[2] == "metric"
+
+    def _titles(self, design: Design) -> list[str]:
+        """The axes that its method has."""
+        places = self._places(design)
+        return [title for title in self.axes if title in places or title in self.options]
+
     def planned(self, design: Design) -> SettingGrid:
         """The grid before the reference is known, give or take the value that it selects."""
-        selects = design.recipe.traits.criterion
+        return self.grid(self._stand_in(design))
+
+    def _stand_in(self, design: Design) -> Design:
+        """The design with some model in the place of a selection."""
         k = next((v for v in self.axes.get("k", ()) if type(v) is int and v > 0), 1)
-        return self.grid(design.holding(Choice(k=k, family="full") if selects else None))
+        held = design.holding(
+            Choice(k=k, family="full") if design.recipe.traits.criterion else None
+        )
+        return replace(held, study=replace(held.study, reselect=False))
 
     def grid(self, design: Design) -> SettingGrid:
         """`design` holds any selected model fixed."""
         design = replace(design, study=replace(design.study, reselect=False))
         bases = self.methods or {"": design}
-        places = {name: self._places(each) for name, each in bases.items()}
-        for title in (t for t in self.axes if not any(t in each for each in places.values())):
+        had = {name: self._titles(each) for name, each in bases.items()}
+        for title in (t for t in self.axes if not any(t in each for each in had.values())):
             locate_parameter(title, design.study.estimator, design.recipe.steps)  # It raises.
-        every = (s for name, each in bases.items() for s in self._at(name, each, places[name]))
+        every = (s for name, each in bases.items() for s in self._at(name, each, had[name]))
         by_key = {each.key: each for each in every}
         own = self._own(design)
         by_key[own.key] = own
@@ -131,7 +164,9 @@ class Sweep:
         values = [{title: value_name(v) for title, v in s.values.items()} for s in settings]
         names = [_name(each, len(titles) > 1) for each in values]
         at = [each.key for each in settings].index(own.key)
-        only = places[""][titles[0]] if len(titles) == 1 and not self.methods else (-1, "")
+        only = (-1, "")
+        if len(titles) == 1 and not self.methods:
+            only = self._places(design).get(titles[0], only)
         record = SweepRecord(
             parameter=", ".join(titles),
             means=only,
@@ -161,7 +196,9 @@ class Sweep:
         """Its value of each axis that its method has."""
         steps = design.recipe.steps
         places = self._places(design)
-        return {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
+        values = {title: steps[at].get_params()[name] for title, (at, name) in places.items()}
+        values |= {title: value_of(steps, title) for title in self.options}
+        return {title: values[title] for title in self._titles(design)}
 
     def _places(self, design: Design) -> dict[str, tuple[int, str]]:
         """The step and parameter of each axis that the method has."""
@@ -177,8 +214,10 @@ class Sweep:
         usual_places = self._places(usual)
         for listed in product(*(self.axes[title] for title in titles)):
             values = dict(zip(titles, listed, strict=True))
-            metrics = [value_name(value) for title, value in values.items() if _is_metric(title)]
-            design = self.rescaled.get((name, *metrics), usual)
+            shape = [value_name(value) for title, value in values.items() if self._reshapes(title)]
+            design = self.reshaped.get((name, *shape), usual)
+            if design is not usual and self.selects:  # It takes the model that was selected.
+                design = replace(design, recipe=design.recipe.with_model(usual.recipe.model))
             places = usual_places if design is usual else self._places(design)
             steps = [clone(step) for step in design.recipe.steps]
             for title, (step, parameter) in places.items():
@@ -193,7 +232,7 @@ class Sweep:
             return Setting(values, design)
         for name, each in self.methods.items():
             same = replace(self, axes={title: (value,) for title, value in values.items()})
-            for twin in same._at(name, each, same._places(each)):
+            for twin in same._at(name, each, same._titles(each)):
                 if twin.key == Setting({}, design).key:
                     return replace(twin, design=design)
         name = method_name(design.recipe.model)
@@ -211,8 +250,11 @@ class Sweep:
         return [settings[at] for at in np.lexsort(keys[::-1])] if keys else settings
 
 
-def _is_metric(title: str) -> bool:
-    return str(title).rpartition("__")[2] == "metric"
+def _check_null(design: Design, nulls: int, null_model: str) -> None:
+    if nulls and null_model == "gaussian" and has_domain(design.recipe):
+        raise InputError(
+            "One Gaussian gives values that the transform cannot take; use --null-model unimodal."
+        )
 
 
 def parse_axes(sweep: Any) -> dict[str, tuple[Any, ...]]:

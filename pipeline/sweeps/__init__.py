@@ -1,1 +1,1 @@
-"""A sweep: its settings and null tables, each of them a run, and the table that gathers them."""
+"""The runs beside a study's own: settings, null tables and alternatives, and what gathers them."""

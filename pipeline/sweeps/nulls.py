@@ -15,8 +15,7 @@ from jostle.pipeline.stages.refits import REFITS
 from jostle.pipeline.stages.stage import advance
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.run import Run
-from jostle.storage.store import ORIGINAL, Root, Store
-from jostle.storage.store.root import Account, Fingerprints
+from jostle.storage.store import Store
 
 BATCH_SECONDS = 20.0
 """Quick tables are fitted together, which keeps the workers busy. A kill loses the batch."""
@@ -31,7 +30,6 @@ def fitted_nulls(
     if not wanted:
         return
     null_designs = {each: _null_design(designs[each]) for each in {s for s, _ in wanted}}
-    roots = {setting: _null_root(design) for setting, design in null_designs.items()}
     tables = sorted({table for _, table in wanted})
     fewest = ceil(scheduler.workers / len(null_designs))
     most = max(1, BATCH_CASES // (len(main.inputs.table) * len(null_designs)))
@@ -42,10 +40,9 @@ def fitted_nulls(
             batch = set(tables[: min(size, most)])
             runs = []
             for setting, table in (each for each in wanted if each[1] in batch):
-                store = Store()
-                store.create(roots[setting])
-                name = f"null-{setting}-{table}"
-                runs.append((setting, main.child(name, null_designs[setting], store, table)))
+                run = main.child(f"null-{setting}-{table}", null_designs[setting], Store(), table)
+                run.store.create(run.bare_root())
+                runs.append((setting, run))
             advance([run for _, run in runs], (REFERENCE, REFITS), scheduler)
             yield runs
             moved(len(batch))
@@ -57,14 +54,3 @@ def _null_design(design: Design) -> Design:
     """Without posteriors, and without a search that only checks, since that changes no score."""
     study = replace(design.study, search="adopt" if design.search == "adopt" else "off")
     return replace(design, study=study, recipe=design.recipe.without_posteriors())
-
-
-def _null_root(design: Design) -> Root:
-    return Root(
-        study=design.identity.json,
-        resamples=design.study.resamples,
-        starts=design.starts,
-        sets=[ORIGINAL],
-        fingerprints=Fingerprints(study=None, data={}),
-        design=Account(),
-    )

@@ -26,6 +26,7 @@ class Description:
         """With `spelt_out`, `json` also tells functions and plain objects apart, by their parts."""
         self._spelt_out = spelt_out
         self._open = list[int]()
+        self._longest_list: float = _LONGEST_LIST
         self.non_default: list[str] = []
         """The paths of the parameters that are not at their defaults."""
         self._code = OwnCode()
@@ -48,7 +49,7 @@ class Description:
         if isinstance(value, list | tuple | range | set | frozenset):
             items = [self._describe(item, f"{path}.{at}") for at, item in enumerate(value)]
             items = sorted(items, key=str) if isinstance(value, set | frozenset) else items
-            return items if len(items) <= _LONGEST_LIST else {"sha256": fingerprint(items)}
+            return items if len(items) <= self._longest_list else {"sha256": fingerprint(items)}
         if isinstance(value, Mapping):
             return {str(key): self._describe(item, f"{path}.{key}") for key, item in value.items()}
         if hasattr(value, "__array__"):
@@ -90,7 +91,10 @@ class Description:
         fitted = {k: v for k, v in getattr(value, "__dict__", {}).items() if k.endswith("_")}
         if fitted:
             self._code.note(short_name(value), fitted)
+        usual = self._longest_list
+        self._longest_list = np.inf if getattr(value, "_recorded_whole", False) else usual
         described = self._describe(given, path)
+        self._longest_list = usual
         for name, parameter in inspect.signature(type(value)).parameters.items():
             if name in given and described[name] != Description(parameter.default).json:
                 self.non_default.append(f"{path}.{name}")

@@ -1,6 +1,6 @@
 """Record a stage as done in a store's root, or undo it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jostle.storage.store.root import StageRecord
@@ -15,6 +15,21 @@ def record(
     variables = _variables_by_group(store, stage)
     done = StageRecord(version=version, needs=list(needs), inputs=inputs, variables=variables)
     store.update(stages={**store.root().stages, stage: done}, **fields)
+
+
+def replace_in_finished(
+    store: Store, stage: str, version: int, needs: Sequence[str], groups: Mapping[str, Any]
+) -> None:
+    """Give a finished store the result of a stage that is run apart. It stays complete."""
+    others = {name: each for name, each in store.root().stages.items() if name != stage}
+    if stage in store.root().stages:
+        store.finish(stages=others)
+    for group in groups:
+        store.drop(group)
+    store.save_groups(groups)
+    variables = _variables_by_group(store, stage)
+    done = StageRecord(version=version, needs=list(needs), inputs={}, variables=variables)
+    store.finish(stages=others | {stage: done})
 
 
 def forget(store: Store, stage: str, **fields: Any) -> None:

@@ -50,7 +50,7 @@ SPARE = "spare"
 """A group whose attributes are the root's again, from which a damaged root is repaired."""
 
 SETTINGS = "settings"
-"""A folder with a store for each other setting of a sweep, named by its key."""
+"""A folder with a store for each other setting of a sweep, and each alternative, by its key."""
 _KEY = "[0-9a-f]{16}"
 _SENT_BYTES = 2**26
 
@@ -121,6 +121,11 @@ class Store:
         inner = Store()
         inner._open(self._backend, f"{SETTINGS}/{key}/", self)
         return inner
+
+    @property
+    def key(self) -> str:
+        """Of a setting's store."""
+        return re.split(r"[/\\]", str(self.location or self._prefix.rstrip("/")))[-1]
 
     def setting_keys(self) -> list[str]:
         """Of every setting that it holds, whether or not its latest sweep asks for it."""

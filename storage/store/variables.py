@@ -328,6 +328,21 @@ SWEEP = _table(
     ("silhouette", "setting", F, "The reference's mean silhouette, on at most 2,000 cases"),
     ("ambiguous", "setting", F, "As in the consensus, on at most 1,000 cases and 200 fits"),
 )
+
+CHOICES = _table(
+    "choices",
+    ("choice", "choice", "str", "What an alternative changes; empty if that is nothing"),
+    ("key", "choice", "str", "Its folder among the settings"),
+    ("asked", "choice", "bool", "Whether the user named it"),
+    ("message", "choice", "str", "Why its fit failed, if it did"),
+    ("samples", "choice", INT, "On how many of the study's samples it was refitted", -1),
+    ("disagreement", "choice", F, "Mean pair disagreement with the study's fit on the same sample"),
+    ("jaccard", "choice cluster", F, "Best Jaccard index in its reference, on all cases"),
+    ("fate", "choice cluster", "str", "What becomes of the cluster there"),
+    ("partner", "choice cluster", INT, "The other cluster with most cases in its match, or -1"),
+    ("omitted", "omission", INT, "The position of a feature that is left out", -1),
+    ("omitted_by", "omission", INT, "The position of the choice that leaves it out", -1),
+)
 # fmt: on
 
 GROUPS = {
@@ -339,6 +354,7 @@ GROUPS = {
     "columns": COLUMNS,
     "consensus": CONSENSUS,
     "sweep": SWEEP,
+    "choices": CHOICES,
 }
 
 

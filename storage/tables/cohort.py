@@ -128,6 +128,12 @@ class Cohort:
         cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
         return values if self.kept is None else values[self.kept]
 
+    @property
+    def stays_sparse(self) -> bool:
+        """Features that are chosen by name are made dense, if the method needs that."""
+        matrix = self.content.matrix
+        return self.asked is None and matrix is not None and is_sparse(matrix.values)
+
     @cached_property
     def missing(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The case and the feature of each missing cell."""

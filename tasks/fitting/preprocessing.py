@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jostle.tasks.arrays import Floats, Ints, Labels, Values, is_dense, rows_of, stored_cells
+from jostle.tasks.arrays import (
+    Floats,
+    Ints,
+    Labels,
+    Values,
+    columns_of,
+    is_dense,
+    rows_of,
+    stored_cells,
+)
 from jostle.tasks.fitting.arguments import parameters_on_rows
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
@@ -56,7 +65,7 @@ def on_features(
     kept = sample.features
     if kept is None:
         return recipe, sample, sets
-    narrow = [each.take(kept, axis=1) if is_dense(each) else each[:, kept] for each in sets]
+    narrow = [columns_of(each, kept) for each in sets]
     return recipe.on_features(kept), replace(sample, values=narrow[0]), narrow
 
 

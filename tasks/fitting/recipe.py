@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from sklearn.base import clone
@@ -12,8 +13,9 @@ from jostle.tasks.arrays import Ints
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.traits import Traits, traits
-from jostle.tasks.fitting.traits.steps import case_counts, seed_parameters
+from jostle.tasks.fitting.traits.steps import case_counts, keeps_columns, seed_parameters
 from jostle.tasks.fitting.traits.structure import parts_of
+from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.seeds import Purpose, random_state
 
 REFERENCE = -1
@@ -38,6 +40,7 @@ class Recipe:
     fit_arguments: Mapping[str, Any] = field(default_factory=dict)
     shown_to_take_missing: bool = False  # By a trial, though the model's tags do not say so.
     distances: bool = False  # Whether the table holds the distances to each case.
+    features: tuple[str, ...] = ()  # Their names, if a transform needs them; see `names_for`.
 
     @property
     def model(self) -> Estimator:
@@ -83,7 +86,8 @@ class Recipe:
         places = kept.tolist()
         names = self.columns and tuple(self.columns[at] for at in places)
         types = {name: kind for name, kind in self.types.items() if name in (names or ())}
-        recipe = replace(self, columns=names, types=types)
+        features = self.features and tuple(self.features[at] for at in places)
+        recipe = replace(self, columns=names, types=types, features=features)
         if not (self.traits.takes_codes and self.model.categorical):
             return recipe
         # The model knows its categorical features by their places, which have changed.
@@ -131,6 +135,9 @@ class Recipe:
         for place, names in enumerate(self._seed_parameters[:-1]):
             steps.append(self._seeded(place, seed))
             seed += len(names)
+        for step in naming_transforms(steps):
+            wanted = set(step.columns or ())
+            step.columns = [at for at, name in enumerate(self.features) if name in wanted]
         return steps
 
     def _seeded(self, place: int, seed: int) -> Estimator:
@@ -140,3 +147,14 @@ class Recipe:
         if names:
             step.set_params(**{name: (seed + i) % 2**32 for i, name in enumerate(names)})
         return step
+
+
+def naming_transforms(steps: Sequence[Estimator]) -> list[Transform]:
+    """The transforms that are for some features only, and that get the table's own columns."""
+    leading = takewhile(keeps_columns, steps)
+    return [step for step in leading if isinstance(step, Transform) and step.columns is not None]
+
+
+def names_for(steps: Sequence[Estimator], features: tuple[str, ...]) -> tuple[str, ...]:
+    """The names that a recipe needs. Steps get bare arrays, so it turns them into places."""
+    return features if naming_transforms(steps) else ()

@@ -23,6 +23,8 @@ from jostle.tasks.status import SAME_SOLUTION, agreement
 
 ROUNDS = ((2, 12), (5, 4), (16, 2))
 """For each round: how many searches a model has had by its end, and how many models take part."""
+BRIEF = ((3, 1),)
+"""The same for a search that is one of many, and begins at a solution that is nearly its own."""
 SETTLED = 5
 """If this many searches all end where the plain starts do, there are no more."""
 MOVES_PER_COMPONENT = 7
@@ -127,7 +129,11 @@ class Candidate:
 
 
 def search(
-    take: TakeSteps, models: Sequence[Model], starts: int, plain: Labels | None = None
+    take: TakeSteps,
+    models: Sequence[Model],
+    starts: int,
+    plain: Labels | None = None,
+    brief: bool = False,
 ) -> list[Candidate]:
     """Search every model in rounds, with more searches for those that lead.
 
@@ -143,7 +149,7 @@ def search(
 
     # The first round only sifts the models, so a single one skips it.
     rounds = ROUNDS[1:] if len(models) == 1 else ROUNDS
-    for searches, most in rounds:
+    for searches, most in BRIEF if brief else rounds:
         steps: list[tuple[Candidate, Step]] = []
         for candidate in _leading(candidates, most):
             for number in range(candidate.searches, searches):
@@ -153,7 +159,7 @@ def search(
 
     # Optima that differ in only a few cases are too close together for a search's moves to tell
     # apart, so the two best solutions of the leading model are nudged instead.
-    for turn in range(2):
+    for turn in range(0 if brief else 2):
         steps = []
         for candidate in _leading(candidates, 1):
             tops = [each for each in candidate.solutions()[:2] if not each.suspect]

@@ -61,7 +61,7 @@ SCORES = (
 )
 
 
-def reaches(value: Any, mark: float) -> Any:
+def reaches(value: Any, mark: Any) -> Any:
     """Whether a mean is at or above a mark. A mean of equal values can round to just below it."""
     return value >= mark - 1e-12
 

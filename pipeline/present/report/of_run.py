@@ -19,9 +19,10 @@ from jostle.pipeline.present.report.writing.cards import cards
 from jostle.pipeline.present.report.writing.methods import LIMITS, methods
 from jostle.pipeline.present.report.writing.references import cited_in
 from jostle.pipeline.present.report.writing.summary import summary
-from jostle.pipeline.present.verdict import cause, clusters, solutions, sources
+from jostle.pipeline.present.verdict import cause, clusters, sensitivity, solutions, sources
 from jostle.pipeline.present.verdict.page import Grid
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.sensitivity import choices_of
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.wording import count
@@ -46,7 +47,9 @@ def page(run: Stored, title: str | None) -> Page:
         Part("clusters", "Clusters", _clusters(run, table, cases)),
         *([] if share else [cases_part(run, cases)]),
         Part(
-            "cause", "Cause", [_wobble(run), _solution(run), _rivals(run, None if share else cases)]
+            "cause",
+            "Cause",
+            [_wobble(run), _choices(run), _solution(run), _rivals(run, None if share else cases)],
         ),
         consensus_part(run),
         Part("details", "Details", folded_details(run, table, cases)),
@@ -89,9 +92,14 @@ def _wobble(run: Stored) -> Panel:
     section = sources.wobble(run, full=False)
     told = cause.remedy(run)
     more = [each for each in section.items if each not in told]
-    return Panel(
-        section.title, [*more, *captioned("Disagreement", source_figures.disagreement, run)]
-    )
+    dots = " A dot is one other choice, and their bar the mean." if choices_of(run) else ""
+    figure = captioned("Disagreement", source_figures.disagreement, run, dots=dots)
+    return Panel(section.title, [*more, *figure])
+
+
+def _choices(run: Stored) -> Panel:
+    section = sensitivity.section(run)
+    return Panel(section.title, list(section.items))
 
 
 def _solution(run: Stored) -> Panel:

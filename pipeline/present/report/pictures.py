@@ -81,7 +81,7 @@ _CAPTIONS = {
     "Recurrence against purity": "Purity is the share of a cluster that has its commonest known "
     "label, which no fit saw. A cluster at the lower right comes back reliably, yet mixes labels.",
     "Disagreement": "The share of pairs of cases that one fit puts together and the other apart. "
-    "A line is a 95% interval for the Monte Carlo error.",
+    "A line is a 95% interval for the Monte Carlo error.{dots}",
     "Fates": "A refit keeps a cluster if their Jaccard index is above 0.75. Otherwise the cluster "
     "has merged with another, split into parts, dissolved (0.5 or less) or shifted.",
     "Support": "Where the companions of each row's cases come from. A dark cell off the diagonal "

@@ -8,6 +8,7 @@ from jostle.pipeline.present.verdict import (
     design,
     details,
     models,
+    sensitivity,
     solutions,
     sources,
 )
@@ -48,6 +49,7 @@ def verdict(run: Stored, full: bool) -> list[Section]:
     if full:
         refits = clusters.cluster_table(run, ORIGINAL, table)
         sections += [Section("In the refits", refits.items), sources.wobble(run)]
+        sections.append(sensitivity.section(run))
         sections += [] if is_overlooked else [solutions.solutions(run, full)]
     sections += details.sections(run, ORIGINAL, table, full)
     for name in (each for each in run.root.sets if each != ORIGINAL):

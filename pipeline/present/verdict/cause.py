@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.pipeline.present.verdict import solutions, sources
+from jostle.pipeline.present.verdict import sensitivity, solutions, sources
 from jostle.pipeline.present.verdict.page import Section, percent
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
@@ -30,6 +30,7 @@ def sentences(run: Stored) -> Iterator[str]:
     if overall.cause != NO_WOBBLE:
         yield _split(run, overall)
     yield from solutions.doubts(run)
+    yield from sensitivity.sentences(run)
 
 
 def _split(run: Stored, overall: Any) -> str:

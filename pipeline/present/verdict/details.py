@@ -13,7 +13,6 @@ from jostle.pipeline.results.consensus import consensus as consensus_table
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.arrays import Floats
 from jostle.tasks.statistics.marks import FATES, SCORES, SOURCES
 from jostle.tasks.status import FAILED
 
@@ -153,11 +152,12 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
     if not len(order):
         return Section("")
     own = np.searchsorted(stored["cluster"], stored["reference"][order])
+    company = stored["own_support"][order]
     ids, support = (run.store.read(stored.path, each, order) for each in ("case", "support"))
     columns = {
         "case": list(map(str, ids)),
         "cluster": list(map(str, stored.clusters[own])),
-        **sureness(run, stored["own_support"][order]),
+        **sureness(run, pd.DataFrame({"own_support": company} | forecast.of_cases(run, company))),
         "most support from": [
             str(stored.clusters[row.argmax()]) if row.any() else "-" for row in support
         ],
@@ -168,11 +168,10 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
     )
 
 
-def sureness(run: Stored, own_support: Floats) -> dict[str, list[str]]:
-    """The columns that say how sure some cases' clusters are."""
+def sureness(run: Stored, known: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that say how sure some cases' clusters are, from their rows in a table."""
     if not forecast.has_forecast(run):
-        return {"own support": numbers(own_support)}
-    known = forecast.of_cases(run, own_support)
+        return {"own support": numbers(known["own_support"])}
     return {
         "forecast": list(map(_floored, known["forecast"])),
         "how sure": list(known["sureness"].fillna("-")),

@@ -31,14 +31,21 @@ def distinct_cases(values: Values) -> int:
 
 def check_width(traits: Traits, cases: int, features: int) -> None:
     """Refuse hours of work on covariance matrices that the cases cannot fill."""
+    features = _clustered(traits, features)
     too_many = features > MAX_COVARIANCE_FEATURES or features > max(cases, FEW_FEATURES)
-    if too_many and traits.keeps_width and traits.covariance_matrices:
+    if too_many and traits.covariance_matrices:
         raise InputError(
             f"{features:,} features are too many for full covariances, which need more cases "
             f"than features (there are {cases:,}) and take at most {MAX_COVARIANCE_FEATURES:,}; "
-            "use fewer features or their principal components, --covariance diag, or --method "
+            "use fewer features or their principal components (--pca), --covariance diag, or "
+            "--method "
             "kmeans."
         )
+
+
+def _clustered(traits: Traits, features: int) -> int:
+    """How many of the table's own features reach the model. 0 if a step mixes them."""
+    return features if traits.keeps_width else min(features, traits.most_features or 0)
 
 
 def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
@@ -75,7 +82,7 @@ def _shape(traits: Traits, values: Values) -> Iterator[str]:
     if features > cases and traits.keeps_width:
         yield (
             f"There are more features ({features:,}) than cases ({cases:,}), so distances vary "
-            "little and full covariances collapse; fewer features, or a step such as PCA, may help."
+            "little and full covariances collapse; --top-features or --pca may help."
         )
     if cases > (traits.most_pairwise or cases):
         yield (

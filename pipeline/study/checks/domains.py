@@ -1,8 +1,9 @@
-"""Refuse values for which the metric is not defined, and name the cases that have them."""
+"""Refuse values for which a step or the metric is not defined, and name the cases."""
 
 import numpy as np
 
 from jostle.errors import InputError
+from jostle.pipeline.study.checks.steps import check_steps
 from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.inputs import Inputs, about_set
 from jostle.storage.store import ORIGINAL
@@ -18,6 +19,11 @@ _NEED_ONE_OF_TWO = ("braycurtis", "dice", "sokalsneath")
 
 
 def check_domain(design: Design, inputs: Inputs) -> None:
+    check_steps(design.recipe, design.scheme, inputs)
+    _check_metric(design, inputs)
+
+
+def _check_metric(design: Design, inputs: Inputs) -> None:
     """Check a metric that sees the table's own values. The engines check after preprocessing."""
     first = next(step for step in design.recipe.steps if not is_simple_imputer(step))
     metric = stated_metric(first)

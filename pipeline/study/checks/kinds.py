@@ -20,6 +20,7 @@ from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.traits import Traits, traits
 from jostle.tasks.fitting.traits.steps import has_default_metric
 from jostle.tasks.fitting.traits.structure import class_name
+from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.sampling.resampling import CaseResampling, Resampling
 from jostle.tasks.ties import discrete_features
 
@@ -44,16 +45,21 @@ def with_kinds(study: Study, table: Cohort) -> tuple[Study, Cohort]:
             )
         first.set_params(metric="precomputed")
         return replace(study, estimator=estimator), table
-    if len(steps) > 1 or not pipeline_traits.takes_codes or not is_dense(table.numbers):
+    if not (_gets_codes(pipeline_traits) and is_dense(table.numbers)):
         return study, table
-    if first.categorical is not None:
-        named = [_feature(table, each) for each in first.categorical]
+    if steps[-1].categorical is not None:
+        named = [_feature(table, each) for each in steps[-1].categorical]
     elif pipeline_traits.latent:
         named = list(compress(table.features, discrete_features(table.numbers)))
     else:
         named = []
     more = {name: Levels.nominal(table.content[name]) for name in named if name not in table.levels}
     return study, replace(table, levels={**table.levels, **more}) if more else table
+
+
+def _gets_codes(pipeline_traits: Traits) -> bool:
+    """Whether the model takes codes, and sees the table's own."""
+    return pipeline_traits.takes_codes and pipeline_traits.keeps_codes
 
 
 def _feature(table: Cohort, given: int | str) -> str:
@@ -68,16 +74,14 @@ def _feature(table: Cohort, given: int | str) -> str:
 
 def tell_categories(steps: list[Estimator], inputs: Inputs) -> None:
     """Set the model's parameter `categorical`, if it takes codes and sees the table's own."""
-    if len(steps) > 1:
-        return
     model_traits = traits(steps)
-    if not model_traits.takes_codes:
+    if not _gets_codes(model_traits):
         return
     latent = model_traits.latent
     # Gower's distance ranks ordinal features, so only latent classes take those as categories.
     coded = [name for name, levels in inputs.levels.items() if latent or not levels.ordered]
     places = np.flatnonzero(np.isin(inputs.table.features, coded)).tolist()
-    steps[0].set_params(categorical=places if places or latent else None)
+    steps[-1].set_params(categorical=places if places or latent else None)
 
 
 def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> None:
@@ -95,13 +99,10 @@ def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> N
     if not levels:
         return
     nominal = [name for name, each in levels.items() if not each.ordered and len(each.values) > 2]
-    if (
-        nominal
-        and pipeline_traits.numbers_only
-        and not (pipeline_traits.takes_codes and len(steps) == 1)
-    ):
+    if nominal and pipeline_traits.numbers_only and not _gets_codes(pipeline_traits):
+        first = next(step for step in steps if not isinstance(step, Transform))
         raise InputError(
-            f"{class_name(steps[0])} takes only numbers, and the levels of {some(nominal, 4)} "
+            f"{class_name(first)} takes only numbers, and the levels of {some(nominal, 4)} "
             "have no order; use --method pam or lca, begin with a step that encodes them, or "
             "leave them out."
         )

@@ -4,6 +4,7 @@ Where the numeric features alone would give it the same, nothing changes.
 """
 
 import warnings
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -155,3 +156,21 @@ def _needs_codes(table: Cohort, name: str) -> bool:
     column = table.content[name]
     kind = column.as_given().dtype.kind
     return kind not in "iuf" or (kind != "f" and bool((np.abs(column.numbers) > _EXACT).any()))
+
+
+def without_columns(
+    steps: list[Estimator], features: Sequence[str], left_out: Collection[str]
+) -> list[Estimator]:
+    """The steps, changed in place so that the first does not ask for features that are left out."""
+    for picker in leading_column_pickers(steps[0]):
+        parts = []
+        for title, part, key in picker.transformers:
+            if not callable(key):
+                picked = _safe_indexing(pd.DataFrame(columns=list(features)), key, axis=1)
+                if picked.ndim == 1:
+                    key = [] if picked.name in left_out else picked.name
+                else:
+                    key = [name for name in picked.columns if name not in left_out]
+            parts.append((title, part, key))
+        picker.transformers = parts
+    return steps

@@ -7,9 +7,9 @@ from typing import Any
 
 from sklearn.cluster import OPTICS, AgglomerativeClustering
 from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.preprocessing import StandardScaler
 
 from jostle.tasks.fitting.traits.structure import Estimator, can_fit
+from jostle.tasks.fitting.transforms import Transform
 
 # Each parameter that counts cases, with the least value that its estimators take.
 _CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
@@ -22,9 +22,14 @@ def is_simple_imputer(step: Estimator) -> bool:
     return isinstance(step, SimpleImputer)
 
 
-def is_standard_scaler(step: Estimator) -> bool:
-    """Whether it is scikit-learn's `StandardScaler`, or a subclass."""
-    return isinstance(step, StandardScaler)
+def is_scaler(step: Estimator) -> bool:
+    """Whether it evens out the features' units, to go by its name."""
+    return type(step).__name__.endswith("Scaler")
+
+
+def keeps_columns(step: Estimator) -> bool:
+    """Whether each feature stays one column, in its place."""
+    return isinstance(step, Transform) or type(step).__name__.endswith(("Scaler", "Imputer"))
 
 
 def is_same_method(model: Estimator, other: Estimator) -> bool:

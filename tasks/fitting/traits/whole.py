@@ -24,14 +24,18 @@ from jostle.tasks.engines.pairwise.leiden import Leiden
 from jostle.tasks.engines.pairwise.medoids import KMedoids
 from jostle.tasks.engines.selection import MixtureSearch
 from jostle.tasks.engines.sharing import Sharing
+from jostle.tasks.fitting.top_features import TopFeatures
 from jostle.tasks.fitting.traits.steps import (
     can_predict,
     case_counts,
+    is_scaler,
+    keeps_columns,
     seed_parameters,
     size_parameter,
     stated_metric,
 )
 from jostle.tasks.fitting.traits.structure import Estimator, parts_of
+from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.status import LATENT
 
 # Steps are known by the beginning of their module's name, so that no library need be imported.
@@ -67,6 +71,7 @@ class Traits:
     # Of the model
     compiled: bool  # All starts can go to jostle's engine at once.
     keeps_parameters: bool  # A fit can be stored, and brought back without fitting.
+    assumes_bells: bool  # It fits means, so a long tail passes for a cluster.
     takes_weights: bool  # Its `fit` has the argument `sample_weight`.
     takes_missing: bool  # Its tags say that it takes missing values.
     takes_sparse: bool  # Its tags say that it takes a sparse matrix.
@@ -90,7 +95,9 @@ class Traits:
     on_graph: bool  # It is jostle's Leiden, which clusters a graph of neighbours.
     # Of the steps before the model
     random_preprocessing: bool  # One of them has a random state.
-    keeps_width: bool  # They only scale or impute, so each feature stays one column.
+    keeps_width: bool  # They only transform, scale or impute, so each feature stays one column.
+    most_features: int | None  # How many `TopFeatures` keeps, if nothing else changes the width.
+    keeps_codes: bool  # They are all a `Transform`, which leaves categories as they are.
     keeps_units: bool  # None of them evens out the features' units.
     only_standardises: bool  # There is one, a `StandardScaler` that centres and scales.
     numbers_only: bool  # The first step, or else the model, is known to take nothing else.
@@ -116,9 +123,12 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     sizes, families = _sizes_and_families(model)
     tags = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else None
     warps = [_warps(step) for step in before]
+    reshaping = [step for step in before if not keeps_columns(step)]
+    only_narrows = [type(step) for step in reshaping] == [TopFeatures]
     return Traits(
         compiled=type(model) in _COMPILED,
         keeps_parameters=type(model) in _KEEP_PARAMETERS,
+        assumes_bells=bool(families) or _minimises_squares(model),
         takes_weights=has_fit_parameter(model, "sample_weight"),
         takes_missing=bool(tags and tags.allow_nan),
         takes_sparse=bool(tags and tags.sparse),
@@ -141,14 +151,16 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         shares_work=isinstance(model, Sharing),
         on_graph=isinstance(model, Leiden),
         random_preprocessing=any(map(seed_parameters, before)),
-        keeps_width=all(type(step).__name__.endswith(("Scaler", "Imputer")) for step in before),
+        keeps_width=not reshaping,
+        most_features=reshaping[0].n_features if only_narrows else None,
+        keeps_codes=all(isinstance(step, Transform) for step in before),
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
         only_standardises=_only_standardises(before),
         numbers_only=_takes_only_numbers(steps),
         strict_encoder=any(getattr(part, "handle_unknown", "") == "error" for part in parts),
         straight_steps=warps.index(True) if any(warps) else len(before),
         precomputed=stated_metric(steps[0]) == "precomputed",
-        rescales=any(type(part).__name__.endswith("Scaler") for part in parts),
+        rescales=any(map(is_scaler, parts)),
         standardises=any(type(step) is StandardScaler for step in steps),
         picks_by_name=any(isinstance(part, ColumnTransformer) for part in parts),
         misled_by_repeats=any(
@@ -167,6 +179,11 @@ def _sizes_and_families(model: Estimator) -> tuple[list[int], list[str]]:
     sizes = [int(size)] if isinstance(size, Integral) else []
     families = [model.covariance_type] if isinstance(model, _MIXTURES) else []
     return sizes, families
+
+
+def _minimises_squares(model: Estimator) -> bool:
+    is_ward = getattr(model, "linkage", "") == "ward"
+    return is_ward or isinstance(model, KMeans | cluster.KMeans | cluster.MiniBatchKMeans)
 
 
 def _has_matrices(family: str) -> bool:

@@ -10,6 +10,7 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.sensitivity import choices_of, counted
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import known_mean
@@ -119,6 +120,11 @@ def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
     }
     if not np.isnan(row["missed"]):
         bars["Two samples' best-known fits"] = [row["disagreement_best_known"], np.nan, np.nan]
+    stored = choices_of(run)
+    of_choices = np.zeros(0) if stored is None else stored["disagreement"][counted(stored)]
+    if len(of_choices):
+        bars["Two samples' best-known fits"] = [row["disagreement_best_known"], np.nan, np.nan]
+        bars["Two choices on one sample"] = [known_mean(of_choices), np.nan, np.nan]
     bars = {name: own for name, own in bars.items() if not np.isnan(own[0])}
     if not any(share > 0 for share, *_ in bars.values()):
         raise style.Unavailable("The fits do not disagree.")
@@ -126,7 +132,12 @@ def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
     (shares, low, high) = np.transpose(list(bars.values()))
     ax.barh(range(len(bars)), shares, 0.6, color="#bbbbbb")
     ax.hlines(range(len(bars)), low, high, style.INK, lw=1.2)
-    for at, (share, end) in enumerate(zip(shares, np.fmax(shares, high), strict=True)):
+    ends = np.fmax(shares, high)
+    if not np.isnan(of_choices).all():
+        places = len(bars) - 1 + 0.2 * style.spread(len(of_choices))
+        ax.plot(of_choices, places, "o", ms=3, mew=0, color=style.INK, clip_on=False)
+        ends[-1] = np.nanmax(of_choices)
+    for at, (share, end) in enumerate(zip(shares, ends, strict=True)):
         ax.annotate(percent(share), (end, at), (5, 0), textcoords="offset points", va="center")
     style.name_rows(ax, list(bars))
     style.few_ticks(ax.xaxis, 4)

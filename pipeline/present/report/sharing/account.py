@@ -19,6 +19,7 @@ _HARMLESS = (
     "Identical features",
     "Rows with the same",
     "Strata with a single",
+    "Strong skew",
     "The features are not scaled",
     "There are more features",
     "There are no feature means",

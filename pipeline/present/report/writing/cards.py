@@ -13,6 +13,7 @@ from jostle.pipeline.present.report.sharing.counts import FEWEST_SHOWN, WITHHELD
 from jostle.pipeline.present.verdict.advice import SLIGHT_TRADE
 from jostle.pipeline.present.verdict.clusters import group_cells, verdict_cells
 from jostle.pipeline.present.verdict.page import against_marks, percent, span, spelling
+from jostle.pipeline.present.verdict.sensitivity import on_cluster
 from jostle.pipeline.results.contrasts import TELLING, Contrasts
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
@@ -69,6 +70,7 @@ def _standing(run: Stored, row: Any, place: int) -> Iterator[tuple[str, str]]:
     trades = row.partner_support >= SLIGHT_TRADE
     partner = f"{row.partner}, which gives {percent(row.partner_support)} of its cases' companions"
     yield "Trades with", partner if trades else "no other cluster, to within 1%"
+    yield from on_cluster(run, row.cluster)
 
 
 class _Worded(Contrasts):

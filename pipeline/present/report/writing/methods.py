@@ -11,10 +11,18 @@ from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.groups import DIP_LEVEL, is_tested
+from jostle.pipeline.results.sensitivity import choices_of, counted, tried_in
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import COMMON, ORIGINAL
 from jostle.storage.wording import count, listed, some
-from jostle.tasks.statistics.marks import DISTINCT_GAP, HIGHLY_STABLE, LIKELY_GAP, MARKS, STABLE
+from jostle.tasks.statistics.marks import (
+    DISTINCT_GAP,
+    HIGHLY_STABLE,
+    LIKELY_GAP,
+    MARKS,
+    RECOVERED,
+    STABLE,
+)
 from jostle.tasks.status import FAILED, OK, STATUSES
 
 LIMITS = (
@@ -56,7 +64,7 @@ def methods(run: Stored) -> str:
             _held_fixed,
             _assignment,
         ]
-    analyses = [_merging, _recurrence, _gaps, _components, _consensus, _trials]
+    analyses = [_merging, _recurrence, _gaps, _components, _consensus, _trials, _choices]
     parts = [*design, *analyses, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
@@ -360,6 +368,25 @@ def _trials(run: Stored) -> Iterator[str]:
             yield "P-values were adjusted by the largest z-score of each null data set."
     if run.origin.given or run.study.reselect:
         yield "Each of those studies fitted a reference of its own and held its model fixed."
+
+
+def _choices(run: Stored) -> Iterator[str]:
+    stored = choices_of(run)
+    if stored is None or not counted(stored).any():
+        return
+    tried = [each for each, counts in zip(tried_in(run), counted(stored), strict=True) if counts]
+    changes = [each.name for each in tried if each.asked or not each.left_out]
+    sizes = [len(each.left_out) for each in tried if each.left_out and not each.asked]
+    if sizes:
+        what = "feature" if max(sizes) == 1 else "block"
+        alike = "" if max(sizes) == 1 else " of correlated features"
+        changes.append(f"leaving out each of {count(len(sizes), what)}{alike}")
+    samples = count(stored["samples"][counted(stored)].min(), "sample")
+    yield (
+        f"We repeated the analysis with one choice changed at a time ({'; '.join(changes)}), on "
+        f"all cases and on the first {samples}. A cluster survived a choice if its largest "
+        f"Jaccard index on all cases was at least {RECOVERED}, or within its band."
+    )
 
 
 def _failures(run: Stored) -> Iterator[str]:

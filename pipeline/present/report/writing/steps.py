@@ -12,9 +12,12 @@ _PROSE = {
     "StandardScaler": "standardisation",
     "MinMaxScaler": "scaling to a common range",
     "RobustScaler": "scaling by the median and the quartiles",
+    "MaxAbsScaler": "scaling by the largest value",
+    "Transform": "{kind} of {columns}",
+    "TopFeatures": "selection of the {n_features} features with the highest variance",
     "SimpleImputer": "filling of gaps by the {strategy}",
     "OneHotEncoder": "one-hot coding",
-    "PCA": "principal component analysis",
+    "PCA": "reduction to {n_components} principal components",
     "TruncatedSVD": "a truncated singular value decomposition",
     "UMAP": "a UMAP embedding in {n_components} dimensions (McInnes et al. 2018)",
     "GaussianMixture": f"{_MIXTURE} (Fraley and Raftery 2002)",
@@ -36,10 +39,26 @@ _VALUES = {
         "spearman": "1 less Spearman's correlation",
         "precomputed": "the given distances",
     },
+    "kind": {
+        "log": "taking logarithms",
+        "log1p": "taking log(1 + x)",
+        "sqrt": "taking square roots",
+        "rank": "taking ranks",
+        "share": "taking shares, within each case,",
+        "clr": "taking centred log-ratios",
+        "clip": "clipping, at the 1st and 99th percentiles,",
+    },
     "linkage": {"ward": "Ward's linkage (Ward 1963)"},
 }
 _UNITS = {"metric": "{} distances", "linkage": "{} linkage"}
-_TOLD_ELSEWHERE = ("categorical", "copy", "keep_empty_features", "covariance_types", "criterion")
+_TOLD_ELSEWHERE = (
+    "categorical",
+    "copy",
+    "dense",
+    "keep_empty_features",
+    "covariance_types",
+    "criterion",
+)
 _OWN = ("jostle", "sklearn", "umap")
 
 
@@ -51,6 +70,10 @@ def in_prose(step: Any, path: str, non_default: Collection[str]) -> str:
     if package == "sklearn" and name in ("Pipeline", "ColumnTransformer"):
         return _composite(step, path, non_default)
     form = _PROSE.get(name) if package in _OWN else None
+    if name == "Transform" and package == "jostle":
+        step = step | {"columns": _spelt(step["columns"] or "all features")}
+    if name == "PCA" and not isinstance(step.get("n_components"), int):
+        form = "principal component analysis"
     told = {field for _, field, *_ in Formatter().parse(form or "") if field}
     if form is None or any(step.get(field) is None for field in told):
         form = ""

@@ -1,0 +1,71 @@
+"""For each named method, the nearest other one that an analyst might have taken."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn import cluster, mixture
+from sklearn.base import clone
+
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.pairwise.hierarchical import Hierarchical
+from jostle.tasks.engines.pairwise.leiden import Leiden
+from jostle.tasks.engines.pairwise.medoids import KMedoids
+from jostle.tasks.fitting.estimators import Estimator
+from jostle.tasks.fitting.traits import traits
+
+MOST_PAIRWISE = 2_000
+"""With more cases, a few trees cost more than a whole study of k-means."""
+
+Sister = tuple[str, Estimator]
+"""The choice's name, and the clusterer."""
+
+
+def _with(model: Estimator, parameter: str, value: Any) -> Sister:
+    return f"{parameter}={value}", clone(model).set_params(**{parameter: value})
+
+
+def _of_mixture(model: Estimator, cases: int) -> Sister:
+    """One covariance for all clusters, or else one for each."""
+    family = model.covariance_type
+    own = {"tied": "full", "EEE": "full", "E": "V", "V": "E"}
+    if traits([model]).covariance_matrices or family in own:
+        return _with(model, "covariance_type", own.get(family, "tied"))
+    return _with(model, "covariance_type", "spherical" if family in ("diag", "VVI") else "diag")
+
+
+def _of_kmeans(model: Estimator, cases: int) -> Sister:
+    if cases <= MOST_PAIRWISE:
+        return "method=ward", cluster.AgglomerativeClustering(model.n_clusters)
+    return "method=gmm (spherical)", GaussianMixture(model.n_clusters, covariance_type="spherical")
+
+
+def _of_tree(model: Estimator, cases: int) -> Sister:
+    if model.linkage == "ward" and model.metric == "euclidean":
+        return "method=kmeans", KMeans(model.n_clusters)
+    return "method=pam", KMedoids(model.n_clusters, metric=model.metric)
+
+
+def _of_medoids(model: Estimator, cases: int) -> Sister | None:
+    tree = Hierarchical(model.n_clusters, "ward", metric=model.metric)
+    return ("method=ward", tree) if cases <= model.max_cases else None
+
+
+_SISTERS: dict[type, Callable[[Any, int], Sister | None]] = {
+    GaussianMixture: _of_mixture,
+    mixture.GaussianMixture: _of_mixture,
+    KMeans: _of_kmeans,
+    cluster.KMeans: _of_kmeans,
+    Hierarchical: _of_tree,
+    cluster.AgglomerativeClustering: _of_tree,
+    KMedoids: _of_medoids,
+    # These have no close relative, so they look at twice as many cases around each.
+    cluster.HDBSCAN: lambda model, _: _with(model, "min_cluster_size", 2 * model.min_cluster_size),
+    Leiden: lambda model, _: _with(model, "n_neighbors", 2 * model.n_neighbors),
+}
+
+
+def sister_of(model: Estimator, cases: int) -> Sister | None:
+    make = _SISTERS.get(type(model))
+    is_cut_by_height = getattr(model, "n_clusters", 0) is None
+    return None if make is None or is_cut_by_height else make(model, cases)

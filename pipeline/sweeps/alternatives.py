@@ -1,0 +1,135 @@
+"""Fit a study's alternatives, each as a run on its first samples, and set them against it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jostle.pipeline.execution.graph import Graph
+from jostle.pipeline.execution.schedulers import Scheduler
+from jostle.pipeline.results.sensitivity import CHOICES, UNCHANGED, Tried
+from jostle.pipeline.stages.reference import REFERENCE
+from jostle.pipeline.stages.refits import REFITS
+from jostle.pipeline.stages.stage import advance, is_finished
+from jostle.pipeline.study.choices import Alternative
+from jostle.pipeline.study.roles import Roles
+from jostle.pipeline.study.run import Run
+from jostle.pipeline.study.study import Search
+from jostle.pipeline.study.sweep import Setting
+from jostle.storage.store import ORIGINAL, Cube, Store, fingerprint, records, set_group, variables
+from jostle.storage.store.store import SETTINGS
+from jostle.tasks.arrays import Labels, Mask, known_mean
+from jostle.tasks.statistics.jaccard import jaccard
+from jostle.tasks.statistics.joining import joined
+from jostle.tasks.statistics.overlap import reference_codes
+from jostle.tasks.statistics.succession import Succession, mutual_disagreement
+
+VERSION = 1
+STAGES = (REFERENCE, REFITS)
+_TABLE = set_group(ORIGINAL)
+
+
+def run_for(main: Run, alternative: Alternative, samples: int, lead: Labels) -> Run:
+    """`main` is the study in its own store, and `lead` its reference."""
+    design = alternative.design
+    search: Search = "off" if design.usual_search == "off" else "adopt"
+    design = replace(design, study=replace(design.study, search=search))
+    key = fingerprint([Setting({}, design).key, alternative.left_out, lead])[:16]
+    store = main.store.setting(key)
+    root = store.root_if_any()
+    study = replace(design.study, resamples=max(samples, root.resamples if root else 0))
+    run = main.child(key, replace(design, study=study), store)
+    return replace(run, lead=lead, left_out=alternative.left_out)
+
+
+def fit_alternatives(runs: Sequence[Run], scheduler: Scheduler) -> None:
+    """Do what their stores lack. One that cannot be fitted has a `failure`, and no store."""
+    due = [run for run in runs if not is_finished(run, STAGES)]
+    for run in due:
+        if run.store.root_if_any() is None:
+            run.main.store.write_group(SETTINGS, {})
+            run.store.create(run.bare_root())
+    advance(due, STAGES, scheduler)
+    for run in due:
+        if run.failure is None:
+            run.store.finish()
+        else:
+            run.main.store.drop(SETTINGS, run.name)
+
+
+def is_whole(home: Store, tried: Tried) -> bool:
+    """Whether its store is finished. A repair, or a kill while it grew, leaves it unfinished."""
+    root = home.setting(tried.key).root_if_any()
+    return root is not None and root.complete
+
+
+def save_comparison(subject: Store, tried: Sequence[Tried], scheduler: Scheduler) -> None:
+    """The stage "choices", in the finished store of a study, a setting or a merged run."""
+    study = getattr(subject, "unmerged", subject)
+    home = study.parent or study
+    clusters = subject.array(_TABLE, "cluster").shape[0]
+    sizes = {"choice": len(tried), "cluster": clusters}
+    table: dict[str, Any] = {
+        name: variables.CHOICES[name].blank(sizes)
+        for name in ("samples", "disagreement", "jaccard", "fate", "partner")
+    }
+    table["samples"][:] = 0
+
+    def keep(place: int, row: dict[str, Any]) -> None:
+        for name, value in row.items():
+            table[name][place] = value
+
+    # Where the study's fits are not the best, the alternatives' are set against some that are.
+    controls = (home.setting(t.key) for t in tried if t.name == UNCHANGED and not t.message)
+    graph = Graph()
+    shared = graph.share(subject), graph.share(next(controls, study))
+    for place, each in enumerate(tried):
+        if not each.message:
+            other = graph.share(home.setting(each.key))
+            graph.add(compare, *shared, other, work=1, then=partial(keep, place))
+    scheduler.run(graph, "Choices")
+    groups = {CHOICES: table | Tried.as_variables(tried)}
+    records.replace_in_finished(subject, CHOICES, VERSION, [REFERENCE.name], groups)
+
+
+def compare(subject: Store, baseline: Store, other: Store) -> dict[str, Any]:
+    """Task: what becomes of the subject's clusters in one alternative, and how far its fits lie."""
+    reference = subject.read(_TABLE, "reference")
+    clusters = subject.read(_TABLE, "cluster")
+    is_merged = subject.root().merged is not None
+
+    def as_subject(labels: Labels, drawn: Mask) -> Labels:
+        return joined(labels, reference, drawn, len(clusters)) if is_merged else labels
+
+    labels = as_subject(other.read(_TABLE, "reference"), np.ones(len(reference), dtype=bool))
+    codes = reference_codes(reference, clusters)
+    became = Succession.of(codes, labels + 1, (len(clusters) + 1, max(2, labels.max() + 2)))
+    overlaps = jaccard(became.table)
+    # (cluster, other): the other's cases in the cluster's best match.
+    company = became.table[1:, 1:][:, overlaps.argmax(axis=1)].T * (1 - np.eye(len(clusters)))
+
+    cubes = Cube(baseline), Cube(other)
+    apart = []
+    for sample, pair in enumerate(zip(*map(_headline_labels, cubes), strict=False)):
+        if all(each is not None for each in pair):
+            drawn = cubes[0].drawn(slice(sample, sample + 1))[0]
+            apart.append(
+                mutual_disagreement(np.stack([as_subject(each, drawn) for each in pair]))[0, 1]
+            )
+    return {
+        "samples": cubes[1].samples,
+        "disagreement": known_mean(np.array(apart)),
+        "jaccard": overlaps.max(axis=1),
+        "fate": became.fates,
+        "partner": np.where(company.any(axis=1), company.argmax(axis=1), -1),
+    }
+
+
+def _headline_labels(cube: Cube) -> Iterator[Any]:
+    """For each sample, the labels of the first fit that stands for it, or None if all failed."""
+    counted = Roles.of(cube).counted
+    for rows in cube.blocks():
+        for labels, fits in zip(cube.labels(rows), counted[rows], strict=True):
+            yield labels[fits.argmax()] if fits.any() else None
