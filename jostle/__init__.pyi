@@ -24,8 +24,8 @@ from .tasks.engines.pairwise.hierarchical import Hierarchical as Hierarchical
 from .tasks.engines.pairwise.leiden import Leiden as Leiden
 from .tasks.engines.pairwise.medoids import KMedoids as KMedoids
 from .tasks.engines.selection import MixtureSearch as MixtureSearch
-from .tasks.fitting.top_features import TopFeatures as TopFeatures
-from .tasks.fitting.transforms import Transform as Transform
+from .tasks.engines.top_features import TopFeatures as TopFeatures
+from .tasks.engines.transforms import Transform as Transform
 from .tasks.sampling.perturbation import Jitter as Jitter
 from .tasks.sampling.perturbation import MeasurementError as MeasurementError
 from .tasks.sampling.perturbation import Noise as Noise

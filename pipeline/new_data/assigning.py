@@ -32,6 +32,9 @@ from jostle.tasks.arrays import (
     rows_of,
 )
 from jostle.tasks.engines.pairwise.metrics import Metric
+from jostle.tasks.fitting.recipe import REFERENCE
+from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.steps import is_simple_imputer, is_transform, option_of
 from jostle.tasks.statistics.joining import joined
 from jostle.tasks.statistics.overlap import encode, overlap
 from jostle.tasks.statistics.summaries.support import company
@@ -132,7 +135,7 @@ def outside(fits: StoredFits, new: Values) -> Mask:
         own = np.where(fits.values > 0, fits.values, np.inf).min(axis=1)
         return np.asarray(new.min(axis=1) > own.max())
     rows = np.random.default_rng(0).permutation(fits.values.shape[0])[:MOST_KNOWN]
-    known = rows_of(fits.values, rows)
+    known, new = _as_clustered(fits, rows_of(fits.values, rows), new)
     if not is_dense(known):
         return _beyond_nearest(known, new)
     by_gower = np.isnan(new).any(axis=1) | bool(fits.form.levels)
@@ -152,6 +155,21 @@ def outside(fits: StoredFits, new: Values) -> Mask:
         known, whole = (np.nan_to_num((each - centre) / unit) for each in (known, new[~by_gower]))
         far[~by_gower] = _beyond_nearest(known, whole)
     return far
+
+
+def _as_clustered(fits: StoredFits, known: Values, new: Values) -> tuple[Values, Values]:
+    """On the study's own scale and, unless it has categories, in the features that it keeps."""
+    options = ("transform",) if fits.form.levels else ("transform", "top_features")
+    for step in fits.recipe.fresh_preprocessing(REFERENCE, 0):
+        # Ranks and clipping would bring a far case in.
+        if (is_transform(step) and step.kind in ("rank", "clip")) or is_simple_imputer(step):
+            continue
+        has_missing = np.isnan(known.sum() + new.sum())
+        if option_of(step) not in options or (has_missing and not traits([step]).takes_missing):
+            break
+        known = step.fit_transform(known)
+        new = step.transform(new)
+    return known, new
 
 
 def _beyond_nearest(known: Values, new: Values) -> Mask:

@@ -72,7 +72,7 @@ class MethodKeys(Keys, title="The method"):
     )] = None
     scale: Annotated[Literal["standard", "robust", "range", "none"] | bool | None, About(
         "Then divide by the sd, the interquartile range or the range. Default: standard, unless "
-        "the features are an embedding or the metric needs them raw.",
+        "the features are an embedding or the top ones, or the metric needs them raw.",
         off="The same as --scale none.", example='"standard"',
     )] = None
     pca: Annotated[PositiveInt | None, About(
@@ -149,8 +149,8 @@ class MethodKeys(Keys, title="The method"):
     def names_scaler(self) -> bool:
         return self.scale not in (None, True, False, "none")
 
-    def wants_scaler(self, steps: list[Any], table: TableKind) -> bool:
-        """Before these steps, which have all their parameters."""
+    def wants_scaler(self, steps: list[Any], table: TableKind, after_top: bool) -> bool:
+        """Before these steps, which have all their parameters, and perhaps after `TopFeatures`."""
         from jostle.pipeline.study.defaults.scaling import depends_on_units  # It loads SciPy.
 
         if self.names_scaler:
@@ -158,7 +158,9 @@ class MethodKeys(Keys, title="The method"):
         if table.by_names:
             spared = table.embedding and not METHODS[self.name].scaled_embeddings
             return all(map(depends_on_units, steps)) and not spared
-        return depends_on_units(steps[0]) and (self.scale is True or not table.embedding)
+        # To pick features by their variance is to take them for being in one unit.
+        in_one_unit = table.embedding or after_top
+        return depends_on_units(steps[0]) and (self.scale is True or not in_one_unit)
 
     def _on_distances(self, steps: list[Any]) -> list[Any]:
         from jostle.tasks.fitting.traits.steps import takes_metric  # It loads scikit-learn.

@@ -14,9 +14,10 @@ from jostle.pipeline.settings.methods import MethodKeys, TableKind
 from jostle.pipeline.settings.options import Settings
 from jostle.pipeline.study.methods import METHODS, Idle
 from jostle.pipeline.study.own_setting import at_own_setting, places_of
-from jostle.pipeline.study.preprocessing import OPTIONS, for_sparse, option_of, place_for
+from jostle.pipeline.study.preprocessing import OPTIONS, for_sparse, place_for
 from jostle.storage.store import Root
 from jostle.tasks.fitting.estimators import locate_parameter
+from jostle.tasks.fitting.traits.steps import option_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Pipelines:
         # Unless it is named, the scaler is jostle's, and the parameters may speak against it.
         at = place_for(kept, "top_features")
         is_default = option_of(kept[at]) == "scale" and not self._sets_scaler(pipeline, at)
-        if is_default and not keys.wants_scaler(kept[at + 1 :], self.kind):
+        after_top = keys.top_features is not None or "top_features" in (sweep or {})
+        if is_default and not keys.wants_scaler(kept[at + 1 :], self.kind, after_top):
             del kept[at]
         return make_pipeline(*(for_sparse(kept) if self.kind.sparse else kept))
 

@@ -26,11 +26,13 @@ from jostle.pipeline.study.rivals import METHOD, design_for
 from jostle.pipeline.study.sisters import sister_of
 from jostle.pipeline.study.spelling import cells, literal
 from jostle.storage.store import ORIGINAL
+from jostle.storage.wording import count
 from jostle.tasks.arrays import is_dense, known_mean, known_sd, rows_of
+from jostle.tasks.engines.top_features import variances
+from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.estimators import Estimator, locate_parameter
-from jostle.tasks.fitting.top_features import variances
+from jostle.tasks.fitting.traits.steps import is_transform, option_of
 from jostle.tasks.fitting.traits.structure import can_fit
-from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.statistics.blocks import correlated_blocks
 from jostle.tasks.ties import discrete_features
 
@@ -107,7 +109,7 @@ class Choices:
         """It replaces the study's transforms of the same features. Clipping comes after them."""
 
         def is_replaced(step: Estimator) -> bool:
-            if not isinstance(step, Transform) or new.kind == "clip":
+            if not is_transform(step) or new.kind == "clip":
                 return False
             return not (step.columns and new.columns) or bool({*step.columns} & {*new.columns})
 
@@ -131,7 +133,7 @@ class Choices:
         kept = np.delete(np.arange(len(features)), places)
         steps = without_columns(self.steps, features, {features[at] for at in places})
         for step in steps:
-            if preprocessing.option_of(step) == "pca" and isinstance(step.n_components, int):
+            if option_of(step) == "pca" and isinstance(step.n_components, int):
                 step.n_components = min(step.n_components, len(kept))
         recipe = replace(self.design.recipe, steps=steps).on_features(kept)
         return Alternative(name, replace(self.design, recipe=recipe), tuple(map(int, places)))
@@ -192,6 +194,12 @@ class Choices:
         features = table.features
         if table.distances or len(features) < 2:
             return
+        if len(features) > MOST_SINGLE and self.inputs.chosen.embedding:
+            # Axes are not correlated, and the choice is how many of them to take.
+            for first in (len(features) * 3 // 4, len(features) // 2):
+                name = f"{WITHOUT}{features[first]} to {features[-1]}"
+                yield self._without(name, range(first, len(features)))
+            return
         blocks: Sequence[Any] = [[at] for at in range(len(features))]
         if len(features) > MOST_SINGLE:
             rows = np.random.default_rng(0).permutation(len(table))[:BLOCKED_CASES]
@@ -199,5 +207,5 @@ class Choices:
             values = first_transformed(self.design.recipe, values)
             blocks = correlated_blocks(values, variances(values), BLOCKS)
         for block in (each for each in blocks if len(each) < len(features)):
-            others = f" and {len(block) - 1:,} like it" if len(block) > 1 else ""
+            others = f" and {count(len(block) - 1, 'other')}" if len(block) > 1 else ""
             yield self._without(f"{WITHOUT}{features[block[0]]}{others}", block)

@@ -11,33 +11,32 @@ from typing import Any
 
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, RobustScaler, StandardScaler
 
 from jostle.errors import InputError, one_of, whole_number
 from jostle.pipeline.study.spelling import cells
 from jostle.storage.store.description import Description
 from jostle.storage.store.own_code import short_name
+from jostle.tasks.engines.top_features import TopFeatures
+from jostle.tasks.engines.transforms import KINDS, Transform
 from jostle.tasks.fitting.estimators import Estimator, steps_of
-from jostle.tasks.fitting.top_features import TopFeatures
-from jostle.tasks.fitting.traits.steps import is_simple_imputer
+from jostle.tasks.fitting.traits.steps import (
+    OPTION_CLASSES,
+    SCALES,
+    is_simple_imputer,
+    option_of,
+    scale_of,
+)
 from jostle.tasks.fitting.traits.structure import named_steps
-from jostle.tasks.fitting.transforms import KINDS, Transform
 
 NONE = "none"
 Described = Mapping[str, Any]
 """A step as a store records it."""
-
-_SCALES = {
-    StandardScaler: "standard",
-    RobustScaler: "robust",
-    MinMaxScaler: "range",
-    MaxAbsScaler: "range",
-}
+_SCALE_NAMES = {short_name(kind): name for kind, name in SCALES.items()}
 
 
 @dataclass(frozen=True)
-class Option:
-    classes: tuple[type, ...]
+class StepOption:
     build: Callable[[Any], Estimator]  # From a value other than "none".
     value: Callable[[Described], Any]  # The other way round.
 
@@ -72,8 +71,8 @@ def flag_value(step: Transform) -> str:
 
 
 def _scaler(name: Any) -> Estimator:
-    one_of("scale", name, (*dict.fromkeys(_SCALES.values()), NONE))
-    return next(kind() for kind, own in _SCALES.items() if own == name)
+    one_of("scale", name, (*dict.fromkeys(SCALES.values()), NONE))
+    return next(kind() for kind, own in SCALES.items() if own == name)
 
 
 def _size(what: str, value: Any) -> int:
@@ -82,23 +81,13 @@ def _size(what: str, value: Any) -> int:
 
 # In the order in which they are applied.
 OPTIONS = {
-    "transform": Option((Transform,), _transform, _transform_text),
-    "top_features": Option(
-        (TopFeatures,),
-        lambda value: TopFeatures(_size("top_features", value)),
-        lambda step: step["n_features"],
+    "transform": StepOption(_transform, _transform_text),
+    "top_features": StepOption(
+        lambda value: TopFeatures(_size("top_features", value)), lambda step: step["n_features"]
     ),
-    "scale": Option(
-        tuple(_SCALES),
-        _scaler,
-        lambda step: next(v for kind, v in _SCALES.items() if short_name(kind) == step["class"]),
-    ),
-    "pca": Option((PCA,), lambda value: PCA(_size("pca", value)), lambda s: s["n_components"]),
+    "scale": StepOption(_scaler, lambda step: _SCALE_NAMES[step["class"]]),
+    "pca": StepOption(lambda value: PCA(_size("pca", value)), lambda step: step["n_components"]),
 }
-
-
-def option_of(step: Estimator) -> str | None:
-    return next((name for name, each in OPTIONS.items() if type(step) in each.classes), None)
 
 
 def is_plain(steps: Sequence[Estimator]) -> bool:
@@ -113,7 +102,7 @@ def spelt(value: Any) -> Any:
 
 def value_in(steps: Sequence[Described], option: str) -> Any:
     """The option's value in a pipeline. Several transforms are a list."""
-    classes = set(map(short_name, OPTIONS[option].classes))
+    classes = set(map(short_name, OPTION_CLASSES[option]))
     values = [OPTIONS[option].value(step) for step in steps[:-1] if step.get("class") in classes]
     return values[0] if len(values) == 1 else values or NONE
 
@@ -149,7 +138,10 @@ def for_sparse(steps: Sequence[Estimator]) -> list[Estimator]:
     """
     options = list(map(option_of, steps))
     dense = "pca" not in options
-    steps = [TopFeatures(s.n_features, dense=dense) if type(s) is TopFeatures else s for s in steps]
+    steps = [
+        TopFeatures(step.n_features, dense=dense) if option == "top_features" else step
+        for step, option in zip(steps, options, strict=True)
+    ]
     if dense:
         return steps
     uncentred = {
@@ -158,7 +150,7 @@ def for_sparse(steps: Sequence[Estimator]) -> list[Estimator]:
         "range": MaxAbsScaler(),
     }
     first = options.index("pca")
-    before = [uncentred[_SCALES[type(s)]] if type(s) in _SCALES else s for s in steps[:first]]
+    before = [uncentred[str(scale_of(s))] if scale_of(s) else s for s in steps[:first]]
     return [*before, *steps[first:]]
 
 

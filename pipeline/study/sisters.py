@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn import cluster, mixture
+from sklearn import cluster
 from sklearn.base import clone
 
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.pairwise.hierarchical import Hierarchical
-from jostle.tasks.engines.pairwise.leiden import Leiden
 from jostle.tasks.engines.pairwise.medoids import KMedoids
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.traits import traits
+from jostle.tasks.fitting.traits.steps import kind_of_method
 
 MOST_PAIRWISE = 2_000
 """With more cases, a few trees cost more than a whole study of k-means."""
@@ -40,7 +40,9 @@ def _of_kmeans(model: Estimator, cases: int) -> Sister:
     return "method=gmm (spherical)", GaussianMixture(model.n_clusters, covariance_type="spherical")
 
 
-def _of_tree(model: Estimator, cases: int) -> Sister:
+def _of_tree(model: Estimator, cases: int) -> Sister | None:
+    if model.n_clusters is None:  # It is cut at a height.
+        return None
     if model.linkage == "ward" and model.metric == "euclidean":
         return "method=kmeans", KMeans(model.n_clusters)
     return "method=pam", KMedoids(model.n_clusters, metric=model.metric)
@@ -51,21 +53,17 @@ def _of_medoids(model: Estimator, cases: int) -> Sister | None:
     return ("method=ward", tree) if cases <= model.max_cases else None
 
 
-_SISTERS: dict[type, Callable[[Any, int], Sister | None]] = {
-    GaussianMixture: _of_mixture,
-    mixture.GaussianMixture: _of_mixture,
-    KMeans: _of_kmeans,
-    cluster.KMeans: _of_kmeans,
-    Hierarchical: _of_tree,
-    cluster.AgglomerativeClustering: _of_tree,
-    KMedoids: _of_medoids,
+_SISTERS: dict[str | None, Callable[[Any, int], Sister | None]] = {
+    "mixture": _of_mixture,
+    "kmeans": _of_kmeans,
+    "tree": _of_tree,
+    "medoids": _of_medoids,
     # These have no close relative, so they look at twice as many cases around each.
-    cluster.HDBSCAN: lambda model, _: _with(model, "min_cluster_size", 2 * model.min_cluster_size),
-    Leiden: lambda model, _: _with(model, "n_neighbors", 2 * model.n_neighbors),
+    "hdbscan": lambda model, _: _with(model, "min_cluster_size", 2 * model.min_cluster_size),
+    "leiden": lambda model, _: _with(model, "n_neighbors", 2 * model.n_neighbors),
 }
 
 
 def sister_of(model: Estimator, cases: int) -> Sister | None:
-    make = _SISTERS.get(type(model))
-    is_cut_by_height = getattr(model, "n_clusters", 0) is None
-    return None if make is None or is_cut_by_height else make(model, cases)
+    make = _SISTERS.get(kind_of_method(model))
+    return None if make is None else make(model, cases)

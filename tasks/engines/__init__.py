@@ -1,1 +1,1 @@
-"""Private: the compiled mixture and k-means behind jostle's own estimators."""
+"""jostle's own estimators and steps, and the compiled code behind them."""

@@ -11,11 +11,16 @@ from sklearn.base import clone
 
 from jostle.tasks.arrays import Ints
 from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.traits import Traits, traits
-from jostle.tasks.fitting.traits.steps import case_counts, keeps_columns, seed_parameters
+from jostle.tasks.fitting.traits.steps import (
+    case_counts,
+    is_transform,
+    keeps_columns,
+    seed_parameters,
+)
 from jostle.tasks.fitting.traits.structure import parts_of
-from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.seeds import Purpose, random_state
 
 REFERENCE = -1
@@ -152,7 +157,7 @@ class Recipe:
 def naming_transforms(steps: Sequence[Estimator]) -> list[Transform]:
     """The transforms that are for some features only, and that get the table's own columns."""
     leading = takewhile(keeps_columns, steps)
-    return [step for step in leading if isinstance(step, Transform) and step.columns is not None]
+    return [step for step in leading if is_transform(step) and step.columns is not None]
 
 
 def names_for(steps: Sequence[Estimator], features: tuple[str, ...]) -> tuple[str, ...]:

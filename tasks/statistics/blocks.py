@@ -12,11 +12,13 @@ CHUNK = 2_000
 def correlated_blocks(values: Values, variances: Floats, most: int) -> list[Ints]:
     """At most `most` blocks, which hold every feature once. Each begins with its most typical.
 
-    The features that vary most are the seeds, which Ward's linkage joins by the size of their
-    correlations. Any other goes with the seed that it is most like.
+    Half of the seeds are the features that vary most, and half are others at random. Ward's linkage
+    joins them by the size of their correlations. Any other goes with the seed that it is most like.
     """
     features = values.shape[1]
-    seeds = np.argsort(-variances, kind="stable")[:MOST_SEEDS]
+    top, others = np.split(np.argsort(-variances, kind="stable"), [MOST_SEEDS // 2])
+    others = np.random.default_rng(0).permutation(others[variances[others] > 0])
+    seeds = np.r_[top, others][:MOST_SEEDS]
     units = _unit_columns(values, seeds)
     alike = np.abs(units.T @ units).clip(0, 1)
     tree = linkage(np.sqrt(1 - alike[np.triu_indices(len(seeds), 1)]), "ward")

@@ -4,8 +4,11 @@ import numpy as np
 
 from jostle.tasks.arrays import Array, Floats, known_mean, known_quantiles, ratio
 
-LOPSIDED = 0.3
-"""Kelley's skewness from which the bulk of a feature is skewed, and not only a few far cases."""
+STRONG = 2.0
+"""The skewness of an exponential distribution."""
+TRIMMED = 0.05
+WIDEST_STEP = 0.25
+"""A tail has no wider step between two values, as a share of the trimmed range."""
 
 
 def skewness(values: Floats) -> Floats:
@@ -17,23 +20,28 @@ def skewness(values: Floats) -> Floats:
 def remedies(values: Floats, least: float) -> Array:
     """For each feature with a skewness of `least` or more, its transform; else "".
 
-    A small group that lies far out gives skewness too, but a power does not mend that. So a power
-    is named only if it halves the skewness, and ranks only if the bulk of the cases is skewed.
+    A small group that lies far out gives skewness too, and must not be transformed away. So the
+    feature must stay skewed without its extremes, and have no wide gap. A power is named if it
+    halves the skewness. Ranks close every gap, and so are only for strong skew that no power mends.
     """
     with np.errstate(all="ignore"):
         skew = skewness(values)
         lowest = np.fmin.reduce(values)
-        low, middle, high = known_quantiles(values, (0.1, 0.5, 0.9)).T
-        is_lopsided = np.sign(skew) * ratio(high + low - 2 * middle, high - low, 0) >= LOPSIDED
+        low, high = known_quantiles(values, (TRIMMED, 1 - TRIMMED)).T
+        bulk = np.sort(np.where((values >= low) & (values <= high), values, np.nan), axis=0)
+        is_smooth = np.fmax.reduce(np.diff(bulk, axis=0)) <= WIDEST_STEP * (high - low)
+        # Counts that are mostly 0 go in steps, and are skewed all the same.
+        is_smooth |= (low == 0) & (known_mean((values == 0).astype(float)) > 0.5)
+        has_tail = is_smooth & (np.sign(skew) * skewness(bulk) >= least / 4)
 
         def mended_by(transformed: Floats) -> Array:
             return np.asarray(np.abs(skewness(transformed)) < skew / 2)
 
         rules = {
-            "": ~(np.abs(skew) >= least),
+            "": ~(has_tail & (np.abs(skew) >= least)),
             "log": (lowest > 0) & mended_by(np.log(values)),
             "log1p": (lowest == 0) & mended_by(np.log1p(values)),
             "sqrt": (lowest >= 0) & mended_by(np.sqrt(values)),
-            "rank": is_lopsided,
+            "rank": np.abs(skew) >= STRONG,
         }
     return np.select(list(rules.values()), list(rules), default="")

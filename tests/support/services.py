@@ -138,7 +138,9 @@ def registered(*workers):
 
 def ended(process, code=0, seconds=120):
     """What it printed, on one line."""
-    assert process.wait(seconds) == code, process.log.read_text()
+    with suppress(subprocess.TimeoutExpired):  # What it has printed tells where it stands.
+        process.wait(seconds)
+    assert process.poll() == code, process.log.read_text()
     assert "Traceback" not in process.log.read_text()
     return " ".join(process.log.read_text().split())
 

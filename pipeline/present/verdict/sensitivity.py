@@ -9,19 +9,19 @@ from jostle.pipeline.present.verdict.page import Grid, Section, named, percent
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.sensitivity import disagreements, sensitivity, tried_in
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.wording import count, listed, some
-from jostle.tasks.statistics.marks import RECOVERED
+from jostle.storage.wording import count, listed
+from jostle.tasks.statistics.marks import RECOVERED, reaches
 
 MOST_NAMED = 5
-MOST_COLUMNS = 12
+MOST_COLUMNS = 5
 LONGEST_NAME = 30
 _FATES = {
     "merged": "merges with {}",
     "split": "splits",
     "dissolved": "dissolves",
     "shifted": "shifts",
-    "kept": "",
 }
+_LOST = "does not survive"
 _READING = (
     "Each figure is the cluster's best Jaccard index under that choice. It survives at 0.75, or "
     "within its own band of refits; otherwise a word says what becomes of it."
@@ -65,12 +65,16 @@ def sentences(run: Stored) -> Iterator[str]:
         whom = "some cluster" if len(moved) == everyone or len(moved) > 3 else whom
         verb = "breaks" if breaking == 1 else "break"
         yield f"Of {of_all}, {breaking} {verb} {whom} ({_choices(lost['choice'])})."
-    if len(firm):
-        names = firm["cluster"].unique()
-        who = "Every cluster" if len(names) == everyone else named(names, capital=True)
-        verb = "survives" if len(names) in (1, everyone) else "survive"
-        weakly = ", as far as refits do" if (firm["jaccard"] < RECOVERED).any() else ""
-        yield f"{who} {verb} {'them all' if len(moved) else of_all}{weakly}."
+    lowest = firm.groupby("cluster", sort=False)["jaccard"].min()
+    kept = lowest.index[reaches(lowest, RECOVERED)]
+    if len(kept):
+        who = "Every cluster" if len(kept) == everyone else named(kept, capital=True)
+        verb = "survives" if len(kept) in (1, everyone) else "survive"
+        yield f"{who} {verb} {'them all' if len(moved) else of_all}."
+    loose = lowest.index.difference(kept, sort=False)
+    if len(loose):
+        none = "None" if len(moved) or len(kept) else f"None of {of_all}"
+        yield f"{none} moves {named(loose)} further than a new sample can."
     unjudged = table["cluster"][table["survives"].isna()].unique()
     if len(unjudged):
         yield f"No choice is judged for {named(unjudged)}, which the best fit already lacks."
@@ -110,16 +114,19 @@ def grid(table: pd.DataFrame) -> Grid:
     columns = {"choice": list(by_choice)}
     clusters = table["cluster"].unique()
     if len(clusters) > MOST_COLUMNS:
-        columns["does not survive"] = [some(_lost(own)["cluster"]) for own in by_choice.values()]
+        lost = (_lost(own).itertuples() for own in by_choice.values())
+        columns[_LOST] = [", ".join(f"{r.cluster} ({_cell(r)})" for r in own) for own in lost]
     for at, cluster in enumerate(clusters if len(clusters) <= MOST_COLUMNS else ()):
         columns[f"cluster {cluster}"] = [_cell(own.iloc[at]) for own in by_choice.values()]
-    return Grid(columns, words=list(columns))
+    return Grid(columns, words=list(columns), wraps=_LOST)
 
 
 def _cell(row: Any) -> str:
     index = f"{int(100 * row.jaccard + 1e-9) / 100:.2f}"  # Never up to a mark that it misses.
-    if pd.isna(row.survives) or row.survives:
+    if pd.isna(row.survives) or reaches(row.jaccard, RECOVERED):
         return index
+    if row.survives:
+        return f"{index} in its band"
     return f"{index} {_FATES[row.fate].format(row.partner)}"
 
 
@@ -131,11 +138,10 @@ def _on_features(run: Stored, table: pd.DataFrame) -> list[str]:
     lost = _lost(own)
     is_blocked = any(len(each.left_out) > 1 and not each.asked for each in tried_in(run))
     if lost.empty:
-        return [
-            f"No cluster depends on any one {'block of features' if is_blocked else 'feature'}."
-        ]
+        what = "block that was left out" if is_blocked else "one feature"
+        return [f"No cluster depends on any {what}."]
     said = []
-    for choice in lost["choice"].unique()[:MOST_COLUMNS]:
+    for choice in lost["choice"].unique():
         names = own["cluster"][(own["choice"] == choice) & ~own["survives"]]
         verb = "depends" if len(names) == 1 else "depend"
         said.append(f"{named(names, capital=True)} {verb} on {choice.removeprefix('without ')}.")

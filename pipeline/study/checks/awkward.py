@@ -54,7 +54,7 @@ def data_cautions(traits: Traits, inputs: Inputs) -> list[str]:
     if inputs.table.distances:
         return []
     said = [*_counters(inputs), *_shape(traits, values)]
-    if is_dense(values):
+    if is_dense(values) and not traits.picks_features:
         with np.errstate(over="ignore", invalid="ignore"):
             said += _columns(traits, values, names)
     return said

@@ -18,9 +18,8 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import is_dense
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.traits import Traits, traits
-from jostle.tasks.fitting.traits.steps import has_default_metric
+from jostle.tasks.fitting.traits.steps import has_default_metric, is_transform
 from jostle.tasks.fitting.traits.structure import class_name
-from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.sampling.resampling import CaseResampling, Resampling
 from jostle.tasks.ties import discrete_features
 
@@ -100,7 +99,7 @@ def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> N
         return
     nominal = [name for name, each in levels.items() if not each.ordered and len(each.values) > 2]
     if nominal and pipeline_traits.numbers_only and not _gets_codes(pipeline_traits):
-        first = next(step for step in steps if not isinstance(step, Transform))
+        first = next(step for step in steps if not is_transform(step))
         raise InputError(
             f"{class_name(first)} takes only numbers, and the levels of {some(nominal, 4)} "
             "have no order; use --method pam or lca, begin with a step that encodes them, or "

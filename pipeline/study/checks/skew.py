@@ -10,13 +10,12 @@ from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.preprocessing import flag_value, is_plain
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints, Values, is_dense
+from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.recipe import Recipe
-from jostle.tasks.fitting.transforms import Transform
-from jostle.tasks.statistics.skew import remedies
+from jostle.tasks.fitting.traits.steps import is_transform
+from jostle.tasks.statistics.skew import STRONG, remedies
 from jostle.tasks.ties import discrete_features
 
-STRONG = 2.0
-"""The skewness of an exponential distribution."""
 FEWEST_CASES = 20
 MOST_CASES = 20_000
 MOST_NAMED = 40
@@ -28,7 +27,7 @@ MANY = 1 / 4
 def suited_transforms(recipe: Recipe, inputs: Inputs, least: float) -> list[Transform]:
     """For the features with that skewness or more, unless a step of the user's may mend it."""
     table = inputs.values[ORIGINAL]
-    own = [step for step in recipe.steps if isinstance(step, Transform)]
+    own = [step for step in recipe.steps if is_transform(step)]
     if recipe.distances or not is_plain(recipe.steps) or table.shape[0] < FEWEST_CASES:
         return []
     if any(step.columns is None for step in own):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from jostle.errors import InputError, one_of, whole_number
 from jostle.pipeline.study.inputs import Inputs, about_set
@@ -12,12 +11,16 @@ from jostle.storage.store import ORIGINAL
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.ids import places
 from jostle.storage.wording import some
-from jostle.tasks.arrays import Values
+from jostle.tasks.arrays import Values, is_dense
+from jostle.tasks.engines.transforms import KINDS, OutsideDomain, Transform
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
-from jostle.tasks.fitting.top_features import TopFeatures
-from jostle.tasks.fitting.traits.steps import is_simple_imputer, keeps_columns
-from jostle.tasks.fitting.transforms import KINDS, OutsideDomain, Transform
+from jostle.tasks.fitting.traits.steps import (
+    is_simple_imputer,
+    is_transform,
+    keeps_columns,
+    option_of,
+)
 from jostle.tasks.sampling.resampling import CaseResampling, Resampling
 
 TRIAL_SAMPLES = 5
@@ -27,7 +30,7 @@ def name_columns(steps: Sequence[Estimator], inputs: Inputs) -> None:
     """Give each transform its features' own names, in the table's order."""
     table = inputs.table
     amounts = [name for name in table.features if name not in inputs.levels]
-    for step in (each for each in takewhile(keeps_columns, steps) if isinstance(each, Transform)):
+    for step in (each for each in takewhile(keeps_columns, steps) if is_transform(each)):
         one_of("A transform", step.kind, tuple(KINDS))
         if step.columns is None:
             step.columns = amounts if inputs.levels else None
@@ -101,13 +104,13 @@ def _first_transforms(recipe: Recipe) -> list[Transform]:
     steps = (
         each for each in recipe.fresh_preprocessing(REFERENCE, 0) if not is_simple_imputer(each)
     )
-    return list(takewhile(lambda step: isinstance(step, Transform), steps))
+    return list(takewhile(is_transform, steps))
 
 
 def first_transformed(recipe: Recipe, values: Values) -> Values:
     """The values after the transforms with which the recipe begins."""
     for step in _first_transforms(recipe):
-        if KINDS[step.kind].across and isinstance(values, np.ndarray):
+        if KINDS[step.kind].across and is_dense(values):
             values = np.where(np.isnan(values), 1, values)  # Missing values have their own check.
         values = step.fit_transform(values)
     return values
@@ -115,10 +118,10 @@ def first_transformed(recipe: Recipe, values: Values) -> Values:
 
 def _check_sizes(steps: Sequence[Estimator], cases: int, features: int) -> None:
     for step in steps:
-        if type(step) is TopFeatures:
+        if option_of(step) == "top_features":
             kept = whole_number("The number of top features", step.n_features, 1, 10**9)
             features = min(features, kept)
-        elif type(step) is PCA and isinstance(step.n_components, int):
+        elif option_of(step) == "pca" and isinstance(step.n_components, int):
             if step.n_components > min(cases, features):
                 raise InputError(
                     f"{cases:,} cases with {features:,} features have no {step.n_components:,} "

@@ -5,14 +5,47 @@ from inspect import Parameter, signature
 from numbers import Integral
 from typing import Any
 
+from sklearn import cluster, mixture
 from sklearn.cluster import OPTICS, AgglomerativeClustering
+from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
+from jostle.tasks.engines.kmeans import KMeans
+from jostle.tasks.engines.mixture import GaussianMixture
+from jostle.tasks.engines.pairwise.hierarchical import Hierarchical
+from jostle.tasks.engines.pairwise.leiden import Leiden
+from jostle.tasks.engines.pairwise.medoids import KMedoids
+from jostle.tasks.engines.top_features import TopFeatures
+from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.traits.structure import Estimator, can_fit
-from jostle.tasks.fitting.transforms import Transform
 
 # Each parameter that counts cases, with the least value that its estimators take.
 _CASE_COUNTS = {"min_cluster_size": 2, "max_cluster_size": 2, "min_samples": 1, "n_neighbors": 2}
+
+SCALES: dict[type, str] = {
+    StandardScaler: "standard",
+    RobustScaler: "robust",
+    MinMaxScaler: "range",
+    MaxAbsScaler: "range",
+}
+OPTION_CLASSES: dict[str, tuple[type, ...]] = {
+    "transform": (Transform,),
+    "top_features": (TopFeatures,),
+    "scale": tuple(SCALES),
+    "pca": (PCA,),
+}
+_METHOD_KINDS: dict[type, str] = {
+    GaussianMixture: "mixture",
+    mixture.GaussianMixture: "mixture",
+    KMeans: "kmeans",
+    cluster.KMeans: "kmeans",
+    Hierarchical: "tree",
+    AgglomerativeClustering: "tree",
+    KMedoids: "medoids",
+    cluster.HDBSCAN: "hdbscan",
+    Leiden: "leiden",
+}
 
 # What it is
 
@@ -27,9 +60,29 @@ def is_scaler(step: Estimator) -> bool:
     return type(step).__name__.endswith("Scaler")
 
 
+def is_transform(step: Estimator) -> bool:
+    """Whether it is jostle's `Transform`."""
+    return isinstance(step, Transform)
+
+
+def option_of(step: Estimator) -> str | None:
+    """The option of the preprocessing that gives such a step, if any does."""
+    return next((name for name, kinds in OPTION_CLASSES.items() if type(step) in kinds), None)
+
+
+def scale_of(step: Estimator) -> str | None:
+    """The value of the option "scale" that gives such a step, if any does."""
+    return SCALES.get(type(step))
+
+
+def kind_of_method(model: Estimator) -> str | None:
+    """Under one name for jostle's class and for scikit-learn's. None for any other."""
+    return _METHOD_KINDS.get(type(model))
+
+
 def keeps_columns(step: Estimator) -> bool:
     """Whether each feature stays one column, in its place."""
-    return isinstance(step, Transform) or type(step).__name__.endswith(("Scaler", "Imputer"))
+    return is_transform(step) or type(step).__name__.endswith(("Scaler", "Imputer"))
 
 
 def is_same_method(model: Estimator, other: Estimator) -> bool:

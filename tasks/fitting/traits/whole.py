@@ -24,7 +24,8 @@ from jostle.tasks.engines.pairwise.leiden import Leiden
 from jostle.tasks.engines.pairwise.medoids import KMedoids
 from jostle.tasks.engines.selection import MixtureSearch
 from jostle.tasks.engines.sharing import Sharing
-from jostle.tasks.fitting.top_features import TopFeatures
+from jostle.tasks.engines.top_features import TopFeatures
+from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.traits.steps import (
     can_predict,
     case_counts,
@@ -35,7 +36,6 @@ from jostle.tasks.fitting.traits.steps import (
     stated_metric,
 )
 from jostle.tasks.fitting.traits.structure import Estimator, parts_of
-from jostle.tasks.fitting.transforms import Transform
 from jostle.tasks.status import LATENT
 
 # Steps are known by the beginning of their module's name, so that no library need be imported.
@@ -97,6 +97,7 @@ class Traits:
     random_preprocessing: bool  # One of them has a random state.
     keeps_width: bool  # They only transform, scale or impute, so each feature stays one column.
     most_features: int | None  # How many `TopFeatures` keeps, if nothing else changes the width.
+    picks_features: bool  # One is a `TopFeatures`.
     keeps_codes: bool  # They are all a `Transform`, which leaves categories as they are.
     keeps_units: bool  # None of them evens out the features' units.
     only_standardises: bool  # There is one, a `StandardScaler` that centres and scales.
@@ -153,6 +154,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
         random_preprocessing=any(map(seed_parameters, before)),
         keeps_width=not reshaping,
         most_features=reshaping[0].n_features if only_narrows else None,
+        picks_features=any(isinstance(step, TopFeatures) for step in before),
         keeps_codes=all(isinstance(step, Transform) for step in before),
         keeps_units=all(type(step).__module__.startswith(_KEEP_UNITS) for step in before),
         only_standardises=_only_standardises(before),

@@ -17,7 +17,7 @@ _PROSE = {
     "TopFeatures": "selection of the {n_features} features with the highest variance",
     "SimpleImputer": "filling of gaps by the {strategy}",
     "OneHotEncoder": "one-hot coding",
-    "PCA": "reduction to {n_components} principal components",
+    "PCA": "principal component analysis",
     "TruncatedSVD": "a truncated singular value decomposition",
     "UMAP": "a UMAP embedding in {n_components} dimensions (McInnes et al. 2018)",
     "GaussianMixture": f"{_MIXTURE} (Fraley and Raftery 2002)",
@@ -72,8 +72,8 @@ def in_prose(step: Any, path: str, non_default: Collection[str]) -> str:
     form = _PROSE.get(name) if package in _OWN else None
     if name == "Transform" and package == "jostle":
         step = step | {"columns": _spelt(step["columns"] or "all features")}
-    if name == "PCA" and not isinstance(step.get("n_components"), int):
-        form = "principal component analysis"
+    if name == "PCA" and isinstance(step.get("n_components"), int) and step["n_components"] > 1:
+        form = "reduction to {n_components} principal components"
     told = {field for _, field, *_ in Formatter().parse(form or "") if field}
     if form is None or any(step.get(field) is None for field in told):
         form = ""

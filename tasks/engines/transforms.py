@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, QuantileTrans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jostle.errors import InputError, one_of
-from jostle.tasks.arrays import Floats, Ints, Values, is_dense, known_quantiles
+from jostle.tasks.arrays import Floats, Ints, Values, columns_of, is_dense, known_quantiles
 
 CLIPPED = 0.01
 """The share of the cases that "clip" moves in from each end."""
@@ -152,9 +152,11 @@ class Transform(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         return np.unique(np.array(places, dtype=np.intp))
 
     def _chosen(self, values: Values) -> Values:
-        """A copy of its columns, which must be in its domain."""
+        """Its columns, which must be in its domain."""
         kind = KINDS[self.kind]
-        chosen = values[:, self.places_]
+        chosen = (
+            values if len(self.places_) == values.shape[1] else columns_of(values, self.places_)
+        )
         if not kind.takes:
             return chosen
         cell = _first_below(chosen, kind.refuses_zero)
@@ -198,6 +200,8 @@ def _first_below(values: Values, or_zero: bool) -> tuple[int, int] | None:
 
 def _with_columns(values: Values, places: Ints, new: Values) -> Values:
     """A copy of `values` with those columns replaced."""
+    if len(places) == values.shape[1]:
+        return new if is_dense(values) else sparse.csr_matrix(new)
     if is_dense(values):
         changed = values.copy()
         changed[:, places] = new
