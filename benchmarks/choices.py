@@ -1,6 +1,6 @@
 """How often `sensitivity` finds what a split hangs on, how often it blames wrongly, and its cost.
 
-python -m benchmarks.choices [--tables N] [--seed S] [--cost]
+python -m benchmarks.choices [--tables N] [--seed S] [--cost | --fidelity]
 """
 
 import argparse
@@ -8,11 +8,12 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from sklearn.cluster import AgglomerativeClustering
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -114,6 +115,33 @@ def truths(tables, seed):
         print(f"{design.__name__:15} {hits} of {chances} {what}", flush=True)
 
 
+def fidelity():
+    """Whether an alternative's brief search ends where a whole study of that choice does."""
+    tables = {
+        "wine": load_wine().data,
+        "breast cancer": load_breast_cancer().data[:, :10],
+        "diabetes": load_diabetes(scaled=False).data[:, [0, *range(2, 10)]],
+    }
+    for method in ("kmeans", "gmm"):
+        verdicts = []
+        for table, k in product(tables.values(), (2, 4)):
+            pipeline = make_pipeline(StandardScaler(), METHODS[method](k))
+            result = jostle.run(jostle.Study(pipeline, resamples=40), table)
+            tried = result.sensitivity().set_index("choice")
+            own = result["original"].reference.values
+            floor = np.minimum(0.75, result.summary()["band_low"].to_numpy())
+            for at in range(0, table.shape[1], 2):
+                whole = jostle.run(jostle.Study(pipeline, resamples=1), np.delete(table, at, 1))
+                shared = pd.crosstab(own, whole["original"].reference.values).to_numpy()
+                best = (shared / (shared.sum(0) + shared.sum(1)[:, None] - shared)).max(axis=1)
+                verdicts += zip(tried["survives"][f"without x{at}"], best >= floor, strict=True)
+        brief, whole = np.transpose(verdicts)
+        print(
+            f"{method}: of {len(brief)} verdicts, {(~brief & whole).sum()} blame a choice that the "
+            f"whole study does not; {(brief & ~whole).sum()} of its {(~whole).sum()} are missed"
+        )
+
+
 def seconds(function):
     began = time.perf_counter()
     value = function()
@@ -138,7 +166,7 @@ def cost():
                 more, tried = seconds(result.sensitivity)
             rows[name, method] = own, tried["choice"].nunique(), more / own
     table = pd.DataFrame(rows, index=["study (s)", "choices", "ratio"]).T
-    print(table.drop(index="warming").round(2))
+    print(table.iloc[len(METHODS) :].round(2))
 
 
 if __name__ == "__main__":
@@ -146,6 +174,12 @@ if __name__ == "__main__":
     parser.add_argument("--tables", type=int, default=60, help="Of each design.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cost", action="store_true", help="Time it instead.")
+    parser.add_argument("--fidelity", action="store_true", help="Hold it against whole studies.")
     asked = parser.parse_args()
     warnings.simplefilter("ignore", jostle.JostleWarning)
-    cost() if asked.cost else truths(asked.tables, asked.seed)
+    if asked.cost:
+        cost()
+    elif asked.fidelity:
+        fidelity()
+    else:
+        truths(asked.tables, asked.seed)

@@ -1,5 +1,6 @@
 """A Dask graph under construction."""
 
+import sys
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 
 from jostle.pipeline.execution.pickling import Parcel, packed
+from jostle.pipeline.execution.profiler import guard_profiler
 from jostle.pipeline.execution.threads import one_thread
 
 
@@ -87,6 +89,8 @@ def renamed(nodes: dict[Any, GraphNode], key: Any) -> tuple[dict[Any, GraphNode]
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
     """What every task does."""
+    if "distributed" in sys.modules:  # This may be a worker that joined late.
+        guard_profiler()
     with one_thread():
         return function(*(each.value if isinstance(each, Parcel) else each for each in arguments))
 

@@ -8,6 +8,7 @@ from dask.system import CPU_COUNT
 
 from jostle.errors import whole_number
 from jostle.pipeline.execution.memory import room_here
+from jostle.pipeline.execution.profiler import guard_profiler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.study.plan import Room
@@ -31,6 +32,7 @@ def open_scheduler(
         return
     from jostle.pipeline.execution import remote, slurm  # Slow to import.
 
+    guard_profiler()
     if isinstance(choice, SlurmJobs):
         with slurm.on_slurm(choice, progress, dry) as opened:
             yield opened

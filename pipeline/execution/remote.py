@@ -71,6 +71,9 @@ class Distributed(Scheduler):
         # Nested, so that it travels by value to a worker that cannot import jostle.
         def look() -> tuple[str, dict[str, str], str]:
             try:
+                from jostle.pipeline.execution.profiler import guard_profiler
+
+                guard_profiler()
                 from jostle.pipeline.execution.job import worker_problem
                 from jostle.pipeline.execution.threads import processor
                 from jostle.storage.store import Store

@@ -83,8 +83,9 @@ def save_comparison(subject: Store, tried: Sequence[Tried], scheduler: Scheduler
 
     # Where the study's fits are not the best, the alternatives' are set against some that are.
     controls = (home.setting(t.key) for t in tried if t.name == UNCHANGED and not t.message)
+    baseline = Cube(next(controls, study))
     graph = Graph()
-    shared = graph.share(subject), graph.share(next(controls, study))
+    shared = [graph.share(each) for each in (subject, baseline, Roles.of(baseline).counted)]
     for place, each in enumerate(tried):
         if not each.message:
             other = graph.share(home.setting(each.key))
@@ -94,7 +95,7 @@ def save_comparison(subject: Store, tried: Sequence[Tried], scheduler: Scheduler
     records.replace_in_finished(subject, CHOICES, VERSION, [REFERENCE.name], groups)
 
 
-def compare(subject: Store, baseline: Store, other: Store) -> dict[str, Any]:
+def compare(subject: Store, baseline: Cube, counted: Mask, other: Store) -> dict[str, Any]:
     """Task: what becomes of the subject's clusters in one alternative, and how far its fits lie."""
     reference = subject.read(_TABLE, "reference")
     clusters = subject.read(_TABLE, "cluster")
@@ -103,23 +104,25 @@ def compare(subject: Store, baseline: Store, other: Store) -> dict[str, Any]:
     def as_subject(labels: Labels, drawn: Mask) -> Labels:
         return joined(labels, reference, drawn, len(clusters)) if is_merged else labels
 
-    labels = as_subject(other.read(_TABLE, "reference"), np.ones(len(reference), dtype=bool))
+    every_case = np.ones(len(reference), dtype=bool)
+    labels = as_subject(other.read(_TABLE, "reference"), every_case)
     codes = reference_codes(reference, clusters)
     became = Succession.of(codes, labels + 1, (len(clusters) + 1, max(2, labels.max() + 2)))
     overlaps = jaccard(became.table)
     # (cluster, other): the other's cases in the cluster's best match.
     company = became.table[1:, 1:][:, overlaps.argmax(axis=1)].T * (1 - np.eye(len(clusters)))
 
-    cubes = Cube(baseline), Cube(other)
+    cube = Cube(other)
+    own = _headline_labels(cube, Roles.of(cube).counted)
     apart = []
-    for sample, pair in enumerate(zip(*map(_headline_labels, cubes), strict=False)):
-        if all(each is not None for each in pair):
-            drawn = cubes[0].drawn(slice(sample, sample + 1))[0]
-            apart.append(
-                mutual_disagreement(np.stack([as_subject(each, drawn) for each in pair]))[0, 1]
-            )
+    for sample, pair in enumerate(zip(own, _headline_labels(baseline, counted), strict=False)):
+        if any(each is None for each in pair):
+            continue
+        drawn = baseline.drawn(slice(sample, sample + 1))[0] if is_merged else every_case
+        both = np.stack([as_subject(each, drawn) for each in pair])
+        apart.append(mutual_disagreement(both)[0, 1])
     return {
-        "samples": cubes[1].samples,
+        "samples": cube.samples,
         "disagreement": known_mean(np.array(apart)),
         "jaccard": overlaps.max(axis=1),
         "fate": became.fates,
@@ -127,9 +130,8 @@ def compare(subject: Store, baseline: Store, other: Store) -> dict[str, Any]:
     }
 
 
-def _headline_labels(cube: Cube) -> Iterator[Any]:
+def _headline_labels(cube: Cube, counted: Mask) -> Iterator[Any]:
     """For each sample, the labels of the first fit that stands for it, or None if all failed."""
-    counted = Roles.of(cube).counted
     for rows in cube.blocks():
         for labels, fits in zip(cube.labels(rows), counted[rows], strict=True):
             yield labels[fits.argmax()] if fits.any() else None
