@@ -23,7 +23,7 @@ from jostle.tasks.status import SAME_SOLUTION, agreement
 
 ROUNDS = ((2, 12), (5, 4), (16, 2))
 """For each round: how many searches a model has had by its end, and how many models take part."""
-BRIEF = ((3, 1),)
+BRIEF = ((2, 1),)
 """The same for a search that is one of many, and begins at a solution that is nearly its own."""
 SETTLED = 5
 """If this many searches all end where the plain starts do, there are no more."""
@@ -147,6 +147,9 @@ def search(
     ]
     candidates = [Candidate(each) for each in take(baselines) if each is not None]
 
+    if brief:  # Its plain solution came from labels, so the starts have yet to be heard.
+        _add_ends(take, [(each, partial(_from_starts, each.plain, starts)) for each in candidates])
+
     # The first round only sifts the models, so a single one skips it.
     rounds = ROUNDS[1:] if len(models) == 1 else ROUNDS
     for searches, most in BRIEF if brief else rounds:
@@ -202,6 +205,15 @@ def _baseline(
     if not np.isfinite(optimum.objective):
         return None
     return replace(_judge(table, landscape, optimum, None), reached=1, plain=True)
+
+
+def _from_starts(plain: Solution, starts: int, table: SearchTable) -> list[Solution]:
+    """Where the best of some plain starts leads."""
+    fit = fit_reference(table.fit, table.recipe.holding(plain.model), table.values, starts)
+    if not fit.labels:
+        return []
+    end = plain.model.landscape(table.X).climb(fit.labels[0])
+    return [replace(each, reached=1) for each in _on_all_cases(table, plain, end)]
 
 
 def _search(plain: Solution, number: int, table: SearchTable) -> list[Solution]:
