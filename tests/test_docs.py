@@ -67,7 +67,9 @@ def test_the_readme_quotes_the_demo(capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression"])
+@pytest.mark.parametrize(
+    "page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression", "choices"]
+)
 def test_a_guide_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples/made_up.py", run_name="__main__")
@@ -92,6 +94,7 @@ def test_every_exported_column_is_listed(cohort, tmp_path):
         "--purity species --batch site --pair f000,f149 --consensus --sweep k=2-3 --null 1"
     )
     command(f"{line} --out run.zarr --no-report")
+    command("jostle sensitivity run.zarr --no-report")
     command("jostle export run.zarr tables")
     source = "(jaccard_)?((share_|reml_)?(sampling|algorithmic)|total)(_low|_high|_sd)?"
     for path in (tmp_path / "tables").iterdir():

@@ -79,7 +79,7 @@ def sensitivity(run: Stored) -> pd.DataFrame | None:
     choices, clusters = int(rows.sum()), len(own.clusters)
     partner = stored["partner"][rows].ravel()
     fate = stored["fate"][rows].ravel()
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "choice": np.repeat(stored["choice"][rows], clusters),
             "cluster": np.tile(own.clusters, choices),
@@ -90,6 +90,8 @@ def sensitivity(run: Stored) -> pd.DataFrame | None:
             "disagreement": np.repeat(stored["disagreement"][rows], clusters),
         }
     )
+    shown = run.whole.evaluation(ORIGINAL)["size"] >= run.fewest_shown
+    return table[np.tile(shown, choices)]
 
 
 def dependence(run: Stored) -> pd.DataFrame | None:

@@ -36,7 +36,7 @@ def run_for(main: Run, alternative: Alternative, samples: int, lead: Labels) -> 
     design = alternative.design
     search: Search = "off" if design.usual_search == "off" else "adopt"
     design = replace(design, study=replace(design.study, search=search))
-    key = fingerprint([Setting({}, design).key, alternative.left_out, lead])[:16]
+    key = fingerprint([Setting({}, design).key, alternative.left_out, fingerprint(lead)])[:16]
     store = main.store.setting(key)
     root = store.root_if_any()
     study = replace(design.study, resamples=max(samples, root.resamples if root else 0))
@@ -54,7 +54,7 @@ def fit_alternatives(runs: Sequence[Run], scheduler: Scheduler) -> None:
     advance(due, STAGES, scheduler)
     for run in due:
         if run.failure is None:
-            run.store.finish()
+            run.store.finish(tidy=False)  # Packing would take as long as a quick method's fits.
         else:
             run.main.store.drop(SETTINGS, run.name)
 

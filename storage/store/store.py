@@ -255,8 +255,11 @@ class Store:
             self.write_group(SPARE, attributes)
         self._root = attributes, Root.model_validate(attributes)
 
-    def finish(self, **fields: Any) -> None:
-        """Mark the run complete and consolidate it, so that plain xarray opens it quietly."""
+    def finish(self, *, tidy: bool = True, **fields: Any) -> None:
+        """Mark the run complete. If `tidy`, consolidate it for plain xarray to open quietly."""
+        if not tidy:
+            self._write_root(self._with(fields | {"complete": True}))
+            return
         if self._setting is not None:
             self._setting.pack_what_is_left(groups_for(self.root().sets))
         nodes: dict[str, Any] = {}

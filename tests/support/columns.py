@@ -149,6 +149,16 @@ TABLES = {
         "parent, from_parent": "The cluster one step coarser that gives it most cases; its share",
         "persists, found_at": "How many settings have it too, and which",
     }),
+    "sensitivity": ("[choice](choices.md) and cluster", False, {
+        "choice, cluster, jaccard": "The cluster's best Jaccard index in that alternative",
+        "survives": "Whether that is 0.75 or more, or within its band; missing if it is not judged",
+        "fate, partner": "What becomes of it, and the other cluster with most cases in its match",
+        "disagreement": "The share of pairs of cases on which the alternative and the study differ",
+    }),
+    "dependence": ("feature and cluster", False, {
+        "feature, choice": "The feature, and the choice that leaves it out, alone or in a block",
+        "cluster, jaccard, depends": "As in `sensitivity`; it depends if it does not survive",
+    }),
     "consensus": ("chosen case", False, {
         "case, cluster, consensus": "Its id, its reference label, and its consensus class",
         "position": "Its place in the heatmap",

@@ -19,6 +19,7 @@ from jostle.storage.store.store import Store
 
 FETCHED = Path(os.environ.get("JOSTLE_SERVICES", "/nonexistent"))
 SECRET = "dummy-secret-that-must-not-leak"
+UNPROFILED = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # As docs/limits.md advises.
 
 
 def free_port():
@@ -103,7 +104,9 @@ class Services:
             "--dashboard-address",
             "127.0.0.1:0",
         )
-        process = self.start("dask", "scheduler", *where, "--scheduler-file", file, *options)
+        process = self.start(
+            "dask", "scheduler", *where, "--scheduler-file", file, *options, **UNPROFILED
+        )
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         process.address, process.file = json.loads(file.read_text())["address"], file
         return process

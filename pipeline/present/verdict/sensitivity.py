@@ -88,7 +88,8 @@ def on_one_scale(run: Stored) -> str:
         return ""
     if not is_probed(run):
         shares.pop("starts", None)
-    parts = [f"{percent(share)} between two {what}" for what, share in shares.items()]
+    names = {"samples": "samples' best fits"} if "starts" in shares else {}
+    parts = [f"{percent(x)} between two {names.get(what, what)}" for what, x in shares.items()]
     worst: Any = table.iloc[table["disagreement"].argmax()]
     most = ""
     if percent(worst.disagreement) != percent(shares["choices"]):

@@ -18,7 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler
 
 import jostle
+from jostle.pipeline.present.report.sharing.run import SharedRun
 from jostle.pipeline.present.report.writing.methods import methods
+from jostle.pipeline.results.sensitivity import sensitivity
 from jostle.pipeline.stages import refitting
 from jostle.pipeline.sweeps import alternatives
 
@@ -284,3 +286,10 @@ def test_what_has_no_analysis_to_vary_is_refused():
         jostle.from_labels([[[0, 0, 1, 1]]], [0, 0, 1, 1]).sensitivity()
     with pytest.raises(jostle.InputError, match="does not give your labels"):
         jostle.run(study(resamples=2), FRAME, reference=np.arange(120) % 3).sensitivity()
+
+
+def test_a_page_to_share_has_no_figure_for_a_cluster_of_a_few():
+    few = pd.concat([FRAME, FRAME.head(3) + 60], ignore_index=True)
+    result = jostle.run(study(cluster.AgglomerativeClustering(4), resamples=3), few)
+    assert set(result.sensitivity()["cluster"]) == {0, 1, 2, 3}
+    assert set(sensitivity(SharedRun(result._read()))["cluster"]) == {0, 1, 2}

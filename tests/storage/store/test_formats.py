@@ -70,3 +70,11 @@ def test_it_can_grow(folder):
     after = jostle.open_result("run.zarr")["original"].labels
     assert after.shape == (4, 3, 150)
     xr.testing.assert_equal(after[:3, :2], before)
+
+
+@pytest.mark.slow
+def test_its_choices_can_be_tried(folder):
+    before = jostle.open_result("run.zarr").summary()
+    assert jostle.open_result("run.zarr").sensitivity()["survives"].all()
+    pd.testing.assert_frame_equal(jostle.open_result("run.zarr").summary(), before)
+    assert succeeds("verify run.zarr")

@@ -138,7 +138,9 @@ def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
         ax.plot(of_choices, places, "o", ms=3, mew=0, color=style.INK, clip_on=False)
         ends[-1] = np.nanmax(of_choices)
     for at, (share, end) in enumerate(zip(shares, ends, strict=True)):
-        ax.annotate(percent(share), (end, at), (5, 0), textcoords="offset points", va="center")
+        is_mean = len(of_choices) and at == len(bars) - 1
+        label = f"mean {percent(share)}" if is_mean else percent(share)
+        ax.annotate(label, (end, at), (5, 0), textcoords="offset points", va="center")
     style.name_rows(ax, list(bars))
     style.few_ticks(ax.xaxis, 4)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
