@@ -26,8 +26,11 @@ from numpy.typing import ArrayLike
 
 from jostle._docs import documented
 from jostle.errors import InputError
+from jostle.pipeline.api import drawing as _drawing
 from jostle.pipeline.api.compare import Comparison
 from jostle.pipeline.api.result import Result, finished_run
+from jostle.pipeline.new_data import markers as _markers
+from jostle.pipeline.present.report.figures import afterwards as _afterwards
 from jostle.pipeline.present.report.figures import arguments
 from jostle.pipeline.present.report.figures import cases as _cases
 from jostle.pipeline.present.report.figures import changes as _changes
@@ -39,6 +42,8 @@ from jostle.pipeline.present.report.figures import sources as _sources
 from jostle.pipeline.present.report.figures.arguments import canvas as _canvas
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.voided import is_latent
+from jostle.storage.store import Store
 
 _Run = Result | str | os.PathLike[str]
 _figure = partial(
@@ -228,10 +233,49 @@ def features(
     """Each cluster's feature means over the refits, with their bands.
 
     Means are in standard deviations from the mean of all cases. Of over 12 features, each
-    cluster's most telling ones are drawn.
+    cluster's most telling ones are drawn. If all are categories, it has the share of each level,
+    or for latent classes the model's probability.
     """
+    run = finished_run(result)
+    is_model = is_latent(run) and not (run.root.merged or run.origin.given) and name == "original"
+    if is_model and set(run.root.design.kinds) == set(run.root.design.features):
+        places = arguments.places_of(run.evaluation(name), clusters)
+        return _drawing.class_profiles(_canvas(ax), run, _as_result(result).mixture(), places)
     chosen = ShownCases(finished_run(result), name)
     return _cases.features(_canvas(ax), chosen, arguments.places_of(chosen.stored, clusters))
+
+
+@_figure(
+    "there are no features, or the table cannot be joined",
+    n="int, default 10 -- The markers of each cluster.",
+    table="table, optional -- As for `Result.markers`.",
+)
+def markers(result: _Run, n: int = 10, *, table: Any = None, ax: Axes | None = None) -> Axes:
+    """A heatmap of each cluster's markers, for up to 1,000 cases."""
+    run = finished_run(result)
+    candidates = _markers.Candidates.of(run, table)
+    top = _markers.markers(run, candidates, n, with_refits=False)
+    return _drawing.heatmap(_canvas(ax), run, candidates, top)
+
+
+@_figure(
+    "a column is absent, or made the clusters",
+    time="str -- The column of times.",
+    event='str -- The column of events, or "name=value".',
+    table="table, optional -- As for `Result.outcome`.",
+)
+def survival(
+    result: _Run, time: str, event: str, *, table: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Kaplan-Meier curves of the clusters as assigned, with the numbers at risk."""
+    curves = _as_result(result).survival(time, event, table=table)
+    return _afterwards.survival(
+        _canvas(ax), finished_run(result).evaluation("original"), curves, time
+    )
+
+
+def _as_result(result: _Run) -> Result:
+    return result if isinstance(result, Result) else Result(Store(result))
 
 
 @_figure("the reference was not chosen by a `MixtureSearch`")

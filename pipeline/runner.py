@@ -24,6 +24,7 @@ from jostle.pipeline.stages.columns import COLUMNS
 from jostle.pipeline.stages.consensus import CONSENSUS
 from jostle.pipeline.stages.evidence import EVIDENCE
 from jostle.pipeline.stages.inputs import INPUTS
+from jostle.pipeline.stages.models import MODELS
 from jostle.pipeline.stages.reference import REFERENCE
 from jostle.pipeline.stages.refits import REFITS
 from jostle.pipeline.stages.reproduction import REPRODUCTION
@@ -40,7 +41,7 @@ from jostle.storage.store.store import SETTINGS
 # A sweep's settings are known only once the user's run has a reference, which may select a model.
 OPENING = (INPUTS, REFERENCE, REPRODUCTION)
 # The user's run and its settings pass these together. A new analysis goes here.
-TOGETHER = (REFITS, SUMMARIES, EVIDENCE, CONSENSUS)
+TOGETHER = (REFITS, SUMMARIES, EVIDENCE, MODELS, CONSENSUS)
 CLOSING = (SWEEP, COLUMNS)
 
 

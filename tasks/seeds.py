@@ -16,6 +16,8 @@ class Purpose(IntEnum):
     NULL_DATA = 5
     COMMON_SET = 6
     SEARCH = 7
+    LIKELIHOOD_RATIO = 8
+    OUTCOME = 9
 
 
 def generator(seed: int, purpose: Purpose, sample: int = 0, start: int = 0) -> np.random.Generator:

@@ -30,7 +30,7 @@ from jostle.tasks.status import FAILED
 
 # These would set an unmerged solution against the joined fits.
 _OF_OTHER_SOLUTIONS = ("plain_recurrence", "best_recurrence")
-_OF_THE_UNMERGED = ("consensus", "sweep", CHOICES)
+_OF_THE_UNMERGED = ("consensus", "sweep", "models", CHOICES)
 _NOT_COPIED = ("parameters", "headline", "fate")
 
 

@@ -116,6 +116,12 @@ def prepare(
         starts = sum(each.design.starts for each in swept.planned(design).settings)
         fits = (1 + swept.nulls) * study.resamples * starts
         check_fits(fits, "fewer null data sets, swept values, resamples or starts")
+    designs = [design, *(each.design for each in (swept.planned(design).settings if swept else ()))]
+    if questions.lrt and not any(each.can_test_classes for each in designs):
+        raise InputError(
+            "The likelihood-ratio test is for a mixture or latent classes of independent cases, "
+            "without weights or subjects; omit --lrt (lrt=)."
+        )
     return Run(design, inputs, questions, swept, time_limit, drawn, null_model is not None)
 
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from jostle.errors import InputError, JostleWarning
 from jostle.pipeline.api.merging import merged_run
-from jostle.pipeline.api.preparing import prepare
+from jostle.pipeline.api.preparing import prepare, recorded_root
 from jostle.pipeline.api.result import Result, finished_run
 from jostle.pipeline.new_data import rebuilding
-from jostle.pipeline.new_data.assigning import label_by_reference
+from jostle.pipeline.new_data.assigning import label_by_reference, outside
 from jostle.pipeline.new_data.fits import StoredFits
+from jostle.pipeline.new_data.unequal import new_cluster, size_for
 from jostle.pipeline.present.new_data import replication
 from jostle.pipeline.present.verdict.page import as_text
 from jostle.pipeline.results.replication import Carried
@@ -25,6 +27,7 @@ from jostle.pipeline.study.study import SCHEDULER, Study
 from jostle.storage.store import ORIGINAL, Store
 from jostle.storage.wording import count
 from jostle.tasks.arrays import NOISE, Labels, Mask, is_dense
+from jostle.tasks.fitting.traits.steps import size_parameter
 from jostle.tasks.statistics.joining import joined
 from jostle.tasks.statistics.marks import FEWEST_CASES
 
@@ -71,6 +74,8 @@ def replicate(
     progress: bool | None = None,
 ) -> Replication:
     """Run the same study on other subjects, and set its clusters against the first model's labels.
+
+    A cohort that lacks some of the clusters is cut into fewer, and one with another into more.
 
     Parameters
     ----------
@@ -138,19 +143,51 @@ def replicate(
             f"The first run took the weight of each row from {chosen.weight_column!r}, which "
             f"{table.source} lacks; add that column, with 1 if each row is one case."
         )
-    prepared = prepare(
-        study,
-        table,
-        missing="impute" if imputes else None,
-        counts=chosen.weight_column if chosen.weights == "counts" else None,
-        posteriors=False,
-        recorded=first.root,
-    )
+    arguments: dict[str, Any] = {
+        "data": table,
+        "missing": "impute" if imputes else None,
+        "counts": chosen.weight_column if chosen.weights == "counts" else None,
+        "posteriors": False,
+        "recorded": first.root,
+    }
+    prepared = prepare(study, **arguments)
+    rows = np.searchsorted(table.rows, prepared.inputs.table.rows)
+    labels = labels[rows]
+    far = outside(fits, fits.form.values(table))[rows]
+
+    def trial(k: int) -> Stored:
+        brief = Store()
+        run = prepare(replace(_with_size(study, k), resamples=2), **arguments)
+        carry_out(run, brief, "auto", None, False)
+        return Stored(brief)
+
     second = Store(store)
+    own = prepared.design.recipe.traits
+    if own.sizes and not (own.criterion or own.own_start or first.root.merged):
+        k = _recorded_size(second, study) or size_for(own.sizes[0], labels, far, trial)
+        prepared = prepared if k == own.sizes[0] else prepare(_with_size(study, k), **arguments)
     carry_out(prepared, second, scheduler, workers, progress)
-    labels = labels[np.searchsorted(table.rows, prepared.inputs.table.rows)]
-    fresh = _merged_alike(first, Stored(second), labels) if first.root.merged else Stored(second)
-    return Replication(Carried(first, fresh, labels, int(shared.sum())))
+    fresh = Stored(second)
+    new = None if first.root.merged else new_cluster(fresh, far)
+    fresh = _merged_alike(first, fresh, labels) if first.root.merged else fresh
+    return Replication(Carried(first, fresh, labels, int(shared.sum()), new))
+
+
+def _recorded_size(store: Store, study: Study) -> int | None:
+    """A store goes on with the number of clusters that it has."""
+    root = recorded_root(store)
+    size = (
+        root.study.steps[-1].get(size_parameter(study.estimator[-1]))
+        if root and root.study
+        else None
+    )
+    return size if isinstance(size, int) else None
+
+
+def _with_size(study: Study, k: int) -> Study:
+    estimator = clone(study.estimator)
+    estimator[-1].set_params(**{str(size_parameter(estimator[-1])): k})
+    return replace(study, estimator=estimator)
 
 
 def _merged_alike(first: Stored, second: Stored, labels: Labels) -> Stored:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from sklearn.pipeline import Pipeline
 
+    from jostle.pipeline.api.outcomes import Outcomes
     from jostle.pipeline.new_data.fits import StoredFits
     from jostle.storage.tables.cohort import Cohort
 
@@ -260,7 +261,10 @@ class Result:
         return reference_model(self._fits())
 
     def mixture(self) -> pd.DataFrame:
-        """A Gaussian mixture's weights, means and covariances, in the table's own units.
+        """The parameters of a Gaussian mixture or of latent classes, in the table's own units.
+
+        A mixture has weights, means and covariances. Latent classes have weights, the probability
+        of each ``level`` of an item, and the means and variances of other features.
 
         Returns
         -------
@@ -274,7 +278,7 @@ class Result:
             If the reference is no such mixture, or its preprocessing cannot be undone, or the
             result is merged.
         """
-        from jostle.pipeline.new_data.model import mixture
+        from jostle.pipeline.new_data.mixture import mixture
 
         self._read().check_unmerged("The mixture")
         return mixture(self._fits())
@@ -310,7 +314,8 @@ class Result:
         Parameters
         ----------
         columns : str or list of str, optional
-            Features, or other columns of the run's table. By default all. A table is as `table`.
+            Features, or other columns of the run's table. By default all, but of over 200 features
+            only each cluster's five markers. * stands for any text. A table is as `table`.
             Those that the store does not hold are read from the run's table, if it is unchanged.
         table : Table, or anything that `read_table` takes, optional
             Take the columns from this one, joined by id.
@@ -321,14 +326,15 @@ class Result:
             A row for each ``variable``, ``level`` and ``cluster``, with ``count`` and ``share`` or
             ``q1``, ``median`` and ``q3``; the band of the share or median over the refits; the
             standardised ``difference`` from all other cases, with its band and its ``rank`` in the
-            cluster; and a ``p_value`` unless the variable was ``clustered_on``.
+            cluster; and a ``p_value`` unless it was ``clustered_on``, directly or not, or is a
+            time to an event.
 
         Raises
         ------
         InputError
             If there is no such column, or the table cannot be joined.
         """
-        from jostle.pipeline.new_data import joining
+        from jostle.pipeline.new_data import joining, markers
         from jostle.pipeline.results import profiles
 
         run = self._read()
@@ -336,10 +342,105 @@ class Result:
         if isinstance(columns, pd.Series | pd.DataFrame) or hasattr(columns, "features"):
             columns, table = None, columns.to_frame() if isinstance(columns, pd.Series) else columns
         names = None if columns is None else [columns] if isinstance(columns, str) else [*columns]
-        if table is None:
-            return profiles.describe(run, joining.own_columns(run, self._table, names))
-        given = joining.read_beside(run, table)
-        return profiles.describe(run, joining.columns_of(run, given, names))
+        if table is not None:
+            given = joining.read_beside(run, table)
+            sources = joining.sources_in(run, given)
+            return profiles.describe(run, joining.columns_of(run, given, names), sources)
+        chosen: list[str] = []
+        is_wide = len(run.root.design.features) > joining.MOST_UNASKED
+        if names is None and is_wide and len(run.evaluation(ORIGINAL).clusters) > 1:
+            top = markers.markers(run, markers.Candidates.own(run), 5, with_refits=False)
+            chosen = [name for name in top["feature"] if name in run.root.design.features]
+        return profiles.describe(run, joining.own_columns(run, self._table, names, chosen))
+
+    def markers(self, n: int = 10, table: Any = None) -> pd.DataFrame:
+        """The features that are highest in each cluster, against all other cases.
+
+        Parameters
+        ----------
+        n : int, default 10
+            The most for each cluster.
+        table : Table, or anything that `read_table` takes, optional
+            Look among its numeric columns, joined by id; in an AnnData, among its genes. By default
+            among the run's features or, if those are an .h5ad file's embedding, among its genes.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``cluster``, ``feature``, the standardised ``difference``, and the ``frequency`` with
+            which it is among the top `n` in the refits, each on its own sample and clusters.
+
+        Raises
+        ------
+        InputError
+            If there are no features, or the table cannot be joined.
+        """
+        from jostle.pipeline.new_data.markers import Candidates, markers
+
+        run = self._read()
+        run.check_complete()
+        return markers(run, Candidates.of(run, table), n)
+
+    def outcome(
+        self,
+        column: str | None = None,
+        *,
+        time: str | None = None,
+        event: str | None = None,
+        adjust: str | Iterable[str] | None = None,
+        predictors: str | Iterable[str] | None = None,
+        against: Any = None,
+        table: Any = None,
+    ) -> pd.DataFrame:
+        """How an outcome differs between each cluster and the first, with a 95% interval.
+
+        For a mixture or latent classes the effect is between the classes, corrected for
+        misclassification inside every refit. For other methods it is between these clusters.
+
+        Parameters
+        ----------
+        column : str, optional
+            A number gives mean differences, and a yes or no or a category odds ratios. Any column
+            can be given as "name=value", for whether it has that value.
+        time, event : str, optional
+            In place of `column`, a censored time and what ends it, for Cox's hazard ratios.
+        adjust : list of str, optional
+            Covariates to adjust for.
+        predictors : list of str, optional
+            In place of an outcome, covariates that predict the class, for their odds ratios.
+        against : label, optional
+            The cluster to set the others against.
+        table : Table, or anything that `read_table` takes, optional
+            Take columns from this one, joined by id.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``cluster``, ``level``, ``measure``, ``estimate``, ``low``, ``high``, and whether it is
+            ``between`` "classes" or "clusters". The estimate is missing where the classes are too
+            unsure for a claim. ``assigned`` and its bounds take the labels as known.
+
+        Raises
+        ------
+        InputError
+            If a column is absent, or the outcome made the clusters.
+        """
+        return self._outcomes(table).effects(column, time, event, adjust, predictors, against).table
+
+    def survival(self, time: str, event: str, *, table: Any = None) -> pd.DataFrame:
+        """Kaplan-Meier curves of the clusters as assigned. The arguments are as for `outcome`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``cluster``, ``time``, the cases ``at_risk``, their ``events``, and ``survival``.
+        """
+        return self._outcomes(table).survival(time, event)
+
+    def _outcomes(self, table: Any) -> "Outcomes":
+        from jostle.pipeline.api.outcomes import Outcomes
+
+        return Outcomes(self._read(), self._table, table, self._fits)
 
     def sensitivity(
         self,

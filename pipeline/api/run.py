@@ -38,6 +38,7 @@ def run(
     sweep: Mapping[str, Iterable[Any]] | None = None,
     null: int = 0,
     null_model: NullModel | None = None,
+    lrt: int = 0,
 ) -> Result:
     """Refit a clustering on many samples, from several starts, and summarise what recurs.
 
@@ -110,6 +111,9 @@ def run(
         "unimodal" keeps each feature's skew and tails. "gaussian" keeps only the mean and
         covariance, so skewed data can beat it without clusters. By default "unimodal", or the
         one that the store has used so far.
+    lrt : int, default 0
+        For a mixture or latent classes: test each K against one class fewer by the bootstrap
+        likelihood ratio, on this many simulated tables. ``table("models")`` has the p-values.
 
     Raises
     ------

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from jostle._collecting import importing
+from jostle.errors import InputError
 from jostle.pipeline.cli.flags import Command, Commands, given, taking
 from jostle.pipeline.cli.subject import Which
 
@@ -63,6 +64,10 @@ def _page(text: str) -> Any:
     return typer.Option("-o", metavar="FILE", help=text)
 
 
+def _column(text: str, metavar: str = "COL") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
 def _file(text: str) -> Any:
     return typer.Option("-o", metavar="FILE", help=text, parser=_local)
 
@@ -81,7 +86,14 @@ _OF_A_STUDY = tuple(
 )
 _COLUMNS = typer.Option(metavar="A,B", help="Features or other columns. Default: all.")
 _TABLE = typer.Option(metavar="FILE", help="Take the columns from this table, joined by id.")
-_MIXTURE = typer.Option("--mixture", help="Give a Gaussian mixture's parameters instead.")
+_MIXTURE = typer.Option("--mixture", help="Give the parameters of a mixture or latent classes.")
+_MARKERS = typer.Option("--markers", help="Give the features that are highest in each cluster.")
+_TOP = typer.Option(min=1, metavar="N", help="The markers of each cluster.")
+_OUTCOME = typer.Argument(metavar="[COLUMN]", help="A number, a category, or as in status=2.")
+FigureFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Draw it too, as .svg, .pdf or .png.", parser=_local),
+]
 _TRY = typer.Option(
     "--try",
     metavar="CHOICE",
@@ -222,7 +234,10 @@ def describe(
     columns: Annotated[str | None, _COLUMNS] = None,
     table: Annotated[str | None, _TABLE] = None,
     mixture: Annotated[bool, _MIXTURE] = False,
+    markers: Annotated[bool, _MARKERS] = False,
+    top: Annotated[int, _TOP] = 10,
     target: Target = None,
+    figure: FigureFile = None,
     overwrite: Annotated[bool, _OVERWRITE] = False,
     at: At = None,
     merged: Merged = False,
@@ -234,10 +249,50 @@ def describe(
     from jostle.pipeline.cli import new_data
 
     result = new_data.opened(store, Which(at, merged, merge), study)
-    if mixture:
-        new_data.describe_mixture(result, target, overwrite)
-    else:
+    if mixture + markers + bool(columns) > 1 or (figure and not (mixture or markers)):
+        raise InputError(
+            "Give one of --columns, --mixture and --markers; the last two have a --figure."
+        )
+    if not (mixture or markers):
         new_data.describe(result, columns, table, given(flags), target, overwrite)
+        return
+    from jostle.pipeline.cli import paper
+
+    files = paper.Files(target, figure, overwrite)
+    if mixture:
+        paper.describe_mixture(result, files)
+    else:
+        paper.describe_markers(result, top, table, given(flags), files)
+
+
+@command
+@taking("data", but=_OF_A_STUDY)
+def outcome(
+    store: StorePath,
+    column: Annotated[str | None, _OUTCOME] = None,
+    time: Annotated[str | None, _column("A censored time, in place of COLUMN.")] = None,
+    event: Annotated[str | None, _column("What ends it: 0 or 1, or as in status=2.")] = None,
+    adjust: Annotated[str | None, _column("Covariates to adjust for.", "A,B")] = None,
+    predictors: Annotated[str | None, _column("Instead, what predicts the class.", "A,B")] = None,
+    against: Annotated[str | None, _column("The cluster to compare with.", "LABEL")] = None,
+    table: Annotated[str | None, _TABLE] = None,
+    target: Target = None,
+    figure: FigureFile = None,
+    overwrite: Annotated[bool, _OVERWRITE] = False,
+    at: At = None,
+    merged: Merged = False,
+    merge: Merge = None,
+    study: StudyFile = None,
+    **flags: Any,
+) -> None:
+    """Give the clusters' effect on an outcome, corrected for misclassification where it can be."""
+    with importing():
+        from jostle.pipeline.cli import new_data, paper
+
+    files = paper.Files(target, figure, overwrite)
+    asked = paper.Outcome(column, time, event, adjust, predictors, against)
+    result = new_data.opened(store, Which(at, merged, merge), study)
+    paper.outcome(result, asked, table, given(flags), files)
 
 
 @command

@@ -24,7 +24,7 @@ from jostle.pipeline.present.export import as_bytes
 from jostle.pipeline.present.report.saving import check_target
 from jostle.pipeline.present.verdict import sensitivity
 from jostle.pipeline.present.verdict.merging import merging
-from jostle.pipeline.present.verdict.page import Grid, Section, numbers, spans
+from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.spelling import cells
@@ -42,17 +42,17 @@ def opened(store: str, which: Which, study: str | None) -> Result:
     return Result(run.store, Setup({}, study).study if study else None, is_setting=True)
 
 
-def _options(location: str, flags: Flags) -> dict[str, Any]:
+def reading_options(location: str, flags: Flags) -> dict[str, Any]:
     return Setup(flags | {"data.path": location}).reading
 
 
 def _new_cases(run: Stored, location: str, flags: Flags) -> Any:
     if run.root.study is None:
         return location  # It has no model, and is refused for that.
-    return Form.of(run).align(location, **_options(location, flags))
+    return Form.of(run).align(location, **reading_options(location, flags))
 
 
-def _as_known(run: Stored, table: pd.DataFrame) -> tuple[Stored, pd.DataFrame]:
+def as_known(run: Stored, table: pd.DataFrame) -> tuple[Stored, pd.DataFrame]:
     """Both with the names that a history has given the clusters, which `show` prints too."""
     known = run.as_known()
     if known is run:
@@ -61,7 +61,7 @@ def _as_known(run: Stored, table: pd.DataFrame) -> tuple[Stored, pd.DataFrame]:
     return known, table.assign(cluster=table["cluster"].map(dict(zip(own, lasting, strict=True))))
 
 
-def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) -> None:
+def write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) -> None:
     if path is None:
         return
     if not isinstance(content, bytes):
@@ -74,9 +74,9 @@ def _write(path: Path | None, content: pd.DataFrame | bytes, overwrite: bool) ->
 def assign(result: Result, data: str, flags: Flags, target: Path | None, overwrite: bool) -> None:
     run = result._read()
     table = result.assign(_new_cases(run, data, flags))
-    _write(target, table, overwrite)
+    write(target, table, overwrite)
     where = f"Every case is in {target}." if target else "Add -o FILE for every case."
-    section = new_data.assignment(*_as_known(run, table))
+    section = new_data.assignment(*as_known(run, table))
     print_sections([Section(section.title, [*section.items, where])])
 
 
@@ -90,24 +90,10 @@ def describe(
 ) -> None:
     run = result._read()
     columns = cells(names) if names else None
-    given = read_beside(run, data, **_options(data, flags)) if data else None
+    given = read_beside(run, data, **reading_options(data, flags)) if data else None
     table = result.describe(columns, table=given)
-    _write(target, table, overwrite)
-    print_sections(new_data.description(*_as_known(run, table)))
-
-
-def describe_mixture(result: Result, target: Path | None, overwrite: bool) -> None:
-    _write(target, table := result.mixture(), overwrite)
-    shown = table[table["other"].isna() | (table["other"] == table["feature"])]
-    kinds = shown["parameter"].replace("covariance", "variance")
-    columns = {
-        "cluster": list(map(str, shown["cluster"])),
-        "parameter": list(kinds + (" of " + shown["feature"]).fillna("")),
-        "estimate": numbers(shown["estimate"], ".4g"),
-        "band (5-95%)": spans(shown["band_low"], shown["band_high"], ".4g"),
-    }
-    rest = f"The covariances are in {target}." if target else "Add -o FILE for the covariances too."
-    print_sections([Section("The mixture", [Grid(columns, words=("cluster", "parameter")), rest])])
+    write(target, table, overwrite)
+    print_sections(new_data.description(*as_known(run, table)))
 
 
 def annotate(result: Result, source: Path, target: Path, key: str, overwrite: bool) -> None:
@@ -167,7 +153,7 @@ def try_choices(
         result.sensitivity(
             choices, resamples=resamples, scheduler=setup.scheduler, workers=workers, progress=True
         )
-    _write(target, result.table("sensitivity"), overwrite)
+    write(target, result.table("sensitivity"), overwrite)
     run = result._read().as_known()
     details = sensitivity.section(run)
     answer = " ".join([*merging(run), *sensitivity.sentences(run)])

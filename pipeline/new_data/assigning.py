@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.new_data.columns import with_features_fixed
 from jostle.pipeline.new_data.fits import Restored, StoredFits
 from jostle.pipeline.results import forecast
 from jostle.pipeline.results.aligned import HeadlineFit
@@ -43,6 +44,7 @@ MOST_KNOWN = 20_000
 """New cases are held against at most this many of the study's."""
 
 
+@with_features_fixed()
 def label_by_reference(fits: StoredFits, table: Cohort) -> tuple[Cohort, Labels]:
     """The cases that can be labelled, and their labels in the reference's numbering."""
     check_cells(fits.recipe, table, fits.form.values(table))

@@ -1,6 +1,7 @@
 """Other cases in the form that the study's own had."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,13 +16,23 @@ from jostle.pipeline.new_data.reading import readings
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.store.root import TableRecord
-from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.cohort import OR_OTHER_COLUMNS, Cohort
 from jostle.storage.tables.conventions import conformed
 from jostle.storage.tables.levels import Levels
 from jostle.storage.tables.reading import as_cohort
 from jostle.storage.wording import some
 from jostle.tasks.arrays import Values, is_dense
 from jostle.tasks.fitting.preprocessing import as_frame
+
+
+@contextmanager
+def with_features_fixed() -> Iterator[None]:
+    """Keep an error from advising other features, which new cases cannot have."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(OR_OTHER_COLUMNS, ""),)
+        raise
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class Form:
         numbered = range(len(self.features))
         return self.features in (tuple(f"x{at}" for at in numbered), tuple(map(str, numbered)))
 
+    @with_features_fixed()
     def align(self, data: Any, new_levels: bool = False, **options: Any) -> Cohort:
         """Read as the study's table was, but for the `options` of `read_table` that are given."""
         codes = self.table.reading.get("missing_values", [])

@@ -1,8 +1,10 @@
 """Find a run's cases in a table, and take columns from it."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,8 @@ from jostle.pipeline.results.stored import Stored, as_column
 from jostle.pipeline.study.others import MOST_COLUMNS, MOST_LEVELS, as_codes, unless_an_id
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, set_group
-from jostle.storage.tables.cohort import Cohort
-from jostle.storage.tables.content import choose
+from jostle.storage.tables.cohort import Cohort, matching
+from jostle.storage.tables.content import choose, fold
 from jostle.storage.tables.conventions import conformed
 from jostle.storage.tables.ids import Ids
 from jostle.storage.tables.reading import as_cohort
@@ -23,12 +25,15 @@ from jostle.storage.wording import count, some
 from jostle.tasks.arrays import Array, Floats, Ints, Values, is_dense
 
 MOST_UNASKED = 200
-"""More features than this are described only by name."""
+"""Of more features than this, only the markers are described unasked."""
 _GIVE_IT = "give a table with its ids (--table)"
 
 
-def own_columns(run: Stored, table: Cohort | None, names: list[str] | None) -> dict[str, Any]:
-    """Columns of the run's table by name, as numbers or categories. By default, all.
+def own_columns(
+    run: Stored, table: Cohort | None, names: list[str] | None, markers: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Columns of the run's table, as numbers or categories. By default all, or of many features
+    the `markers`.
 
     Those that the store lacks come from `table`, or else from the file that the run read.
     """
@@ -38,15 +43,16 @@ def own_columns(run: Stored, table: Cohort | None, names: list[str] | None) -> d
     left_out = list(run.root.design.left_out)
     every = list(dict.fromkeys([*features, *map(str, held), *left_out]))
     if names is None:
-        wanted = every if len(features) <= MOST_UNASKED else every[len(features) :]
+        wanted = every if len(features) <= MOST_UNASKED else [*markers, *every[len(features) :]]
     else:
-        wanted = [_spelt(name, every) for name in names]
-    absent = [name for name in wanted if name not in features and name not in held]
+        wanted = list(dict.fromkeys(each for name in names for each in _spelt(name, every)))
+    places = {name: at for at, name in enumerate(features)}
+    absent = [name for name in wanted if name not in places and name not in held]
     read = _from_own_table(run, table, absent, asked=names is not None) if absent else {}
     columns = {}
     for name in wanted:
-        if name in features:
-            at = features.index(name)
+        if name in places:
+            at = places[name]
             levels = stored["level"][stored["level_feature"] == at] if "level" in stored else ()
             columns[name] = as_column(stored.feature_column(at), np.asarray(levels))
         elif name in held or name in read:
@@ -56,12 +62,15 @@ def own_columns(run: Stored, table: Cohort | None, names: list[str] | None) -> d
     return columns
 
 
-def _spelt(name: str, every: list[str]) -> str:
+def _spelt(name: str, every: list[str]) -> list[str]:
+    """The column of that name, or all that fit a pattern with *."""
     spelt = choose(name, every)
-    if spelt is None:
+    pattern = fold(name).replace("[", "[[]")
+    found = [spelt] if spelt else [each for each in every if fnmatchcase(fold(each), pattern)]
+    if not found:
         among = f"choose among {some(every, 12, repr)}, or " if every else ""
         raise InputError(f"The run has no column {name!r}; {among}{_GIVE_IT}.")
-    return spelt
+    return found
 
 
 def _from_own_table(
@@ -69,7 +78,7 @@ def _from_own_table(
 ) -> dict[str, Any]:
     location = run.root.table.location
     if table is None and location is not None:
-        table = _unchanged_file(run, location)
+        table = unchanged_file(run, location)
     if table is None:
         cause = f"{location} is gone or has other cases now" if location else "its table is no file"
         said = f"The run does not store {some(names, 4, repr)}, and {cause}; {_GIVE_IT}."
@@ -86,7 +95,7 @@ def _from_own_table(
     return {name: _on_rows(each, rows) for name, each in coded.items() if each is not None}
 
 
-def _unchanged_file(run: Stored, location: str) -> Cohort | None:
+def unchanged_file(run: Stored, location: str) -> Cohort | None:
     """The table at that place, if it still has all the run's cases, with the same values."""
     with suppress(InputError):
         table = Form.of(run).align(location, new_levels=True)
@@ -101,10 +110,7 @@ def read_beside(run: Stored, data: Any, **options: Any) -> Cohort:
     if run.root.study is not None:
         with suppress(InputError):
             return Form.of(run).align(data, new_levels=True, **options)
-    table = as_cohort(data, **options)
-    id = table.content.find(run.root.design.id or "")
-    if id and not table.naming.asked and table.id_column is None:
-        table = replace(table, naming=Ids.of(table.content, [id], asked=True))
+    table = with_runs_ids(run, as_cohort(data, **options))
     # The run's codes for a missing value hold for the columns that its own table had too.
     codes = run.root.table.reading.get("missing_values", [])
     shared = [name for name in run.root.design.left_out if name in table.content]
@@ -112,18 +118,36 @@ def read_beside(run: Stored, data: Any, **options: Any) -> Cohort:
     return conformed(table, [*by_column, *(code for code in codes if "=" in code[1:])], {})
 
 
+def with_runs_ids(run: Stored, table: Cohort) -> Cohort:
+    """If it has no ids of its own, but has the run's column of them."""
+    id = table.content.find(run.root.design.id or "")
+    if id and not table.naming.asked and table.id_column is None:
+        return replace(table, naming=Ids.of(table.content, [id], asked=True))
+    return table
+
+
 def columns_of(run: Stored, table: Cohort, names: list[str] | None) -> dict[str, Any]:
     """The columns of a table, for the run's cases. By default, all."""
     rows = rows_of_cases(run, table)
     own = [name for name in table.content.names if name not in table.naming.columns]
     columns = {}
-    for name in own if names is None else map(table.content.require, names):
+    for name in own if names is None else matching(table.content, names):
         coded = as_codes(table, name, MOST_LEVELS)
         if coded is not None:
             columns[name] = _on_rows(coded, rows)
         elif names is not None:
             raise InputError(f"{name!r} is text with over {MOST_LEVELS} values; pool them.")
     return columns
+
+
+def sources_in(run: Stored, table: Cohort) -> Sequence[str]:
+    """Its columns from which the run's embedding is taken to come: a matrix, or a wide table's."""
+    matrix = table.content.matrix
+    if not run.root.design.chosen.embedding:
+        return ()
+    if matrix is not None:
+        return matrix.names
+    return list(table.chosen) if len(table.content.names) > MOST_UNASKED else ()
 
 
 def _on_rows(coded: tuple[Floats, list[str]], rows: Ints) -> Any:

@@ -1,5 +1,6 @@
 """In words: a replication, the description of the clusters, and the labels of new cases."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -21,14 +22,16 @@ from jostle.pipeline.present.verdict.page import (
 )
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.contrasts import TELLING
+from jostle.pipeline.results.profiles import event_for
 from jostle.pipeline.results.replication import ABSENT, REPLICATES, Carried
 from jostle.pipeline.results.stored import Stored
-from jostle.pipeline.results.voided import voided
+from jostle.pipeline.results.voided import is_latent, voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.statistics.marks import RECOVERED, SURENESS
 
 MOST_TOLD = 4
+MANY_FEATURES = 200
 JOINED = (
     "The first cohort's clusters are merged, so each fresh cluster was joined to the one that "
     "holds most of its cases."
@@ -88,8 +91,13 @@ def replication_answer(carried: Carried) -> Iterator[str]:
     else:
         yield from _failures(carried)
     absent = table.index[table["verdict"] == ABSENT]
-    if len(absent):
+    if len(absent) and good.empty:
         yield f"Hardly any case falls in {named(absent)}; are the features in the same units?"
+    elif len(absent):
+        yield f"The cohort lacks {named(absent)}: hardly any of its cases falls there."
+    if carried.new is not None:
+        size = count(int((~carried.compared).sum()), "case")
+        yield f"It has a new cluster of {size}, which is left out of the comparison."
     joined = good.index[~good["separated"].to_numpy(bool, na_value=False)]
     if len(joined):
         yield (
@@ -116,6 +124,8 @@ def _failures(carried: Carried) -> Iterator[str]:
             yield f"Cluster {names[place]} comes apart: {kept:.0%} of it stays together."
         elif others.any():
             yield f"Most of cluster {names[place]} joins cases of cluster {names[others.argmax()]}."
+        else:
+            yield f"Cluster {names[place]} is joined by cases that the first model calls noise."
 
 
 def description(run: Stored, table: pd.DataFrame) -> list[Section]:
@@ -140,15 +150,77 @@ def description(run: Stored, table: pd.DataFrame) -> list[Section]:
         if run.root.design.groups:
             words += f" They count {run.root.design.groups:,} subjects (--groups), and not rows."
     if first["clustered_on"].any():
-        words += " Features that made the clusters get no p-value, since they must differ."
+        words += " What made the clusters, or is a function of it, gets no p-value: it must differ."
+    notes = list(_notes(run, first))
     apart = [
         (f"Cluster {name}", sets_apart(own)) for name, own in table.groupby("cluster", sort=False)
     ]
     meaning = "Standardised differences from all other cases, with their band over the refits."
     return [
-        Section("The clusters described", [*merging(run), Grid(columns, words=("",)), words]),
+        Section(
+            "The clusters described", [*merging(run), Grid(columns, words=("",)), words, *notes]
+        ),
         Section("What sets each apart", [meaning, *apart]),
     ]
+
+
+def _notes(run: Stored, rows: pd.DataFrame) -> Iterator[str]:
+    """On what the table does not show, or shows otherwise than a reader might think."""
+    names = set(rows["variable"])
+    features = run.root.design.features
+    shown = len(names.intersection(features))
+    if len(features) > MANY_FEATURES and 0 < shown < len(features):
+        yield f"This has {shown:,} of the {len(features):,} features; --markers ranks them all."
+    if is_latent(run) and shown:
+        yield "Each case counts in its likeliest class. --mixture gives the model's probabilities."
+    for name in rows["variable"].unique():
+        event = event_for(run, name)
+        if event:
+            flags = shlex.join(["--time", name, "--event", event])
+            yield f"If {name} is censored, its medians mislead; use jostle outcome {flags}."
+
+
+def markers(run: Stored, table: pd.DataFrame, most: int, among: int) -> Section:
+    """`table` is what `Result.markers` gives."""
+    meaning = (
+        f"The highest of {count(among, 'feature')} in each cluster, with the standardised "
+        f"difference from all other cases, and the share of refits with it in their top {most}."
+    )
+    lines = [
+        (
+            f"Cluster {name}",
+            "; ".join(
+                f"{r.feature} ({r.difference:.1f}, {r.frequency:.0%})" for r in own.itertuples()
+            ),
+        )
+        for name, own in table.groupby("cluster", sort=False)
+    ]
+    return Section("Markers", [*merging(run), meaning, *lines])
+
+
+def parameters(table: pd.DataFrame) -> Grid:
+    """`table` is what `Result.mixture` gives. Covariances are left out."""
+    shown = table[table["other"].isna() | (table["other"] == table["feature"])]
+    kinds = shown["parameter"].replace("covariance", "variance")
+    titles = kinds + (" of " + shown["feature"]).fillna("")
+    if "level" not in shown:
+        columns = {
+            "cluster": list(map(str, shown["cluster"])),
+            "parameter": list(titles),
+            "estimate": numbers(shown["estimate"], ".4g"),
+            "band (5-95%)": spans(shown["band_low"], shown["band_high"], ".4g"),
+        }
+        return Grid(columns, words=("cluster", "parameter"))
+    titles = (shown["feature"] + " = " + shown["level"].astype("string")).fillna(titles)
+    columns = {"": list(titles[shown["cluster"] == shown["cluster"].iloc[0]])}
+    for name, own in shown.groupby("cluster", sort=False):
+        specs = np.where(own["parameter"].isin(["weight", "probability"]), ".2f", ".4g")
+        rows: Any = zip(own.itertuples(), specs, strict=True)
+        columns[f"class {name} (5-95%)"] = [
+            f"{row.estimate:{spec}} ({span(row.band_low, row.band_high, spec)})"
+            for row, spec in rows
+        ]
+    return Grid(columns, words=("",))
 
 
 def sets_apart(rows: pd.DataFrame) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from jostle.pipeline.results import choice, consensus, groups, sensitivity, sweeps, tables
+from jostle.pipeline.results import choice, consensus, groups, models, sensitivity, sweeps, tables
 from jostle.pipeline.results.stored import Stored
 
 _OF_SET = (
@@ -13,7 +13,7 @@ _OF_SET = (
     *(tables.challengers, tables.refit_solutions),
 )
 _OF_RUN = (
-    *(groups.groups, tables.models, tables.solutions),
+    *(groups.groups, models.models, tables.solutions),
     *(consensus.consensus, consensus.consensus_classes),
     *(sensitivity.sensitivity, sensitivity.dependence),
 )
@@ -35,7 +35,7 @@ NEEDS = {
     "starts": "fits with an objective to rank them by",
     "pairs": "pairs= and the set 'original'",
     "batches": "batch= or strata, and the set 'original'",
-    "models": "a MixtureSearch",
+    "models": "a mixture or latent classes",
     "sweep": "sweep= or null=",
     "tree": "sweep=",
     "agreement": "sweep=",

@@ -1,6 +1,7 @@
 """A paper's first table: each column's values by cluster, and how far the refits move them."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy import stats
 
 from jostle.errors import InputError
 from jostle.pipeline.results.aligned import headline_fits
+from jostle.pipeline.results.circular import as_numbers, made_the_clusters
 from jostle.pipeline.results.contrasts import difference
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
@@ -21,9 +23,13 @@ MOST_FITS = 200
 FEW_VALUES = 3
 """A column of whole numbers with at most so many values is counted as categories."""
 FEWEST_EXPECTED = 5
+_TIMES = {"time", "futime", "survival", "surv", "followup", "follow", "os", "pfs", "dfs", "rfs"}
+_EVENTS = {"status", "fustat", "event", "death", "dead", "died", "censor", "censored", "cens"}
 
 
-def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
+def describe(
+    run: Stored, columns: Mapping[str, Any], sources: Collection[str] = ()
+) -> pd.DataFrame:
     stored = run.evaluation(ORIGINAL)
     if not len(stored.clusters):
         raise InputError("The reference has no cluster to describe: every case is noise.")
@@ -34,13 +40,16 @@ def describe(run: Stored, columns: Mapping[str, Any]) -> pd.DataFrame:
     parts = []
     design = run.root.design
     subjects = run.store.read("inputs", "groups") if design.groups else None
+    circular = made_the_clusters(run, columns, sources)
     for name, column in columns.items():
-        made = name in design.features or design.left_out.get(name) == "reference"
-        for level, values, known in _variables(column):
+        made = name in circular
+        codes = as_numbers(column)
+        levels = levels_of(column)
+        p = np.nan
+        if not (made or event_for(run, name)):
+            p = _p_value(codes, places, subjects, bool(levels))
+        for level, values in _variables(codes, levels):
             own = _summary(values, partitions, size, level is not None)
-            p = np.nan
-            if not made:
-                p = _p_value(known, places, subjects, level is not None)
             about = {
                 "variable": name,
                 "level": level,
@@ -63,20 +72,37 @@ def _stack(places: Ints, fits: Iterator[Ints], size: int) -> Ints:
     return np.array([np.where((e < 0) | (e > size), size, e).astype(kind) for e in (places, *fits)])
 
 
-def _variables(column: Any) -> Iterator[tuple[str | None, Floats, Floats]]:
-    """A level's name and its 0 or 1, or no name and the numbers; and the column's own numbers."""
+def levels_of(column: Any) -> dict[float, str]:
+    """The name of each code or value. Empty for a column of amounts."""
     if isinstance(column, pd.Categorical):
-        codes = np.where(column.codes < 0, np.nan, column.codes)
-        levels = dict(enumerate(column.categories))
-    else:
-        codes = np.asarray(column, dtype=np.float64)
-        distinct = np.unique(codes[~np.isnan(codes)])
-        few = len(distinct) <= FEW_VALUES and (distinct % 1 == 0).all()
-        levels = {value: f"{value:.0f}" for value in distinct} if few else {}
+        return dict(enumerate(map(str, column.categories)))
+    values = as_numbers(column)
+    distinct = np.unique(values[~np.isnan(values)])
+    few = len(distinct) <= FEW_VALUES and (distinct % 1 == 0).all()
+    return {value: f"{value:.0f}" for value in distinct} if few else {}
+
+
+def event_for(run: Stored, name: str) -> str | None:
+    """If the column is named like a time to an event, the one that is named like the event.
+
+    Such times are censored, so their medians and ranks mislead.
+    """
+
+    def words(title: str) -> set[str]:
+        return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()))
+
+    if name in run.root.design.features or not words(name) & _TIMES or words(name) & _EVENTS:
+        return None
+    events = [other for other in run.root.design.left_out if words(other) & _EVENTS]
+    return max(events, key=lambda other: len(words(other) & words(name)), default=None)
+
+
+def _variables(codes: Floats, levels: Mapping[float, str]) -> Iterator[tuple[str | None, Floats]]:
+    """A level's name and its 0 or 1, or no name and the numbers."""
     if not levels:
-        yield None, codes, codes
+        yield None, codes
     for code, level in levels.items():
-        yield str(level), np.where(np.isnan(codes), np.nan, codes == code), codes
+        yield level, np.where(np.isnan(codes), np.nan, codes == code)
 
 
 def _summary(values: Floats, partitions: Ints, size: int, is_level: bool) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.aligned import headline_fits
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.arrays import Floats, Labels, known_mean, known_quantiles, ratio
+from jostle.tasks.arrays import Floats, Labels, Mask, known_mean, known_quantiles, ratio
 from jostle.tasks.statistics.jaccard import jaccard
 from jostle.tasks.statistics.marks import BAND, FEWEST_CASES, RECOVERED
 from jostle.tasks.statistics.summaries.recurrence import best_jaccard
@@ -28,13 +28,19 @@ class Carried:
     second: Stored
     labels: Labels  # The first's reference labels for the second's cases.
     in_both: int = 0  # How many of those are the first's own.
+    new: int | None = None  # The second's cluster that the first cohort lacks, if it has one.
+
+    @cached_property
+    def compared(self) -> Mask:
+        """The second's cases, less those of a new cluster, which the first model cannot place."""
+        return np.asarray(self.second.whole.evaluation(ORIGINAL)["reference"] != self.new)
 
     def _shared(self, fresh: Labels) -> Floats:
         """(first's cluster, fresh cluster), each after its noise."""
         stored = self.first.evaluation(ORIGINAL)
         places = stored.places_of_new(self.labels)
         table = np.zeros((len(stored.clusters) + 1, max(2, fresh.max() + 2)))
-        np.add.at(table, (places + 1, fresh + 1), 1)
+        np.add.at(table, (places + 1, fresh + 1), self.compared)
         return table
 
     @cached_property

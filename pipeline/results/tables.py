@@ -375,29 +375,3 @@ def batches(run: Stored, name: str) -> pd.DataFrame | None:
     return pd.DataFrame(
         columns | spread("recurrence_", stored.clusters, stored["batch_recurrence"])
     )
-
-
-def models(run: Stored) -> pd.DataFrame | None:
-    """The reference's table of criteria, and under reselection how often each model won."""
-    if run.root.merged:
-        return None
-    parts = []
-    reference = run.reference
-    if "criterion" in reference:
-        columns = _grid(k=reference["k"], family=reference["family"])
-        columns |= {key: reference[key].ravel() for key in ("criterion", "degenerate")}
-        criteria = pd.DataFrame(columns).set_index(["k", "family"])
-        if run.root.search and run.root.search_mode == "adopt":
-            criteria["plain_criterion"] = criteria["criterion"]
-            searched = run.search["searched"].ravel()
-            criteria["criterion"] = np.where(np.isnan(searched), criteria["criterion"], searched)
-            criteria["degenerate"] &= np.isnan(searched)
-        parts.append(criteria)
-    if "chosen_k" in run.fits:
-        winners = pd.DataFrame({k: run.of_headline_fits(f"chosen_{k}") for k in ("k", "family")})
-        winners = winners[winners["k"] > 0]
-        parts.append(winners.value_counts().to_frame("wins"))
-    if not parts:
-        return None
-    table = pd.concat(parts, axis=1).sort_index().reset_index()
-    return table.fillna({"wins": 0}).astype({"wins": int}) if "wins" in table else table

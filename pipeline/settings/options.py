@@ -138,6 +138,9 @@ class QuestionKeys(Keys, title="More questions"):
         "Whether those keep each feature's skew and tails. Default: unimodal, or as the store has.",
         example='"unimodal"',
     )] = None
+    lrt: Annotated[int, About(
+        "Test each K of a mixture or latent classes against one fewer, on this many tables.", "N",
+    )] = 0
 
 
 class RunKeys(Keys, title="Running it"):

@@ -130,7 +130,7 @@ def _save(run: Run, scheduler: Scheduler, found: Reference | Fit) -> None:
     fields: dict[str, Any] = {"reference": record, **_with_new_search(run)}
     if searched is not None:
         variables["search"], fields["search"] = search_variables(
-            searched, plain.labels[0], labels[0]
+            searched, plain.labels[0], labels[0], record.choice
         )
     REFERENCE.save(run, variables, **fields)
 

@@ -23,7 +23,7 @@ from jostle.tasks.fitting.findings import Findings, as_fitted, conclude
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.reference import number_by_size
 from jostle.tasks.fitting.refit import Fit
-from jostle.tasks.fitting.search import ROUNDS, SearchTable, Step, search
+from jostle.tasks.fitting.search import ROUNDS, SearchTable, Solution, Step, search
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.statistics.overlap import reference_codes
 from jostle.tasks.statistics.succession import Succession, disagreement
@@ -34,6 +34,7 @@ class Searched:
     findings: Findings
     adopted: Fit | None  # The best solution as a fit of the user's estimator, if it is adopted.
     criteria: Floats | None = None  # Shaped like the reference's, and NaN where none is sound.
+    rivals: tuple[Solution, ...] = ()  # With selection, each model's best solution.
 
     @property
     def choice(self) -> Choice:
@@ -87,13 +88,14 @@ def run_search(
         merits = {each.plain.model: each.merit[1] for each in candidates if each.merit[0]}
         known = [-merits.get(model, np.nan) for model in recipe.traits.models]
         criteria = np.reshape(known, criteria.shape)
+    rivals = tuple(each.solutions()[0] for each in candidates) if selects else ()
     if not (adopt and findings.better):
-        return Searched(findings, None, criteria)
+        return Searched(findings, None, criteria, rivals)
     fit = scheduler.call("Search", fit_solution, job, recipe, findings.challenger(0, exact=True))
     if fit.status == status.FAILED:
-        return Searched(findings, None, criteria)
+        return Searched(findings, None, criteria, rivals)
     solutions = [as_fitted(findings.solutions[0], fit), *findings.solutions[1:]]
-    return Searched(replace(findings, solutions=solutions), fit, criteria)
+    return Searched(replace(findings, solutions=solutions), fit, criteria, rivals)
 
 
 def _leading(models: list[Model], choice: Choice | None, criteria: Floats | None) -> list[Model]:
@@ -122,7 +124,7 @@ def fit_solution(job: Job, recipe: Recipe, best: Challenger) -> Fit:
 
 
 def search_variables(
-    searched: Searched, plain: Labels, reference: Labels
+    searched: Searched, plain: Labels, reference: Labels, choice: Choice | None
 ) -> tuple[dict[str, Any], SearchRecord]:
     """The group "search", in which each solution is set against the reference, and its record."""
     findings = searched.findings
@@ -150,6 +152,14 @@ def search_variables(
         variables["parameters"] = [searched.adopted.parameters] + [""] * (len(solutions) - 1)
     if searched.criteria is not None:
         variables["searched"] = searched.criteria
+    rivals = [
+        each
+        for each in searched.rivals
+        if choice and each.model.family == choice.family and each.model.k != choice.k
+    ]
+    if rivals:
+        variables["rival_k"] = [each.model.k for each in rivals]
+        variables["rival_labels"] = np.stack([each.labels for each in rivals])
     return variables, SearchRecord(
         searches=findings.searches,
         better=findings.better,

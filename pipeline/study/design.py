@@ -129,6 +129,22 @@ class Design:
         return self.usual_search if usual else self.study.search
 
     @property
+    def has_likelihood(self) -> bool:
+        """Whether it is a Gaussian mixture or latent classes, on dense values in one space."""
+        recipe = self.recipe
+        is_mixture = bool(recipe.traits.models and recipe.traits.models[0].family)
+        is_dense = not self.sparse or bool(recipe.traits.compiled or recipe.traits.criterion)
+        is_plain = set(recipe.fit_arguments) <= {ARGUMENT} and not recipe.traits.uses_umap
+        return is_mixture and is_dense and is_plain
+
+    @property
+    def can_test_classes(self) -> bool:
+        """The likelihood-ratio test simulates independent cases of equal weight."""
+        groups = getattr(self.scheme, "groups", None)
+        is_grouped = groups is not None and groups is not False
+        return self.has_likelihood and not (self.recipe.fit_arguments or is_grouped)
+
+    @property
     def starts(self) -> int:
         return self.study.starts if self.random else 1
 

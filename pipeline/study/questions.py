@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jostle.errors import InputError
+from jostle.errors import InputError, whole_number
 from jostle.pipeline.study.columns import Cases, categories
 from jostle.storage.store import fingerprint
 from jostle.storage.store.root import QuestionsRecord
@@ -26,6 +26,7 @@ class Questions:
     batch: Labelled | None
     known: Labelled | None
     consensus: Ints | None
+    lrt: int = 0  # The tables to simulate for each likelihood-ratio test.
 
     @classmethod
     def of(
@@ -37,6 +38,7 @@ class Questions:
         pairs: Any = None,
         scores: Any = None,
         consensus: Any = False,
+        lrt: Any = 0,
         strata: Any = None,
     ) -> "Questions":
         """Check the user's arguments. Without a batch, a few strata serve as one."""
@@ -46,6 +48,7 @@ class Questions:
             _batch(cases, batch, strata),
             None if purity is None else _known(cases, purity),
             _chosen(cases, consensus),
+            whole_number("lrt", lrt, 0, 10_000),
         )
 
     def asked(self, original: bool) -> Asked:

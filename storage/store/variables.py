@@ -290,6 +290,8 @@ SEARCH = _table(
     ("disagreement", "solution", F, "Its pair disagreement with the reference"),
     ("fate", "solution cluster", "str", "What becomes of each reference cluster in it"),
     ("searched", "tried_k tried_family", F, "With selection, each model's criterion if searched"),
+    ("rival_k", "rival", INT, "With selection, each other searched K of the chosen family"),
+    ("rival_labels", "rival case", "int16", "The labels of its best solution", -2),
     ("plain_labels", "case", INT, "The reference as it is without a search", _LOST),
 )
 
@@ -329,6 +331,21 @@ SWEEP = _table(
     ("ambiguous", "setting", F, "As in the consensus, on at most 1,000 cases and 200 fits"),
 )
 
+MODELS = _table(
+    "models",
+    ("k", "k", "int64", "The numbers of classes that were fitted, in the reference's family"),
+    ("log_likelihood", "k", F, "In the features' units before any scaler"),
+    ("entropy", "k", F, "1 if every case's class is certain, and 0 if none is"),
+    ("smallest", "k", F, "The least share of the cases for which a class is the likeliest"),
+    ("degenerate", "k", "bool", "Whether that fit is degenerate"),
+    ("lrt_p", "k", F, "Of the bootstrap likelihood-ratio test against one class fewer"),
+    ("model_k", "model", "int64", "The K of each model, in any family"),
+    ("model_family", "model", "str", "Its covariance family, or latent"),
+    ("parameters", "model", "int64", "Its free parameters"),
+    ("cases", "", F, "The n of the criteria"),
+    ("gain", "", F, "What undoing the scaler adds to a log-likelihood"),
+)
+
 CHOICES = _table(
     "choices",
     ("choice", "choice", "str", "What an alternative changes; empty if that is nothing"),
@@ -354,6 +371,7 @@ GROUPS = {
     "columns": COLUMNS,
     "consensus": CONSENSUS,
     "sweep": SWEEP,
+    "models": MODELS,
     "choices": CHOICES,
 }
 

@@ -20,6 +20,7 @@ from jostle.storage.tables.options import as_list
 from jostle.storage.wording import FEATURES, count, repeated, some
 
 MOST_LEVELS = 20
+OR_OTHER_COLUMNS = f", or choose other columns with {FEATURES}"
 _MISSING = (
     "leave those cases out with --missing drop, fill the cells in each sample with --missing "
     'impute (missing="drop" or "impute" in jostle.run)'
@@ -246,7 +247,7 @@ class Cohort:
             raise InputError(
                 f"Column {name!r} of {self.source} has {column.cells[first[0]].as_py()[:60]!r}, "
                 f"which is not a plain number, in {places(self.content, first, self.naming)}"
-                f"{others}; {self._word_remedy(column)}, or choose other columns with {FEATURES}."
+                f"{others}; {self._word_remedy(column)}{OR_OTHER_COLUMNS}."
             )
 
     def _word_remedy(self, column: Column) -> str:
@@ -295,7 +296,7 @@ class Cohort:
         where = places(self.content, rows if self.kept is None else self.kept[rows], self.naming)
         raise InputError(
             f"{kind} values in {len(rows):,} of the {len(self):,} cases of {self.source} "
-            f"({by_column}), in {where}; {remedy}, or choose other columns with {FEATURES}."
+            f"({by_column}), in {where}; {remedy}{OR_OTHER_COLUMNS}."
         )
 
 

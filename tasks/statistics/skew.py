@@ -1,11 +1,14 @@
 """Which features are skewed, and the transform that mends each."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from jostle.tasks.arrays import Array, Floats, known_mean, known_quantiles, ratio
+from jostle.tasks.statistics.marks import LEVEL
 
 STRONG = 2.0
 """The skewness of an exponential distribution."""
+SLIGHT = 0.3
 TRIMMED = 0.05
 WIDEST_STEP = 0.25
 """A tail has no wider step between two values, as a share of the trimmed range."""
@@ -45,3 +48,14 @@ def remedies(values: Floats, least: float) -> Array:
             "rank": np.abs(skew) >= STRONG,
         }
     return np.select(list(rules.values()), list(rules), default="")
+
+
+def has_skewed_class(values: Floats, shares: Floats) -> bool:
+    """Whether a feature is clearly skewed within a class. `shares` is (case, class)."""
+    sizes = shares.T @ ~np.isnan(values)
+    centred = np.nan_to_num(values - known_mean(values))
+    first, second, third = (ratio(shares.T @ centred**power, sizes) for power in (1, 2, 3))
+    variance = (second - first**2).clip(0)
+    skew = np.abs(ratio(third - 3 * first * variance - first**3, variance**1.5, otherwise=0))
+    clear = -ndtri(LEVEL / 2 / max(1, skew.size))
+    return bool(((skew > SLIGHT) & (skew * np.sqrt(sizes / 6) > clear)).any())

@@ -56,6 +56,7 @@ def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[
             models.selection(run),
             *captioned("The criterion on all cases", model_figures.selection, run),
         ),
+        Panel.of(models.fit_table(run)),
         _batches(run),
         *_other_sets(run),
     ]
@@ -88,6 +89,8 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     most = case_figures.MOST_PROFILES
     items = list[Item]()
     drawn = places[~np.isnan(cases.stored["feature_mean"][places]).all(axis=1)]
+    if not len(drawn) and "category" in cases.stored and not run.fewest_shown:
+        drawn = places
     panels = [drawn[first : first + most] for first in range(0, len(drawn), most)]
     caption = "Each cluster's mean over the refits, with a band that holds the middle 90% of them."
     if len(cases.stored["feature"]) > case_figures.MOST_FEATURES:

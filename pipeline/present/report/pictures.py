@@ -48,6 +48,18 @@ def picture(title: str, caption: str, draw: Callable[..., Axes], *arguments: Any
     return [Picture(title, caption, svg, inches)]
 
 
+def figure_file(suffix: str, draw: Callable[..., Axes], *arguments: Any) -> bytes:
+    """The same figure as a file's content, in one of matplotlib's formats."""
+    style = ["default", _STYLE | {"svg.hashsalt": "jostle"}]
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
+    out = io.BytesIO()
+    with _LOCK, matplotlib.style.context(style):  # type: ignore[arg-type]
+        figure = draw(_canvas, *arguments).figure
+        assert isinstance(figure, Figure)
+        figure.savefig(out, format=suffix, dpi=300, bbox_inches="tight", metadata=undated)
+    return out.getvalue()
+
+
 def _canvas(width: float, height: float) -> Axes:
     figure = Figure((width, height), dpi=72)
     FigureCanvasSVG(figure)

@@ -18,6 +18,7 @@ from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.present.verdict.voids import voids
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.models import simulated_tables
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import method_differs
 from jostle.storage.store import ORIGINAL
@@ -44,6 +45,7 @@ def verdict(run: Stored, full: bool) -> list[Section]:
         cause.section(run),
         advice(run, table, full),
         models.selection(run),
+        *([models.fit_table(run)] if full or simulated_tables(run) else []),
         models.null(run),
     ]
     if full:

@@ -34,7 +34,7 @@ def what_ran(run: Stored, full: bool = True) -> Section:
     if root.reference is not None:
         items.append(("Reference", _reference(run)))
     if not full and root.search and root.search.adopted and root.search.distinct:
-        items.append(("Solution", f"from the search, which beat {plain_starts(run)}"))
+        items.append(("Solution", "from the search, which beat the starts"))
     items += merging.account(run)
     counts = {word: run.counts[word] for word in STATUSES if full or run.counts[word]}
     items.append(("Fits", ", ".join(f"{fits:,} {word}" for word, fits in counts.items())))
@@ -79,7 +79,7 @@ def planned(root: Root, cases: int | None, full: bool = True) -> list[tuple[str,
     items = [("Data", (f"{design.source}: " if design.source else "") + ", ".join(data))]
     if design.left_out:
         items.append(("Left out", left_out(design.left_out, 12 if full else 4)))
-    hint = _categories(design)
+    hint = _categories(design, full)
     if hint:
         items.append(("Hint", hint))
     if design.missing:
@@ -133,15 +133,13 @@ def _as_flags(keys: dict[str, Any]) -> str:
     return " ".join(f"--{key} {value}" for key, value in spelt.items())
 
 
-def _categories(design: Account) -> str:
+def _categories(design: Account, full: bool) -> str:
     """How to use the columns that may be categories, unless the user has already said."""
     few = design.discrete if len(design.features) < MANY_FEATURES else []
     if design.kinds or not (names := [*few, *design.unused_categories]):
         return ""
-    return (
-        f"{listed(names, 4)} may be {'categories' if len(names) > 1 else 'a category'}; see "
-        "--categorical and --ordinal, with --method pam or lca"
-    )
+    said = f"{listed(names, 4)} may be {'categories' if len(names) > 1 else 'a category'}"
+    return f"{said}; see --categorical{' and --ordinal, with --method pam or lca' if full else ''}"
 
 
 def _search(root: Root) -> str:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from jostle.pipeline.present.verdict.page import Grid, Section, model_words, numbers, spans
-from jostle.pipeline.results import sweeps, tables
+from jostle.pipeline.results import models, sweeps, tables
 from jostle.pipeline.results.choice import place_of
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count
+from jostle.storage.wording import count, listed
 from jostle.tasks.statistics.marks import LEVEL
 from jostle.tasks.status import STATUSES
 
@@ -19,7 +19,7 @@ NULL_WORDS = {
 
 
 def selection(run: Stored) -> Section:
-    table = tables.models(run)
+    table = models.selection(run)
     if table is None:
         return Section("")
     criterion = run.criterion
@@ -49,6 +49,44 @@ def selection(run: Stored) -> Section:
         unmatched = tables.overall(run, ORIGINAL)["mean_unmatched"].item()
         items.append(f"Clusters that match none of the reference's: {unmatched:.2f} a sample.")
     return Section("Model selection", items)
+
+
+def fit_table(run: Stored) -> Section:
+    """Of the reference's covariance family. The exports have the others."""
+    table = models.models(run)
+    if table is None or "bic" not in table:
+        return Section("")
+    table = table[table["smallest"].notna()]
+    by_setting = "setting" in table and table["k"].duplicated().any()
+    columns = {
+        "setting" if by_setting else "K": list(map(str, table["setting" if by_setting else "k"])),
+        "log-likelihood": numbers(table["log_likelihood"], ",.2f"),
+        "parameters": numbers(table["parameters"], ","),
+        "AIC": numbers(table["aic"], ",.1f"),
+        "BIC": numbers(table["bic"], ",.1f"),
+        "adjusted BIC": numbers(table["adjusted_bic"], ",.1f"),
+        "entropy": numbers(table["entropy"]),
+        "smallest": numbers(
+            table["smallest"].where(table["smallest"] * _cases(run) >= run.fewest_shown), ".1%"
+        ),
+    }
+    words = "Lower criteria are better. The smallest class counts each case in its likeliest."
+    if run.root.design.rescales:
+        words += " The likelihood is of the features before scaling."
+    tables_drawn = models.simulated_tables(run)
+    if tables_drawn:
+        columns["LRT p"] = numbers(table["lrt_p"], ".3f")
+        words += (
+            f" Each p is against one class fewer, from {count(tables_drawn, 'simulated table')}."
+        )
+    degenerate = table["k"][table["degenerate"]]
+    if len(degenerate):
+        words += f" The fit is degenerate at K = {listed(degenerate)}, so its figures mean little."
+    return Section("Fit", [Grid(columns, words=("setting",)), words])
+
+
+def _cases(run: Stored) -> int:
+    return len(run.evaluation(ORIGINAL)["reference"])
 
 
 def null(run: Stored) -> Section:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_hex, to_rgba_array
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import afterwards, style
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases
 from jostle.pipeline.present.report.figures.style import PLAIN, WIDTH, Canvas, Unavailable
@@ -114,6 +114,11 @@ def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
     centre, deviation = cases.scale or (0.0, 1.0)
     means = (stored["feature_mean"] - centre) / deviation
     kept = _telling(cases, means, places)
+    if not len(kept) and "category" in stored:
+        title = "Share of the cases assigned to it"
+        return afterwards.profiles(
+            canvas, stored, afterwards.assigned_shares(stored), places, title
+        )
     if not len(kept):
         raise Unavailable("No feature varies, so there are no profiles to draw.")
     bands = (np.moveaxis(stored["feature_band"], 2, 0) - centre) / deviation

@@ -17,11 +17,17 @@ _OF_THE_SECOND = ["share", "jaccard", "refit_jaccard", "band_low", "band_high"]
 class SharedReplication(Carried):
     @classmethod
     def of(cls, carried: Carried) -> "SharedReplication":
-        return cls(SharedRun(carried.first), SharedRun(carried.second), carried.labels)
+        return cls(
+            SharedRun(carried.first),
+            SharedRun(carried.second),
+            carried.labels,
+            carried.in_both,
+            carried.new,
+        )
 
     @cached_property
     def _whole(self) -> Carried:
-        return Carried(self.first.whole, self.second.whole, self.labels)
+        return Carried(self.first.whole, self.second.whole, self.labels, new=self.new)
 
     @cached_property
     def shared(self) -> Floats:

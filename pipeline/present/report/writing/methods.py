@@ -11,6 +11,7 @@ from jostle.pipeline.present.verdict.page import model_words
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.groups import DIP_LEVEL, is_tested
+from jostle.pipeline.results.models import simulated_tables
 from jostle.pipeline.results.sensitivity import choices_of, counted, tried_in
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import COMMON, ORIGINAL
@@ -64,7 +65,7 @@ def methods(run: Stored) -> str:
             _held_fixed,
             _assignment,
         ]
-    analyses = [_merging, _recurrence, _gaps, _components, _consensus, _trials, _choices]
+    analyses = [_merging, _recurrence, _gaps, _components, _consensus, _trials, _ratios, _choices]
     parts = [*design, *analyses, _failures, _software]
     return " ".join(sentence for part in parts for sentence in part(run))
 
@@ -368,6 +369,16 @@ def _trials(run: Stored) -> Iterator[str]:
             yield "P-values were adjusted by the largest z-score of each null data set."
     if run.origin.given or run.study.reselect:
         yield "Each of those studies fitted a reference of its own and held its model fixed."
+
+
+def _ratios(run: Stored) -> Iterator[str]:
+    tables = simulated_tables(run)
+    if tables:
+        yield (
+            "Each number of classes was tested against one fewer by the bootstrap likelihood ratio "
+            f"(McLachlan 1987), on {count(tables, 'table')} simulated from the smaller model and "
+            "fitted from as many starts as the real one."
+        )
 
 
 def _choices(run: Stored) -> Iterator[str]:

@@ -4,6 +4,9 @@ REFERENCES = {
     "Biernacki et al. 2000": "Biernacki C, Celeux G, Govaert G (2000). Assessing a mixture model "
     "for clustering with the integrated completed likelihood. IEEE Transactions on Pattern "
     "Analysis and Machine Intelligence 22, 719-725.",
+    "Bolck et al. 2004": "Bolck A, Croon M, Hagenaars J (2004). Estimating latent structure models "
+    "with categorical variables: one-step versus three-step estimators. Political Analysis 12, "
+    "3-27.",
     "Campello et al. 2013": "Campello RJGB, Moulavi D, Sander J (2013). Density-based clustering "
     "based on hierarchical density estimates. Advances in Knowledge Discovery and Data Mining, "
     "160-172.",
@@ -24,6 +27,8 @@ REFERENCES = {
     "Information Theory 28, 129-137.",
     "McInnes et al. 2018": "McInnes L, Healy J, Melville J (2018). UMAP: uniform manifold "
     "approximation and projection for dimension reduction. arXiv:1802.03426.",
+    "McLachlan 1987": "McLachlan GJ (1987). On bootstrapping the likelihood ratio test statistic "
+    "for the number of components in a normal mixture. Applied Statistics 36, 318-324.",
     "Monti et al. 2003": "Monti S, Tamayo P, Mesirov J, Golub T (2003). Consensus clustering: a "
     "resampling-based method for class discovery and visualization of gene expression microarray "
     "data. Machine Learning 52, 91-118.",
