@@ -68,7 +68,7 @@ def test_the_readme_quotes_the_demo(capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression", "choices"]
+    "page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression", "choices", "paper"]
 )
 def test_a_guide_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

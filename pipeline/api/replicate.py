@@ -163,8 +163,10 @@ def replicate(
 
     second = Store(store)
     own = prepared.design.recipe.traits
-    if own.sizes and not (own.criterion or own.own_start or first.root.merged):
-        k = _recorded_size(second, study) or size_for(own.sizes[0], labels, far, trial)
+    sizes = first.evaluation(ORIGINAL)["size"]
+    if own.sizes == [len(sizes)] and not (own.criterion or own.own_start or first.root.merged):
+        places = first.evaluation(ORIGINAL).places_of_new(labels)
+        k = _recorded_size(second, study) or size_for(sizes / sizes.sum(), places, far, trial)
         prepared = prepared if k == own.sizes[0] else prepare(_with_size(study, k), **arguments)
     carry_out(prepared, second, scheduler, workers, progress)
     fresh = Stored(second)

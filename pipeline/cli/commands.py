@@ -290,7 +290,7 @@ def outcome(
         from jostle.pipeline.cli import new_data, paper
 
     files = paper.Files(target, figure, overwrite)
-    asked = paper.Outcome(column, time, event, adjust, predictors, against)
+    asked = paper.OutcomeFlags(column, time, event, adjust, predictors, against)
     result = new_data.opened(store, Which(at, merged, merge), study)
     paper.outcome(result, asked, table, given(flags), files)
 

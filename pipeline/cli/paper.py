@@ -75,7 +75,7 @@ def describe_markers(
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeFlags:
     """As the user typed it."""
 
     column: str | None
@@ -93,7 +93,9 @@ class Outcome:
         return about + (f", adjusted for {', '.join(cells(self.adjust))}" if self.adjust else "")
 
 
-def outcome(result: Result, asked: Outcome, data: str | None, flags: Flags, files: Files) -> None:
+def outcome(
+    result: Result, asked: OutcomeFlags, data: str | None, flags: Flags, files: Files
+) -> None:
     if files.figure is not None and asked.time is None:
         raise InputError("--figure draws Kaplan-Meier curves, which need --time and --event.")
     own = result._read()

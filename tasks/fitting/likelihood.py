@@ -11,10 +11,10 @@ from scipy.special import entr
 
 from jostle.tasks.arrays import Floats, Ints, Labels, known_sd, ratio
 from jostle.tasks.engines.kernels import families
-from jostle.tasks.engines.mixed.landscape import LatentModel
 from jostle.tasks.engines.mixed.latent import LatentClass
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.optima import Model
+from jostle.tasks.status import LATENT
 
 FINE_TOL = 1e-9
 """For a log-likelihood that is printed, since the usual tolerance is on the mean over the cases."""
@@ -34,16 +34,16 @@ class Likelihood:
         return float(len(self.X) if self.weights is None else self.weights.sum())
 
     def from_labels(self, labels: Labels) -> Any:
-        fine = {} if isinstance(self.model, LatentModel) else {"tol": FINE_TOL, "max_iter": 5_000}
+        fine = {} if self.model.family == LATENT else {"tol": FINE_TOL, "max_iter": 5_000}
         return self._fitted(init=labels.astype(np.int32), random_state=0, **fine)
 
     def from_starts(self, starts: int, seed: int) -> Any:
         return self._fitted(n_init=starts if self.model.k > 1 else 1, random_state=seed)
 
     def _fitted(self, **start: Any) -> Any:
-        model = self.model
+        model: Any = self.model
         estimator: Any = GaussianMixture(model.k, covariance_type=str(model.family))
-        if isinstance(model, LatentModel):
+        if model.family == LATENT:
             estimator = LatentClass(model.k, categorical=model.categorical, polish=model.polish)
         estimator.set_params(reg_covar=model.reg_covar, **start)
         return estimator.fit(self.X, sample_weight=self.weights)
@@ -76,7 +76,8 @@ class Likelihood:
 def scaling_gain(scaled: Floats, unscaled: Floats, weights: Floats | None) -> float:
     """What turns a log-likelihood of the scaled features into one of the features as they were."""
     known = (np.ones(len(scaled)) if weights is None else weights) @ ~np.isnan(scaled)
-    return float(known @ np.log(ratio(known_sd(scaled), known_sd(unscaled), otherwise=1)))
+    factors = ratio(known_sd(scaled), known_sd(unscaled), otherwise=1)
+    return float(known @ np.log(np.where(factors > 0, factors, 1)))  # A constant is not scaled.
 
 
 def simulated(
@@ -86,7 +87,7 @@ def simulated(
     cases, features = like.shape
     classes: Ints = rng.choice(np.arange(model.k), cases, p=fitted.weights_ / fitted.weights_.sum())
     table = np.empty(like.shape)
-    if isinstance(model, LatentModel):
+    if model.family == LATENT:
         coded = np.flatnonzero(fitted.categorical_)
         for at, levels, chances in zip(coded, fitted.levels_, fitted.probabilities_, strict=True):
             passed = rng.random((cases, 1)) > chances.cumsum(axis=1)[classes, :-1]

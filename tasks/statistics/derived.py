@@ -66,10 +66,12 @@ def _terms(target: Floats, terms: Floats, least: float = EXPLAINED) -> Mask:
     """Those of which the target is a weighted sum, or a product of powers. None if it is not."""
     used = np.zeros(terms.shape[1], dtype=bool)
     whole = ~np.isnan(target + terms.sum(axis=1))
-    if not len(used) or whole.sum() < max(FEWEST_CASES, CASES_PER_FEATURE * len(used)):
-        return used
     y = target[whole]
     X = terms[whole]
+    # Rows that repeat, as a subject's do, give no more room to tell a function from chance.
+    distinct = len(np.unique(X @ np.sqrt(np.arange(2, len(used) + 2))))
+    if not len(used) or len(y) < FEWEST_CASES or distinct < CASES_PER_FEATURE * len(used):
+        return used
     forms = [(y, X)]
     if y.min() > 0:
         forms.append((np.log(y), np.log(np.where(X.min(axis=0) > 0, X, 1))))

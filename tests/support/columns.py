@@ -125,6 +125,9 @@ TABLES = {
         "k, family, degenerate": "The model, and whether its best start was degenerate",
         "criterion, plain_criterion": "BIC or ICL, after and before the search",
         "wins": "With `--reselect`, the samples that chose it",
+        "log_likelihood, parameters, aic, bic, adjusted_bic": "See [the fit table](paper.md)",
+        "entropy, smallest, lrt_p": "The same, for the reference's family",
+        "setting": "In a sweep that selects no model, the setting",
     }),
     "sweep": ("setting", False, {
         "setting": "Its name. Each swept parameter has a column too",

@@ -19,7 +19,11 @@ from jostle.storage.store.store import Store
 
 FETCHED = Path(os.environ.get("JOSTLE_SERVICES", "/nonexistent"))
 SECRET = "dummy-secret-that-must-not-leak"
-UNPROFILED = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # As docs/limits.md advises.
+# Dask's profiler and its check of the event loop would keep idle processes busy.
+RESTFUL = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+}
 
 
 def free_port():
@@ -77,7 +81,7 @@ class Services:
                 [*map(str, command)],
                 stdout=stream,
                 stderr=stream,
-                env=os.environ | own,
+                env=os.environ | RESTFUL | own,
                 cwd=self.folder,
             )
         process.log = log
@@ -104,9 +108,7 @@ class Services:
             "--dashboard-address",
             "127.0.0.1:0",
         )
-        process = self.start(
-            "dask", "scheduler", *where, "--scheduler-file", file, *options, **UNPROFILED
-        )
+        process = self.start("dask", "scheduler", *where, "--scheduler-file", file, *options)
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         process.address, process.file = json.loads(file.read_text())["address"], file
         return process

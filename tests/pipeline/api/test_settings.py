@@ -19,6 +19,8 @@ import jostle
 from jostle.pipeline.identity import REPLAYED
 from jostle.tasks.engines.pairwise import hierarchical
 
+pytestmark = pytest.mark.slow
+
 DATA = blobs(size=70, apart=9)
 SMALL = {"resamples": 8, "starts": 2, "reference_starts": 4}
 MODELS = {"gmm": jostle.GaussianMixture, "kmeans": jostle.KMeans, "ward": AgglomerativeClustering}
@@ -194,7 +196,6 @@ def test_methods_that_lack_a_parameter_and_a_parameter_that_is_called_method():
     assert table.setting.tolist() == ["box-cox"]
 
 
-@pytest.mark.slow
 def test_a_grid_on_the_command_line(cli, tmp_path):
     np.save("cases.npy", DATA)
     line = "run cases.npy --resamples 6 --starts 2 --sweep method=kmeans,pam --out run.zarr"

@@ -30,7 +30,7 @@ def test_selection_is_made_once_and_held_fixed():
     fixed = jostle.run(
         jostle.Study(jostle.GaussianMixture(3, covariance_type="EII"), **SMALL), DATA
     )
-    assert_same_run(result, fixed, but=["reference", "search"])  # Which hold the other models.
+    assert_same_run(result, fixed, but=["reference", "search", "models"])  # Of the other models.
     table = result.table("models").set_index(["k", "family"])
     assert table.criterion.idxmin() == (3, "EII")
     close(table.criterion[1, "VVV"], jostle.GaussianMixture(1).fit(DATA).bic(DATA), atol=1e-6)

@@ -78,7 +78,9 @@ def test_aligned_labels_are_the_best_renumbering(half):
 
 
 def test_the_description_against_pandas(half):
-    frame = WINE.frame[::2].assign(outcome=lambda f: f.alcohol.where(f.hue > 0.7) ** 2)
+    frame = WINE.frame[::2].assign(
+        outcome=lambda f: f.alcohol.where(f.hue > 0.7) ** 2 + 9 * (f.index % 3)
+    )
     labels, aligned = half["original"].reference.values, half.aligned_labels()
     table = half.describe(frame[["outcome"]].iloc[::-1]).set_index("cluster")
     own = frame.outcome.groupby(labels)

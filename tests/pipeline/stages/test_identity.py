@@ -17,6 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import jostle
 from jostle.storage.store.description import Description
 
+pytestmark = pytest.mark.slow
+
 VALUES = iris_frame().iloc[:, :4].to_numpy()
 
 
@@ -163,7 +165,6 @@ def test_it_still_refuses_what_it_did_record_and_takes_a_function_that_is_random
         jostle.run(study(script(text.format(50)), resamples=3), VALUES, store=store)
 
 
-@pytest.mark.slow
 def test_swept_functions_are_told_apart_and_redone_after_an_edit(script, store):
     def swept(power, **where):
         text = f"C = dict(p={power})\nf = lambda x: x\ng = lambda x: x**2\nh = lambda x: x**C['p']"

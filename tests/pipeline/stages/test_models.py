@@ -15,6 +15,8 @@ from jostle.tasks.engines.mixed.landscape import LatentModel
 from jostle.tasks.engines.optima import Model
 from jostle.tasks.fitting.likelihood import Likelihood, simulated
 
+pytestmark = pytest.mark.slow
+
 ORACLE = oracle("paper")
 ANSWERS = pd.DataFrame(ORACLE["answers"], columns=list("abcde"), dtype=float)
 FAITHFUL = np.array(ORACLE["faithful"])

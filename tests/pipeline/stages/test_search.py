@@ -71,7 +71,7 @@ def test_the_optimum_that_the_starts_miss_is_adopted_and_the_optimiser_is_named(
     close(adopted["some"].reference, adopted["original"].reference[::9])
     drawn = adopted["original"].times_drawn.values > 0
     assert adjusted_rand_score(GROUP[drawn], adopted.consensus.partition[drawn]) == 1
-    assert "from the search, which beat the best of" in said(adopted)
+    assert "from the search, which beat the starts" in said(adopted)
     text, sizes = in_full(adopted), " / ".join(map(str, plain.summary()["size"]))
     low, high = plain.summary().recurrence.agg(["min", "max"])
     assert f"given clusters of {sizes} cases, with recurrence {low:.2f} to {high:.2f}." in text

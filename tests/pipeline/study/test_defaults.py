@@ -330,7 +330,9 @@ def test_describe_counts_subjects_and_not_rows(cli):
     rng, of = np.random.default_rng(1), np.repeat(range(30), 10)
     table = pd.DataFrame(rng.normal(size=(30, 2))[of] + 0.2 * rng.normal(size=(300, 2)))
     noise = {f"noise{at}": rng.normal(size=30)[of] for at in range(40)}
-    table = table.add_prefix("x").assign(subject=of, **noise, real=np.exp(table[0]))
+    table = table.add_prefix("x").assign(
+        subject=of, **noise, real=np.exp(table[0] + rng.normal(0, 0.2, 300))
+    )
     table.to_csv("t.csv", index=False)
     assert cli(f"run t.csv --features x0,x1 --groups subject --method kmeans -k 3 {SMALL}")[0] == 0
     p = (

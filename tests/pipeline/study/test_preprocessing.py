@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScale
 import jostle
 from jostle.pipeline.present.report.writing.methods import methods
 
-pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("default::jostle.JostleWarning")]
 
 RNG = np.random.default_rng(0)
 TRUTH = np.arange(90) % 3

@@ -24,6 +24,8 @@ from jostle.pipeline.results.sensitivity import sensitivity
 from jostle.pipeline.stages import refitting
 from jostle.pipeline.sweeps import alternatives
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 TRUTH = np.repeat([0, 1, 2], [50, 40, 30])
 # Cluster 2 lies apart in b, c and d. Only a tells 0 from 1.
@@ -266,7 +268,6 @@ def test_it_resumes_after_a_stop_and_a_repair(cli, tried, tmp_path, monkeypatch)
     assert cli("verify s.zarr")[0] == 0
 
 
-@pytest.mark.slow
 def test_processes_give_the_same_for_a_result_in_memory(tried):
     table = jostle.run(study(), FRAME).sensitivity(scheduler="processes", workers=2)
     pd.testing.assert_frame_equal(table, jostle.open_result(tried).sensitivity())

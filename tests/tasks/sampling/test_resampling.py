@@ -29,7 +29,7 @@ def test_streams_are_the_documented_seed_sequences():
             assert random_state(seed, Purpose.MODEL, *place) == expected
     assert (
         len({random_state(0, p, b, r) for p in Purpose for b in range(9) for r in range(9)})
-        == 8 * 81
+        == len(Purpose) * 81
     )
 
 

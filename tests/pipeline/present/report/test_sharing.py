@@ -18,6 +18,8 @@ from jostle.pipeline.present.report.figures import settings
 from jostle.pipeline.present.report.sharing.counts import hidden_in_table
 from jostle.pipeline.present.report.sharing.run import SharedRun
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def pages(tmp_path):
@@ -66,7 +68,6 @@ def rows_by(page, key, *titles):
     return {row[key]: row for row in page.table(key, *titles)}
 
 
-@pytest.mark.slow
 def test_a_one_case_cluster_keeps_its_label_batch_values_and_figures_to_itself(pages):
     asked = {"purity": "illness", "batch": "site", "pairs": [("CASE000", "CASE120")]}
     full, shared = pages(fitted(clinic(), consensus=True, sweep={"k": [3, 4, 5]}, **asked))
@@ -88,7 +89,6 @@ def test_a_one_case_cluster_keeps_its_label_batch_values_and_figures_to_itself(p
     assert [row["k"] for row in shared.table("k")] == [row["k"] for row in full.table("k")]
 
 
-@pytest.mark.slow
 def test_nothing_on_the_page_moves_with_the_values_or_the_batch_of_a_small_cluster(pages):
     one = clinic().assign(site=np.resize(["north", "south"], 121))
     other = one.copy()
