@@ -19,19 +19,19 @@ LEAST_ENTROPY = 0.75
 
 
 def gaussian(rng, classes):
-    apart = rng.uniform(2.4, 3.8) / np.sqrt(3)
+    apart = rng.uniform(2.1, 3.6) / np.sqrt(3)
     return rng.normal(size=(len(classes), 3)) + apart * classes[:, None], jostle.GaussianMixture(2)
 
 
 def skewed(rng, classes):
     """Each class is lognormal, with a skewness of 1.3 to 2.9."""
     tails = rng.lognormal(0, rng.uniform(0.4, 0.7), (len(classes), 3))
-    apart = rng.uniform(2.4, 3.8) / np.sqrt(3)
+    apart = rng.uniform(2.1, 3.6) / np.sqrt(3)
     return tails / tails.std() + apart * classes[:, None], jostle.GaussianMixture(2)
 
 
 def latent(rng, classes):
-    agree = rng.uniform(0.76, 0.87, 7)
+    agree = rng.uniform(0.72, 0.82) + rng.uniform(-0.04, 0.04, 7)
     chances = np.where(classes[:, None] == 1, agree, 1 - agree)
     return 1.0 * (rng.random(chances.shape) < chances), jostle.LatentClass(2)
 
@@ -100,7 +100,9 @@ def ratio_trial(job):
     rng = np.random.default_rng(seed)
     table, model = design(rng, rng.integers(0, k, 200))
     model.set_params(n_components=k + 1)
-    study = jostle.Study(model, resamples=1, starts=1, reference_starts=4)
+    # With one seed, every trial would simulate from the same random numbers.
+    own_seed = int(rng.integers(2**31))
+    study = jostle.Study(model, resamples=1, starts=1, reference_starts=4, seed=own_seed)
     return jostle.run(study, table, lrt=19, scheduler="sync").table("models")["lrt_p"].iloc[-1]
 
 

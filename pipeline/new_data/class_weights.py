@@ -129,4 +129,6 @@ class ClassWeights:
         own = Likelihood(
             models[0], values, None if weights is None else np.asarray(weights, dtype=float)
         )
-        return "BIC prefers one more" if own.wants_more(made.labels[0], STARTS) else ""
+        return (
+            "one class more fits clearly better" if own.wants_more(made.labels[0], STARTS) else ""
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.arrays import Floats, Labels, Mask
+from jostle.tasks.arrays import Floats, Ints, Mask
 from jostle.tasks.statistics.marks import FEWEST_CASES
 
 MOSTLY = 0.5
@@ -16,7 +16,7 @@ STRAY = 0.05
 """Beside a new cluster, a larger share of far cases means that the whole cohort is another."""
 
 
-def size_for(shares: Floats, labels: Labels, far: Mask, trial: Callable[[int], Stored]) -> int:
+def size_for(shares: Floats, labels: Ints, far: Mask, trial: Callable[[int], Stored]) -> int:
     """The number of clusters to cut the cohort into. It never looks at how well they agree.
 
     `shares` are those of the first cohort's clusters, and `labels` the first model's. `far` marks
@@ -24,7 +24,7 @@ def size_for(shares: Floats, labels: Labels, far: Mask, trial: Callable[[int], S
     """
     k = len(shares)
 
-    def present(own: Labels) -> int:
+    def present(own: Ints) -> int:
         """A small cohort may have few cases of a cluster, and yet its share."""
         sizes = np.bincount(own[own >= 0], minlength=k)[:k]
         return int((sizes >= np.minimum(FEWEST_CASES, RARER * shares * len(own))).sum())

@@ -19,6 +19,8 @@ from jostle.tasks.status import LATENT
 FINE_TOL = 1e-9
 """For a log-likelihood that is printed, since the usual tolerance is on the mean over the cases."""
 STARTS_OF_FEWER = 4
+CLEAR_GAIN = 2 / 3
+"""Of BIC's penalty for a class. Chance seldom gives so much."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,12 @@ class Likelihood:
         return float(self.cases * fitted.score(self.X, sample_weight=self.weights))
 
     def wants_more(self, labels: Labels, starts: int) -> bool:
-        """Whether BIC prefers one class more than the fit that the labels lead to."""
+        """Whether one class more fits clearly better than the fit that the labels lead to."""
         more = replace(self, model=replace(self.model, k=self.model.k + 1))
         added = more.model.parameters(self.X) - self.model.parameters(self.X)
-        return bool(likelihood_ratio(self, labels, starts, 0) > added * np.log(self.cases))
+        return bool(
+            likelihood_ratio(self, labels, starts, 0) > CLEAR_GAIN * added * np.log(self.cases)
+        )
 
     def figures(self, fitted: Any) -> dict[str, Any]:
         """Entropy is 1 where every case's class is certain (Ramaswamy et al. 1993)."""
