@@ -123,12 +123,15 @@ def cut(whole: range, size: int) -> list[range]:
 
 def allocate(store: Store, layout: Layout) -> None:
     """Create the empty cube."""
+    groups: dict[str, dict[str, dict[str, int]]] = {}
     for group, name in layout.own_variables(store):
         sizes = layout.sizes(group)
         chunks = {"sample": layout.block_samples, "start": layout.block_starts}
         if name == "posteriors" and sizes["case"] * layout.components > _POSTERIORS_APART:
             chunks["start"] = 1
-        store.allocate(group, name, sizes, chunks)
+        groups.setdefault(group, {})[name] = chunks
+    for group, variables in groups.items():
+        store.allocate_several(group, layout.sizes(group), variables)
     _number(store, layout)
 
 

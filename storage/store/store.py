@@ -327,28 +327,38 @@ class Store:
         self, group: str, name: str, sizes: Mapping[str, int], chunks: Mapping[str, int]
     ) -> None:
         """Create a variable, or replace it, with nothing written."""
-        self._make_group(group)
-        if name in self.entries(group):  # At a URL, dropping nothing takes four requests.
+        self.allocate_several(group, sizes, {name: chunks})
+
+    def allocate_several(
+        self, group: str, sizes: Mapping[str, int], chunks: Mapping[str, Mapping[str, int]]
+    ) -> None:
+        """As `allocate`, for each variable that `chunks` names."""
+        self._make_room(group, chunks)
+        for name, each in chunks.items():
+            self._declare(Chunked.new(f"{group}/{name}", variables_of(group)[name], sizes, each))
+        self.flush()  # Or a task could find a variable that one of these replaces.
+
+    def _make_room(self, group: str, names: Iterable[str]) -> None:
+        """Leave the group without those variables. One listing saves many requests at a URL."""
+        present = self.entries(group)
+        for name in set(present) & set(names):
             self.drop(group, name)
-        self._declare(Chunked.new(f"{group}/{name}", variables_of(group)[name], sizes, chunks))
-        self.flush()  # Or a task could find the variable that this one replaces.
+        self._make_group(group, is_empty=not present)
 
     def _declare(self, array: Chunked) -> None:
         self._objects.put(array.document)
         self._arrays[array.path] = array
 
-    def _make_group(self, group: str) -> None:
+    def _make_group(self, group: str, is_empty: bool = False) -> None:
         if group and group not in self._groups:
             self._make_group(group.rpartition("/")[0])
-            if not self.has(group):
+            if is_empty or not self.has(group):
                 self.write_group(group, {})
             self._groups.add(group)
 
     def save_variables(self, group: str, variables: Mapping[str, ArrayLike]) -> None:
         """Create and fill whole variables, or replace them."""
-        for name in set(self.entries(group)) & set(variables):
-            self.drop(group, name)
-        self._make_group(group)
+        self._make_room(group, variables)
         arrays: dict[str, Chunked] = {}
         waiting: list[Iterable[tuple[str, bytes]]] = []
         for name, given in variables.items():

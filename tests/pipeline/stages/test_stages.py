@@ -102,8 +102,8 @@ def test_a_store_that_has_every_stage_is_not_written_to(cli, tmp_path, fixture):
         "--common 0.2 --evaluate again=iris.csv --purity species --pair f000,f149 --consensus "
         "--sweep k=2-3 --null 2 --resamples 3 --starts 2 --id flower --out run.zarr"
     )
-    # Format 3 records where its table was, and format 2 has an older gap test.
-    left = {"format-2b": "evidence, sweep", "format-3": "columns"}[fixture]
+    # Format 3 records where its table was, and format 2 has an older gap test and no fit table.
+    left = {"format-2b": "evidence, models, sweep", "format-3": "columns"}[fixture]
     assert f"Stages {left} Fits" in said(cli(f"{line} --dry-run")[1])
     cli(line)
     before = files_in(tmp_path)
