@@ -241,7 +241,7 @@ def features(
     if is_model and set(run.root.design.kinds) == set(run.root.design.features):
         places = arguments.places_of(run.evaluation(name), clusters)
         return _drawing.class_profiles(_canvas(ax), run, _as_result(result).mixture(), places)
-    chosen = ShownCases(finished_run(result), name)
+    chosen = ShownCases(run, name)
     return _cases.features(_canvas(ax), chosen, arguments.places_of(chosen.stored, clusters))
 
 

@@ -57,6 +57,16 @@ def carry_out(
         reporter.say("The store already holds this run.")
         return
     _warn_before_fitting(run)
+    with working_on(run, scheduler, workers, reporter) as (held, opened):
+        _complete(check_store(held), opened)  # Another client may have written until now.
+
+
+@contextmanager
+def working_on(
+    run: Run, scheduler: Any, workers: int | None, reporter: Progress
+) -> Iterator[tuple[Run, Scheduler]]:
+    """Open the scheduler, and hold the run in a store that its workers can write to."""
+    store = run.store
     with ExitStack() as stack:
         opened = stack.enter_context(open_scheduler(scheduler, workers, reporter))
         stack.enter_context(reporter.compile_notice())
@@ -67,8 +77,9 @@ def carry_out(
         if store.location is None and not opened.shares_memory:
             # Other processes cannot write to this one's memory.
             run = run.into(Store(stack.enter_context(temporary_folder())))
-        with holding(run, opened):
-            _complete(check_store(run), opened)  # Another client may have written until now.
+            store.copy_to(run.store)
+        with _holding(run, opened):
+            yield run, opened
         if run.store is not store:
             run.store.copy_to(store)
 
@@ -177,7 +188,7 @@ def _close(run: Run) -> None:
 
 
 @contextmanager
-def holding(run: Run, scheduler: Scheduler) -> Iterator[None]:
+def _holding(run: Run, scheduler: Scheduler) -> Iterator[None]:
     """Hold the store's lease, and afterwards release all that the run took."""
     store = run.store
     is_new_folder = isinstance(store.location, Path) and not store.location.exists()

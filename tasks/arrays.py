@@ -21,6 +21,10 @@ def is_dense(values: Values) -> bool:
     return isinstance(values, np.ndarray)
 
 
+def as_dense(values: Values) -> Floats:
+    return np.asarray(values if is_dense(values) else values.toarray())
+
+
 def stored_cells(values: Values) -> Floats:
     """All cells of an array, and those that a sparse matrix holds."""
     return np.asarray(values if is_dense(values) else values.data)

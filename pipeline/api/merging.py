@@ -17,7 +17,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.stages.summaries import SUMMARIES, add_summaries
 from jostle.pipeline.study.questions import Questions
 from jostle.pipeline.study.roles import Roles
-from jostle.pipeline.sweeps.alternatives import is_whole, save_comparison
+from jostle.pipeline.sweeps.alternatives import are_settled, save_comparison
 from jostle.storage.store import ORIGINAL, Cube, Root, Store, fingerprint, set_group
 from jostle.storage.store.merged import MergedStore
 from jostle.storage.store.root import MergeRecord
@@ -198,7 +198,6 @@ def _summarise(store: Store, questions: Questions, partial_labels: bool) -> None
 def _compare_choices(run: Stored, store: Store) -> None:
     """Set the same alternatives against the merged clusters, if the run has tried any."""
     tried = tried_in(run)
-    home = run.store.parent or run.store
-    if tried and all(each.message or is_whole(home, each) for each in tried):
+    if tried and are_settled(run.store, tried):
         with open_scheduler("threads", None, Progress(None)) as scheduler:
             save_comparison(store, tried, scheduler)

@@ -2,13 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from math import ceil
 from typing import Any
 
 from jostle.errors import InputError, JostleWarning, whole_number
-from jostle.pipeline.execution.offloading import children_for
-from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.resources import check_resources
 from jostle.pipeline.execution.schedulers import Scheduler
@@ -17,20 +14,20 @@ from jostle.pipeline.new_data.reopening import reopened
 from jostle.pipeline.results.sensitivity import CHOICES, UNCHANGED, Tried, choices_of, tried_in
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import method_differs
-from jostle.pipeline.runner import holding
+from jostle.pipeline.runner import working_on
 from jostle.pipeline.study.choices import Alternative, Choices
 from jostle.pipeline.study.run import Run
 from jostle.pipeline.study.sizing import needs_together
 from jostle.pipeline.study.study import Study
 from jostle.pipeline.sweeps.alternatives import (
     VERSION,
+    are_settled,
     fit_alternatives,
     is_whole,
     run_for,
     save_comparison,
 )
-from jostle.storage.files import temporary_folder
-from jostle.storage.store import ORIGINAL, Store
+from jostle.storage.store import ORIGINAL
 
 SHARE_OF_SAMPLES = 1 / 16
 """Each of about 16 alternatives is refitted on so many, which together cost one more study."""
@@ -61,24 +58,11 @@ def try_choices(
     if run.origin.given or (main.design.usual_search != "off" and run.root.search_mode != "adopt"):
         alternatives[UNCHANGED] = Alternative(UNCHANGED, main.design)
 
-    reporter = Progress(progress)
-    home = run.store.parent or run.store
-    with ExitStack() as stack:
-        opened = stack.enter_context(open_scheduler(scheduler, workers, reporter))
-        stack.enter_context(reporter.compile_notice())
-        main = main.into(home)
-        if home.location is None and not opened.shares_memory:
-            # Other processes cannot write to this one's memory.
-            main = main.into(Store(stack.enter_context(temporary_folder())))
-            home.copy_to(main.store)
-        if scheduler == "auto":
-            opened.children = children_for(main, opened.workers)
-        with holding(main, opened):
-            opened.check_workers(main.store)
-            store = main.store.setting(run.store.key) if run.store.parent else main.store
-            _complete(main, Stored(store), alternatives, {e.name for e in own}, samples, opened)
-        if main.store is not home:
-            main.store.copy_to(home)
+    main = main.into(run.store.parent or run.store)
+    with working_on(main, scheduler, workers, Progress(progress)) as (held, opened):
+        opened.check_workers(held.store)
+        store = held.store.setting(run.store.key) if run.store.parent else held.store
+        _complete(held, Stored(store), alternatives, {e.name for e in own}, samples, opened)
     run.store.refresh()
 
 
@@ -137,9 +121,8 @@ def _holds(run: Stored, samples: int) -> bool:
     stored = choices_of(run)
     if stored is None or run.root.stages[CHOICES].version != VERSION:
         return False
-    home = run.store.parent or run.store
     enough = (stored["samples"] >= samples) | (stored["message"] != "") | stored["asked"]
-    return bool(enough.all()) and all(t.message or is_whole(home, t) for t in tried_in(run))
+    return bool(enough.all()) and are_settled(run.store, tried_in(run))
 
 
 def _own(choices: Choices, asked: Any) -> list[Alternative]:

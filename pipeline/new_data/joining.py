@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from jostle.pipeline.study.others import MOST_COLUMNS, MOST_LEVELS, as_codes, un
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, set_group
 from jostle.storage.tables.cohort import Cohort, matching
-from jostle.storage.tables.content import choose, fold
+from jostle.storage.tables.content import choose, matches
 from jostle.storage.tables.conventions import conformed
 from jostle.storage.tables.ids import Ids
 from jostle.storage.tables.reading import as_cohort
@@ -65,8 +64,7 @@ def own_columns(
 def _spelt(name: str, every: list[str]) -> list[str]:
     """The column of that name, or all that fit a pattern with *."""
     spelt = choose(name, every)
-    pattern = fold(name).replace("[", "[[]")
-    found = [spelt] if spelt else [each for each in every if fnmatchcase(fold(each), pattern)]
+    found = [spelt] if spelt else matches(name, every)
     if not found:
         among = f"choose among {some(every, 12, repr)}, or " if every else ""
         raise InputError(f"The run has no column {name!r}; {among}{_GIVE_IT}.")

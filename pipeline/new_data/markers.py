@@ -18,7 +18,17 @@ from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.values import load_values
 from jostle.storage.store import ORIGINAL, set_group
 from jostle.storage.tables.reading import as_cohort, options_for
-from jostle.tasks.arrays import Floats, Ints, Mask, Values, is_dense, known_mean, ratio, rows_of
+from jostle.tasks.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Values,
+    as_dense,
+    is_dense,
+    known_mean,
+    ratio,
+    rows_of,
+)
 
 
 @dataclass(frozen=True)
@@ -128,4 +138,4 @@ def marker_values(candidates: Candidates, table: pd.DataFrame, cases: Ints) -> F
     """(case, marker) for some of the candidates' cases, in the order of the table of markers."""
     places = pd.Index(candidates.names).get_indexer(pd.Index(table["feature"]))
     values = rows_of(candidates.values, cases)[:, places]
-    return np.asarray(values if is_dense(values) else values.toarray())
+    return as_dense(values)

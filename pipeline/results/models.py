@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.results.stored import Group, Stored
+from jostle.pipeline.results.tables import combinations
 
 FIGURES = ("log_likelihood", "parameters", "aic", "bic", "adjusted_bic", "entropy", "smallest")
 
@@ -70,8 +71,7 @@ def selection(run: Stored) -> pd.DataFrame | None:
     parts = []
     reference = run.reference
     if "criterion" in reference:
-        grid = np.meshgrid(reference["k"], reference["family"], indexing="ij")
-        columns = {"k": grid[0].ravel(), "family": grid[1].ravel()}
+        columns = combinations(k=reference["k"], family=reference["family"])
         columns |= {key: reference[key].ravel() for key in ("criterion", "degenerate")}
         criteria = pd.DataFrame(columns).set_index(["k", "family"])
         if run.root.search and run.root.search_mode == "adopt":

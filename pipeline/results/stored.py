@@ -14,7 +14,7 @@ from jostle.storage.store.backend import damage
 from jostle.storage.store.merged import MergedStore
 from jostle.storage.store.root import ReferenceRecord, StudyRecord, SweepRecord
 from jostle.storage.store.store import SETTINGS
-from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, is_dense
+from jostle.tasks.arrays import Array, Floats, Ints, Labels, Mask, Values, as_dense
 from jostle.tasks.statistics.forecast import closeness_of
 from jostle.tasks.status import FAILED, STATUSES
 
@@ -74,11 +74,11 @@ class EvaluationSet(Group):
         Only a set with the variable `feature` has any.
         """
         chosen = self._values[rows]
-        return np.asarray(chosen if is_dense(chosen) else chosen.toarray())
+        return as_dense(chosen)
 
     def feature_column(self, feature: int) -> Floats:
         cells = self._values[:, feature]
-        return np.asarray(cells if is_dense(cells) else cells.toarray()).ravel()
+        return as_dense(cells).ravel()
 
     @cached_property
     def codes(self) -> Labels:

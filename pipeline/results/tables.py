@@ -33,7 +33,7 @@ _FORECASTS = ("forecast", "forecast_low", "forecast_error")
 _OF_FITS = ("status", "headline", "objective", "n_iter", "message", "chosen_k", "chosen_family")
 
 
-def _grid(**axes: Array) -> dict[str, Array]:
+def combinations(**axes: Array) -> dict[str, Array]:
     """Columns that list every combination, with the last axis changing fastest."""
     places = np.indices([len(values) for values in axes.values()]).reshape(len(axes), -1)
     return {name: values[at] for (name, values), at in zip(axes.items(), places, strict=True)}
@@ -183,7 +183,7 @@ def cases(run: Stored, name: str) -> pd.DataFrame:
 
 def fits(run: Stored, name: str) -> pd.DataFrame:
     stored = run.evaluation(name)
-    columns = _grid(sample=run.fits["sample"], start=run.fits["start"])
+    columns = combinations(sample=run.fits["sample"], start=run.fits["start"])
     columns |= {key: run.fits[key].ravel() for key in _OF_FITS if key in run.fits}
     columns |= {
         "unmatched": stored["unmatched"].ravel(),
@@ -250,7 +250,7 @@ def challengers(run: Stored, name: str) -> pd.DataFrame | None:
     names = run.evaluation(name)
     own = Group(run.store, CHALLENGERS + "fits")
     stored = Group(run.store, CHALLENGERS + names.path)
-    columns = _grid(sample=own["sample"], solution=np.flatnonzero(run.search["challenger"]))
+    columns = combinations(sample=own["sample"], solution=np.flatnonzero(run.search["challenger"]))
     columns |= {key: own[key].ravel() for key in _OF_FITS if key in own}
     columns |= spread("best_jaccard_", names.clusters, stored["best_jaccard"])
     return pd.DataFrame(columns | {"pair_disagreement": stored["scores"][0].ravel()})
@@ -295,7 +295,7 @@ def scores(run: Stored, name: str) -> pd.DataFrame:
 
 def cluster_pairs(run: Stored, name: str) -> pd.DataFrame:
     stored = run.evaluation(name)
-    columns = _grid(cluster=stored.clusters, other=stored.clusters)
+    columns = combinations(cluster=stored.clusters, other=stored.clusters)
     columns |= {
         "support": stored["cluster_support"].ravel(),
         "coassociation": stored["coassociation"].ravel(),
@@ -339,7 +339,7 @@ def features(run: Stored, name: str) -> pd.DataFrame | None:
 
 def _profile(stored: EvaluationSet, prefix: str, features: Array) -> pd.DataFrame:
     """Means of features, or shares of their levels."""
-    columns = _grid(cluster=stored.clusters, feature=features)
+    columns = combinations(cluster=stored.clusters, feature=features)
     columns |= {key: stored[f"{prefix}_{key}"].ravel() for key in ("reference", "mean")}
     columns |= spread("band_", ("low", "high"), stored[f"{prefix}_band"])
     return pd.DataFrame(columns | _components(stored, prefix))

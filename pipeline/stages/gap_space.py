@@ -11,6 +11,7 @@ from jostle.tasks.arrays import (
     Labels,
     Mask,
     Values,
+    as_dense,
     is_dense,
     known_sd,
     ratio,
@@ -74,7 +75,7 @@ def gap_space(recipe: Recipe, cases: Clustered) -> GapSpace:
     metric = _metric(recipe)
     values = rows_of(cases.values, rows)
     if _hides_ties(recipe, values, space, metric):
-        features = values if is_dense(values) else values.toarray()
+        features = as_dense(values)
         mixing = _linear_map(features, space) if metric in _OF_COORDINATES else None
         if mixing is None:
             raise Untestable("a step or the metric mixes a few features that have tied values")
@@ -147,7 +148,7 @@ def _hides_ties(recipe: Recipe, values: Values, space: Values, metric: str) -> b
         return False
     if plain and recipe.traits.keeps_width:
         return False
-    features = values if is_dense(values) else values.toarray()
+    features = as_dense(values)
     still_tied = tied_columns(space).sum() if plain and is_dense(space) else 0
     return bool(tied_columns(features).sum() > still_tied)
 
@@ -155,7 +156,7 @@ def _hides_ties(recipe: Recipe, values: Values, space: Values, metric: str) -> b
 def _to_landmarks(metric: str, space: Values) -> Floats:
     if not is_dense(space) and metric == "cosine":
         return np.asarray(pairwise_distances(space, space[:LANDMARKS], metric=metric))
-    cases = np.asarray(space if is_dense(space) else space.toarray())
+    cases = as_dense(space)
     try:
         own = Metric.of(metric, cases, np.zeros(cases.shape[1], dtype=bool))
         return own.between(cases, cases[:LANDMARKS])

@@ -13,6 +13,7 @@ from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.stage import Stage, Variables
+from jostle.pipeline.study.defaults.weights import ARGUMENT
 from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL, Store, cut, set_group
 from jostle.tasks.arrays import Floats, Labels
@@ -62,7 +63,7 @@ def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
 def _likelihood(job: Job, recipe: Recipe, model: Model) -> Likelihood:
     table = job.data().sets[0]
     space = preprocess(recipe, Sample.whole(table), [table], REFERENCE, 0).training
-    weights = recipe.fit_arguments.get("sample_weight")
+    weights = recipe.fit_arguments.get(ARGUMENT)
     return Likelihood(model, space, None if weights is None else np.asarray(weights, dtype=float))
 
 
@@ -102,9 +103,10 @@ def ratios(
     found = {}
     for table in tables:
         place = recipe.seed, Purpose.LIKELIHOOD_RATIO, table, model.k
-        values, labels = real.X, fitted.predict(real.X)
         if table:
             values, labels = simulated(fitted, model, real.X, generator(*place))
+        else:
+            values, labels = real.X, fitted.predict(real.X)
         try:
             found[table] = likelihood_ratio(
                 replace(real, X=values), labels, starts, random_state(*place)

@@ -65,6 +65,12 @@ def is_whole(home: Store, tried: Tried) -> bool:
     return root is not None and root.complete
 
 
+def are_settled(subject: Store, tried: Sequence[Tried]) -> bool:
+    """Whether each alternative of a study or of a setting has either failed or is whole."""
+    home = subject.parent or subject
+    return all(each.message or is_whole(home, each) for each in tried)
+
+
 def save_comparison(subject: Store, tried: Sequence[Tried], scheduler: Scheduler) -> None:
     """The stage "choices", in the finished store of a study, a setting or a merged run."""
     study = getattr(subject, "unmerged", subject)

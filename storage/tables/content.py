@@ -115,8 +115,7 @@ class Content:
     def matching(self, pattern: str) -> list[str]:
         """The column of that name, or all that fit a pattern with *."""
         if self.find(pattern) is None and "*" in pattern:
-            wanted = fold(pattern).replace("[", "[[]")
-            names = [name for name in self.names if fnmatch.fnmatchcase(fold(name), wanted)]
+            names = matches(pattern, self.names)
             if names:
                 return names
         return [self.require(pattern)]
@@ -141,3 +140,9 @@ def choose(wanted: str, choices: Sequence[str]) -> str | None:
     """The choice of that name, or else the only one that differs in case or spacing."""
     alike = [wanted] if wanted in choices else [c for c in choices if fold(c) == fold(wanted)]
     return alike[0] if len(alike) == 1 else None
+
+
+def matches(pattern: str, names: Sequence[str]) -> list[str]:
+    """The names that fit a pattern in which * stands for any text."""
+    wanted = fold(pattern).replace("[", "[[]")
+    return [name for name in names if fnmatch.fnmatchcase(fold(name), wanted)]

@@ -13,7 +13,15 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, QuantileTrans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jostle.errors import InputError, one_of
-from jostle.tasks.arrays import Floats, Ints, Values, columns_of, is_dense, known_quantiles
+from jostle.tasks.arrays import (
+    Floats,
+    Ints,
+    Values,
+    as_dense,
+    columns_of,
+    is_dense,
+    known_quantiles,
+)
 
 CLIPPED = 0.01
 """The share of the cases that "clip" moves in from each end."""
@@ -32,12 +40,11 @@ class Kind:
 
 class _Clipper:
     def fit(self, X: Values) -> Self:
-        self.ends = known_quantiles(X if is_dense(X) else X.toarray(), (CLIPPED, 1 - CLIPPED))
+        self.ends = known_quantiles(as_dense(X), (CLIPPED, 1 - CLIPPED))
         return self
 
     def transform(self, X: Values) -> Values:
-        values = X if is_dense(X) else X.toarray()
-        clipped = np.clip(values, self.ends[:, 0], self.ends[:, 1])
+        clipped = np.clip(as_dense(X), self.ends[:, 0], self.ends[:, 1])
         return clipped if is_dense(X) else sparse.csr_matrix(clipped)
 
 

@@ -35,6 +35,9 @@ class Likelihood:
     def cases(self) -> float:
         return float(len(self.X) if self.weights is None else self.weights.sum())
 
+    def with_one_more(self) -> "Likelihood":
+        return replace(self, model=replace(self.model, k=self.model.k + 1))
+
     def from_labels(self, labels: Labels) -> Any:
         fine = {} if self.model.family == LATENT else {"tol": FINE_TOL, "max_iter": 5_000}
         return self._fitted(init=labels.astype(np.int32), random_state=0, **fine)
@@ -56,8 +59,7 @@ class Likelihood:
 
     def wants_more(self, labels: Labels, starts: int) -> bool:
         """Whether one class more fits clearly better than the fit that the labels lead to."""
-        more = replace(self, model=replace(self.model, k=self.model.k + 1))
-        added = more.model.parameters(self.X) - self.model.parameters(self.X)
+        added = self.with_one_more().model.parameters(self.X) - self.model.parameters(self.X)
         return bool(
             likelihood_ratio(self, labels, starts, 0) > CLEAR_GAIN * added * np.log(self.cases)
         )
@@ -116,7 +118,7 @@ def likelihood_ratio(fewer: Likelihood, labels: Labels, starts: int, seed: int) 
     The real table and each simulated one pass through here alike. If the real one had the better
     search for its extra class, the p-value would be too small. NaN if that fit is degenerate.
     """
-    more = replace(fewer, model=replace(fewer.model, k=fewer.model.k + 1))
+    more = fewer.with_one_more()
     larger = more.from_starts(starts, seed)
     smaller = [fewer.from_starts(STARTS_OF_FEWER, seed)]
     if fewer.model.k > 1 and len(np.unique(labels)) == fewer.model.k:

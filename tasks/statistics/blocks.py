@@ -3,7 +3,15 @@
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from jostle.tasks.arrays import Floats, Ints, Values, columns_of, is_dense, known_mean, ratio
+from jostle.tasks.arrays import (
+    Floats,
+    Ints,
+    Values,
+    as_dense,
+    columns_of,
+    known_mean,
+    ratio,
+)
 
 MOST_SEEDS = 500
 CHUNK = 2_000
@@ -40,7 +48,6 @@ def correlated_blocks(values: Values, variances: Floats, most: int) -> list[Ints
 
 def _unit_columns(values: Values, columns: Ints) -> Floats:
     """Centred and of length 1, so that their products are correlations. A missing value is 0."""
-    some = columns_of(values, columns)
-    some = some if is_dense(some) else some.toarray()
+    some = as_dense(columns_of(values, columns))
     centred = np.nan_to_num(some - known_mean(some))
     return ratio(centred, np.linalg.norm(centred, axis=0), otherwise=0)

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.decomposition import PCA
 
-from jostle.tasks.arrays import Floats, Values, is_dense
+from jostle.tasks.arrays import Floats, Values, as_dense
 
 MOST_COORDINATES = 50
 LANDMARKS = 500
@@ -14,7 +14,7 @@ MOST_NEGATIVE = 0.1
 def principal_components(values: Values) -> Floats:
     """The values themselves, if they are few enough."""
     if values.shape[1] <= MOST_COORDINATES:
-        return np.asarray(values if is_dense(values) else values.toarray())
+        return as_dense(values)
     size = min(MOST_COORDINATES, values.shape[0] - 1)
     with np.errstate(invalid="ignore"):
         return np.asarray(PCA(size, random_state=0).fit_transform(values))

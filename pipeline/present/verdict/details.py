@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.verdict.clusters import in_set
-from jostle.pipeline.present.verdict.page import Grid, Section, number, numbers, percent, spans
+from jostle.pipeline.present.verdict.page import (
+    Grid,
+    Section,
+    floored,
+    number,
+    numbers,
+    percent,
+    spans,
+)
 from jostle.pipeline.present.verdict.sources import is_probed, wobble
 from jostle.pipeline.results import forecast, tables
 from jostle.pipeline.results.consensus import consensus as consensus_table
@@ -173,14 +181,9 @@ def sureness(run: Stored, known: pd.DataFrame) -> dict[str, list[str]]:
     if not forecast.has_forecast(run):
         return {"own support": numbers(known["own_support"])}
     return {
-        "forecast": list(map(_floored, known["forecast"])),
+        "forecast": list(map(floored, known["forecast"])),
         "how sure": list(known["sureness"].fillna("-")),
     }
-
-
-def _floored(chance: float) -> str:
-    """Rounded down, so that it never shows a mark that it misses."""
-    return number(np.floor(100 * chance + 1e-9) / 100)
 
 
 def features(run: Stored, name: str) -> Section:

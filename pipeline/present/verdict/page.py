@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
@@ -41,6 +42,11 @@ def number(value: Any, spec: str = ".2f") -> str:
 
 def numbers(values: Iterable[Any], spec: str = ".2f") -> list[str]:
     return [number(value, spec) for value in values]
+
+
+def floored(share: float) -> str:
+    """Rounded down, so that it never shows a mark that it misses."""
+    return number(np.floor(100 * share + 1e-9) / 100)
 
 
 def span(low: Any, high: Any, spec: str = ".2f") -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from jostle.pipeline.present.verdict.page import Grid, Section, named, percent
+from jostle.pipeline.present.verdict.page import Grid, Section, floored, named, percent
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results.sensitivity import disagreements, sensitivity, tried_in
 from jostle.pipeline.results.stored import Stored
@@ -123,7 +123,7 @@ def grid(table: pd.DataFrame) -> Grid:
 
 
 def _cell(row: Any) -> str:
-    index = f"{int(100 * row.jaccard + 1e-9) / 100:.2f}"  # Never up to a mark that it misses.
+    index = floored(row.jaccard)
     if pd.isna(row.survives) or reaches(row.jaccard, RECOVERED):
         return index
     if row.survives:

@@ -9,7 +9,7 @@ import numpy as np
 from jostle.pipeline.study.inputs import Inputs
 from jostle.pipeline.study.preprocessing import flag_value, is_plain
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.arrays import Floats, Ints, Values, is_dense
+from jostle.tasks.arrays import Floats, Ints, Values, as_dense, is_dense
 from jostle.tasks.engines.transforms import Transform
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits.steps import is_transform
@@ -50,7 +50,7 @@ def suited_transforms(recipe: Recipe, inputs: Inputs, least: float) -> list[Tran
 
 def _some_cases(table: Values, places: Ints) -> Floats:
     values = table[:: 1 + table.shape[0] // MOST_CASES][:, places]
-    return np.asarray(values if is_dense(values) else values.toarray())
+    return as_dense(values)
 
 
 def _allowed(kind: str, values: Values) -> str:
