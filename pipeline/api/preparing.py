@@ -11,6 +11,7 @@ from jostle.pipeline.study.checks.admission import admit_missing, needs_dense
 from jostle.pipeline.study.checks.awkward import check_width
 from jostle.pipeline.study.checks.domains import check_domain
 from jostle.pipeline.study.checks.kinds import with_kinds
+from jostle.pipeline.study.checks.mistakes import refuse_mistakes
 from jostle.pipeline.study.checks.picking import with_picked_columns
 from jostle.pipeline.study.defaults.scaling import is_embedding
 from jostle.pipeline.study.defaults.scheme import needs_subsample, scheme_of
@@ -82,7 +83,10 @@ def prepare(
     study = replace(study, resampling=scheme_of(study, subsample))
     rows = named_weights(study, weights, counts)
     roles = {"purity": asked.get("purity"), "batch": asked.get("batch"), "reference": reference}
-    table = with_kept(_with_roles(as_cohort(data), study, rows, roles), keep)
+    # A store that was made before values were doubted goes on with them as they stand.
+    doubts = before is None or not before.by_names
+    table = as_cohort(data) if doubts else as_cohort(data).undoubted()
+    table = with_kept(_with_roles(table, study, rows, roles), keep)
     study, table = with_picked_columns(*with_kinds(study, table))
 
     scheme, subjects, warning = with_subjects(scheme_of(study), table, before)
@@ -91,6 +95,8 @@ def prepare(
     rows = with_kind(rows, study, table, before)
     table = table.reserve({rows.column: "counts"} if rows.column and rows.kind == "counts" else {})
     study = weighted(replace(study, resampling=scheme), rows)
+    if doubts:
+        refuse_mistakes(table)
     chosen = Chosen(
         by_names=before is not None and before.by_names,
         embedding=_is_embedding(table, recorded),

@@ -34,7 +34,7 @@ def _parameters(option: Option) -> Iterator[inspect.Parameter]:
     about = option.about
     default = option.field.default
     kind: Any = next((each for each in (bool, int, float) if each in option.kinds), str)
-    kind = str if about.off else kind
+    kind = str if about.off and (about.takes or option.choices) else kind
     text = f"Do not {about.help[0].lower()}{about.help[1:]}" if option.turns_off else about.help
     if kind is not bool and default not in (None, [], {}):
         text += f" Default: {default}."

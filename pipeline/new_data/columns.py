@@ -56,6 +56,8 @@ class Form:
         levels = {features[at]: list(stored["level"][owners == at]) for at in np.unique(owners)}
         ordinal = tuple(name for name, kind in design.kinds.items() if kind == "ordinal")
         table = run.root.table
+        if design.chosen.by_names:
+            table = table.model_copy(update={"reading": table.reading | {"as_written": ["*"]}})
         return cls(features, design.id, levels, ordinal, design.distances, design.sparse, table)
 
     @cached_property
@@ -72,11 +74,11 @@ class Form:
     @with_features_fixed()
     def align(self, data: Any, new_levels: bool = False, **options: Any) -> Cohort:
         """Read as the study's table was, but for the `options` of `read_table` that are given."""
-        codes = self.table.reading.get("missing_values", [])
         errors: list[InputError] = []
         for way in readings(self.table, data, self.positional):
             try:
-                table = conformed(as_cohort(data, **way | options), codes, self.table.value_labels)
+                table = as_cohort(data, **way | options)
+                table = conformed(table, self.table.reading, self.table.value_labels)
                 return self._aligned(table, new_levels)
             except InputError as error:
                 raise_if_accident(error)

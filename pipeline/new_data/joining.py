@@ -113,7 +113,8 @@ def read_beside(run: Stored, data: Any, **options: Any) -> Cohort:
     codes = run.root.table.reading.get("missing_values", [])
     shared = [name for name in run.root.design.left_out if name in table.content]
     by_column = [f"{name}={code}" for code in codes if "=" not in code[1:] for name in shared]
-    return conformed(table, [*by_column, *(code for code in codes if "=" in code[1:])], {})
+    own = [*by_column, *(code for code in codes if "=" in code[1:])]
+    return conformed(table, run.root.table.reading | {"missing_values": own}, {})
 
 
 def with_runs_ids(run: Stored, table: Cohort) -> Cohort:

@@ -11,7 +11,7 @@ from jostle.storage.tables.reading import options_for
 
 _LAYOUT = (
     *("sheet", "delimiter", "header_row", "header", "skip_rows", "comment"),
-    *("transpose", "id", "exclude"),
+    *("transpose", "cases", "id", "exclude"),
 )
 
 

@@ -29,11 +29,11 @@ class About:
     example: str = "..."  # In TOML, for an option without a default.
 
 
-def values(text: str) -> list[Any]:
+def values(text: str, digits: int = 4) -> list[Any]:
     """Values with commas between them, where 2-5 stands for 2,3,4,5."""
     listed: list[Any] = []
     for cell in cells(text):
-        ends = re.fullmatch(r"(\d{1,4})-(\d{1,4})", cell)
+        ends = re.fullmatch(rf"(\d{{1,{digits}}})-(\d{{1,{digits}}})", cell)
         listed += range(int(ends[1]), int(ends[2]) + 1) if ends else [literal(cell)]
     return listed
 

@@ -1,7 +1,7 @@
 """`Settings`: every option. Flags, study-file keys, `init` and the manual all come from here."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import Field
@@ -63,14 +63,26 @@ class DataKeys(Keys, title="The table"):
     header_row: Annotated[int | None, About("The line with the names, from 1.", "LINE")] = None
     header: Annotated[bool, About("Take the column names from the file.")] = True
     skip_rows: Annotated[list[int], About(
-        "Lines to leave out, such as units, from 1.", "A,B-C", parse=values, example="[2]",
+        "Lines to leave out, such as units, from 1.", "A,B-C",
+        parse=partial(values, digits=7), example="[2]",
     )] = []
     comment: Annotated[Text, About("Leave out the lines that begin with this.", "MARK")] = None
     missing_values: Annotated[list[str | int | float], About(
         "Codes for a missing value: -999, or COL=9 for one column.", "A,B",
         parse=cells, example="[-999]",
     )] = []
-    transpose: Annotated[bool, About("The cases are in columns.")] = False
+    as_written: Annotated[list[str], About(
+        "Columns whose values are all real, though some look like codes for a missing one.", "A,B",
+        parse=cells, example='["a"]',
+    )] = []
+    transpose: Annotated[bool | None, About(
+        "The cases are in columns.", example="true",
+        off="The cases are in rows, though these look like genes.",
+    )] = None
+    cases: Annotated[list[str], About(
+        "With --transpose, the columns that are cases. * stands for any text.", "A,B",
+        parse=cells, example='["GSM*"]',
+    )] = []
     exclude: Annotated[list[str], About(
         "Columns to leave out. * stands for any text.", "A,B", parse=cells, example='["a"]',
     )] = []

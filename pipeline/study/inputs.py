@@ -156,11 +156,14 @@ def gather_inputs(
     if evaluate is not None and not isinstance(evaluate, Mapping):
         raise InputError('evaluate must map names to tables, as in {"holdout": table}.')
     tables = {ORIGINAL: table}
-    missing_values = (table.content.reading or {}).get("missing_values", [])
+    reading = {
+        **(table.content.reading or {}),
+        **({"as_written": ["*"]} if chosen.by_names else {}),
+    }
     for name, added in (evaluate or {}).items():
         _check_set_name(name, [*tables, COMMON])
         with about_set(name):
-            like = conformed(as_cohort(added), missing_values, value_labels(table))
+            like = conformed(as_cohort(added), reading, value_labels(table))
             whole[name] = like.align(table, list(tables.values())[-1].levels)
             tables[name] = usable_cases(whole[name], missing, fewest=1)
     cases = columns.Cases.of(table, whole[ORIGINAL])

@@ -18,7 +18,7 @@ from jostle.pipeline.study.design import Design
 from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, Values, is_dense, ratio, rows_of
-from jostle.tasks.engines.pairwise.metrics import Metric
+from jostle.tasks.engines.pairwise.metrics import Metric, feature_kinds
 from jostle.tasks.fitting.recipe import Recipe
 from jostle.tasks.fitting.traits.steps import metric_of, stated_metric
 from jostle.tasks.statistics.consensus import matrix_rows
@@ -74,8 +74,7 @@ def _distances(recipe: Recipe, space: Values, some: Ints) -> Floats | None:
     points = rows_of(space, np.arange(len(some)))
     model = recipe.model
     if recipe.traits.own_metric and is_dense(points):
-        nominal = np.isin(np.arange(points.shape[1]), model.categorical or ())
-        return Metric.of(model.metric, points, nominal).among(points)
+        return Metric.of(model.metric, points, feature_kinds(model, points.shape[1])).among(points)
     metric = metric_of(model)
     plain = metric in ("euclidean", "cosine", "manhattan") and not recipe.traits.latent
     if not (plain and np.isfinite(points.sum())):

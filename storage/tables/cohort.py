@@ -1,6 +1,5 @@
 """The table of cases: its ids, its features, and the columns that were left out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jostle.errors import InputError
-from jostle.storage.tables.columns import Column, matches
+from jostle.storage.tables import remedies
 from jostle.storage.tables.content import Content, Origin
 from jostle.storage.tables.ids import Ids, places
 from jostle.storage.tables.levels import Levels
@@ -39,6 +38,7 @@ class Cohort:
     levels: Mapping[str, Levels] = field(default_factory=dict)  # of the features that are codes
     distances: bool = False  # whether the features are the distances to each training case
     typed: bool = False  # whether a pipeline picked the features, and gets them in their own types
+    ordinal: Any = None  # as it was given to `read_table`
     counted: bool = False  # whether `kept` repeats each row for every case that it stands for
 
     def __len__(self) -> int:
@@ -70,6 +70,13 @@ class Cohort:
     def features(self) -> tuple[str, ...]:
         if not self.chosen:
             reasons = some((f"{name!r}: {why}" for name, why in self.left_out.items()), 6)
+            columns = self.content.columns
+            notes = remedies.notes_on_top(self.content, columns)
+            if notes and all(np.isfinite(c.numbers[-1]) for c in columns[1:]):
+                raise InputError(
+                    f"The first {self.content.row_word}s under the header of {self.source} hold no "
+                    f"numbers; if they are notes, leave them out with {remedies.skipping(notes)}."
+                )
             text = self.content.row_word == "line"
             kinds = ", or --categorical (categorical=)" if self.unused_categories else ""
             raise InputError(
@@ -175,6 +182,17 @@ class Cohort:
             return "not used by the pipeline"
         return (self.asked is None and self.content.objection(name)) or "not asked for"
 
+    def undoubted(self) -> "Cohort":
+        """With every value as it stands, whatever its label or its letter case."""
+        columns = self.content.columns
+        if not (self.levels or any(column.declared for column in columns)):
+            return self
+        content = replace(self.content, columns=[replace(c, as_written=True) for c in columns])
+        nominal = [name for name, each in self.levels.items() if not each.ordered]
+        again = _levels(content, nominal, self.ordinal, spared=set())
+        levels = {name: again.get(name, each) for name, each in self.levels.items()}
+        return replace(self, content=content, levels=levels)
+
     def reserve(self, roles: Mapping[str, str]) -> "Cohort":
         """Give columns another role, so that they are features only if asked for by name."""
         reserved = {self.content.require(name): role for name, role in roles.items()}
@@ -237,45 +255,34 @@ class Cohort:
         return table
 
     def _refuse_words(self) -> None:
-        for feature, name in self.chosen.items():
-            column = self.content.loose.get(name)
-            if column is None or feature in self.levels or not len(column.words):
-                continue
-            first = column.words[:1]
-            more = len(column.words) - 1
-            others = f" and text in {count(more, 'more cell')}" if more else ""
-            raise InputError(
-                f"Column {name!r} of {self.source} has {column.cells[first[0]].as_py()[:60]!r}, "
-                f"which is not a plain number, in {places(self.content, first, self.naming)}"
-                f"{others}; {self._word_remedy(column)}{OR_OTHER_COLUMNS}."
-            )
+        loose = self.content.loose
+        numeric = (name for feature, name in self.chosen.items() if feature not in self.levels)
+        columns = [loose[name] for name in numeric if name in loose]
+        column = next((each for each in columns if len(each.words)), None)
+        if column is None:
+            return
+        first = column.words[:1]
+        more = len(column.words) - 1
+        others = f" and text in {count(more, 'more cell')}" if more else ""
+        raise InputError(
+            remedies.another_table(self.content, columns)
+            or f"Column {column.name!r} of {self.source} has "
+            f"{column.cells[first[0]].as_py()[:60]!r}, which is not a plain number, in "
+            f"{places(self.content, first, self.naming)}{others}; "
+            f"{remedies.for_words(self.content, column, columns)}{OR_OTHER_COLUMNS}."
+        )
 
-    def _word_remedy(self, column: Column) -> str:
-        cell = column.cells.take(column.words[:1])
-        lines = self.content.lines
-        first = column.words[0]
-        if lines is not None and self.content.columns[0].cells[first].as_py().startswith("#"):
-            return "if such lines are comments, give --comment '#' (comment=)"
-        if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
-            return "name it in --categorical (categorical= in read_table)"
-        if lines is not None and matches(cell, r"^\W?\d+([.,'\pZ]\d+)+$").all():
-            return "say which mark is the decimal with --decimal . or --decimal , (decimal=)"
-        measured = (~np.isnan(self.content[name].numbers[:20]) for name in self.chosen.values())
-        if lines is not None and first < (top := np.any(list(measured), axis=0).argmax()):
-            word = self.content.row_word
-            skipped = ",".join(map(str, lines[:top]))
-            return (
-                f"leave out units or notes with --skip-rows {skipped} (skip_rows=), give "
-                f"--header-row if that {word} holds the names"
-            )
-        cells = "the cell" if len(column.words) == 1 else "those cells"
-        others = (self.content.loose.get(n) for n in self.chosen.values() if n not in self.levels)
-        words = {w: 0 for c in others if c for w in c.cells.take(c.words[:99]).to_pylist()}
-        if len(words) > 3 or any(re.search(r"[\d,']", word) for word in words):
-            return f"correct {cells}"
-        return f"correct {cells}, have them read as gaps with --missing-values '{','.join(words)}'"
+    @property
+    def unanswered(self) -> dict[str, list[str]]:
+        """By feature, the labels of the codes that the file itself gives for no answer."""
+        columns = (self.content.loose.get(name) for name in self.chosen.values())
+        labels = {column.name: column.declared_missing for column in columns if column}
+        return {name: own for name, own in labels.items() if own}
 
     def refuse_missing(self, remedy: str = _MISSING) -> None:
+        labels = dict.fromkeys(label for own in self.unanswered.values() for label in own)
+        if labels:
+            remedy = f"they include the answers labelled {some(labels, 3, repr)}; {remedy}"
         self._refuse_cells(*self.missing, "Missing", remedy)
 
     def refuse_infinite(self) -> None:
@@ -315,13 +322,14 @@ def make_cohort(
         ids = Ids.of(content, _named(content, id, "--id (id= in Python)"), asked=True)
     roles = dict.fromkeys(matching(content, exclude), "excluded")
     levels = _levels(content, categorical, ordinal, spared={*roles, *ids.columns})
+    table = Cohort(content, ids, None, roles, levels=levels, ordinal=ordinal)
     if features is None:
-        return Cohort(content, ids, None, roles, levels=levels)
+        return table
     names = _named(content, features, FEATURES)
     if ids.asked and (both := [name for name in ids.columns if name in names]):
         raise InputError(f"{both[0]!r} is the id; take it out of {FEATURES}.")
     asked = {name: name for name in (*names, *levels) if name not in roles}
-    return Cohort(content, ids, None, roles, levels=levels).with_features(asked)
+    return table.with_features(asked)
 
 
 def matching(content: Content, patterns: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,10 +31,18 @@ _QUANTITY = (
 
 _PERSON = "sample|subject|patient|participant|case|row|record|serial|obs"
 _ID_NAME = re.compile(
-    rf"(.* )?(id|uid|uuid|identifier|idx|objid|mrn|code)|id .*|index|level 0|no|nr"
-    rf"|unnamed \d+|({_PERSON})( ?(id|no|nr|num|number|index))?"
+    rf"(.* )?(id|uid|uuid|identifier|idx|objid|mrn|code)|id .*|id(no|nr|num|number)|index|no|nr"
+    rf"|level 0|unnamed \d+|({_PERSON})( ?(id|no|nr|num|number|index))?"
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob)|date .*")
+
+
+def words_of(name: str) -> str:
+    """
+    >>> words_of("visitDate_2")
+    'visit date 2'
+    """
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
 
 
 def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
@@ -91,6 +99,8 @@ class Column:
     grouped: bool = False  # thousands marks are safe to drop only once the user names the decimal
     rounded: bool = False  # a spreadsheet has cut its long whole numbers to 15 digits
     absent: tuple[str, ...] = ()  # the user's own codes for "missing"
+    declared: tuple[str, ...] = ()  # the file's codes for it, which `as_written` overrules
+    as_written: bool = False
     original: "pd.Series[Any] | None" = None  # as the user's frame has it
     labelled: bool = False  # the cells are codes, and `original` has their labels
     value_labels: Mapping[float, str] | None = None  # of any codes, as the file declares them
@@ -98,6 +108,22 @@ class Column:
     @property
     def is_text(self) -> bool:
         return bool(pa.types.is_string(self.cells.type))
+
+    @property
+    def missing_codes(self) -> tuple[str, ...]:
+        """The user's and the file's. A label stands for its code."""
+        named = (repr(c) for c, label in (self.value_labels or {}).items() if label in self.absent)
+        return (*self.absent, *named, *(() if self.as_written else self.declared))
+
+    @property
+    def declared_missing(self) -> list[str]:
+        """The labels of the codes that occur, and that only the file says are missing."""
+        if self.as_written or not self.value_labels:
+            return []
+        doubted = (code for code in map(float, self.declared) if code in self._literal[0])
+        own = replace(self, declared=()).missing_codes
+        codes = (code for code in doubted if not is_among(np.array([code]), own).any())
+        return [self.value_labels.get(code, f"{code:g}") for code in codes]
 
     @property
     def numbers(self) -> NDArray[np.float64]:
@@ -112,17 +138,15 @@ class Column:
     @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         numbers, words = self._literal
-        if not self.absent:
+        if not self.missing_codes:
             return numbers, words
         return np.where(self._coded, np.nan, numbers), words[~self._coded[words]]
 
     @cached_property
     def _coded(self) -> NDArray[np.bool_]:
-        """The cells that hold one of the user's codes for "missing"."""
-        coded = is_among(self._literal[0], self.absent)
-        if self.labelled and self.original is not None:
-            coded |= self.original.isin(self.absent).to_numpy()
-        return coded | _among(self.cells, self.absent) if self.is_text else coded
+        """The cells that hold a code for "missing"."""
+        coded = is_among(self._literal[0], self.missing_codes)
+        return coded | _among(self.cells, self.missing_codes) if self.is_text else coded
 
     @cached_property
     def _literal(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -163,7 +187,7 @@ class Column:
         return pc.equal(text, "true") if words and words <= {"true", "false"} else None
 
     def _text(self) -> Any:
-        blanks = self.absent if self.typed else (*_NO_TEXT, *self.absent)
+        blanks = self.missing_codes if self.typed else (*_NO_TEXT, *self.missing_codes)
         return pc.if_else(_among(self.cells, blanks), None, self.cells) if blanks else self.cells
 
     def _integers(self) -> Any:
@@ -214,8 +238,7 @@ class Column:
         return len(np.unique(present)) > len(other.unique())
 
     def _named(self, pattern: re.Pattern[str]) -> bool:
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", self.name)
-        return pattern.fullmatch(spaced.strip().lower()) is not None
+        return pattern.fullmatch(words_of(self.name)) is not None
 
     def series(self) -> "pd.Series[Any]":
         """Booleans, exact integers, floats or else text, with missing cells as NA."""
@@ -239,7 +262,7 @@ class Column:
         """As the user's frame has it, or as pandas would read it from a file."""
         if self.original is not None:
             series = self.original.reset_index(drop=True)
-            return series.mask(self._coded) if self.absent else series
+            return series.mask(self._coded) if self.missing_codes else series
         series = self.series()
         if series.dtype.kind in "iuf" and series.hasnans:
             return series.astype(np.float64)

@@ -34,6 +34,7 @@ class Content:
     doubts: dict[str, str] = field(default_factory=dict)
     renumber: str = "number the rows with the DataFrame's reset_index(drop=True)"
     set_aside: Mapping[str, str] | None = None  # columns of a transposed file that are no cases
+    as_written: frozenset[str] = frozenset()  # columns whose values the user vouches for
     turned: bool = False  # the cases were in columns
     headless: bool = False  # a file without names for its columns
     embedding: Mapping[str, NDArray[np.float64]] | None = None  # two axes to draw the cases on

@@ -1,9 +1,10 @@
 """What the cells of a study's table mean, applied to another table with the same columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ import pyarrow as pa
 from jostle.errors import InputError
 from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.columns import Column
-from jostle.storage.tables.content import Content
-from jostle.storage.tables.reshaping import with_missing
+from jostle.storage.tables.content import Content, matches
+from jostle.storage.tables.reshaping import with_missing, written_as_is
 
 ValueLabels = Mapping[str, Mapping[str, float]]
 """By feature, the code of each label."""
@@ -29,9 +30,14 @@ def value_labels(table: Cohort) -> dict[str, dict[str, float]]:
     return {feature: codes for feature, codes in labels.items() if codes}
 
 
-def conformed(table: Cohort, missing_values: Sequence[str], labels: ValueLabels) -> Cohort:
-    """The table with the study's codes for a missing value too, and its codes for each label."""
+def conformed(table: Cohort, study: Mapping[str, Any], labels: ValueLabels) -> Cohort:
+    """The table, with what the `study`'s reading says of values, and its codes for each label."""
     content = table.content
+    vouched = (
+        name for each in study.get("as_written", ()) for name in matches(each, content.names)
+    )
+    content = written_as_is(content, list(vouched))
+    missing_values = study.get("missing_values", [])
     own = (content.reading or {}).get("missing_values", [])
     more = [code for code in missing_values if code not in own and _applies(code, content)]
     if more:
@@ -77,4 +83,4 @@ def _recoded(column: Column, study: Mapping[str, float], source: str) -> Column:
         )
     labels = {code: label for label, code in study.items()}
     cells = pa.chunked_array([pa.array(numbers, from_pandas=True)])
-    return replace(column, cells=cells, value_labels=labels)
+    return replace(column, cells=cells, value_labels=labels, declared=())

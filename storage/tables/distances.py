@@ -77,6 +77,24 @@ def _check(table: Cohort) -> None:
     similar = "if these are similarities or correlations, turn them into distances, such as 1 - r"
     refuse(values < -slack, "negative", similar)
     refuse(np.diag(values.diagonal() > slack), "not 0 on the diagonal", similar)
+    if not table.content.as_written and _is_graph(values, slack):
+        raise InputError(
+            f"Most pairs in {table.source} are at 0 although their other distances differ, as in a "
+            "graph of neighbours, where 0 means no link. Give the features that it was made from "
+            "(--method leiden builds the graph again for each sample), or all the distances. If "
+            "these are distances, give --as-written '*' (as_written=)."
+        )
     refuse(np.abs(values - values.T) > slack, "not symmetric", "correct or average the two")
     values[:] = np.maximum((values + values.T) / 2, 0)
     np.fill_diagonal(values, 0)
+
+
+def _is_graph(values: np.ndarray, slack: float) -> bool:
+    """Cases that are truly at 0 from each other are equally far from every other case."""
+    rows = np.arange(0, len(values), max(1, len(values) // 200))
+    zero = values[rows] <= slack
+    if zero.mean() <= 0.5 or len(values) < 8:
+        return False
+    zero[np.arange(len(rows)), rows] = False
+    differs = (np.abs(values[rows] - values[zero.argmax(axis=1)]) > slack).any(axis=1)
+    return bool(2 * (differs & zero.any(axis=1)).sum() > len(rows))

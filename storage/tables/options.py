@@ -24,8 +24,10 @@ class Reading:
     skip_rows: Any = ()
     comment: str | None = None
     missing_values: Any = ()
-    transpose: bool = False
+    transpose: bool | None = None
     distances: bool = False
+    cases: Any = ()
+    as_written: Any = ()
 
     def __post_init__(self) -> None:
         codes = self.missing_values
@@ -36,6 +38,8 @@ class Reading:
             delimiter="\t" if self.delimiter in ("tab", r"\t") else self.delimiter,
             skip_rows=frozenset(lines),
             missing_values=tuple(str(code).strip() for code in as_list(codes)),
+            cases=tuple(map(str, as_list(self.cases))),
+            as_written=tuple(map(str, as_list(self.as_written))),
         )
         self._check()
 

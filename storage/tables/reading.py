@@ -1,12 +1,10 @@
 """Read a table from a file, or from an object in memory."""
 
-import lzma
 import os
 import re
 import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,47 +13,17 @@ import pyarrow as pa
 from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.locations import is_url, lasting_location, local_file, without_secrets
+from jostle.storage.tables import formats
 from jostle.storage.tables.cohort import Cohort, make_cohort, matching
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.distances import as_distances
 from jostle.storage.tables.options import OPTIONS, Reading, as_list
-from jostle.storage.tables.readers import binary, fields
-from jostle.storage.tables.readers.anndata import anndata_content, h5ad_content, is_anndata
-from jostle.storage.tables.readers.excel import workbook_content
+from jostle.storage.tables.readers.anndata import anndata_content, is_anndata
 from jostle.storage.tables.readers.frames import memory_content
-from jostle.storage.tables.readers.text import text_content
-from jostle.storage.tables.readers.unpacking import OPENERS, text_bytes
-from jostle.storage.tables.reshaping import transposed, with_missing
+from jostle.storage.tables.readers.unpacking import PACKINGS
+from jostle.storage.tables.reshaping import transposed, with_missing, written_as_is
 from jostle.storage.tables.table import Table, cohort_of
 
-
-@dataclass(frozen=True)
-class FileFormat:
-    suffixes: tuple[str, ...]
-    read: Callable[[Path, Reading], Content]
-    takes: tuple[str, ...] = ()  # Of the options in `_FOR_SOME`.
-    packs: bool = False  # Whether it may be compressed.
-
-
-_GRID = ("header", "skip_rows", "comment")
-_TEXT = FileFormat(
-    (), lambda file, how: text_content(text_bytes(file), file.name, how), _GRID, True
-)
-_ANNDATA = FileFormat((".h5ad",), h5ad_content, ("matrix",))
-FORMATS = (
-    # Some writers name a Parquet file after the compression inside it.
-    FileFormat((".parquet", ".pq", ".parq"), binary.parquet_content, packs=True),
-    FileFormat((".feather", ".arrow"), binary.feather_content),
-    FileFormat((".npy",), binary.npy_content),
-    FileFormat((".xlsx", ".xlsm"), workbook_content, ("sheet", *_GRID)),
-    _ANNDATA,
-    FileFormat(fields.STATISTICAL_SUFFIXES, fields.statistical_content),
-    FileFormat((".rds", ".rda", ".rdata"), fields.r_content, ("sheet",)),
-    FileFormat((".fits", ".fit", ".fts"), fields.fits_content, ("sheet",), packs=True),
-    FileFormat((".vot", ".votable", ".xml"), fields.votable_content, ("sheet",), packs=True),
-    FileFormat((".arff",), fields.arff_content, packs=True),
-    FileFormat((".gct",), fields.gct_content, ("skip_rows",), packs=True),
-)
 _FOR_SOME = {
     "sheet": "--sheet (sheet= in Python) is for a workbook or another file of several tables",
     "matrix": "--matrix (matrix= in Python) is for AnnData",
@@ -63,11 +31,6 @@ _FOR_SOME = {
     "skip_rows": "--skip-rows (skip_rows= in Python) is for a text file or a workbook",
     "comment": "--comment (comment= in Python) is for a text file or a workbook",
 }
-_OTHER_FORMATS = {
-    *(".xls", ".xlsb", ".ods", ".numbers", ".npz", ".mtx", ".h5", ".loom", ".json"),
-    *(".mat", ".pkl", ".tar", ".tgz"),
-}
-_UNREADABLE = (OSError, EOFError, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def read_table(
@@ -85,20 +48,22 @@ def read_table(
     skip_rows: Sequence[int] | None = None,
     comment: str | None = None,
     missing_values: Sequence[Any] | Mapping[str, Any] | None = None,
-    transpose: bool = False,
+    transpose: bool | None = None,
     exclude: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
     ordinal: Mapping[str, Sequence[Any]] | Sequence[str] | None = None,
     distances: bool = False,
+    cases: Sequence[str] | None = None,
+    as_written: Sequence[str] | None = None,
 ) -> Table:
     """Read a table that has a row for each case.
 
     Parameters
     ----------
     source : str, path-like, data frame, array, sparse matrix, xarray object or AnnData
-        A file or its URL, or data in memory. The suffix tells the format: text, xlsx, Parquet,
-        Feather, .npy, .h5ad, SPSS, Stata, SAS, R, FITS, VOTable, ARFF or GCT. Text may be
-        compressed as .gz, .bz2, .xz, .zst or .zip.
+        A file or its URL, or data in memory. The file may be text, xlsx, Parquet, Feather, .npy,
+        JSON Lines, .h5ad, a 10x folder, SPSS, Stata, SAS, R, FITS, VOTable, IPAC, ARFF, GCT, GEO's
+        or PHYLIP's. Text may be compressed as .gz, .bz2, .xz, .zst or .zip.
     id : str or sequence of str, optional
         The column that names the cases, or several that do so together. By default, the row
         names that came with the data, or else the row positions.
@@ -130,8 +95,9 @@ def read_table(
         not fit the table.
     missing_values : sequence, or mapping of column to sequence, optional
         Codes for a missing value, such as -999, besides the usual words.
-    transpose : bool, default False
-        True if the cases are in columns, as in a table with a row for each gene.
+    transpose : bool, optional
+        True if the cases are in columns, as in a table with a row for each gene. False says that
+        the rows are the cases, even if they look like genes.
     exclude : sequence of str, optional
         Columns that are no features.
     categorical : sequence of str, optional
@@ -142,6 +108,12 @@ def read_table(
     distances : bool, default False
         True for a square matrix of distances, with the same ids along both sides. One triangle
         will do.
+    cases : sequence of str, optional
+        Where the cases are in columns, the columns that are cases, as in ``["GSM*"]``. By default,
+        those of numbers, except annotations such as Start, End and Length.
+    as_written : sequence of str, optional
+        Columns whose values are all meant as they stand: a far pile at one code, an answer
+        labelled "Don't know", or levels that differ only in letter case.
 
     Raises
     ------
@@ -165,7 +137,7 @@ def as_cohort(data: object, **options: Any) -> Cohort:
 def read_added(location: str, options: dict[str, Any], exclude: Any = None) -> Table:
     """An evaluation set, read as the table was. `book.xlsx#NAME` names another sheet or matrix."""
     own = re.fullmatch(r"(?s)(.*\.\w+(?:\?[^#]*)?)#([^/]+|layers/.+|obsm/.+)", location)
-    if own and {"sheet", "matrix"} & {*_format(_name(own[1])).takes}:
+    if own and {"sheet", "matrix"} & {*formats.format_by_name(_name(own[1])).takes}:
         location = own[1]
         options = options | {"sheet": own[2], "matrix": own[2]}
     content, _ = _content(location, Reading(**options_for(location, options)), None, exclude)
@@ -174,16 +146,16 @@ def read_added(location: str, options: dict[str, Any], exclude: Any = None) -> T
 
 def options_for(source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of another table's options that mean something for the format of this one."""
-    takes = _ANNDATA.takes if is_anndata(source) else ()
+    takes = formats.ANNDATA.takes if is_anndata(source) else ()
     if isinstance(source, str | os.PathLike):
-        takes = _format(_name(os.fspath(source))).takes
+        takes = formats.format_by_name(_name(os.fspath(source))).takes
     return {k: v for k, v in options.items() if k in takes or k not in _FOR_SOME}
 
 
 def stem_of(location: str) -> str:
     """A table's name without its folder and suffixes, as "cohort" for data/cohort.csv.gz."""
     file = _name(location)
-    return (Path(file.stem) if file.suffix.lower() in OPENERS else file).stem
+    return (Path(file.stem) if file.suffix.lower() in PACKINGS else file).stem
 
 
 def _name(location: str) -> Path:
@@ -195,7 +167,7 @@ def _content(source: Any, reading: Reading, id: Any, exclude: Any) -> tuple[Cont
     if isinstance(source, str | os.PathLike):
         content = _fetch(source, reading)
     elif is_anndata(source):
-        _check_options(_ANNDATA.takes, reading, "the table")
+        _check_options(formats.ANNDATA.takes, reading, "the table")
         content = anndata_content(source, reading.matrix)
     else:
         _check_options((), reading, "the table")
@@ -206,10 +178,15 @@ def _content(source: Any, reading: Reading, id: Any, exclude: Any) -> tuple[Cont
     if reading.transpose and not content.turned:
         early = [name for name in later if content.find(name)]
         key = content.find(str(as_list(id)[0])) if len(as_list(id)) == 1 else None
-        content = transposed(with_missing(content, general), key, matching(content, early))
+        content = transposed(
+            with_missing(content, general), key, matching(content, early), reading.cases
+        )
         later = [name for name in later if name not in early]
         given |= {"exclude": early} | ({"id": key} if key else {})
+    if reading.cases and not content.turned:
+        raise InputError("--cases (cases= in Python) picks among columns; give --transpose too.")
     content = replace(content, reading=given, location=lasting_location(source))
+    content = written_as_is(content, matching(content, reading.as_written))
     return with_missing(content, reading.missing_values), later
 
 
@@ -218,38 +195,25 @@ def _fetch(path: str | os.PathLike[str], reading: Reading) -> Content:
     try:
         with local_file(path) as file:
             size = file.stat().st_size
-            kind = _format(file)
-            _check_name(file, kind)
+            kind = formats.format_of(file, reading)
+            if file.suffix.lower() in PACKINGS and not kind.packs:
+                inside = formats.suffix_of(file)
+                raise InputError(
+                    f"Cannot read a {inside} file inside {file.name}; unpack it first."
+                )
             _check_options(kind.takes, reading, file.name)
-            if kind is not _TEXT:
+            if kind is not formats.TEXT:
                 limits.check_size(file.name, size, limits.MAX_FILE_BYTES)
             content = kind.read(file, reading)
             return content if reading.header else replace(content, headless=True)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"There is no file {shown}; check its name and folder.") from None
-    except _UNREADABLE as error:
+    except (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile) as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
         raise InputError(
             f"Cannot read {shown} ({cause}); check that it is a complete file of that type "
             "and that you may open it."
         ) from None
-
-
-def _suffix(file: Path) -> str:
-    return (Path(file.stem) if file.suffix.lower() in OPENERS else file).suffix.lower()
-
-
-def _format(file: Path) -> FileFormat:
-    """What the name says. One that says nothing else is taken for text."""
-    return next((kind for kind in FORMATS if _suffix(file) in kind.suffixes), _TEXT)
-
-
-def _check_name(file: Path, kind: FileFormat) -> None:
-    suffix = _suffix(file)
-    if suffix in _OTHER_FORMATS:
-        raise InputError(f"Cannot read {suffix} files; save {file.name} as CSV, xlsx or Parquet.")
-    if file.suffix.lower() in OPENERS and not kind.packs:
-        raise InputError(f"Cannot read a {suffix} file inside {file.name}; unpack it first.")
 
 
 def _check_options(takes: tuple[str, ...], reading: Reading, source: str) -> None:

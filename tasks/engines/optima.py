@@ -185,7 +185,9 @@ def _half(X: Floats, whiten: bool, rng: np.random.Generator) -> Ints:
         place = np.einsum("ij,ij->i", Z, Z)
     else:
         along = rng.standard_normal((_DIRECTIONS if whiten else 1, Z.shape[1])) @ Z.T
-        squares = (along := along / (along.std(axis=1, keepdims=True) + 1e-300)) ** 2
+        spread = along.std(axis=1, keepdims=True)
+        along = along / np.where(spread > 0, spread, 1)
+        squares = along**2
         # Kurtosis less squared skewness is 1 for two points, and more for anything else.
         place = along[((squares**2).mean(axis=1) - (squares * along).mean(axis=1) ** 2).argmin()]
     return np.argpartition(place, len(place) // 2)[len(place) // 2 :]

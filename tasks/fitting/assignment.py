@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 from jostle.tasks.arrays import NOISE, Floats, Ints, Labels, Values, is_dense
-from jostle.tasks.engines.pairwise.metrics import Metric
+from jostle.tasks.engines.pairwise.metrics import Metric, feature_kinds
 from jostle.tasks.engines.pairwise.neighbours import search_within
 from jostle.tasks.fitting.estimators import Estimator
 from jostle.tasks.fitting.preprocessing import Space
@@ -113,8 +113,8 @@ def _own_metric(space: Space, recipe: Recipe) -> Metric | None:
         return Metric("precomputed")
     if not recipe.traits.own_metric or model.metric == "euclidean":
         return None
-    nominal = np.isin(np.arange(space.training.shape[1]), model.categorical or ())
-    return Metric.of(model.metric, space.training[space.drawn], nominal, space.weights[space.drawn])
+    kinds = feature_kinds(model, space.training.shape[1])
+    return Metric.of(model.metric, space.training[space.drawn], kinds, space.weights[space.drawn])
 
 
 def _medoid(metric: Metric, known: Floats, members: Ints, weights: Labels) -> int:

@@ -93,11 +93,13 @@ class Recipe:
         types = {name: kind for name, kind in self.types.items() if name in (names or ())}
         features = self.features and tuple(self.features[at] for at in places)
         recipe = replace(self, columns=names, types=types, features=features)
-        if not (self.traits.takes_codes and self.model.categorical):
-            return recipe
         # The model knows its categorical features by their places, which have changed.
-        categorical = [new for new, old in enumerate(places) if old in self.model.categorical]
-        return recipe.with_model(clone(self.model).set_params(categorical=categorical))
+        moved = {
+            name: [new for new, old in enumerate(places) if old in given]
+            for name, given in (self.model.get_params() if self.traits.takes_codes else {}).items()
+            if name in ("categorical", "asymmetric") and given
+        }
+        return recipe.with_model(clone(self.model).set_params(**moved)) if moved else recipe
 
     def for_share(self, share: float) -> tuple["Recipe", list[str]]:
         """The recipe for a sample with this share of the cases, and its changes in words.

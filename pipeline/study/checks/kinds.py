@@ -16,6 +16,7 @@ from jostle.storage.tables.distances import as_distances
 from jostle.storage.tables.levels import Levels
 from jostle.storage.wording import some
 from jostle.tasks.arrays import is_dense
+from jostle.tasks.engines.pairwise.metrics import LOGICAL
 from jostle.tasks.fitting.estimators import Estimator, steps_of
 from jostle.tasks.fitting.traits import Traits, traits
 from jostle.tasks.fitting.traits.steps import has_default_metric, is_transform
@@ -66,7 +67,7 @@ def _feature(table: Cohort, given: int | str) -> str:
     if given in table.features or given in range(len(table.features)):
         return given if isinstance(given, str) else table.features[given]
     raise InputError(
-        f"categorical has {given!r}, which is not among the features ({some(table.features)}); "
+        f"The model names {given!r}, which is not among the features ({some(table.features)}); "
         "give categorical= to read_table instead."
     )
 
@@ -81,6 +82,15 @@ def tell_categories(steps: list[Estimator], inputs: Inputs) -> None:
     coded = [name for name, levels in inputs.levels.items() if latent or not levels.ordered]
     places = np.flatnonzero(np.isin(inputs.table.features, coded)).tolist()
     steps[-1].set_params(categorical=places if places or latent else None)
+    model = steps[-1]
+    if model_traits.own_metric and model.metric == "gower" and not inputs.chosen.by_names:
+        features = inputs.table.features
+        named = model.asymmetric
+        if named is None:
+            named = [name for name in coded if inputs.levels[name].names == LOGICAL] or None
+        model.set_params(
+            asymmetric=named and [features.index(_feature(inputs.table, n)) for n in named]
+        )
 
 
 def check_kinds(steps: list[Estimator], scheme: Resampling, inputs: Inputs) -> None:

@@ -1,6 +1,5 @@
 """Parquet, Feather and .npy files. Their declared size is checked before they are read."""
 
-from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -15,6 +14,7 @@ from jostle.storage import limits
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.frames import arrow_frame, memory_content
+from jostle.storage.tables.readers.libraries import file_content
 
 
 def parquet_content(file: Path, _: Reading) -> Content:
@@ -56,8 +56,7 @@ def _arrow_content(file: Path, table: Any, schema: Any, size: int) -> Content:
     limits.check_unpacked(file, size, limits.MAX_FILE_BYTES)
     for at in places:
         table = table.set_column(at, schema.field(at), table.column(at).cast(schema.field(at).type))
-    content = memory_content(arrow_frame(table), file.name, "file")
-    return replace(content, renumber="name other ids with --id (id= in Python)")
+    return file_content(arrow_frame(table), file.name)
 
 
 def _declared_bytes(declared: Any) -> int:

@@ -14,8 +14,8 @@ from jostle.errors import InputError
 from jostle.storage import limits
 from jostle.storage.tables.content import Content, choose
 from jostle.storage.tables.options import Reading
-from jostle.storage.tables.readers.grid import CellGrid
-from jostle.storage.tables.readers.header import Row
+from jostle.storage.tables.readers.grid import CellGrid, fitted
+from jostle.storage.tables.readers.header import Row, find_header
 from jostle.storage.wording import some
 
 _SHEET = "--sheet (sheet= in Python)"
@@ -39,7 +39,9 @@ def workbook_content(file: Path, reading: Reading) -> Content:
         raise InputError(
             f"Cannot read {file.name} as a workbook ({error!r:.200}); save it again as xlsx or CSV."
         ) from None
-    grid = CellGrid.of(cells.padded(), cells.source, reading, lambda _: False)
+    header = find_header(cells.padded(), cells.source, reading, lambda _: False)
+    body = (row for row in cells.padded() if row[0] >= header.first)
+    grid = CellGrid.of(header, *fitted(body, header, cells.padded()))
     columns = grid.columns(decimal or ".", grouped=decimal is not None)
     for at in cells.rounded:
         columns[at] = replace(columns[at], rounded=True)

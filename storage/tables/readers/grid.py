@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -15,96 +15,124 @@ from numpy.typing import NDArray
 from jostle.errors import InputError
 from jostle.storage.tables.columns import NUMBER, Column
 from jostle.storage.tables.content import Content
-from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.frames import unused_name
-from jostle.storage.tables.readers.header import Row, RowNames, filled, split_header
-from jostle.storage.wording import plural
+from jostle.storage.tables.readers.header import Header, Row, filled, is_number
+from jostle.storage.tables.remedies import second_table, skipping
+from jostle.storage.wording import count
 
 HEADER_ROW = "--header-row (header_row= in Python)"
 DELIMITER = "--delimiter (delimiter= in Python)"
-_BLOCK_CELLS = 100_000
+_MOST_SKIPPED = 20
 
 
 @dataclass(frozen=True)
 class CellGrid:
     """The cells under a header, as an Arrow text array for each column."""
 
-    source: str
-    header: int
-    searched: bool
-    names: list[str]
+    header: Header
     cells: list[Any]
     lines: NDArray[np.int64]
 
     @classmethod
-    def of(
-        cls, rows: Iterator[Row], source: str, reading: Reading, row_names: RowNames
-    ) -> "CellGrid":
-        """`rows` are those that hold anything."""
-        line, names, rows = split_header(rows, source, reading, row_names)
-        # The cases that head the columns may well be numbered.
-        searched = reading.header_row is None and not (
-            (reading.distances or reading.transpose) and not names[0]
-        )
-        return cls(source, line, searched, names, *_cells(rows, names, line, source))
+    def of(cls, header: Header, table: Any, lines: NDArray[np.int64]) -> "CellGrid":
+        """Without the rows that are empty, skipped or comments."""
+        cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
+        kept = ~np.isin(lines, list(header.reading.skip_rows))
+        empty = np.arange(len(lines))
+        for column in cells:
+            empty = empty[np.asarray(pc.equal(column, ""))[empty]] if len(empty) else empty
+        kept[empty] = False
+        marked = np.flatnonzero(pc.starts_with(cells[0], header.reading.mark))
+        if len(marked):
+            rows = zip(*(column.take(marked).to_pylist() for column in cells), strict=True)
+            kept[marked] &= [not header.leaves_out((0, list(row))) for row in rows]
+        if not kept.any():
+            raise InputError(
+                f"There are only comments under the header of {header.source}; check --comment."
+            )
+        if kept.all():
+            return cls(header, cells, lines)
+        return cls(header, [column.filter(kept) for column in cells], lines[kept])
 
     def columns(self, decimal: str, *, grouped: bool) -> list[Column]:
         return [
             Column(name, cells, typed=False, decimal=decimal, grouped=grouped)
-            for name, cells in zip(self.names, self.cells, strict=True)
+            for name, cells in zip(self.header.names, self.cells, strict=True)
         ]
 
     def content(self, columns: list[Column], row_word: str) -> Content:
-        if self.searched:
-            _refuse_data_as_header(columns, self.header, row_word, self.source)
-        _refuse_totals(columns, self.lines, row_word, self.source)
+        header = self.header
+        reading = header.reading
+        # The cases that head the columns may well be numbered.
+        of_cases = (reading.distances or reading.transpose) and not header.names[0]
+        if reading.header_row is None and not of_cases:
+            _refuse_data_as_header(columns, header.line, row_word, header.source)
+        _refuse_totals(columns, self.lines, row_word, header)
         columns, index = _name_unnamed(columns)
-        return Content(self.source, "file", columns, None, index, self.lines, row_word)
+        return Content(header.source, "file", columns, None, index, self.lines, row_word)
 
 
-def _fit(row: Row, names: list[str], header: int, source: str) -> list[str]:
-    """A row at the header's width, if the two differ only by empty cells."""
-    line, cells = row
-    if filled(cells[len(names) :]) or filled(names[len(cells) :]):
-        raise InputError(
-            f"Line {line} of {source} has {len(cells)} {plural(len(cells), 'cell')} but the "
-            f"header on line {header} has {len(names)}; {_misfit_remedy(row, len(names))}."
-        )
-    return (cells + [""] * len(names))[: len(names)]
+def fitted(rows: Iterable[Row], header: Header, every: Iterable[Row]) -> tuple[Any, Any]:
+    """An Arrow table of rows that differ from the header only by empty cells, and their lines.
+
+    `every` row is read only to explain one that does not fit.
+    """
+    width = len(header.names)
+    names = list(map(str, range(width)))
+    kept = (row for row in rows if not header.leaves_out(row))
+    blocks = [pa.table(dict.fromkeys(names, pa.array([], pa.string())))]
+    lines = list[int]()
+    for block in iter(lambda: list(islice(kept, 10_000)), []):
+        if not all(_has_width(row, header) for row in block):
+            raise InputError(_misfit(every, header))
+        padded = ((cells + [""] * width)[:width] for _, cells in block)
+        blocks.append(pa.table(list(map(pa.array, zip(*padded, strict=True))), names))
+        lines += [line for line, _ in block]
+    return pa.concat_tables(blocks), np.array(lines, np.int64)
 
 
-def _misfit_remedy(row: Row, width: int) -> str:
-    line, cells = row
+def _has_width(row: Row, header: Header) -> bool:
+    cells = row[1]
+    return not (filled(cells[len(header.names) :]) or filled(header.names[len(cells) :]))
+
+
+def _misfit(every: Iterable[Row], header: Header) -> str:
+    """What is wrong with the first row that does not fit, and an option for all such rows."""
+    notes = list[int]()  # Such as units, above the first numbers.
+    numeric = False
+    misfits = list[int]()
+    first = None
+    before = header.line
+    last = header.line
+    for row in (row for row in every if not header.leaves_out(row)):
+        last = row[0]
+        if not _has_width(row, header):
+            misfits.append(last)
+            first = first or row
+        elif first is None:
+            before = last
+            numeric = numeric or any(map(is_number, row[1]))
+            notes += [] if numeric else [last]
+    line, cells = first or (last, [])
+    skipped = [*header.reading.skip_rows, *(notes if numeric else ())]
+    worded = len(cells) > 1 and not any(map(is_number, cells))
+    if numeric and worded and before + 1 < line < last:
+        return second_table(header.source, "line", line, last, skipped)
+    width = len(header.names)
     mark = re.match(r"[!%*@;]|//", cells[0])
-    if mark:
-        return f"if such lines are notes, leave them out with --comment '{mark[0]}' (comment=)"
-    others = f"correct it, leave it out with --skip-rows {line}, or set {HEADER_ROW} or {DELIMITER}"
-    if len(cells) == width + 1:
-        return f"if each row begins with its name, give --decimal . (decimal=), or else {others}"
-    return others
-
-
-def _cells(
-    rows: Iterable[Row], names: list[str], header: int, source: str
-) -> tuple[list[Any], NDArray[np.int64]]:
-    """An Arrow text array for each column, built in blocks so that few Python strings are alive."""
-    width = len(names)
-    blocks = []
-    lines = []
-    while True:
-        flat: list[str] = []
-        numbers = []
-        for row in islice(rows, max(25, _BLOCK_CELLS // width)):
-            flat += row[1] if len(row[1]) == width else _fit(row, names, header, source)
-            numbers.append(row[0])
-        if not numbers:
-            break
-        by_column = np.arange(len(flat)).reshape(-1, width).T.ravel()
-        blocks.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())).take(by_column))
-        lines.append(np.array(numbers, np.int64))
-    sized = [(block, len(block) // width) for block in blocks]
-    columns = [pa.chunked_array([b.slice(at * n, n) for b, n in sized]) for at in range(width)]
-    return columns, np.concatenate(lines)
+    if mark and not header.reading.comment:
+        remedy = f"if such lines are notes, leave them out with --comment '{mark[0]}' (comment=)"
+    else:
+        remedy = f"correct it, or set {HEADER_ROW} or {DELIMITER}"
+    if not mark and numeric and len(misfits) <= _MOST_SKIPPED:
+        others = " and those like it" if len(misfits) > 1 else ""
+        remedy = f"correct it, or leave it{others} out with {skipping([*skipped, *misfits])}"
+    if not mark and not numeric and len(cells) == width + 1 and header.reading.decimal is None:
+        remedy = f"if each row begins with its name, give --decimal . (decimal=), or else {remedy}"
+    return (
+        f"Line {line} of {header.source} has {count(len(cells), 'cell')} but the header on line "
+        f"{header.line} has {width}; {remedy}."
+    )
 
 
 def _refuse_data_as_header(columns: list[Column], line: int, word: str, source: str) -> None:
@@ -123,7 +151,9 @@ def _refuse_data_as_header(columns: list[Column], line: int, word: str, source: 
     )
 
 
-def _refuse_totals(columns: list[Column], lines: NDArray[np.int64], word: str, source: str) -> None:
+def _refuse_totals(
+    columns: list[Column], lines: NDArray[np.int64], word: str, header: Header
+) -> None:
     """A spreadsheet's last row of sums would be an outlying case."""
     first = next(column.cells for column in columns if column.cells[-1].as_py())
     label = re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", first[-1].as_py())
@@ -131,8 +161,8 @@ def _refuse_totals(columns: list[Column], lines: NDArray[np.int64], word: str, s
     sums = [_ends_in_sum(c.numbers) for c in columns if np.isfinite(c.numbers[-1])]
     if marked or (len(lines) > 5 and 2 * sum(sums) > len(sums)):
         raise InputError(
-            f"{word.title()} {lines[-1]} of {source} sums up the {word}s above it, so it is no "
-            f"case; leave it out with --skip-rows {lines[-1]} (skip_rows= in Python)."
+            f"{word.title()} {lines[-1]} of {header.source} sums up the {word}s above it, so it is "
+            f"no case; leave it out with {skipping([*header.reading.skip_rows, lines[-1]])}."
         )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from dataclasses import dataclass
 
 from jostle.errors import InputError
 from jostle.storage.tables.columns import NUMBER
@@ -15,6 +15,7 @@ RowNames = Callable[[list[Row]], bool]
 """Whether these rows, each a cell longer than the header, may begin with their names."""
 
 _SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 50_000
 
 
 def filled(cells: list[str]) -> int:
@@ -25,15 +26,28 @@ def is_number(cell: str) -> bool:
     return re.match(NUMBER, cell.strip().replace(",", ".")) is not None
 
 
-def split_header(
-    rows: Iterator[Row], source: str, reading: Reading, row_names: RowNames
-) -> tuple[int, list[str], Iterator[Row]]:
-    """The header's line, its names, and the rows of data. `rows` are those that hold anything."""
+@dataclass(frozen=True)
+class Header:
+    source: str
+    reading: Reading
+    line: int
+    names: list[str]
+    first: int  # The line of the first row under it.
+
+    def leaves_out(self, row: Row) -> bool:
+        """Whether a row is empty, skipped or a comment."""
+        line, cells = row
+        if line in self.reading.skip_rows or not filled(cells):
+            return True
+        marked = _is_marked(row, self.reading)
+        return marked and bool(self.reading.comment or not _fits(cells, self.names))
+
+
+def find_header(rows: Iterator[Row], source: str, reading: Reading, row_names: RowNames) -> Header:
+    """`rows` are those that hold anything. Only the first few are taken."""
     rows = (row for row in rows if row[0] not in reading.skip_rows)
-    if reading.header_row is None:
-        sample = _from_header(rows, reading)
-    else:
-        sample = list(islice(rows, _SAMPLE_ROWS))
+    notes, sample = _first_rows(rows, reading)
+    sample = _from_header(notes, sample, reading) if reading.header_row is None else notes + sample
     if sample and not reading.header:
         sample.insert(0, (sample[0][0], [f"x{at}" for at in range(len(sample[0][1]))]))
     if len(sample) < 2:
@@ -43,15 +57,20 @@ def split_header(
     names = _names(header, len(plain[0][1]), reading)
     if _has_row_names(plain, len(names)) and row_names(plain):
         names.insert(0, "")
+    return Header(source, reading, line, names, body[0][0])
 
-    def is_comment(row: Row) -> bool:
-        return _is_marked(row, reading) and bool(reading.comment or not _fits(row[1], names))
 
-    data = (row for row in chain(body, rows) if not is_comment(row))
-    first = next(data, None)
-    if first is None:
-        raise InputError(f"There are only comments under the header of {source}; check --comment.")
-    return line, names, chain([first], data)
+def _first_rows(rows: Iterator[Row], reading: Reading) -> tuple[list[Row], list[Row]]:
+    """The leading comments, and enough rows after them to find the header."""
+    notes = list[Row]()
+    sample = list[Row]()
+    cells = 0
+    for row in rows:
+        (sample if sample or not _is_marked(row, reading) else notes).append(row)
+        cells += len(row[1]) if sample else 0
+        if len(sample) == _SAMPLE_ROWS or (cells > _SAMPLE_CELLS and len(sample) > 20):
+            break
+    return notes, sample
 
 
 def _is_marked(row: Row, reading: Reading) -> bool:
@@ -72,14 +91,8 @@ def _names(header: list[str], width: int, reading: Reading) -> list[str]:
     return [uncommented(first, reading.mark), *rest]
 
 
-def _from_header(rows: Iterator[Row], reading: Reading) -> list[Row]:
+def _from_header(notes: list[Row], sample: list[Row], reading: Reading) -> list[Row]:
     """The first rows, beginning with the header."""
-    notes = list[Row]()
-    sample = list[Row]()
-    for row in rows:
-        (sample if sample or not _is_marked(row, reading) else notes).append(row)
-        if len(sample) == _SAMPLE_ROWS:
-            break
     if not sample:
         return [] if reading.comment else notes
     plain = [row for row in sample if not _is_marked(row, reading)]

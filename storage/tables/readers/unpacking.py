@@ -1,55 +1,62 @@
-"""The bytes of a text file that may be compressed."""
+"""The bytes of a file that may be compressed, within the limits on its size."""
 
-import bz2
-import gzip
-import lzma
-import zipfile
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
-import pyarrow as pa
+from fsspec.compression import compr
 
 from jostle.errors import InputError
 from jostle.storage import limits
 
+PACKINGS = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".bz2": "bz2",
+    ".xz": "xz",
+    ".zst": "zstd",
+    ".zip": "zip",
+}
+"""fsspec's name for each suffix."""
 
-def _open_zip(file: Path) -> Any:
-    with zipfile.ZipFile(file) as archive:
+
+@contextmanager
+def unpacked(file: Path, packing: str | None = None) -> Iterator[Any]:
+    """A stream of the content, unpacked as the suffix says unless `packing` gives another."""
+    name = PACKINGS.get(file.suffix.lower() if packing is None else packing)
+    with file.open("rb") as stream:
+        try:
+            member = {"filename": _only_member(file)} if name == "zip" else {}
+            with compr[name](stream, mode="rb", **member) as content:
+                yield content
+        except (InputError, MemoryError, OSError):
+            raise
+        except Exception as error:  # Each method has errors of its own for a damaged file.
+            raise OSError(str(error)) from None
+
+
+def _only_member(file: Path) -> str:
+    with ZipFile(file) as archive:
         # The Finder adds a hidden twin of each file.
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise InputError(
-                f"{file.name} holds {len(names)} files; unpack the one with the table."
-            )
-        try:
-            return archive.open(names[0])
-        except RuntimeError as error:  # a password, or a method that Python lacks
-            raise zipfile.BadZipFile(error) from None
-
-
-OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".gzip": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda file: pa.input_stream(file, compression="zstd"),
-    ".zip": _open_zip,
-}
+    if len(names) != 1:
+        raise InputError(f"{file.name} holds {len(names)} files; unpack the one with the table.")
+    return names[0]
 
 
 def text_bytes(file: Path, packing: str | None = None) -> bytes:
-    """The file's content, unpacked as its suffix says unless `packing` gives another."""
-    _check(file, file.stat().st_size)
-    opener = OPENERS.get(file.suffix.lower() if packing is None else packing)
-    if opener is None:
+    size = file.stat().st_size
+    _check(file, size)
+    if (file.suffix.lower() if packing is None else packing) not in PACKINGS:
         return file.read_bytes()
     size = 0
-    with opener(file) as stream:  # Only measured at first, so that too much costs no memory.
-        while block := stream.read(2**22):
+    with unpacked(file, packing) as stream:  # Only measured, so that too much costs no memory.
+        for block in iter(lambda: stream.read(2**22), b""):
             size += len(block)
             _check(file, size)
-    with opener(file) as stream:
+    with unpacked(file, packing) as stream:
         return bytes(stream.read(size))
 
 

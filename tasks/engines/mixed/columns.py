@@ -39,12 +39,18 @@ def coded_cases(estimator: Any, X: Any, reset: bool, gaps: bool = True) -> Float
 
 def categorical_mask(estimator: Any, ordered_too: bool) -> Mask:
     """The features that its parameter `categorical` names, or that were no numbers."""
+    mask = named_features(estimator, "categorical")
+    mask[[at for at, kind in estimator._kinds.items() if ordered_too or not kind.ordered]] = True
+    return mask
+
+
+def named_features(estimator: Any, parameter: str) -> Mask:
     names = list(getattr(estimator, "feature_names_in_", ()))
     mask = np.zeros(estimator.n_features_in_, dtype=bool)
-    mask[[at for at, kind in estimator._kinds.items() if ordered_too or not kind.ordered]] = True
-    for each in () if estimator.categorical is None else estimator.categorical:
+    given = getattr(estimator, parameter)
+    for each in () if given is None else given:
         at = names.index(each) if each in names else each
         if isinstance(at, bool) or not isinstance(at, int | np.integer) or not 0 <= at < len(mask):
-            raise InputError(f"categorical has {each!r}; give the positions or names of features.")
+            raise InputError(f"{parameter} has {each!r}; give the positions or names of features.")
         mask[at] = True
     return mask

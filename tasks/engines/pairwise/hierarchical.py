@@ -1,7 +1,7 @@
 """Agglomerative clustering on any distance."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ class Hierarchical(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         "centroid" or "median".
     metric : str, default="euclidean"
         As for `KMedoids`. "pearson" and "spearman" are 1 less the correlation of two cases.
-    categorical : sequence of int or str, optional
+    categorical, asymmetric : sequence of int or str, optional
         As for `KMedoids`.
 
     Attributes
@@ -52,6 +52,8 @@ class Hierarchical(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     [0, 0, 1]
     """
 
+    _before: ClassVar = {"asymmetric": None}
+
     def __init__(
         self,
         n_clusters: int = 2,
@@ -59,16 +61,18 @@ class Hierarchical(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         metric: str = "euclidean",
         *,
         categorical: Sequence[int | str] | None = None,
+        asymmetric: Sequence[int | str] | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.linkage = linkage
         self.metric = metric
         self.categorical = categorical
+        self.asymmetric = asymmetric
 
     @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Build the tree, and cut it."""
-        cases, nominal = training_cases(self, X)
+        cases, kinds = training_cases(self, X)
         rule: Any = one_of("linkage", self.linkage, LINKAGES)
         if max(k := whole_number("n_clusters", self.n_clusters, 1), 2) > len(cases):
             raise InputError(f"A tree of {len(cases)} sample(s) cannot give {k} clusters.")
@@ -76,7 +80,7 @@ class Hierarchical(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         def grow() -> Floats:
             if self.metric == "euclidean":  # Which saves the square's memory.
                 return np.asarray(linkage(pdist(cases), rule))
-            square = Metric.of(self.metric, cases, nominal).among(cases)
+            square = Metric.of(self.metric, cases, kinds).among(cases)
             return np.asarray(linkage(squareform(square, checks=False), rule))
 
         self.linkage_ = self._shared(("tree", self.metric, rule), grow)

@@ -1,7 +1,7 @@
 """Weighted k-medoids."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,8 +28,11 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         "gower", which takes categories and missing values; "pearson", "spearman" or one of
         SciPy's, such as "euclidean" or "braycurtis"; or "precomputed".
     categorical : sequence of int or str, optional
-        Features whose numbers are codes without an order. A frame's text, booleans and unordered
+        Features whose numbers are codes without an order. A frame's text and unordered
         categories are so anyway, and its ordered categories count by their rank.
+    asymmetric : sequence of int or str, optional
+        Features of 0 and 1 in which a shared 0 is no likeness under Gower's distance. By default,
+        the booleans, as in R's daisy.
     n_init : int, default=1
         The number of starts; the one of least inertia is kept.
     max_iter : int, default=100
@@ -70,12 +73,15 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     [0, 0, 0, 1, 1]
     """
 
+    _before: ClassVar = {"asymmetric": None}
+
     def __init__(
         self,
         n_clusters: int = 8,
         metric: str = "gower",
         *,
         categorical: Sequence[int | str] | None = None,
+        asymmetric: Sequence[int | str] | None = None,
         n_init: int = 1,
         max_iter: int = 100,
         max_cases: int = 5_000,
@@ -84,6 +90,7 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_clusters = n_clusters
         self.metric = metric
         self.categorical = categorical
+        self.asymmetric = asymmetric
         self.n_init = n_init
         self.max_iter = max_iter
         self.max_cases = max_cases
@@ -92,12 +99,12 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the medoids."""
-        cases, nominal = training_cases(self, X)
+        cases, kinds = training_cases(self, X)
         weights = checks.case_weights(sample_weight, len(cases))
         k, rows = whole_number("n_clusters", self.n_clusters, 1), np.flatnonzero(weights)
         if k > len(rows):
             raise InputError(f"n_clusters={k} is more than the {len(rows)} sample(s). Lower it.")
-        self._metric = Metric.of(self.metric, cases[rows], nominal, weights[rows])
+        self._metric = Metric.of(self.metric, cases[rows], kinds, weights[rows])
         rng = np.random.default_rng(checks.seed_of(self.random_state))
         tries = range(whole_number("n_init", self.n_init, 1))
         best = min((self._start(cases, weights, rows, rng) for _ in tries), key=lambda s: s[0])
@@ -116,9 +123,9 @@ class KMedoids(Sharing, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return [self.medoid_indices_]
 
     def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
-        cases, nominal = training_cases(self, X)
+        cases, kinds = training_cases(self, X)
         weights = checks.case_weights(sample_weight, len(cases))
-        self._metric = Metric.of(self.metric, cases[weights > 0], nominal, weights[weights > 0])
+        self._metric = Metric.of(self.metric, cases[weights > 0], kinds, weights[weights > 0])
         self.medoid_indices_, self.inertia_ = state.parameters[0].astype(int), -state.objective[0]
         self.n_iter_, self.converged_ = int(state.n_iter[0]), bool(state.converged[0])
         self._medoids = cases[self.medoid_indices_]

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from jostle.errors import InputError, one_of
 from jostle.tasks.arrays import Array, Floats, Ints, Mask
 from jostle.tasks.compiled import kernel
-from jostle.tasks.engines.mixed.columns import categorical_mask, coded_cases
+from jostle.tasks.engines.mixed.columns import categorical_mask, coded_cases, named_features
 
 CORRELATIONS = ("pearson", "correlation", "spearman")
 METRICS = (
@@ -20,6 +20,10 @@ METRICS = (
     *("mahalanobis", "minkowski", "rogerstanimoto", "russellrao", "seuclidean", "sokalsneath"),
     *("sqeuclidean", "yule"),
 )
+NOMINAL = 1
+ASYMMETRIC = 2
+"""The kinds of feature in Gower's distance, beside 0 for a number."""
+LOGICAL = ["False", "True"]
 _BLOCK_CELLS = 2**22
 
 
@@ -56,10 +60,11 @@ class Metric:
     fitted: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, X: Floats, nominal: Mask, weights: Array | None = None) -> "Metric":
+    def of(cls, name: str, X: Floats, kinds: Array, weights: Array | None = None) -> "Metric":
         if name == "gower":
             span = np.fmax.reduce(X) - np.fmin.reduce(X)
-            return cls(name, {"scale": 1 / np.where(span > 0, span, 1), "nominal": nominal})
+            scale = 1 / np.where(span > 0, span, 1)
+            return cls(name, {"scale": scale, "kinds": kinds.astype(np.int8)})
         if name not in ("seuclidean", "mahalanobis"):
             return cls("cityblock" if name == "manhattan" else name)
         times = np.ones(len(X)) if weights is None else weights
@@ -116,28 +121,49 @@ def _finite(distances: Any) -> Floats:
 
 
 @kernel()
-def _gower(X: Floats, across: Floats, scale: Floats, nominal: Mask) -> Floats:
-    """The mean over the features that both cases have, and 1 if they have none in common."""
-    out, known = np.zeros((len(X), across.shape[1])), np.empty(across.shape[1])
+def _gower(X: Floats, across: Floats, scale: Floats, kinds: Array) -> Floats:
+    """The mean over the features that both cases have, and 1 if they have none in common.
+
+    An asymmetric feature does not count where both lack it. With only such, the two are equal.
+    """
+    out = np.zeros((len(X), across.shape[1]))
+    known = np.empty(across.shape[1])
     for case in range(len(X)):
         row = out[case]
         known[:] = 0
+        lacks_any = False
         for feature in range(len(scale)):
-            own, others, unit = X[case, feature], across[feature], scale[feature]
+            own = X[case, feature]
+            others = across[feature]
             if np.isnan(own):
                 continue
+            unit = scale[feature]
+            coded = kinds[feature] != 0
+            lacks = kinds[feature] == ASYMMETRIC and own == 0
+            lacks_any |= lacks
             for other in range(len(row)):
                 gap = abs(own - others[other])
-                step = (1.0 if gap > 0 else 0.0) if nominal[feature] else gap * unit
+                step = (1.0 if gap > 0 else 0.0) if coded else gap * unit
                 row[other] += step if gap == gap else 0.0
-                known[other] += 1.0 if gap == gap else 0.0
+                known[other] += step if lacks else 1.0 if gap == gap else 0.0
         for other in range(len(row)):
-            row[other] = row[other] / known[other] if known[other] else 1.0
+            if known[other]:
+                row[other] /= known[other]
+            else:
+                row[other] = 0.0 if lacks_any and (X[case] == across[:, other]).any() else 1.0
     return out
 
 
-def training_cases(estimator: Any, X: Any) -> tuple[Floats, Mask]:
-    """The cases of an estimator with a `metric`, and which features are nominal."""
+def feature_kinds(model: Any, features: int) -> Array:
+    """Of a model whose parameters give them by position."""
+    kinds = np.zeros(features, np.int8)
+    kinds[np.isin(np.arange(features), model.categorical or ())] = NOMINAL
+    kinds[np.isin(np.arange(features), model.asymmetric or ())] = ASYMMETRIC
+    return kinds
+
+
+def training_cases(estimator: Any, X: Any) -> tuple[Floats, Array]:
+    """The cases of an estimator with a `metric`, and the kind of each feature."""
     metric = one_of("metric", estimator.metric, METRICS)
     cases = coded_cases(estimator, X, reset=True, gaps=metric == "gower")
     if metric == "precomputed" and (cases.shape[0] != cases.shape[1] or cases.min() < 0):
@@ -149,4 +175,8 @@ def training_cases(estimator: Any, X: Any) -> tuple[Floats, Mask]:
     nominal = categorical_mask(estimator, ordered_too=False)
     if nominal.any() and metric not in ("gower", "hamming"):
         raise InputError(f'The metric {metric} takes only numbers; use metric="gower".')
-    return cases, nominal
+    asymmetric = named_features(estimator, "asymmetric")
+    if estimator.asymmetric is None:
+        levels = {at: list(map(str, kind.categories)) for at, kind in estimator._kinds.items()}
+        asymmetric[[at for at, own in levels.items() if own == LOGICAL]] = True
+    return cases, np.where(asymmetric, ASYMMETRIC, nominal)

@@ -226,7 +226,7 @@ def has_default_metric(step: Estimator) -> bool:
 
 def distance_parameters(model: Estimator) -> dict[str, Any]:
     """Every parameter that bears on its distances, with None for one that it does not have."""
-    names = ("metric", "metric_params", "p", "categorical")
+    names = ("metric", "metric_params", "p", "categorical", "asymmetric")
     return {name: getattr(model, name, None) for name in names}
 
 

@@ -64,7 +64,7 @@ def advised(message):
 
 @pytest.mark.parametrize(
     "name",
-    ["no_header.data", "units_and_dashes.tsv", "survey_three_headers.csv", "table_end_marker.txt"],
+    ["no_header.data", "units_and_dashes.tsv", "survey_three_headers.csv"],
 )
 def test_the_option_that_a_refusal_names_reads_the_file_whole(name):
     with pytest.raises(InputError) as refusal:

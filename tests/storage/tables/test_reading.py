@@ -13,7 +13,6 @@ import pytest
 
 from jostle.errors import InputError
 from jostle.storage import limits
-from jostle.storage.tables.readers import grid as reading_grid
 from jostle.storage.tables.reading import as_cohort, read_table
 
 CLEAN = """\
@@ -261,8 +260,7 @@ def test_ids_are_exact_in_every_format(tmp_path, ids, dtype):
         assert table.ids.tolist() == table.column("who").tolist() == ids
 
 
-def test_every_format_gives_the_same_bits(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading_grid, "_BLOCK_CELLS", 1000)
+def test_every_format_gives_the_same_bits(tmp_path):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(1500, 3)) * 10.0 ** rng.integers(-30, 30, size=(1500, 3))
     frame = pd.DataFrame(values, columns=list("abc"), index=pd.RangeIndex(1, 1501, name="who"))
