@@ -3,6 +3,7 @@
     python -m benchmarks.reading
 
 Each file is read in a fresh process, which first reads a tiny one so that imports are not counted.
+Last, a million rows of CSV are set against Arrow's own reader on one thread.
 """
 
 import os
@@ -76,6 +77,29 @@ def measure(tiny, path):
     print(time.perf_counter() - began, (peak_bytes() - before) / 1e6)
 
 
+def beside_arrow(cases=1_000_000, repeats=5):
+    from pyarrow import csv
+
+    import jostle
+
+    def seconds(read):
+        began = time.perf_counter()
+        read()
+        return time.perf_counter() - began
+
+    with tempfile.TemporaryDirectory() as folder:
+        write(path := Path(folder, "table.csv"), cases, 0)
+        for name, last in (("ASCII", ""), ("UTF-8", "1," * FEATURES + "Zoë,north\n")):
+            with path.open("a", encoding="utf-8") as file:
+                file.write(last)
+            readers = (
+                lambda: csv.read_csv(path, csv.ReadOptions(use_threads=False)),
+                lambda: jostle.read_table(path, id="id").values,
+            )
+            arrow, ours = np.median([list(map(seconds, readers)) for _ in range(repeats)], axis=0)
+            print(f"{name}: {ours:.2f} s, {ours / arrow:.1f} times Arrow's {arrow:.2f} s")
+
+
 def report():
     from jostle.pipeline.execution.threads import processor
 
@@ -97,6 +121,7 @@ def report():
             for pair, spec in zip(zip(*rows, strict=True), (",", ".1f", ".2f", ",.0f"), strict=True)
         ]
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)
+    beside_arrow()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from jostle.errors import InputError
 
+_MANY = 2_000
 EXACT = 2**53  # float64 holds every integer up to here
 
 # "None" and "-" are missing among numbers, but they are fair labels among text.
@@ -157,6 +158,11 @@ class Column:
             return np.asarray(self.cells.cast(pa.float64(), safe=False)), none
         if self.decimal == "." and (clean := _cast(self.cells, pa.float64())) is not None:
             return np.asarray(clean), none
+        if len(self.cells) > _MANY and 2 * len(self.cells[:_MANY].unique()) < _MANY:
+            distinct = self.cells.unique()  # Each is parsed once.
+            numbers, words = replace(self, cells=pa.chunked_array([distinct]))._literal
+            places = np.asarray(pc.index_in(self.cells, distinct))
+            return numbers[places], np.flatnonzero(np.isin(places, words, kind="table"))
         text = self._plain()
         valid = matches(text, NUMBER)
         numbers = np.asarray(pc.if_else(valid, text, None).cast(pa.float64()))
@@ -231,11 +237,11 @@ class Column:
 
     def _meant_as_numbers(self, present: NDArray[np.float64]) -> bool:
         """Whether quantities outnumber the other words, by cells or by different values."""
-        words = self.cells.take(self.words)
-        other = words.filter(~matches(pc.utf8_normalize(words, "NFKC"), _QUANTITY))
-        if 2 * len(other) <= len(present) + len(words):
+        words, times = self.cells.take(self.words).value_counts().flatten()
+        other = np.asarray(times)[~matches(pc.utf8_normalize(words, "NFKC"), _QUANTITY)]
+        if 2 * other.sum() <= len(present) + len(self.words):
             return True
-        return len(np.unique(present)) > len(other.unique())
+        return len(np.unique(present)) > len(other)
 
     def _named(self, pattern: re.Pattern[str]) -> bool:
         return pattern.fullmatch(words_of(self.name)) is not None
@@ -291,4 +297,4 @@ class Column:
         whole = _cast(self.cells, pa.int64(), pa.uint64())
         if whole is not None and (not self.is_text or whole.cast(pa.string()).equals(self.cells)):
             return np.array(whole)
-        return np.array(self.cells.cast(pa.string()).to_pylist(), dtype=object)
+        return np.asarray(self.cells.cast(pa.string()))

@@ -28,8 +28,9 @@ class Ids:
             return cls(np.arange(content.cases, dtype=np.int64), (), asked)
         remedy = "change or omit --id (id= in Python)" if asked else content.renumber
         values = _joined([_checked(content, name, remedy) for name in names])
-        repeats = np.flatnonzero(pd.Index(values).duplicated())
-        if len(repeats):
+        cells = content[names[0]].cells if len(names) == 1 else pa.array(values)
+        if len(cells.unique()) < len(values):
+            repeats = np.flatnonzero(pd.Index(values).duplicated())
             first = values[repeats[0]]
             raise InputError(
                 f"The id column {'/'.join(names)!r} of {content.source} has "

@@ -75,7 +75,7 @@ class Delimited:
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
         lines = self._starts(header.first, len(table) + len(ragged))
         if not ragged:
@@ -155,6 +155,6 @@ def _for_arrow(data: bytes, delimiter: bytes, quote: bytes, mark: bytes) -> byte
     if delimiter == b" ":
         spaces = rb"(?m)((?<![^ \n])%b)|^ +| +$| +(?= )" % quoted
         return re.sub(spaces, rb"\1", data.replace(b"\t", b" "))
-    if quote in data and b" " + quote in data:
+    if quote in data and b" " in data and b" " + quote in data:
         return re.sub(rb"(?m)(^|%b) *(%b)" % (between, quoted), rb"\1\2", data)
     return data

@@ -36,7 +36,7 @@ class CellGrid:
     @classmethod
     def of(cls, header: Header, table: Any, lines: NDArray[np.int64]) -> "CellGrid":
         """Without the rows that are empty, skipped or comments."""
-        cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
+        cells = list(map(_trimmed, table.columns))
         kept = ~np.isin(lines, list(header.reading.skip_rows))
         empty = np.arange(len(lines))
         for column in cells:
@@ -70,6 +70,13 @@ class CellGrid:
         _refuse_totals(columns, self.lines, row_word, header)
         columns, index = _name_unnamed(columns)
         return Content(header.source, "file", columns, None, index, self.lines, row_word)
+
+
+def _trimmed(cells: Any) -> Any:
+    """Most columns have no byte that could be part of a space, and are spared the copy."""
+    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
+    plain = all(text.min(initial=127) > ord(" ") for text in texts)
+    return cells if plain else pc.utf8_trim_whitespace(cells)
 
 
 def fitted(rows: Iterable[Row], header: Header, every: Iterable[Row]) -> tuple[Any, Any]:

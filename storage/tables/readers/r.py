@@ -24,16 +24,15 @@ from jostle.storage.tables.value_labels import with_labels
 
 _PACKING = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz", b"\x28\xb5": ".zst"}
 _TABLE_OF = {
-    "ExpressionSet": "t(Biobase::exprs(x))",
-    "SummarizedExperiment": "t(as.matrix(SummarizedExperiment::assay(x)))",
-    "RangedSummarizedExperiment": "t(as.matrix(SummarizedExperiment::assay(x)))",
-    "DESeqDataSet": "t(SummarizedExperiment::assay(DESeq2::vst(x)))",
-    "DESeqTransform": "t(SummarizedExperiment::assay(x))",
-    "SingleCellExperiment": 'SingleCellExperiment::reducedDim(x, "PCA")',
     "Seurat": 'SeuratObject::Embeddings(x, "pca")',
+    "SingleCellExperiment": 'SingleCellExperiment::reducedDim(x, "PCA")',
+    "DESeqDataSet": "t(SummarizedExperiment::assay(DESeq2::vst(x)))",
+    "RangedSummarizedExperiment": "t(as.matrix(SummarizedExperiment::assay(x)))",
+    "SummarizedExperiment": "t(as.matrix(SummarizedExperiment::assay(x)))",
+    "ExpressionSet": "t(Biobase::exprs(x))",
     "dgCMatrix": "as.matrix(x)",
 }
-"""For classes that are not read, the R code that gives a row for each case."""
+"""For classes that are not read, the R code that gives a row for each case. Outer ones first."""
 
 
 @dataclass(frozen=True)
@@ -96,27 +95,36 @@ def r_content(file: Path, reading: Reading) -> Content:
         data = text_bytes(file, _PACKING.get(stream.read(2), ""))
     converter = rdata.conversion.SimpleConverter(default_encoding=reading.encoding or "utf-8")
     with reading_as(file, "R data"):
-        parsed = rdata.parser.parse_data(data, extension=file.suffix.lower())
-        table = _chosen(RValue(parsed.object, converter.convert), file, reading.sheet)
+        try:
+            parsed = rdata.parser.parse_data(data, extension=file.suffix.lower())
+        except Exception:  # It lacks some of what such objects hold.
+            _refuse_known_class(data, file)
+            raise
+        tables = _tables(RValue(parsed.object, converter.convert), file)
+        if not tables:
+            _refuse_known_class(data, file)
+        # A cross-tabulation that lies beside a data frame is not what the user means.
+        meant = [name for name in tables if reading.sheet or not tables[name].inherits("table")]
+        table = tables[one_table(meant or list(tables), reading.sheet, file.name)]
         if table.inherits("data.frame"):
             return _frame_content(table, file.name)
         return file_content(_square(table) if table.inherits("dist") else _matrix(table), file.name)
 
 
-def _chosen(saved: RValue, file: Path, wanted: str | None) -> RValue:
+def _tables(saved: RValue, file: Path) -> dict[str, RValue]:
     is_list = saved.kind in ("LIST", "VEC") and not saved.is_table
     held = dict(saved.parts) if is_list else {file.stem: saved}
-    tables = {name: each for name, each in held.items() if each.is_table}
-    if not tables:
-        for kind in (kind for each in held.values() for kind in each.attribute("class")):
-            code = _TABLE_OF.get(kind, "as.data.frame(x)")
+    return {name: each for name, each in held.items() if each.is_table}
+
+
+def _refuse_known_class(data: bytes, file: Path) -> None:
+    """R saves a text after its length."""
+    for kind, code in _TABLE_OF.items():
+        if len(kind).to_bytes(4, "big") + kind.encode() in data:
             raise InputError(
-                f"{file.name} holds an object of R's class {kind}, which is no table. With it "
-                f'loaded as x in R, run saveRDS({code}, "table.rds") and give that file.'
+                f"{file.name} holds an object of R's class {kind}, which jostle does not read. "
+                f'With it loaded as x in R, run saveRDS({code}, "table.rds") and give that file.'
             )
-    # A cross-tabulation that lies beside a data frame is not what the user means.
-    meant = [name for name, each in tables.items() if wanted or not each.inherits("table")]
-    return tables[one_table(meant or list(tables), wanted, file.name)]
 
 
 def _frame_content(table: RValue, source: str) -> Content:

@@ -1,5 +1,6 @@
 """Delimited text: chardet tells its encoding, CleverCSV its delimiter, and Arrow parses it."""
 
+import codecs
 import io
 import re
 from functools import partial
@@ -38,12 +39,17 @@ def text_content(data: bytes, source: str, reading: Reading, quote: str = '"') -
 def as_utf8(data: bytes, source: str, reading: Reading) -> bytes:
     """With plain line ends, and without byte-order marks or the NULs that pad some exports."""
     encoding = reading.encoding or _encoding(data, source)
-    text = io.TextIOWrapper(io.BytesIO(data), encoding)
-    blocks = iter(lambda: text.read(2**18), "")
     try:
-        return b"".join(block.replace("\ufeff", "").replace("\0", "").encode() for block in blocks)
+        if reading.encoding or encoding != "utf-8":
+            data = data.decode(encoding).encode()
     except UnicodeError:
         raise InputError(f"{source} is not {encoding} text; name another {_ENCODING}.") from None
+    # A search for one byte is many times as fast as one for more.
+    if b"\xef" in data:
+        data = data.replace(codecs.BOM_UTF8, b"")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.replace(b"\0", b"") if b"\0" in data else data
 
 
 def _encoding(data: bytes, source: str) -> str:
@@ -51,7 +57,8 @@ def _encoding(data: bytes, source: str) -> str:
 
     # A table has too few words to tell code pages apart, so any other must be named.
     usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    detected = detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"]
+    telling = data[: 2**20] if data.isascii() else data
+    detected = detect(telling, max_bytes=len(telling) + 1, include_encodings=usual)["encoding"]
     if detected is None:
         raise InputError(
             f"{source} holds bytes that plain text does not; save it as UTF-8 CSV, "

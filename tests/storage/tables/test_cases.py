@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT
 
 from jostle import InputError, read_table
+from jostle.pipeline.settings.declaring import values
 from jostle.storage.tables.reading import read_added
 
 CASES = ROOT / "tests" / "cases"
@@ -58,7 +59,7 @@ def advised(message):
     """The first reading option that a refusal names."""
     flag, *rest = shlex.split(re.search(r"--(no-header|skip-rows \S+|comment \S+)", message)[0])
     if flag == "--skip-rows":
-        return {"skip_rows": [int(line) for line in rest[0].strip(",").split(",")]}
+        return {"skip_rows": values(rest[0])}
     return {"comment": rest[0]} if rest else {"header": False}
 
 
@@ -80,6 +81,9 @@ def test_the_option_that_a_refusal_names_reads_the_file_whole(name):
         "a,b\n1.5,2\n#9.5,9\n3.5,4\n5,7\n",
         'a,b\n"How long,\nin all?",How wide?\n1.5,2\n3.5,4\n5,7\n',
         "a,b\n1.5,2\n3.5,4\n5,7\nSource: a survey\n",
+        "a,b\nmm,g\n1.5,2\n3.5,4\n5,7\nSource: a survey\nof 2020\n",
+        "a,b\n1.5,2\n3.5,4\n5,7\n\nmass,age\n8,9\n7,1\n",
+        "a,b\nmm,g\n1.5,2\n3.5,4\n5,7\n\nmass,age,sex\n8,9,1\n7,1,2\n",
     ],
 )
 def test_stray_lines_are_named_with_their_remedy(read, text):
@@ -110,6 +114,32 @@ def test_comments_and_commented_headers(read, text, options):
 def test_a_case_or_a_name_may_begin_with_the_mark(read, name, ids):
     table = read(f"{name},a\n" + "".join(f"{each},1.5\n" for each in ids), id=name)
     assert (table.ids.tolist(), table.features) == (ids, ("a",))
+
+
+def test_a_second_table_and_a_single_case_are_named():
+    with pytest.raises(InputError, match="second table starts at line 69") as refusal:
+        read_table(CASES / "two_tables.tsv")
+    table = read_table(CASES / "two_tables.tsv", **advised(str(refusal.value)))
+    assert table.values.tolist() == read_table(CASES / "plain.csv").values.tolist()
+    with pytest.raises(InputError, match="--skip-rows 2,3 "):
+        _ = read_table(CASES / "survey_one_response.csv").values
+
+
+def test_geos_marks_need_no_option():
+    assert read_table(CASES / "table_end_marker.txt").values.tolist() == TRUTH.tolist()
+    assert read_table(CASES / "table_end_marker.txt", comment="!").values.tolist() == TRUTH.tolist()
+
+
+def test_a_line_is_named_rightly_after_cells_of_several_lines(read):
+    rows = ['"two\nlines",1.5,', "", "# a note", *(f"p{at},{at}.5" for at in range(300)), "q,oops"]
+    with pytest.raises(InputError, match=r"'oops'.* line 306"):
+        _ = read("\n".join(["who,a", *rows])).values
+
+
+@pytest.mark.parametrize("end", ['x,"open\n2.5,y\n', '9.5,"open\n2.5,"again\n', '9.5,"cut'])
+def test_a_quote_far_down_swallows_no_row(read, end):
+    with pytest.raises(InputError, match=r"Line 302 .* quote"):
+        read("a,note\n" + "1.5,x\n" * 300 + end)
 
 
 def test_spaces_inside_cells_are_no_delimiter(read):

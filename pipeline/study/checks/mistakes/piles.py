@@ -44,6 +44,8 @@ def far_piles(table: Cohort) -> Iterator[Doubt]:
         ordinary = _ordinary_in(part, code) - {table.features.index(each.feature) for each in own}
         if len(ordinary) > 3 * len(own) and (len(ordinary) > 20 or not _is_usual(code)):
             continue  # A ceiling or a count, which a few columns reach by a leap.
+        if code == 0 and any(4 * each.times > len(table) for each in own):
+            continue  # So many zeros are an amount that most often is none.
         if _is_usual(code) or len(table.features) <= _WIDE:
             piles[code] = own
             where = [f"{each.feature}=" for each in own] if ordinary or code == 0 else [""]
@@ -115,7 +117,10 @@ def _judged(code: float, times: int, rest: Floats, codes: int) -> bool | None:
     """None if it is no pile, and else whether it is surely a code."""
     if len(rest) < 2:
         return None
-    gap = np.abs(rest - code).min() / np.ptp(rest)
+    nearest = np.abs(rest - code).min()
+    if nearest < 1.9 * np.median(np.abs(np.diff(rest))):  # It is the next step, as a year is.
+        return None
+    gap = nearest / np.ptp(rest)
     impossible = code < 0 <= rest.min() and code % 1 == 0  # As a negative amount is.
     if _is_usual(code) and gap >= _FAR and (times >= _FEWEST or abs(code) >= 99):
         return times >= _FEWEST or bool(gap > 5 and "99" in f"{code:.7g}")
@@ -128,7 +133,7 @@ def _judged(code: float, times: int, rest: Floats, codes: int) -> bool | None:
     # Among few values, a far one is as likely a dose or a level of the design.
     if gap < _FAR or len(rest) < 10 or codes > 1:
         return None
-    return bool(gap >= 2 and times >= 5 and code != 0 and code % 1 == 0)
+    return bool(gap >= 3 and times >= 5 and code != 0 and code % 1 == 0)
 
 
 def _ordinary_in(values: Floats, code: float) -> set[int]:
