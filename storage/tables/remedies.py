@@ -68,7 +68,10 @@ def for_words(content: Content, column: Column, features: Sequence[Column]) -> s
     first = column.words[0]
     cell = column.cells.take([first])
     lines = content.lines
-    if lines is not None and content.columns[0].cells[first].as_py().startswith("#"):
+    # A spreadsheet's errors, such as #DIV/0!, begin with the mark too.
+    if lines is not None and re.match(
+        r"#(?![A-Z/0]+[!?]$)", content.columns[0].cells[first].as_py()
+    ):
         return "if such lines are comments, give --comment '#' (comment=)"
     if np.isnan(column.numbers).all() and not matches(cell, r"\d").all():
         return "name it in --categorical (categorical= in read_table)"

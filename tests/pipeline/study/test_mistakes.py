@@ -1,6 +1,7 @@
 """What is probably a mistake is said before any fit, and sound tables hear nothing."""
 
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from sklearn import datasets
 
 import jostle
 from jostle import InputError
+from jostle.pipeline.api.preparing import prepare
 from jostle.pipeline.cli import main
 from jostle.pipeline.study.checks.mistakes import mistakes, refuse_mistakes
+from jostle.storage.store import Store
 from jostle.storage.tables.reading import as_cohort
 
 CASES = ROOT / "tests" / "cases"
@@ -197,3 +200,13 @@ def test_one_feature_takes_the_codes_of_mclust(capsys):
     with pytest.raises(SystemExit, match=r"^0$"):
         main(["run", str(CASES / "one_feature.csv"), "-k", "3", "--covariance", "V", "--dry-run"])
     assert "covariance_type='V'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["labelled_nonanswers.dta", "sentinel_200.csv"])
+def test_a_store_of_an_earlier_release_goes_on_with_the_values_as_they_stand(name, tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-2.zip", tmp_path)
+    earlier = Store(tmp_path / "run.zarr").root()
+    run = prepare(jostle.Study(jostle.KMeans(3)), CASES / name, recorded=earlier)
+    written = jostle.read_table(CASES / name, as_written="*").values
+    assert run.inputs.table.values.tolist() == written.tolist()
+    assert "far from all others" in run.design.warnings(run.inputs)[0]
