@@ -53,7 +53,6 @@ _SAVE = typer.Option(
 _FOLDER = typer.Argument(metavar="DIR", help="Where to write the tables.", parser=_local)
 _CELLS = typer.Argument(metavar="CELLS.h5ad", help="The cells of the run.", parser=_local)
 _QUIET = typer.Option("--quiet", help="Print only alarms and bad releases.")
-_K = typer.Option("-k", min=1, help="The number of clusters. Default: select it.")
 _WOBBLE = typer.Option(
     "--beyond-wobble", help="Exit with 3 if a cluster changed more than in its own refits."
 )
@@ -396,17 +395,16 @@ def import_labels(
 
 
 @command
-@taking("data")
+@taking(*_RUN, "thresholds")
 def init(
     data: Annotated[str, typer.Argument(metavar="DATA", help=f"{_DATA}.")],
     target: Annotated[Path, _file("The file to write.")] = Path("study.toml"),
-    k: Annotated[int | None, _K] = None,
     **flags: Any,
 ) -> None:
-    """Write a commented study file for a table, to edit and run."""
+    """Write the flags of run as a study file, to edit, run or refresh."""
     from jostle.pipeline.cli.study_template import write_study
 
-    write_study(data, target, k, given(flags))
+    write_study(data, target, given(flags))
 
 
 @command

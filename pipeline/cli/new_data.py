@@ -104,8 +104,8 @@ def annotate(result: Result, source: Path, target: Path, key: str, overwrite: bo
         raise InputError(
             f"{target} exists; choose another name, or --overwrite unless it is the input."
         )
-    # It warns of old formats, which it reads.
-    with warnings.catch_warnings(action="ignore"):
+    # It warns of old formats, which it reads, and cannot always write pandas' newer text.
+    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
         try:
             adata = anndata.read_h5ad(source)
         except (OSError, KeyError, TypeError) as error:

@@ -1,9 +1,8 @@
-"""`jostle init`: write a commented study file that runs as it is."""
+"""`jostle init`: write the flags of `run` as a study file that runs as it is."""
 
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,131 +11,100 @@ from jostle.errors import InputError
 from jostle.pipeline.cli.printing import print_sections
 from jostle.pipeline.present.verdict.design import left_out
 from jostle.pipeline.present.verdict.page import Section, printable
-from jostle.pipeline.settings.options import Option, options
+from jostle.pipeline.settings.default_sweep import COMPONENTS, default_run, wants_default
+from jostle.pipeline.settings.options import options
 from jostle.pipeline.settings.setup import Setup
 from jostle.pipeline.study.checks.mistakes import mistakes
-from jostle.pipeline.study.defaults.scaling import is_embedding
-from jostle.pipeline.study.defaults.subjects import with_subjects
-from jostle.pipeline.study.inputs import usable_cases
-from jostle.pipeline.study.others import with_kept
 from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
 from jostle.storage.tables.cohort import Cohort
-from jostle.storage.tables.matrix import is_sparse
-from jostle.tasks.sampling.resampling import Bootstrap
 
+Flags = dict[str, Any]
 _HEAD = """\
-# A jostle study. Paths are relative to this file. It names code to run, so treat it as code.
-
-# Any scikit-learn steps. The last one clusters.
-{steps}
-
-[evaluate]
-# holdout = "holdout.csv"
-
-[data]
+# A jostle study. Paths are relative to this file. It can name code to run, so treat it as code.
+# Every flag of jostle run is a key, as the manual's list of options has it.
 # Left out: {left_out}
-path = {path}  # For jostle refresh this may be a pattern, such as "releases/dr*.csv".
 """
-_FOUND = """\
-# With neither steps nor a name below, jostle finds the method that reproduces data.reference.
-[method]
-# name = "kmeans\""""
-_SCALED = 'class = "sklearn.preprocessing.StandardScaler"'
-_REDUCED = """\
-class = "sklearn.decomposition.TruncatedSVD"  # takes the sparse matrix as it is
-parameters = {{ n_components = {components} }}"""
-_FIXED = 'class = "jostle.GaussianMixture"\nparameters = {{ n_components = {k} }}'
-_MEDOIDS = 'class = "jostle.KMedoids"\nparameters = {{ n_clusters = {k} }}'
-_SELECTED = """\
-class = "jostle.MixtureSearch"  # selects K by BIC; jostle.GaussianMixture takes one K
-parameters = { n_components = [1, 2, 3, 4, 5, 6, 7, 8, 9] }"""
 
 
-def write_study(data: str, target: Path, k: int | None, flags: dict[str, Any]) -> None:
-    if is_url(data) and without_secrets(data) != data:
-        raise InputError(
-            "That URL holds a secret, which init will not write down; give a plain one."
-        )
-    table = Setup(flags | {"data.path": data}).read_data()
-    missing = flags.get("data.missing")
-    if table.id_column is None and (guess := _likely_id(table)):
-        table = Setup(flags | {"data.path": data, "data.id": guess}).read_data()
-    table = _with_roles(table, flags)
-    if missing is None and not table.levels:
-        table.refuse_missing()
-    if len(usable_cases(table, missing, fewest=2)) < (k or 2):
-        raise InputError(f"{table.source} has too few cases to cluster; give a row for each case.")
-    relative = Path(os.path.relpath(Path(data).expanduser(), target.parent)).as_posix()
-    ids = table.naming.columns
-    whole = table.distances or (table.content.matrix is not None and table.asked is None)
-    own_steps = table.distances or table.levels
-    reduced = _REDUCED.format(components=min(20, len(table.features)))
-    steps = (
-        [_MEDOIDS.format(k=k or 3)]
-        if own_steps
-        else [_SELECTED if k is None else _FIXED.format(k=k)]
-    )
-    if not (own_steps or is_embedding(table)):
-        steps.insert(0, reduced if whole and is_sparse(table.numbers) else _SCALED)
-    method = "\n\n".join(f"[[steps]]\n{step}" for step in steps)
-    if "data.reference" in flags and not is_sparse(table.numbers):
-        method = _FOUND + ("" if k is None else f"\nk = {k}")
-    head = _HEAD.format(
-        path=_toml(data if is_url(data) else relative),
-        left_out=printable(left_out(table.left_out)) or "nothing",
-        steps=method,
-    )
-    chosen = flags | {
-        "data.id": ids[0] if len(ids) == 1 else ids,
-        "data.features": None if whole else table.features,
-        "output.store": f"{target.stem}.zarr",
-        "output.releases": f"{target.stem}-releases",
-        "thresholds.max_drop": None,
-    }
+def write_study(data: str, target: Path, flags: Flags) -> None:
     if os.path.lexists(target):
         raise InputError(f"Cannot write {target} (File exists); name a new file with -o.")
-    write_whole({target: (head + "".join(_lines(chosen))).encode()}, "name another file with -o")
+    flags = flags | {"data.path": data}
+    paths = _from_folder(flags, target.parent)
+    table = Setup(flags).read_data()
+    guess = None if table.id_column else _likely_id(table, flags)
+    if guess is not None:
+        flags["data.id"] = guess
+        table = Setup(flags).read_data()
+    setup = Setup(flags | _method_for(table, flags))
+    # A study file is given no sweep by default, so the one that the flags would get is written.
+    run = default_run(setup, table) if wants_default(setup) else setup.run_on(table)
+    keys = dict(setup.flags) | paths
+    swept = run.inputs.chosen.sweep
+    if swept is not None:
+        keys["questions.sweep"] = keys.get("questions.sweep", {}) | {"k": swept.k}
+    table = run.inputs.table
+    if not (table.distances or table.content.matrix is not None):
+        keys["data.features"] = table.features  # So that a column of a later release is none.
+    head = _HEAD.format(left_out=printable(left_out(table.left_out)) or "nothing")
+    write_whole({target: (head + "".join(_lines(keys))).encode()}, "name another file with -o")
     named = f"the ids are {table.id_column}" if table.id_column else "it found no column of ids"
     advice = f"Check its {len(table.features):,} features; {named}. Then: jostle run {target}"
     print_sections([Section(f"Wrote {target}", [*mistakes(table), advice])])
 
 
-def _with_roles(table: Cohort, flags: dict[str, Any]) -> Cohort:
-    """The file lists the features by name, which would overrule every role that a run gives."""
-    keys = ("reference", "weights", "counts")
-    roles = {flags[f"data.{key}"]: key for key in keys if f"data.{key}" in flags}
-    table = with_kept(table.reserve(roles), flags.get("data.keep"))
-    with suppress(InputError):  # The run will ask.
-        subjects = with_subjects(Bootstrap(), table, None).column
-        if subjects:
-            return table.reserve({subjects: "groups"})
-    return table
+def _method_for(table: Cohort, flags: Flags) -> Flags:
+    """One method, unless the flags settle it: `refresh` follows the same one in every release."""
+    sweep = flags.get("questions.sweep", {})
+    if flags.keys() & {"method.name", "steps"} or "method" in sweep:
+        return {}
+    if table.stays_sparse and not flags.keys() & {"method.pca", "method.top_features"}:
+        return {"method.name": "gmm", "method.pca": min(COMPONENTS, len(table.features) - 1)}
+    if "data.reference" in flags:
+        return {}
+    if table.distances or table.levels:
+        return {"method.name": "pam"} | (
+            {} if "k" in sweep else {"method.k": flags.get("method.k", 3)}
+        )
+    return {"method.name": "gmm"}
 
 
-def _lines(chosen: dict[str, Any]) -> Iterator[str]:
-    """Every option: set if it was chosen or has a default, and otherwise as a comment."""
-    listed = (each for each in options().values() if each.table not in ("", "method"))
-    for table, group in groupby(listed, lambda each: each.table):
-        yield "" if table == "data" else f"\n[{table}]\n"
-        for option in group:
-            value = chosen.get(option.name, option.field.default)
-            line = f"{option.key} = {_toml(value)}"
-            if value in (None, "", (), [], {}):
-                line = f"# {option.key} = {_example(option)}"
-            yield f"{line}  # {option.about.help}\n"
+def _from_folder(flags: Flags, folder: Path) -> Flags:
+    """The flags that are paths, as the file must give them."""
+
+    def relative(path: str) -> str:
+        if not is_url(path):
+            return Path(os.path.relpath(Path(path).expanduser(), folder)).as_posix()
+        if without_secrets(path) != path:
+            raise InputError(
+                "That URL holds a secret, which init will not write; give a plain one."
+            )
+        return path
+
+    names = ["data.path", "output.store", "output.releases"]
+    names += ["run.scheduler"] if flags.get("run.scheduler", "").endswith(".json") else []
+    paths: Flags = {name: relative(flags[name]) for name in names if name in flags}
+    if "evaluate" in flags:
+        paths["evaluate"] = {name: relative(path) for name, path in flags["evaluate"].items()}
+    return paths
 
 
-def _example(option: Option) -> str:
-    if option.about.example == "..." and str in option.kinds:
-        return _toml(option.about.takes)
-    return "false" if option.turns_off else option.about.example
+def _lines(keys: Flags) -> Iterator[str]:
+    order = {name: at for at, name in enumerate(["data.path", *options()])}
+    # TOML has the keys that are in no table first.
+    names = sorted(keys, key=lambda name: ("." in name, order[name]))
+    for table, group in groupby(names, lambda name: name.rpartition(".")[0]):
+        yield f"\n[{table}]\n" if table else "\n"
+        yield from (f"{name.rpartition('.')[2]} = {_toml(keys[name])}\n" for name in group)
 
 
-def _likely_id(table: Cohort) -> str | None:
+def _likely_id(table: Cohort, flags: Flags) -> str | None:
     """The first column that is no measurement and tells every case apart."""
     for name, reason in table.left_out.items():
-        if reason not in ("looks like an id", "text") or table.content[name].rounded:
+        if reason not in ("looks like an id", "text") or name in flags.values():
+            continue
+        if name not in table.content or table.content[name].rounded:
             continue
         column = table.column(name)
         if column.notna().all() and column.is_unique:
@@ -145,7 +113,11 @@ def _likely_id(table: Cohort) -> str | None:
 
 
 def _toml(value: Any) -> str:
-    """JSON's strings and lists are TOML's too, but for the delete character."""
+    """JSON's strings and numbers are TOML's too, but for the delete character."""
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{_toml(key)} = {_toml(each)}' for key, each in value.items())} }}"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps("None" if value is None else value, ensure_ascii=False).replace(
+        "\x7f", "\\u007f"
+    )

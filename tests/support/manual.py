@@ -8,6 +8,7 @@ from helpers import ROOT
 from typer.main import get_command
 
 from jostle.pipeline.cli.commands import app
+from jostle.pipeline.cli.flags import _OFF
 from jostle.pipeline.present.report.writing.references import REFERENCES
 from jostle.pipeline.settings.options import options
 from jostle.storage.store.root import Root
@@ -25,13 +26,15 @@ def store():
     yield table(["Attribute", "Meaning"], fields)
     yield "## Variables\n"
     yield (
-        "Optional ones appear only where they apply. `ids` is int64, uint64 or text, whichever "
-        "holds the ids\nexactly.\n"
+        "Each has its meaning in its attribute `description`, and optional ones appear only where they\n"
+        "apply. Ids are int64, uint64 or text, whichever holds them exactly.\n"
     )
     for group, variables in GROUPS.items():
-        rows = [(f"`{k}`", ", ".join(v.dims), v.dtype, v.meaning) for k, v in variables.items()]
+        by_dims = {}
+        for name, variable in variables.items():
+            by_dims.setdefault(", ".join(variable.dims), []).append(f"`{name}`")
         yield f"### `{group}`\n"
-        yield table(["Variable", "Dimensions", "Type", "Meaning"], rows)
+        yield table(["Variable", "Dimensions"], [(", ".join(v), k) for k, v in by_dims.items()])
 
 
 def every_option():
@@ -45,25 +48,25 @@ def every_option():
     yield "## Every option\n"
     yield table(["Key", "Flag", "Default", "Meaning"], map(row, options().values()))
     yield "## Every command's flags\n"
-    shared = {flag for option in options().values() for flag in (option.flag, option.off_flag)}
+    keyed = {name.replace(".", "__") for name in options()}
+    told = set()
     for name, command in get_command(app).commands.items():
         flags = [each for each in command.params if each.param_type_name == "option"]
         own = [
             (f"`{f.opts[0]}`", f.help)
             for f in flags
-            if f.opts[0] not in shared or name == "compare"
+            if f.name.removesuffix(_OFF) not in keyed and (f.opts[0], f.help) not in told
         ]
+        told |= {(f.opts[0], f.help) for f in flags}
         yield f"### `jostle {name}`\n"
         yield f"{command.help}\n"
         if own:
             yield table(["Flag", "Meaning"], own)
-        if rest := [f"`{f.opts[0]}`" for f in flags if f"`{f.opts[0]}`" not in dict(own)]:
-            yield (
-                textwrap.fill(
-                    f"From the table above: {', '.join(rest)}.", 100, break_on_hyphens=False
-                )
-                + "\n"
-            )
+        rest = [f"`{f.opts[0]}`" for f in flags if f"`{f.opts[0]}`" not in dict(own)]
+        if name == "init":
+            yield "It takes every option in the table above.\n"
+        elif rest:
+            yield textwrap.fill(f"As above: {', '.join(rest)}.", 100, break_on_hyphens=False) + "\n"
 
 
 def columns():

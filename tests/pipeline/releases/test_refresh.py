@@ -382,25 +382,18 @@ def test_a_study_file_says_what_python_can(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("edit", "code"),
-    [
-        (("", ""), 0),
-        (("# max_drop", "max_drop"), 3),
-        (("# beyond_wobble = true", "beyond_wobble = false"), 3),
-    ],
+    ("rule", "code"),
+    [("", 0), ("max_drop = 0.1", 3), ("beyond_wobble = false", 3)],
     ids=["with no rule", "with max_drop", "with the rule turned off"],
 )
-def test_a_new_study_file_allows_for_wobble(cli, tmp_path, edit, code):
+def test_a_new_study_file_allows_for_wobble(cli, tmp_path, rule, code):
     values = np.random.default_rng(0).normal(size=(300, 2))
     table = pd.DataFrame(values, columns=["a", "b"]).rename(index="c{}".format).rename_axis("id")
     for size in (200, 300):
         table[:size].to_csv(f"dr{size}.csv")
-    cli("init dr200.csv")
-    thresholds = (tmp_path / "study.toml").read_text().partition("[thresholds]")[2].replace(*edit)
-    (tmp_path / "study.toml").write_text(
-        'data = { path = "dr*.csv", id = "id" }\nmethod = { name = "ward", k = 3 }\n'
-        f"design.resamples = 30\noutput.report = false\n[thresholds]{thresholds}"
-    )
+    cli("init dr200.csv --id id --method ward -k 3 --resamples 30 --no-report")
+    written = (tmp_path / "study.toml").read_text().replace("dr200.csv", "dr*.csv")
+    (tmp_path / "study.toml").write_text(f"{written}[thresholds]\n{rule}")
     exit_code, out, _ = cli("refresh study.toml --settle-seconds 0")
     assert exit_code == code
     assert ("no more than in the refits of dr200.csv" in said(out)) == (code == 0)

@@ -230,13 +230,28 @@ def test_a_wrong_flag_is_named(cli, flags, words):
     assert words in err
 
 
-def test_init_lists_every_key_that_goes_with_its_steps(cli, tmp_path):
-    assert cli("init iris.csv -k 3 --reference species")[0] == 0
-    text = (tmp_path / "study.toml").read_text()
-    assert tomllib.loads(text)["data"]["reference"] == "species"
-    for option in options().values():
-        if option.table not in ("", "method"):
-            assert f"{option.key} = " in text.partition(f"[{option.table}]")[2].partition("\n[")[0]
+@pytest.mark.parametrize(
+    ("flags", "tables"),
+    [
+        ("-k 3 --reference species", {"data", "method"}),
+        ("--method kmeans --purity species --no-report", {"data", "method", "questions", "output"}),
+        (
+            "--step sklearn.decomposition.PCA --step jostle.KMeans --set n_clusters=2 --strata site "
+            "--resamples 7 --evaluate again=iris.csv --pair f000,f001",
+            {"steps", "evaluate", "data", "method", "resampling", "design", "questions"},
+        ),
+    ],
+)
+def test_init_writes_the_keys_in_use_and_plans_what_the_flags_do(cli, tmp_path, flags, tables):
+    (tmp_path / "sub").mkdir()
+    flags = f"iris.csv --id flower --out s.zarr {flags}"
+    assert cli(f"init {flags} -o sub/study.toml")[0] == 0
+    written = tomllib.loads((tmp_path / "sub" / "study.toml").read_text())
+    assert set(written) == tables | {"output"}
+    assert set(written["data"]) <= {"path", "id", "features", "reference"}
+    plans = [cli(f"run {each} --dry-run") for each in (flags, "sub/study.toml")]
+    assert plans[0][0] == plans[1][0] == 0
+    assert said(plans[0][1]).partition("Method")[2] == said(plans[1][1]).partition("Method")[2]
 
 
 def test_a_command_leaves_logging_as_it_was(cli):

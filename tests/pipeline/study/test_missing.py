@@ -176,7 +176,7 @@ def test_the_options_reach_flags_init_study_files_and_added_sets(cli, tmp_path):
     flags = "book.xlsx --sheet cohort --missing drop --id site,flower --features sl,sw,pl,pw -k 3"
     assert cli(f"init {flags}")[0] == 0
     file = tmp_path / "study.toml"
-    file.write_text(file.read_text().replace("[evaluate]", '[evaluate]\nnew = "book.xlsx#Later"'))
+    file.write_text(file.read_text() + '[evaluate]\nnew = "book.xlsx#Later"')
     planned = cli("run study.toml --dry-run")
     assert planned == cli(f"run {flags} --evaluate new=book.xlsx#Later --out s.zarr --dry-run")
     assert "ids from site/flower" in said(planned[1])

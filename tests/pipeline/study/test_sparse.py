@@ -147,4 +147,4 @@ def test_the_messages_lead_from_a_h5ad_file_to_a_study_that_runs(cli, tmp_path):
     assert (code, "TruncatedSVD" in out, "for a sparse table" in said(out)) == (0, True, True)
     assert cli("init cells.h5ad --matrix X -k 3")[0] == 0
     code, out, _ = cli("run study.toml --dry-run")
-    assert (code, "sparse" in out, "TruncatedSVD" in out) == (0, True, True)
+    assert (code, "sparse" in out, "PCA(" in out) == (0, True, True)
