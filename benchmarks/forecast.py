@@ -1,4 +1,4 @@
-"""Hold the forecast against independent studies. docs/forecast.md has the tables.
+"""Hold the forecast against independent studies. docs/accuracy.md has the tables.
 
     python -m benchmarks.forecast [--real FILE ...] [--designs 26] [--first 2000] [--save FILE]
 

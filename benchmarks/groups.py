@@ -1,4 +1,4 @@
-"""How good a sweep's answer is, beside the silhouette and BIC. docs/choosing.md has the tables.
+"""How good a sweep's answer is, beside the silhouette and BIC. docs/accuracy.md has the tables.
 
     python -m benchmarks.groups [--only labelled continua gaussians] [--sets FILE.npz] [--tables 30]
 

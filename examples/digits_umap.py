@@ -1,7 +1,7 @@
 """UMAP and HDBSCAN on scikit-learn's handwritten digits. Needs the umap extra, and some minutes.
 
 Starfold's published run of this pipeline has clusters of 178 and 182 rows that recur at 1.00, and
-one of 172 rows at 0.84 (0.12 to 0.99). docs/examples.md sets this run beside it.
+one of 172 rows at 0.84 (0.12 to 0.99). docs/accuracy.md sets this run beside it.
 """
 
 from sklearn.cluster import HDBSCAN

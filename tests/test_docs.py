@@ -4,6 +4,8 @@ import re
 import runpy
 import shlex
 import tomllib
+import warnings
+from pathlib import Path
 
 import manual
 import matplotlib.pyplot as plt
@@ -11,9 +13,11 @@ import pandas as pd
 import pytest
 from columns import TABLES
 from helpers import ROOT, iris_frame
+from typer.main import get_command
 
 import jostle
 from jostle.pipeline.cli import main
+from jostle.pipeline.cli.commands import app
 from jostle.pipeline.results import catalogue
 
 
@@ -44,7 +48,7 @@ def cohort(tmp_path, monkeypatch):
     iris_frame().drop(columns="subject").to_csv("cohort.csv", index_label="subject")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/designs.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/methods.md"])
 def test_the_python_examples(page, cohort, capsys):
     (code,) = blocks(page, "python")
     exec(code, {})
@@ -66,25 +70,45 @@ def test_the_readme_quotes_the_demo(capsys):
     assert_quoted("README.md", capsys.readouterr().out)
 
 
+GUIDES = {
+    "tutorial": None,
+    "guides/my-clusters": "crabs",
+    "guides/choosing": "penguins",
+    "guides/latent-classes": "opinions",
+    "guides/cohort": "pbc",
+    "guides/expression": "nci60",
+    "guides/cells": "cells",
+    "guides/timer": "pbc",
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", ["tutorial", "guides/cohort", "guides/cells", "guides/expression", "choices", "paper"]
-)
+@pytest.mark.parametrize("page", GUIDES)
 def test_a_guide_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "examples/made_up.py", run_name="__main__")
+    if GUIDES[page]:
+        with warnings.catch_warnings(action="ignore"):  # Those of the packages with the tables.
+            runpy.run_path(ROOT / "examples/real_data.py")["TABLES"][GUIDES[page]]()
     for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
         command(line)
     assert_quoted(f"docs/{page}.md", capsys.readouterr().out)
-    for name in re.findall(r"`([\w/]+\.(?:html|csv))`", (ROOT / f"docs/{page}.md").read_text()):
-        assert (tmp_path / name).exists()
+    if page != "guides/timer":  # Its files are inside the folder of releases.
+        text = (ROOT / f"docs/{page}.md").read_text()
+        assert all(map(Path.exists, map(Path, re.findall(r"`([\w/]+\.(?:html|csv))`", text))))
 
 
-@pytest.mark.slow
-def test_the_commands_for_choosing(cohort, capsys):
-    for line in blocks("docs/choosing.md", "sh")[0].splitlines():
-        command(line)
-    assert "AgglomerativeClustering(n_clusters=3)" in capsys.readouterr().out
+def test_every_guide_is_checked():
+    pages = {f"guides/{path.stem}" for path in (ROOT / "docs" / "guides").glob("*.md")}
+    assert pages - GUIDES.keys() == {"guides/cluster"}
+
+
+def test_the_commands_for_a_cluster_have_flags_that_exist():
+    commands = get_command(app).commands
+    lines = "".join(blocks("docs/guides/cluster.md", "sh")).splitlines()
+    ours = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("jostle ")]
+    assert ours
+    for name, *words in ours:
+        commands[name].make_context(name, words)
 
 
 @pytest.mark.slow

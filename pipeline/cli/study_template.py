@@ -18,6 +18,8 @@ from jostle.pipeline.study.checks.mistakes import mistakes
 from jostle.storage.files import write_whole
 from jostle.storage.locations import is_url, without_secrets
 from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.columns import words_of
+from jostle.storage.tables.options import as_list
 
 Flags = dict[str, Any]
 _HEAD = """\
@@ -44,6 +46,8 @@ def write_study(data: str, target: Path, flags: Flags) -> None:
     swept = run.inputs.chosen.sweep
     if swept is not None:
         keys["questions.sweep"] = keys.get("questions.sweep", {}) | {"k": swept.k}
+    if len(as_list(keys.get("method.k"))) == 1:
+        keys["method.k"] = as_list(keys["method.k"])[0]
     table = run.inputs.table
     if not (table.distances or table.content.matrix is not None):
         keys["data.features"] = table.features  # So that a column of a later release is none.
@@ -102,7 +106,8 @@ def _lines(keys: Flags) -> Iterator[str]:
 def _likely_id(table: Cohort, flags: Flags) -> str | None:
     """The first column that is no measurement and tells every case apart."""
     for name, reason in table.left_out.items():
-        if reason not in ("looks like an id", "text") or name in flags.values():
+        counts = reason == "looks like a row number" and words_of(name).split()[-1:] == ["id"]
+        if not (counts or reason in ("looks like an id", "text")) or name in flags.values():
             continue
         if name not in table.content or table.content[name].rounded:
             continue

@@ -1,4 +1,11 @@
-"""Fit a study's alternatives, each as a run on its first samples, and set them against it."""
+"""Fit a study's alternatives, each as a run on its first samples, and set them against it.
+
+An optimiser's luck must not be booked to a choice. So a mixture, latent classes or k-means begins
+at the study's own clusters, and leaves that optimum only if the plain starts or a brief search
+clearly beat it. If the study's reference need not be its best fit, as with your own labels, the
+study is also run unchanged in this way. A cluster that even that lacks is not judged, and
+`survives` is missing. Other methods get the study's starts, and their luck is within the band.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

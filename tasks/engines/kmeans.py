@@ -62,6 +62,15 @@ class KMeans(NamesOut, TransformerMixin, ClusterMixin, BaseEstimator):  # type: 
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
+    Notes
+    -----
+    K-means stops as scikit-learn's does: when no label changes, or the squared shifts of the
+    centres add up to at most `tol` times the mean variance of the features, here weighted. An empty
+    cluster takes the case that is farthest from its centre.
+
+    Unlike scikit-learn's, it takes only dense input, computes in float64, and has no `algorithm`,
+    `copy_x` or callable `init`.
+
     Examples
     --------
     >>> from jostle.tasks.engines.kmeans import KMeans

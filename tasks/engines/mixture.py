@@ -89,6 +89,32 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if the data had names that are all strings.
 
+    Notes
+    -----
+    The first 20 passes are plain EM, step for step as in scikit-learn. After that, while a step
+    gains between `10 * tol` and 0.001, the fit also takes short SQUAREM leaps along its path. A
+    leap that lowers the likelihood is undone, and its pass still counts. Leaps save about a third
+    of the passes of a slow fit. They are kept short because long ones make starts disagree more
+    than they do under plain EM, which a study would report as the optimiser's wobble. Where optima
+    lie close together, one or two starts in a hundred still end at another one. `tol=0` turns leaps
+    off and takes exactly `max_iter` plain steps.
+
+    A covariance has collapsed if, in the family's covariances without `reg_covar`, some feature's
+    variance given the other features is at most 1e-12 of that feature's variance, in that component
+    or averaged over the components. A standard deviation under 1e-15 of the feature's largest mean
+    also counts, since float64 cannot resolve it.
+
+    Each comparison is within one feature, so the rule does not depend on units. With full
+    covariances it flags a constant column, a column that is a sum of others, and a component with
+    no more distinct cases than features. Such a fit still has labels, but its likelihood is set by
+    `reg_covar`. Where variances are so large that `reg_covar` is lost in rounding, the diagonal of
+    a singular covariance is raised instead, by one part in 1e10 or as much more as it takes. With
+    `reg_covar=0` the start fails, and `fit` raises `InputError` if every start does.
+
+    `reg_covar` is in the features' squared units, so standardise features whose variances are near
+    it. Unlike scikit-learn's, the estimator computes in float64, makes at least one pass, and has
+    no `warm_start`, `verbose`, `sample` or `lower_bounds_`.
+
     Examples
     --------
     >>> from jostle.tasks.engines.mixture import GaussianMixture

@@ -1,4 +1,15 @@
-"""Challengers: fits of the user's estimator that start from a solution, on any sample."""
+"""Challengers: fits of the user's estimator that start from a solution, on any sample.
+
+Challengers lie in a cube of their own, and never enter the variance components, whose starts must
+stay independent. Their preprocessing is fitted again. One that gains a weak component among the
+sample's distinct cases is degenerate.
+
+A sample's best-known fit is its best start, unless a sound challenger clearly beats that: by 1e-4
+in mean log-likelihood, or by that share of the inertia. If the best solution is thin, or another
+partition comes within chance of it, the challenger must lead by more than chance too, since it
+would otherwise flatter the solution that it came from. A sample is missed if its best-known fit is
+another solution than its best start.
+"""
 
 from collections.abc import Sequence
 from copy import copy

@@ -1,4 +1,22 @@
-"""The outcome of a search: the solutions worth listing, the best of them, and the challengers."""
+"""The outcome of a search: the solutions worth listing, the best of them, and the challengers.
+
+A solution is suspect, and is listed but never adopted or used, if any of these holds:
+
+- It is degenerate.
+- It has more weak components than the plain starts' solution. A component is weak with under 5
+  distinct cases, or under 2(d + 1) if it has axes of its own, or if in some direction its variance
+  is under 1e-6 of the pooled one.
+- It is a mixture's, is another partition than the plain one, and leads it by no more than chance
+  can give. Another partition means under 90% agreement, or any if a component is *thin*, with under
+  20 cases or under two for each of its parameters. The lead must then reach 3 standard errors of
+  the cases' differences in log density, or c sqrt(p) in log-likelihood. Here p counts a
+  component's own parameters, and c is 7 if it has its own axes, 3 if only its own spread, and
+  otherwise 1.5.
+
+The last rule is why jostle does not always return the highest likelihood. On the wine data, and on
+simulated groups that overlap, the highest optima agree less with the true groups than the plain one
+does.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

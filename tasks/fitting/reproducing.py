@@ -1,4 +1,11 @@
-"""How well a method gives the user's own labels when it is fitted to all cases."""
+"""How well a method gives the user's own labels when it is fitted to all cases.
+
+To reproduce them takes a mean Jaccard index of 0.9, weighted by size, in the closest of its starts.
+A mixture or k-means also passes if it stays at the labels when it is started there, and corrects
+wrong ones that are mixed in. For other methods the mark falls as far as 0.8 if their own starts
+agree less, and with another K it is 0.98. A single cluster that no such fit matches at 0.6 is void
+by itself.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

@@ -2,6 +2,17 @@
 
 "Plain" means what the ordinary starts reach without a search. Each search has its own random stream
 and does not see the others, so the outcome does not depend on where, or in what groups, they run.
+
+One search begins at k-means on whitened data, at random cases, or at the solution that a start
+found on one of the first samples. It makes 7 moves for each component, up to 70: give one
+component's cases to their next best, cut another in two, climb, and keep a gain. Moves use 3,000
+random cases, or 20 for each component and feature if that is more, and the end is climbed on all
+cases. So the cost is linear in the cases.
+
+Five searches are made. Unless all end where the plain starts do, eleven more follow, and the two
+best solutions are shaken by refitting them on parts of the table. The plain starts count as one
+more search. Under selection, the 12 models with the best criterion get two searches, the 4 that
+then lead get five, and the last 2 get sixteen; only then is the choice made.
 """
 
 from collections.abc import Callable, Sequence

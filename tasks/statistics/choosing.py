@@ -1,4 +1,4 @@
-"""Which setting of a sweep to name. docs/choosing.md gives the rule and how it fares."""
+"""Which setting of a sweep to name. docs/accuracy.md says how the rule fares."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -2,6 +2,14 @@
 
 Each pair gets a score, from the graph of nearest neighbours or from the valley between the two,
 whichever shows more. It needs the reference's labels and no refit.
+
+The score is infinite for two clusters that do not touch in the graph of each case's ceil(log2 n) +
+3 nearest neighbours. The cut says how far the edges between the two fall short of those that
+halving either would cut, which finds rings and crescents.
+
+- Noise goes to the nearest cluster. Left out, it would leave a gap.
+- A cluster under 20 cases and a tenth of the table is tested as part of its closest, unless it is
+  distinct. It shows little, and must not join two groups that it lies between.
 """
 
 from dataclasses import dataclass

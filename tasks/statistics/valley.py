@@ -2,7 +2,16 @@
 
 The cases are placed along the two clusters' discriminant direction, and those in a corridor around
 the place of contact are counted, whatever their labels. The corridor is convex, so it cannot put a
-valley into a bell, a box or a skewed cloud. docs/evidence.md gives the method and its error rates.
+valley into a bell, a box or a skewed cloud.
+
+A kernel count near that place is set against the counts on either side, as a signed root deviance.
+
+- Each case is placed by the direction found without it, since one that fits the noise opens a
+  valley.
+- Only the corridor is counted, with a wall towards each other cluster: seen whole, a curved band is
+  thin in the middle, and a third cluster could fill the valley.
+- The valley must be under 85% of what tails as heavy as Cauchy's would leave, since a skewed cloud
+  sags too.
 """
 
 from collections.abc import Sequence

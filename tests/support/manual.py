@@ -26,8 +26,8 @@ def store():
     yield table(["Attribute", "Meaning"], fields)
     yield "## Variables\n"
     yield (
-        "Each has its meaning in its attribute `description`, and optional ones appear only where they\n"
-        "apply. Ids are int64, uint64 or text, whichever holds them exactly.\n"
+        "Each has its meaning in its attribute `description`, and optional ones appear only\n"
+        "where they apply. Ids are int64, uint64 or text, whichever holds them exactly.\n"
     )
     for group, variables in GROUPS.items():
         by_dims = {}

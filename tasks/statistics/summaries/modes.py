@@ -1,4 +1,9 @@
-"""Whether the headline fits fall into distinct solutions, as against one cloud or a continuum."""
+"""Whether the headline fits fall into distinct solutions, as against one cloud or a continuum.
+
+It looks for groups among up to 200 headline fits, by average linkage on their disagreement over up
+to 2,000 cases. It reports them if each has 8% of the fits, each pair lies 1.75 times as far apart
+as either is wide, and few fits lie between. With under about 20 fits it misses many.
+"""
 
 from functools import lru_cache
 from itertools import combinations

@@ -236,8 +236,8 @@ def test_a_wrong_flag_is_named(cli, flags, words):
         ("-k 3 --reference species", {"data", "method"}),
         ("--method kmeans --purity species --no-report", {"data", "method", "questions", "output"}),
         (
-            "--step sklearn.decomposition.PCA --step jostle.KMeans --set n_clusters=2 --strata site "
-            "--resamples 7 --evaluate again=iris.csv --pair f000,f001",
+            "--step sklearn.decomposition.PCA --step jostle.KMeans --set n_clusters=2 "
+            "--strata site --resamples 7 --evaluate again=iris.csv --pair f000,f001",
             {"steps", "evaluate", "data", "method", "resampling", "design", "questions"},
         ),
     ],
