@@ -83,6 +83,7 @@ GUIDES = {
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("default:Left out for missing values:jostle.JostleWarning")
 @pytest.mark.parametrize("page", GUIDES)
 def test_a_guide_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

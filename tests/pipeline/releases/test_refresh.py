@@ -20,7 +20,7 @@ from jostle.pipeline.releases import refresh
 from jostle.storage.releases import sources
 from jostle.storage.store.lease import Lease
 from jostle.storage.store.store import Store
-from jostle.storage.tables import reading
+from jostle.storage.tables import formats
 
 pytestmark = pytest.mark.filterwarnings("default::jostle.JostleWarning")
 
@@ -187,7 +187,7 @@ def test_nor_is_a_fault_of_the_machine_now_or_in_an_older_history(site, monkeypa
 
     site.publish("dr1.csv", "first")
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "text_bytes", read)
+        patch.setattr(formats, "text_bytes", read)
         assert (site.refresh()[0], site.status["state"]) == (1, "failed")
         patch.setattr(refresh, "raise_if_accident", lambda _: None)
         assert site.refresh()[0] == 2

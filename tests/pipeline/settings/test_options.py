@@ -36,6 +36,9 @@ EXAMPLES = {
     "data.skip_rows": ("2-3,9", "[2, 3, 9]"),
     "data.missing_values": ("-999,q=9", '["-999", "q=9"]'),
     "data.exclude": ("a,b*", '["a", "b*"]'),
+    "data.as_written": ("a,b*", '["a", "b*"]'),
+    "data.cases": ("a,b*", '["a", "b*"]'),
+    "data.transpose": (None, "true"),
     "data.keep": ("a,b*", '["a", "b*"]'),
     "data.categorical": ("a,b", '["a", "b"]'),
     "data.ordinal": ("a=low,high", '{ a = ["low", "high"] }'),
@@ -94,7 +97,7 @@ def test_a_flag_that_turns_an_option_off_gives_false(name):
 
     assert typed(option.off_flag) == {name: False}
     with pytest.raises(jostle.InputError, match="only one of"):
-        typed(option.off_flag, option.flag, "none")
+        typed(option.off_flag, option.flag, *([] if example(option)[0] is None else ["none"]))
 
 
 def test_without_flags_or_keys_the_study_is_the_same(tmp_path):

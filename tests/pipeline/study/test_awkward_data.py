@@ -100,7 +100,7 @@ def test_every_start_of_a_sample_sees_tied_rows_in_the_same_order():
 
 
 def test_repeated_rows_under_a_density_method_are_counted():
-    repeated = np.vstack([BLOBS, np.tile([50.0, 50.0], (7, 1))])
+    repeated = jostle.read_table(np.vstack([BLOBS, np.tile([50.0, 50.0], (7, 1))]), as_written="*")
     assert "repeat another in every feature: 6." in cautions(DBSCAN(), repeated)
     assert cautions(jostle.KMeans(3), repeated) == ""
 
