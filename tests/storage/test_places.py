@@ -31,15 +31,17 @@ def store(sound, tmp_path):
     return shutil.copytree(sound, tmp_path / "run")
 
 
-@pytest.mark.parametrize("line", ["export run tables --overwrite", "init iris.csv"])
-def test_a_full_disk_cuts_no_file(cli, store, tmp_path, line):
+@pytest.mark.parametrize(
+    ("line", "room"), [("export run tables --overwrite", 3_000), ("init iris.csv", 100)]
+)
+def test_a_full_disk_cuts_no_file(cli, store, tmp_path, line, room):
     resource = pytest.importorskip("resource")
     iris_frame().to_csv("iris.csv")
     cli("export run tables")
     (tmp_path / "tables/clusters.csv").write_text("an earlier one")
     cli("init iris.csv -o first.toml")
     before, limits = files_in(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (3_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         code, _, err = cli(line)
     finally:

@@ -21,10 +21,10 @@ TABLES = {
         "recurrence, recurrence_error": "Its mean best Jaccard index, and the Monte Carlo error",
         "band_low, band_high": _BAND,
         "out_of_bag": "Recurrence among the cases that a sample left out",
-        "forecast": "Its expected best Jaccard index in [a new study](how-it-works.md#the-forecast)",
+        "forecast": "Its expected Jaccard index in [a new study](how-it-works.md#the-forecast)",
         "forecast_low, forecast_error": "A lower bound for that index, and the Monte Carlo error",
         "verdict": "The word for its forecast, or [void](results.md#read-this-first)",
-        "group, grade": "Its [group](how-it-works.md#the-gap-test), and distinct, likely, repeatable or none",
+        "group, grade": "Its [group and that group's grade](how-it-works.md#the-gap-test)",
         "separated, no_gap_to": "Whether it is alone in its group, or else its closest in that",
         "recurrence_without_failures, fits_counted": "Without failed fits; and the fits that count",
         "dissolved, recovered": "The share of refits with an index of at most 0.5, and over 0.75",
@@ -125,7 +125,9 @@ TABLES = {
         "k, family, degenerate": "The model, and whether its best start was degenerate",
         "criterion, plain_criterion": "BIC or ICL, after and before the search",
         "wins": "With `--reselect`, the samples that chose it",
-        "log_likelihood, parameters, aic, bic, adjusted_bic": "See [the fit table](afterwards.md#the-mixture-and-its-fit)",
+        "log_likelihood, parameters, aic, bic, adjusted_bic": (
+            "See [the fit table](afterwards.md#the-mixture-and-its-fit)"
+        ),
         "entropy, smallest, lrt_p": "The same, for the reference's family",
         "setting": "In a sweep that selects no model, the setting",
     }),

@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+import re
 import shlex
 import tomllib
 
@@ -254,7 +255,8 @@ def test_init_writes_the_keys_in_use_and_plans_what_the_flags_do(cli, tmp_path, 
     assert set(written["data"]) <= {"path", "id", "features", "reference"}
     plans = [cli(f"run {each} --dry-run") for each in (flags, "sub/study.toml")]
     assert plans[0][0] == plans[1][0] == 0
-    assert said(plans[0][1]).partition("Method")[2] == said(plans[1][1]).partition("Method")[2]
+    typed, kept = (re.sub(r"(Left out|Chosen) .*? (Method|Design)", "", said(p[1])) for p in plans)
+    assert typed == kept
 
 
 def test_a_command_leaves_logging_as_it_was(cli):
