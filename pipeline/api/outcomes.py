@@ -10,6 +10,8 @@ from jostle.pipeline.new_data import joining, outcomes
 from jostle.pipeline.new_data.class_weights import ClassWeights
 from jostle.pipeline.new_data.fits import StoredFits
 from jostle.pipeline.new_data.outcome_columns import Columns, Term
+from jostle.pipeline.present.outcomes import subject
+from jostle.pipeline.results.asked import KeptOutcome, keep_outcome
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.tables.cohort import Cohort
 
@@ -47,7 +49,12 @@ class Outcomes:
                 else [self.columns.term(column).checked()]
             )
             question = outcomes.effect_on(self.run, order, own, others)
-        return outcomes.answer(self.run, question, order, self.weights)
+        made = outcomes.answer(self.run, question, order, self.weights)
+        about = subject(event if column is None else column, [each.name for each in others])
+        asked = [about, time, int(order[0]), sorted(set(made.table.get("variable", ())))]
+        facts = made.cases, made.by_design, made.obstacle
+        keep_outcome(self.run, asked, KeptOutcome(made.table, about, *facts))
+        return made
 
     def survival(self, time: Any, event: Any) -> pd.DataFrame:
         own_time, own_event = self._censored(time, event)

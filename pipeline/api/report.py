@@ -4,9 +4,10 @@ import os
 
 from jostle.errors import InputError
 from jostle.pipeline.api.compare import Comparison
+from jostle.pipeline.api.page import report_of
 from jostle.pipeline.api.replicate import Replication
 from jostle.pipeline.api.result import Result, finished_run
-from jostle.pipeline.present.report import comparison_page, replication_page, run_page
+from jostle.pipeline.present.report import comparison_page, replication_page
 from jostle.pipeline.present.report.saving import check_target, save
 
 
@@ -59,4 +60,4 @@ def write_report(
     elif isinstance(result, Replication):
         save(replication_page(result._carried, share), path)
     else:
-        save(run_page(finished_run(result), share=share), path)
+        save(report_of(finished_run(result), share=share), path)

@@ -375,11 +375,14 @@ class Result:
         InputError
             If there are no features, or the table cannot be joined.
         """
-        from jostle.pipeline.new_data.markers import Candidates, markers
+        from jostle.pipeline.new_data.markers import Candidates, keep_for_report, markers
 
         run = self._read()
         run.check_complete()
-        return markers(run, Candidates.of(run, table), n)
+        candidates = Candidates.of(run, table)
+        found = markers(run, candidates, n)
+        keep_for_report(run, candidates)
+        return found
 
     def outcome(
         self,

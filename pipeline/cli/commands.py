@@ -215,15 +215,15 @@ def report(
     merge: Merge = None,
 ) -> None:
     """Write a stored run's report: one HTML page that works offline."""
+    from jostle.pipeline.api.page import report_of
     from jostle.pipeline.cli.reporting import report_beside
-    from jostle.pipeline.present.report import run_page
     from jostle.pipeline.present.report.saving import check_target, save
     from jostle.storage.store import Store
 
     which = Which(at, merged, merge)
     if page is not None:
         check_target(page)
-        save(run_page(which.of(store), share=share), page)
+        save(report_of(which.of(store), share=share), page)
     print(report_beside(Store(store), which, share) if page is None else page)
 
 

@@ -69,6 +69,7 @@ def describe_markers(
     own = result._read()
     candidates = markers.Candidates.of(own, data, **(reading_options(data, flags) if data else {}))
     table = markers.markers(own, candidates, most)
+    markers.keep_for_report(own, candidates)
     run, known = as_known(own, table)
     files.write(table, drawing.heatmap, run, candidates, known)
     print_sections([new_data.markers(run, known, most, len(candidates.names))])
@@ -87,10 +88,7 @@ class OutcomeFlags:
 
     @property
     def words(self) -> str:
-        about = f"of {self.column or self.event}"
-        if self.predictors:
-            about = "of being in each cluster, for one unit more of a covariate"
-        return about + (f", adjusted for {', '.join(cells(self.adjust))}" if self.adjust else "")
+        return outcomes.subject(self.column or self.event, cells(self.adjust or ""))
 
 
 def outcome(

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from jostle.errors import InputError, JostleWarning
+from jostle.pipeline.api.page import report_of
 from jostle.pipeline.cli.subject import UNNAMED, Which
-from jostle.pipeline.present.report import run_page
 from jostle.pipeline.present.report.saving import is_same_study, was_edited
 from jostle.storage.store import Store
 
@@ -27,7 +27,7 @@ def report_beside(store: Store, which: Which = UNNAMED, share: bool = False) -> 
             raise InputError(f"Nothing can lie beside {where}; use jostle report -o FILE.")
         folder = Store(parent)
         prefix = f"{parent}/"
-    page = run_page(which.of(store.given), share=share).encode()
+    page = report_of(which.of(store.given), share=share).encode()
     stem = name[:-5] if name.lower().endswith(".zarr") else name
     stem += which.suffix
     stem += "-shared" if share else ""

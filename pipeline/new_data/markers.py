@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import pandas as pd
 from jostle.errors import InputError, whole_number
 from jostle.pipeline.new_data import joining
 from jostle.pipeline.results.aligned import headline_fits
-from jostle.pipeline.results.contrasts import difference
+from jostle.pipeline.results.asked import keep_markers, kept_markers
+from jostle.pipeline.results.contrasts import TELLING, difference
 from jostle.pipeline.results.profiles import MOST_FITS
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.study.values import load_values
@@ -30,6 +32,11 @@ from jostle.tasks.arrays import (
     rows_of,
 )
 
+ON_A_CARD = 6
+LARGEST_FILE = 250_000_000
+"""In bytes. A report does not read the genes of a larger one unasked."""
+_CELLS_AT_ONCE = 5_000_000
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -38,16 +45,24 @@ class Candidates:
     names: list[str]
     values: Values  # (case, feature), dense or sparse.
     cases: Ints  # Which of the run's those are.
+    are_own: bool = False  # Whether they are the features that were clustered.
 
     @classmethod
     def of(cls, run: Stored, data: Any, **options: Any) -> "Candidates":
         """From `data`; else from the genes behind an AnnData's embedding; else the run's own."""
-        record = run.root.table
-        is_of_cells = run.root.design.chosen.embedding and str(record.location).endswith(".h5ad")
-        if data is None and is_of_cells and joining.unchanged_file(run, str(record.location)):
+        if data is None:
+            return cls.genes(run) or cls.own(run)
+        return cls._of_table(run, data, **options)
+
+    @classmethod
+    def genes(cls, run: Stored) -> "Candidates | None":
+        """Those behind an AnnData's embedding, while its file is as it was."""
+        location = str(run.root.table.location)
+        is_of_cells = run.root.design.chosen.embedding and location.endswith(".h5ad")
+        if is_of_cells and joining.unchanged_file(run, location):
             with suppress(InputError):  # It may have no genes.
-                return cls._of_table(run, record.location)
-        return cls.own(run) if data is None else cls._of_table(run, data, **options)
+                return cls._of_table(run, location)
+        return None
 
     @classmethod
     def _of_table(cls, run: Stored, data: Any, **options: Any) -> "Candidates":
@@ -77,7 +92,7 @@ class Candidates:
             ]
             names = [*(names[at] for at in amounts), *levels]
             values = np.column_stack([values[:, amounts], marks])
-        return cls(names, values, np.arange(values.shape[0]))
+        return cls(names, values, np.arange(values.shape[0]), are_own=True)
 
     @cached_property
     def _moments(self) -> tuple[Values | None, Values, Values]:
@@ -132,6 +147,42 @@ def markers(
             "frequency": ratio(times[chosen], fits),
         }
     )
+
+
+def for_report(run: Stored) -> pd.DataFrame | None:
+    """The markers that were last asked for from another table, or else an AnnData's genes."""
+    kept = kept_markers(run)
+    file = Path(run.root.table.location or "")
+    with suppress(OSError):
+        if kept is None and file.suffix == ".h5ad" and file.stat().st_size <= LARGEST_FILE:
+            genes = Candidates.genes(run)
+            return genes and _for_cards(run, genes)
+    return kept
+
+
+def keep_for_report(run: Stored, candidates: Candidates) -> None:
+    if not candidates.are_own:
+        keep_markers(run, _for_cards(run, candidates))
+
+
+def _for_cards(run: Stored, candidates: Candidates) -> pd.DataFrame:
+    """Each cluster's "place" and "feature", with the number of its "cases" that are high in it."""
+    stored = run.evaluation(ORIGINAL)
+    places = stored.places(stored["reference"])
+    values = candidates.values
+    width = max(1, _CELLS_AT_ONCE // len(places) if is_dense(values) else values.shape[1])
+    blocks = (values[:, at : at + width] for at in range(0, values.shape[1], width))
+    asked = places, np.ones(len(places)), len(stored.clusters)
+    apart = np.hstack([Candidates([], own, candidates.cases).differences(*asked) for own in blocks])
+    rows = []
+    for place, sizes in enumerate(np.nan_to_num(apart, nan=-np.inf)):
+        top = np.argsort(-sizes, kind="stable")[: min(ON_A_CARD, (sizes >= TELLING).sum())]
+        cells = as_dense(values[:, top])
+        is_own = places[candidates.cases] == place
+        halfway = (known_mean(cells[is_own]) + known_mean(cells[~is_own])) / 2
+        high = (cells[is_own] > halfway).sum(axis=0)
+        rows += [(place, candidates.names[at], n) for at, n in zip(top, high, strict=True)]
+    return pd.DataFrame(rows, columns=["place", "feature", "cases"])
 
 
 def marker_values(candidates: Candidates, table: pd.DataFrame, cases: Ints) -> Floats:

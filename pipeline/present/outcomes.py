@@ -1,6 +1,6 @@
 """In words: the effects on an outcome, and what they are effects between."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,13 @@ from jostle.pipeline.present.verdict.page import Grid, Section, numbers
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed
+
+
+def subject(outcome: str | None, adjust: Sequence[str]) -> str:
+    """What follows the measure's name. There is no `outcome` if covariates predict the class."""
+    about = "of being in each cluster, for one unit more of a covariate"
+    about = about if outcome is None else f"of {outcome}"
+    return about + (f", adjusted for {', '.join(adjust)}" if adjust else "")
 
 
 def effects(
@@ -28,6 +35,7 @@ def effects(
     for name in (each for each in ("variable", "level") if each in table):
         if table[name].notna().any():
             columns[name] = list(table[name].fillna(""))
+    names = list(columns)
     is_latent = bool((table["between"] == "classes").all())
     if is_latent:
         columns["between the classes"] = _cells(table, "estimate", "low", "high", "no claim")
@@ -36,7 +44,8 @@ def effects(
         table, "assigned", "assigned_low", "assigned_high", "cannot be estimated"
     )
     meaning = " ".join(_meaning(run, table, is_latent, by_design, obstacle))
-    return Section("Outcome", [*merging(run), lead, Grid(columns, words=list(columns)), meaning])
+    grid = Grid(columns, list(columns), name=f"{measure} {about}", saved=Grid(columns, names))
+    return Section("Outcome", [*merging(run), lead, grid, meaning])
 
 
 def _cells(table: pd.DataFrame, estimate: str, low: str, high: str, absent: str) -> list[str]:

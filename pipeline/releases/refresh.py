@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 from jostle.errors import FitError, InputError, raise_if_accident
+from jostle.pipeline.api.page import report_of
 from jostle.pipeline.api.preparing import recorded_root
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.present.export import as_bytes, records
-from jostle.pipeline.present.report import comparison_page, run_page
+from jostle.pipeline.present.report import comparison_page
 from jostle.pipeline.present.verdict.changes import AlarmRule, changes_as_json
 from jostle.pipeline.present.verdict.page import Grid, Section, number
 from jostle.pipeline.results.comparison import Changes
@@ -248,7 +249,7 @@ class Refresh:
             )
         release.clusters = records(table)
         if self.setup.settings.output.report:
-            pages = {"report": run_page(self._stored(release), release.name)}
+            pages = {"report": report_of(self._stored(release), release.name)}
             if comparison is not None and previous is not None:
                 title = f"{previous.name} and {release.name}"
                 pages["comparison"] = comparison_page(comparison, self.rule, title)

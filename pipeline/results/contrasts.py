@@ -7,9 +7,25 @@ import numpy as np
 import pandas as pd
 
 from jostle.tasks.arrays import Floats, Ints, known_sd, ratio
+from jostle.tasks.statistics.marks import FEWEST_CASES
 
 TELLING = 0.5
 """The least standardised difference that is said to set a cluster apart."""
+MOST_LEVELS = 50
+COMMON = 0.1
+"""A level with a smaller share of a cluster cannot reach TELLING there."""
+
+
+def notable_levels(codes: Ints, places: Ints, levels: int) -> Ints:
+    """All of a few levels. Of many, the commonest, and any that is common in some cluster."""
+    if levels <= MOST_LEVELS:
+        return np.arange(levels)
+    known = pd.DataFrame({"place": places, "code": codes})[codes >= 0]
+    known = known[known.groupby("place")["code"].transform("size") >= FEWEST_CASES]
+    shares = known.groupby("place")["code"].value_counts(normalize=True)
+    common = shares[shares >= COMMON].index.get_level_values("code")
+    counts = np.bincount(codes[codes >= 0], minlength=levels)
+    return np.union1d(np.argsort(-counts, kind="stable")[:MOST_LEVELS], common).astype(int)
 
 
 def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
@@ -29,17 +45,17 @@ def difference(n: Any, total: Any, squares: Any, is_level: Any) -> Floats:
 
 
 class Contrasts:
-    """Each cluster against all other cases, on every number and every level of some columns."""
+    """Each cluster against all other cases, on the numbers and the levels of some columns."""
 
     def __init__(self, frame: pd.DataFrame, places: Ints, clusters: int) -> None:
         numbers = frame.select_dtypes(exclude="category")
         self.names = [(str(name), "") for name in numbers]  # A column, and its level if any.
         blocks = [numbers.to_numpy(np.float64).reshape(len(places), len(self.names))]
         for name, column in frame.select_dtypes("category").items():
-            codes = column.cat.codes.to_numpy()[:, None]
-            levels = column.cat.categories
-            blocks.append(np.where(codes < 0, np.nan, codes == np.arange(len(levels))))
-            self.names += [(str(name), str(level)) for level in levels]
+            codes = column.cat.codes.to_numpy()
+            kept = notable_levels(codes, places, len(column.cat.categories))
+            blocks.append(np.where(codes[:, None] < 0, np.nan, codes[:, None] == kept))
+            self.names += [(str(name), str(level)) for level in column.cat.categories[kept]]
         self.values = np.hstack(blocks)
         self.members = np.r_[:clusters, -1][:, None] == places
 

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,27 @@ import pandas as pd
 from jostle.pipeline.present.report.figures import cases as case_figures
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases, is_coordinate
-from jostle.pipeline.present.report.layout import NOISE_COLOUR, Explorer, colour, colour_of
-from jostle.pipeline.present.verdict.page import printable
-from jostle.pipeline.results import forecast
+from jostle.pipeline.present.report.layout import NOISE_COLOUR, Explorer, colour_of
+from jostle.pipeline.present.report.writing.setting import method_words
+from jostle.pipeline.present.verdict.page import printable, spelling
+from jostle.pipeline.results import forecast, sweeps
 from jostle.pipeline.results.stored import Stored
+from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints
 from jostle.tasks.statistics.marks import SURENESS
 
 MOST_FOUND = 100_000
 """Of more cases, the page holds those on its map and the least certain."""
 MOST_COLOURINGS = 30
+# A column's colours are none of the clusters', and its levels are drawn as squares.
+_LEVELS = (
+    *("#7b3294", "#a6d854", "#e7298a", "#8c6d31", "#00c5b5", "#f4a6a0", "#55606e"),
+    *("#b8a9ff", "#9e0142", "#4d7300", "#e6c78a", "#ff2a1a", "#a5e6f0", "#1a1aff"),
+)
+_AMOUNTS = (
+    *("#d9e86b", "#b5dc6e", "#8fce74", "#6cbe7c", "#4cad82", "#319a84"),
+    *("#1f8681", "#1b7179", "#1d5c6c", "#1f485b", "#1e3547"),
+)
 
 
 def explorer(run: Stored, cases: ShownCases, where: Map | None) -> Explorer:
@@ -76,7 +88,10 @@ def _map(run: Stored, cases: ShownCases, where: Map, rows: Ints) -> dict[str, An
         "y": (1000 * points[:, 1]).round().astype(int).tolist(),
         "titles": [style.short(each, 60) for each in where.titles],
         "labels": [[int(p), *(1000 * c).tolist()] for p, c in zip(labelled, centres, strict=True)],
-        "colourings": [each for each in colourings if each],
+        "colourings": [*filter(None, colourings), *_of_settings(run, where.rows)],
+        "inks": _LEVELS,
+        "ramp": _AMOUNTS,
+        "method": printable(method_words(run)),
     }
 
 
@@ -86,9 +101,7 @@ def _colouring(name: str, column: "pd.Series[Any]") -> dict[str, Any] | None:
         return None
     about = {"name": style.short(name, 40)}
     if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = [style.short(each, 40) for each in column.cat.categories]
-        inks = list(map(colour, range(len(levels))))
-        return about | {"levels": levels, "colours": inks, "values": column.cat.codes.tolist()}
+        return about | _levels(column.cat.codes.to_numpy(), column.cat.categories, "missing")
     values = column.replace([np.inf, -np.inf], np.nan)
     low, high = (
         values.quantile([0.01, 0.99]) if values.nunique() > 20 else values.agg(["min", "max"])
@@ -96,4 +109,31 @@ def _colouring(name: str, column: "pd.Series[Any]") -> dict[str, Any] | None:
     if not high > low:
         return None
     shares = ((values - low) / (high - low)).clip(0, 1).to_numpy()
-    return about | {"ends": [f"{low:.3g}", f"{high:.3g}"], "values": _hundredths(shares)}
+    spell = spelling([low, high])
+    ends = [
+        "≤ " * bool(values.min() < low) + spell(low),
+        "≥ " * bool(values.max() > high) + spell(high),
+    ]
+    return about | {"ends": ends, "values": _hundredths(shares), "none": "missing"}
+
+
+def _levels(codes: Ints, names: Any, none: str) -> dict[str, Any]:
+    """Where there are more levels than colours, the rarest share the last. `none` names -1."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(names))
+    present = np.count_nonzero(counts)
+    kept = style.largest(counts, present if present <= len(_LEVELS) else len(_LEVELS) - 1)
+    levels = [style.short(each, 40) for each in names[kept]]
+    levels += [f"{present - len(kept):,} others"] * bool(present > len(kept))
+    places = np.full(len(names) + 1, len(kept))
+    places[kept] = range(len(kept))
+    places[-1] = -1
+    return {"levels": levels, "values": places[codes].tolist(), "none": none}
+
+
+def _of_settings(run: Stored, rows: Ints) -> Iterator[dict[str, Any]]:
+    for place, own in enumerate(run.swept.settings[:MOST_COLOURINGS]):
+        if own is not None:
+            stored = own.evaluation(ORIGINAL)
+            name = f"the clusters at {style.short(sweeps.title_of(run.swept, place), 40)}"
+            levels = _levels(stored.places(stored["reference"][rows]), stored.clusters, "noise")
+            yield {"name": name, "unnamed": True} | levels

@@ -13,6 +13,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
+from jostle.pipeline.present.report.as_numbers import saved_rows
 from jostle.pipeline.present.verdict.page import Grid, Section, printable
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.storage.store.provenance import software
@@ -51,6 +52,14 @@ class Card:
     verdict: str
     size: str
     lines: Sequence[tuple[str, str]]
+    standing: str = "unjudged"  # Or "firm" or "weak": a class of the style sheet.
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Some terms with their meanings, in small print."""
+
+    meanings: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,7 @@ class Explorer:
     packed: str
 
 
-Item = str | tuple[str, str] | Grid | Picture | Card | Explorer
+Item = str | tuple[str, str] | Grid | Picture | Card | Terms | Explorer
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ class Panel:
     items: Sequence[Item]
     role: str = ""
     most_rows: int = MOST_ROWS
+    printed: bool = True  # Otherwise it is printed only if the reader has unfolded it.
 
     @classmethod
     def of(cls, section: Section, *more: Item, role: str = "") -> "Panel":
@@ -90,6 +100,7 @@ class Part:
     anchor: str
     title: str
     blocks: Sequence[Panel]
+    role: str = ""  # A class of the style sheet.
 
 
 @dataclass(frozen=True)
@@ -135,7 +146,7 @@ def cluster_colours(stored: EvaluationSet) -> dict[str, str]:
     return {str(name): colour_of(stored, place) for place, name in enumerate(stored.clusters)}
 
 
-_KINDS = {Grid: "table", Picture: "picture", Card: "card", Explorer: "explorer"}
+_KINDS = {Grid: "table", Picture: "picture", Card: "card", Terms: "meanings", Explorer: "explorer"}
 
 
 def _kind(item: Item) -> str:
@@ -146,6 +157,11 @@ def _kind(item: Item) -> str:
 
 def _rows(grid: Grid, most: int) -> list[tuple[str, ...]]:
     return list(zip(*(cells[:most] for cells in grid.columns.values()), strict=True))
+
+
+def _saved(grid: Grid, most: int) -> Markup:
+    """Tabs part the cells and line ends the rows, since those in the user's text are spelt out."""
+    return Markup.escape("\n".join("\t".join(row) for row in saved_rows(grid, most)))
 
 
 def _left_out(grid: Grid, most: int) -> str:
@@ -176,7 +192,7 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"rows": _rows, "left_out": _left_out, "cell": _cell}
+    environment.filters |= {"rows": _rows, "saved": _saved, "left_out": _left_out, "cell": _cell}
     return environment.get_template(name)
 
 

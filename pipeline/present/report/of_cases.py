@@ -6,10 +6,12 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Panel, Part
 from jostle.pipeline.present.report.pictures import picture
+from jostle.pipeline.present.report.writing.terms import explained
 from jostle.pipeline.present.verdict import details
 from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
+from jostle.tasks.statistics.marks import SURENESS
 
 MOST_LISTED = 20
 
@@ -30,9 +32,9 @@ def cases_part(run: Stored, cases: ShownCases) -> Part:
     terms = _FORECAST if has_forecast(run) else _OWN_SUPPORT
     panels = [Panel("", [*items, explorer(run, cases, where), terms], "explore")]
     least = details.least_certain(run, ORIGINAL, MOST_LISTED)
-    return Part(
-        "cases", "Cases", [*panels, Panel.of(least, role="folded"), Panel.of(details.pairs(run))]
-    )
+    listed = Panel(least.title, least.items, "folded", printed=False)
+    more = [explained(listed, forecast=""), explained(Panel.of(details.pairs(run)))]
+    return Part("cases", "Cases", [*panels, *more])
 
 
 def _what_is_mapped(cases: ShownCases, shown: int) -> list[str]:
@@ -49,7 +51,8 @@ def _what_is_mapped(cases: ShownCases, shown: int) -> list[str]:
 
 _FORECAST = (
     "A case's forecast is the chance that a new study of this size would put it in the cluster "
-    "that matches its own."
+    f"that matches its own. It is sure from {SURENESS['sure']}, and fairly sure from "
+    f"{SURENESS['fairly sure']}."
 )
 _OWN_SUPPORT = (
     "Own support is the share of a case's companions in the refits that come from its own cluster; "

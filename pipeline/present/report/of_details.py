@@ -1,33 +1,37 @@
 """What few readers of a run's page need, folded."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.report.figures import cases as case_figures
 from jostle.pipeline.present.report.figures import clusters as of_clusters
 from jostle.pipeline.present.report.figures import matrices, style
-from jostle.pipeline.present.report.figures import models as model_figures
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Panel, Picture
+from jostle.pipeline.present.report.of_asked import fit_panels
 from jostle.pipeline.present.report.pictures import captioned, picture
+from jostle.pipeline.present.report.writing.terms import explained
 from jostle.pipeline.present.verdict import (
     cautions,
     clusters,
     design,
     details,
-    models,
     solutions,
     sources,
 )
 from jostle.pipeline.present.verdict.advice import weaknesses
-from jostle.pipeline.present.verdict.page import Grid, Section
+from jostle.pipeline.present.verdict.page import Section
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.forecast import has_forecast
+from jostle.pipeline.results.models import simulated_tables
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Ints
 
 MOST_SETS_DRAWN = 6
+MOST_LEVELS = 20
 MOST_MEANS = 3_000
 """With more rows in the table of feature means, each cluster keeps its most telling ones."""
 _WITHHELD_MEANS = (
@@ -42,25 +46,26 @@ def folded_details(run: Stored, table: pd.DataFrame, cases: ShownCases) -> list[
     places = style.largest(stored["size"])
     places = places[stored["size"][places] >= run.fewest_shown]
     recurring = _recurrence(run, ORIGINAL) if has_forecast(run) else []
-    every = [
+    printed = [
         _what_ran(run),
         Panel("Diagnostics and cautions", cautions.cautions(run, full=True).items),
         Panel("Why some clusters are weak", weaknesses(run, table)),
-        _features(run, cases, places),
-        Panel("Clusters against each other", _pairs(run)),
-        Panel("Each cluster in the refits", [*recurring, *_in_refits(run, table)]),
-        Panel("Variance components", _components(run, table)),
-        Panel("Scores of the fits", details.scores(run, ORIGINAL, full=True).items),
-        _every_solution(run),
-        Panel.of(
-            models.selection(run),
-            *captioned("The criterion on all cases", model_figures.selection, run),
-        ),
-        Panel.of(models.fit_table(run)),
+        *([] if simulated_tables(run) else fit_panels(run)),
         _batches(run),
-        *_other_sets(run),
+        *map(explained, _other_sets(run)),
     ]
-    return [Panel(each.title, each.items, "folded", each.most_rows) for each in every]
+    unprinted = [
+        explained(_features(run, cases, places), reference="its mean or share on all cases"),
+        explained(Panel("Clusters against each other", _pairs(run))),
+        Panel("Each cluster in the refits", [*recurring, *_in_refits(run, table)]),
+        explained(Panel("Variance components", _components(run, table))),
+        explained(Panel("Scores of the fits", details.scores(run, ORIGINAL, full=True).items)),
+        explained(_every_solution(run)),
+    ]
+    return [
+        *(replace(each, role="folded") for each in printed),
+        *(replace(each, role="folded", printed=False) for each in unprinted),
+    ]
 
 
 def one_fit(run: Stored) -> str:
@@ -104,6 +109,11 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     if run.fewest_shown:
         shown = shown[shown["reference"].notna()]
         items.append(_WITHHELD_MEANS)
+    if "level" in shown:
+        ranks = shown.groupby(["cluster", "feature"])["reference"].rank("first", ascending=False)
+        if (ranks > MOST_LEVELS).any():
+            shown = shown[ranks <= MOST_LEVELS]
+            items.append(f"Of a feature with more levels, each cluster's {MOST_LEVELS} commonest.")
     if len(shown) > MOST_MEANS:
         each = MOST_MEANS // len(places)
         names = cases.stored["feature"][case_figures.by_strength(cases)[places, :each]]
@@ -152,11 +162,10 @@ def _components(run: Stored, table: pd.DataFrame) -> list[Item]:
         "disagree. An optimum that every start misses counts as sampling."
     )
     stored = run.evaluation(ORIGINAL)
-    grids = sources.wobble(run).items
     moves = stored["pair_total"] > 0 or stored["pair_variance"][1] > 0
     return [
         meaning,
-        *(each for each in grids if isinstance(each, Grid)),
+        *sources.wobble(run).items,
         *(_variance_maps(run) if moves else ()),
         *(_titled(details.cluster_components(run, table)) if len(table) else ()),
         *_titled(details.starts(run, ORIGINAL)),
@@ -183,8 +192,8 @@ def _every_solution(run: Stored) -> Panel:
     if table is None:
         return Panel("", [])
     words = (
-        "A solution is a distinct optimum on all cases. A challenger is a fit on a sample that "
-        "starts from one. A sample's best-known fit is the best of its starts and challengers."
+        "A challenger is a fit on a sample that starts from a solution. A sample's best-known fit "
+        "is the best of its starts and challengers."
     )
     return Panel("Every solution", [words, solutions.grid(run, table)])
 

@@ -3,7 +3,9 @@
 from jostle.pipeline.present.report.figures import models as model_figures
 from jostle.pipeline.present.report.figures import settings as figures
 from jostle.pipeline.present.report.layout import Item, Panel, Part
+from jostle.pipeline.present.report.other_settings import clusters_of_settings, how_to_see
 from jostle.pipeline.present.report.pictures import captioned, picture
+from jostle.pipeline.present.report.writing.terms import explained
 from jostle.pipeline.present.verdict import choice, details, models
 from jostle.pipeline.present.verdict.page import Grid, numbers
 from jostle.pipeline.results import consensus, sweeps
@@ -12,13 +14,7 @@ from jostle.pipeline.results.stored import Stored
 MOST_TREES = 4
 MOST_HEATMAPS = 12
 
-_COLUMNS = (
-    "Recurrence is the mean over the clusters, weighted by size. The ARI sets the groups of "
-    "each setting, or else its clusters, against those of the one marked *. The cause is that of "
-    "the wobble. "
-    "A lower BIC is better, among mixtures on the same features; a higher silhouette is better. A "
-    "pair of cases is ambiguous if between 10% and 90% of the refits put it together."
-)
+_MEAN = "the mean over its clusters, weighted by size, of their overlap with the refits"
 _TREE = (
     "A circle is a cluster, and a line is as wide as the cases that two share. A dark ring marks "
     "a cluster that a gap separates."
@@ -30,7 +26,7 @@ def settings_part(subject: Stored) -> Part:
     if not (run.sweep_record and run.sweep_record.parameter):
         caption = "A square for each null data set, which has no clusters."
         drawn = picture("Recurrence against the null", caption, model_figures.sweep, run)
-        return Part("null", "Null", [Panel.of(models.null(run), *drawn)])
+        return Part("null", "Null", [explained(Panel.of(models.null(run), *drawn))])
     caption = "The mean is weighted by cluster size, and has its 95% Monte Carlo interval."
     if run.sweep_record.nulls:
         caption += " The shading holds the middle 90% of the null data sets."
@@ -38,9 +34,13 @@ def settings_part(subject: Stored) -> Part:
     for place, chain in enumerate(_chains(run)):
         title = f"Cluster tree{chain[1] and f' of {chain[1]}'}"
         drawn += picture(title, "" if place else _TREE, figures.tree, run, chain)
-    section = choice.choice(subject, full=True)
-    panels = [Panel(section.title, [*section.items[1:], _COLUMNS, *drawn])]
-    return Part("settings", "Settings", [*panels, Panel.of(choice.persistence(run))])
+    section = choice.choice(subject, full=True, closing=how_to_see(subject))
+    panels = [
+        explained(Panel(section.title, [*section.items[1:], *drawn]), recurrence=_MEAN),
+        explained(Panel.of(choice.persistence(run)), forecast="", verdict=""),
+        explained(clusters_of_settings(subject)),
+    ]
+    return Part("settings", "Settings", panels)
 
 
 def _chains(run: Stored) -> list[figures.Chain]:

@@ -8,9 +8,10 @@ import numpy as np
 from jostle.pipeline.present.verdict import sensitivity, solutions, sources
 from jostle.pipeline.present.verdict.page import Section, percent
 from jostle.pipeline.results import tables
+from jostle.pipeline.results.forecast import has_forecast
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
-from jostle.tasks.statistics.marks import BOTH, NO_WOBBLE, OPTIMISER
+from jostle.tasks.statistics.marks import BOTH, DATA, DOUBTFUL, NO_WOBBLE, OPTIMISER, UNSTABLE
 
 SLIGHT_SHARE = 0.05
 
@@ -20,6 +21,12 @@ def section(run: Stored) -> Section:
 
 
 def sentences(run: Stored) -> Iterator[str]:
+    yield from on_refits(run)
+    yield from solutions.doubts(run)
+    yield from sensitivity.sentences(run)
+
+
+def on_refits(run: Stored) -> Iterator[str]:
     overall = tables.overall(run, ORIGINAL).iloc[0]
     scores = tables.scores(run, ORIGINAL).set_index("score")
     moved = 1 - scores["mean"]["matched_agreement"]
@@ -29,8 +36,6 @@ def sentences(run: Stored) -> Iterator[str]:
         yield "No refit puts a case in another cluster."
     if overall.cause != NO_WOBBLE:
         yield _split(run, overall)
-    yield from solutions.doubts(run)
-    yield from sensitivity.sentences(run)
 
 
 def _split(run: Stored, overall: Any) -> str:
@@ -53,6 +58,22 @@ def _split(run: Stored, overall: Any) -> str:
         f"With single starts, at least {share:.0%} of the wobble comes from the optimiser. Whether "
         f"the rest is the data's is not known{test}."
     )
+
+
+def on_more_cases(run: Stored) -> list[str]:
+    """Whether a larger study would help, if some cluster does not come back."""
+    is_weak = tables.clusters(run, ORIGINAL)["verdict"].isin([DOUBTFUL, UNSTABLE]).any()
+    cause = tables.cause(run, ORIGINAL)["cause"]
+    if not (is_weak and has_forecast(run)) or cause == NO_WOBBLE:
+        return []
+    if cause == OPTIMISER:
+        return ["More cases are not the first remedy, since most of the wobble is the optimiser's."]
+    if cause in (DATA, BOTH) or not (sources.is_probed(run) or run.seed_matters):
+        return [
+            "More cases may help, since no optimiser can remove what differs between samples. "
+            "More resamples would only make these figures more exact."
+        ]
+    return ["Whether more cases would help is not known, since the cause is not."]
 
 
 def remedy(run: Stored) -> list[str]:

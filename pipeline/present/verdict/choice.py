@@ -32,7 +32,8 @@ MOST_SETTINGS = 9
 FEW_SETTINGS = 5
 
 
-def choice(run: Stored, full: bool) -> Section:
+def choice(run: Stored, full: bool, closing: str = "") -> Section:
+    """`closing` takes the place of the words on which setting the rest is about."""
     swept = run.swept
     table = sweeps.sweep(swept)
     if table is None or not swept.grid.parameter:
@@ -52,7 +53,8 @@ def choice(run: Stored, full: bool) -> Section:
     for place, message in enumerate(table["message"]):
         if message:
             items.append(f"The fit failed at {sweeps.title_of(swept, place)}: {message}")
-    return Section(f"Choosing {listed(swept.grid.parameter.split(', '))}", [*items, whose(run)])
+    items.append(closing or whose(run))
+    return Section(f"Choosing {listed(swept.grid.parameter.split(', '))}", items)
 
 
 def _worth_showing(run: Stored, table: pd.DataFrame) -> "pd.Index[int]":
@@ -74,6 +76,12 @@ def subject_words(run: Stored) -> str:
     return sweeps.title_of(run.swept, place_of(run)) + merged
 
 
+def at_flags(swept: Stored, place: int) -> str:
+    """What picks a setting on the command line."""
+    values = swept.grid.values[place].items()
+    return " ".join(f"--at {shlex.quote(f'{name}={value}')}" for name, value in values)
+
+
 def whose(run: Stored) -> str:
     swept = run.swept
     said = f"The rest is about {subject_words(run)}."
@@ -88,8 +96,7 @@ def whose(run: Stored) -> str:
         return said
     offer = offers(swept)[best]
     is_merged = offer.contender.parts < len(offer.parts)
-    values = swept.grid.values[best].items() if swept.grid.stores[best] else ()
-    flags = [f"--at {shlex.quote(f'{k}={v}')}" for k, v in values] + ["--merged"] * is_merged
+    flags = [at_flags(swept, best)] * bool(swept.grid.stores[best]) + ["--merged"] * is_merged
     if not flags:
         return said
     return f"{said} For the one named above, add {' '.join(flags)} to show, report or export."
@@ -213,7 +220,11 @@ def _grid(run: Stored, table: pd.DataFrame, full: bool) -> Grid:
     for name, (heading, spell) in optional.items():
         if name in table and table[name].notna().any():
             columns[heading] = list(map(spell, table[name].astype(object)))
-    return Grid(columns, words=(title, "grade", "cause"))
+    grid = Grid(columns, words=(title, "grade", "cause"), name="settings")
+    if "recommended" not in table:
+        return grid
+    marks = numbers(table["recommended"].astype(int), "d")
+    return grid.saved_as(title, {title: list(table["setting"]), "recommended": marks}, [title])
 
 
 def persistence(run: Stored) -> Section:
@@ -240,4 +251,6 @@ def persistence(run: Stored) -> Section:
         "A setting has a cluster if one of its own shares over 0.75 with it, by Jaccard's index."
     )
     title = f"Where the clusters of {sweeps.title_of(run, place)} persist"
-    return Section(title, [words, Grid(columns, words=("its cluster", "verdict", "found at"))])
+    grid = Grid(columns, words=("its cluster", "verdict", "found at"), name="persistence")
+    counts = {"settings": numbers(own["persists"], "d"), "of": [str(len(names))] * len(own)}
+    return Section(title, [words, grid.saved_as("settings", counts)])

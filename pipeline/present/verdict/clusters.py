@@ -62,7 +62,7 @@ def cluster_table(run: Stored, name: str, table: pd.DataFrame) -> Section:
     columns |= _judged(run, name, table)
     if run.counts[FAILED] and FAILED in run.of_headline_fits("status"):
         columns["without failed fits"] = numbers(table["recurrence_without_failures"])
-    items.append(_grid(columns | _purity_column(run, table)))
+    items.append(_with_purity_apart(run, table, _grid(columns | _purity_column(run, table))))
     said = [*_noise(run, name), *_agreement(run, name, len(table))]
     return Section(title, [*items, " ".join(said)])
 
@@ -143,6 +143,18 @@ def _purity_column(run: Stored, table: pd.DataFrame) -> dict[str, list[str]]:
     if "purity" not in table:
         return {}
     return {f"purity ({run.root.questions.purity})": list(map(_purity, table.itertuples()))}
+
+
+def _with_purity_apart(run: Stored, table: pd.DataFrame, grid: Grid) -> Grid:
+    for title in _purity_column(run, table):
+        known = table["purity"].notna()
+        parts = {
+            title: numbers(table["purity"]),
+            "commonest label": list(table["purity_label"].where(known, "")),
+            "labelled cases": numbers(table["purity_cases"].astype(object).where(known), ","),
+        }
+        grid = grid.saved_as(title, parts, ["commonest label"])
+    return grid
 
 
 def _purity(row: Any) -> str:

@@ -14,6 +14,7 @@ from jostle.pipeline.present.verdict.page import (
     numbers,
     percent,
     spans,
+    spelling,
 )
 from jostle.pipeline.present.verdict.sources import is_probed, wobble
 from jostle.pipeline.results import forecast, tables
@@ -82,6 +83,14 @@ def _components(run: Stored, table: pd.DataFrame, prefix: str = "") -> dict[str,
     return columns
 
 
+def _with_components(columns: dict[str, Sequence[str]], name: str = "") -> Grid:
+    """The first column is the only one of words."""
+    grid = Grid(columns, words=list(columns)[:1], name=name)
+    pairs = [cell.split(", ") for cell in columns.get("by REML", ())]
+    apart = {f"{each} by REML": [pair[at] for pair in pairs] for at, each in enumerate(SOURCES)}
+    return grid.saved_as("by REML", apart)
+
+
 def scores(run: Stored, name: str, full: bool) -> Section:
     """Unless full, only the user's."""
     table = tables.scores(run, name)
@@ -90,7 +99,7 @@ def scores(run: Stored, name: str, full: bool) -> Section:
     if table.empty:
         return Section("")
     columns = {"score": _text(table["score"]), "mean": numbers(table["mean"], ".3g")}
-    items: list[str | Grid] = [Grid(columns | _components(run, table), words=("score",))]
+    items: list[str | Grid] = [_with_components({**columns, **_components(run, table)}, "scores")]
     items.append(
         "Means are over the fits that stand for their samples, and components over all starts."
     )
@@ -120,9 +129,11 @@ def cluster_components(run: Stored, clusters: pd.DataFrame) -> Section:
         "Each cluster in detail",
         [
             "Recurrence has a Monte Carlo error, and shares of refits that score low and high.",
-            Grid(names | recurrence, words=("cluster",)),
+            Grid(names | recurrence, words=("cluster",), name="recurrence in detail"),
             "The variance of its matched Jaccard index:",
-            Grid({**names, **_components(run, clusters, "jaccard_")}, words=("cluster",)),
+            _with_components(
+                {**names, **_components(run, clusters, "jaccard_")}, "Jaccard variance"
+            ),
         ],
     )
 
@@ -149,7 +160,7 @@ def cluster_pairs(run: Stored, name: str) -> Section:
     )
     return Section(
         "Pairs of clusters",
-        [f"Co-association: {pooled}.", Grid(columns, words=("cluster", "other"))],
+        [f"Co-association: {pooled}.", Grid(columns, words=("cluster", "other", "gap"))],
     )
 
 
@@ -171,9 +182,8 @@ def least_certain(run: Stored, name: str, most: int = LEAST_CERTAIN) -> Section:
         ],
         **_variances(pd.DataFrame(tables.variances(stored, "case")).iloc[order]),
     }
-    return Section(
-        "The least certain cases", [Grid(columns, words=("case", "cluster", "how sure"))]
-    )
+    words = ("case", "cluster", "how sure", "most support from")
+    return Section("The least certain cases", [Grid(columns, words)])
 
 
 def sureness(run: Stored, known: pd.DataFrame) -> dict[str, list[str]]:
@@ -196,15 +206,26 @@ def feature_means(table: pd.DataFrame) -> Section:
     coded = "level" in table
     if coded:
         names = names + (" = " + table["level"].astype("string")).fillna("")
+    spell = {name: spelling(own, 4) for name, own in table["reference"].groupby(names)}
+
+    def spelt(column: str) -> list[str]:
+        return [spell[name](value) for name, value in zip(names, table[column], strict=True)]
+
     columns = {
         "cluster, feature": [f"{c}, {f}" for c, f in zip(table["cluster"], names, strict=True)],
-        "reference": numbers(table["reference"], ".4g"),
-        "refits": numbers(table["mean"], ".4g"),
-        "band (5-95%)": spans(table["band_low"], table["band_high"], ".4g"),
+        "reference": spelt("reference"),
+        "refits": spelt("mean"),
+        "band (5-95%)": [
+            low if low == "-" else f"{low} to {high}"
+            for low, high in zip(spelt("band_low"), spelt("band_high"), strict=True)
+        ],
         **{f"{key} sd": numbers(table[f"{key}_sd"], ".2g") for key in parts},
     }
     title = "Feature means, and shares of levels" if coded else "Feature means"
-    return Section(title, [Grid(columns, words=("cluster, feature",))])
+    keys = [key for key in ("cluster", "feature", "level") if key in table]
+    apart = {key: list(table[key].astype("string").fillna("")) for key in keys}
+    grid = Grid(columns, words=("cluster, feature",))
+    return Section(title, [grid.saved_as("cluster, feature", apart, keys)])
 
 
 def starts(run: Stored, name: str) -> Section:
@@ -213,7 +234,7 @@ def starts(run: Stored, name: str) -> Section:
         return Section("")
     columns = {"m": numbers(table["starts"], "d")}
     columns |= {key: numbers(table[key], ".3g") for key in ("total", *SOURCES)}
-    return Section("The best of m starts", [Grid(columns)])
+    return Section("The best of m starts", [Grid(columns, name="best of m starts")])
 
 
 def pairs(run: Stored) -> Section:
@@ -224,7 +245,9 @@ def pairs(run: Stored) -> Section:
         "pair": [f"{a}, {b}" for a, b in zip(table["first"], table["second"], strict=True)],
         "co-association": numbers(table["coassociation"]),
     }
-    return Section("Named pairs", [Grid(columns | _components(run, table), words=("pair",))])
+    apart = {key: list(map(str, table[key])) for key in ("first", "second")}
+    grid = _with_components({**columns, **_components(run, table)})
+    return Section("Named pairs", [grid.saved_as("pair", apart, list(apart))])
 
 
 def batches(run: Stored) -> Section:
@@ -233,17 +256,21 @@ def batches(run: Stored) -> Section:
         return Section("")
     columns = {"level": list(stored["batch"]), "cases": numbers(stored["batch_cases"], ",")}
     columns |= _variances(pd.DataFrame(tables.variances(stored, "batch")))
+    apart = dict(columns)
     for place, cluster in enumerate(stored.clusters[:20]):
-        cells = zip(
-            stored["batch_recurrence"][:, place], stored["batch_size"][:, place], strict=True
-        )
+        values = stored["batch_recurrence"][:, place]
+        sizes = stored["batch_size"][:, place]
         columns[f"cluster {cluster}"] = [
-            f"{number(value)} ({size:,})" if size else "-" for value, size in cells
+            f"{number(value)} ({size:,})" if size else "-"
+            for value, size in zip(values, sizes, strict=True)
         ]
+        apart[f"recurrence of {cluster}"] = numbers(values)
+        apart[f"size of {cluster}"] = numbers(sizes, ",")
+    grid = Grid(columns, words=("level",), saved=Grid(apart, words=("level",)))
     note = (
         "Each cluster's column gives its recurrence, and its size, among that level's cases alone."
     )
-    return Section(f"By {run.root.questions.batch}", [Grid(columns, words=("level",)), note])
+    return Section(f"By {run.root.questions.batch}", [grid, note])
 
 
 def consensus(run: Stored) -> Section:

@@ -4,7 +4,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,19 @@ class Grid:
     columns: Mapping[str, Sequence[str]]
     words: Sequence[str] = ()
     wraps: str = ""  # The last column's title, if its cells may break after a comma.
+    name: str = ""  # Of the file that a page saves it as, if its heading would not do.
+    saved: "Grid | None" = None  # The same rows for that file, if a cell here says several things.
+
+    def saved_as(
+        self, title: str, parts: Mapping[str, Sequence[str]], words: Sequence[str] = ()
+    ) -> "Grid":
+        """With these columns in its file in place of that one. Only `words` of them are text."""
+        before = self.saved or self
+        columns: dict[str, Sequence[str]] = {}
+        for name, cells in before.columns.items():
+            columns |= parts if name == title else {name: cells}
+        kept = [name for name in before.words if name != title]
+        return replace(self, saved=Grid(columns, [*kept, *words]))
 
 
 @dataclass(frozen=True)
@@ -69,8 +82,8 @@ def against_marks(value: float) -> str:
     return number(value, f".{digits}f")
 
 
-def spelling(values: Iterable[float]) -> Callable[[float], str]:
-    """How to write values of one variable: with three digits, or enough to show how they differ.
+def spelling(values: Iterable[float], digits: int = 3) -> Callable[[float], str]:
+    """How to write values of one variable: with these digits, or enough to show how they differ.
 
     >>> [list(map(spelling(each), each)) for each in ([7.396, 7.404], [2009.6, 2019], [0.5, 31234])]
     [['7.396', '7.404'], ['2010', '2019'], ['0.5', '31,234']]
@@ -81,8 +94,8 @@ def spelling(values: Iterable[float]) -> Callable[[float], str]:
 
     def spell(value: float) -> str:
         if not 1e-4 <= abs(value) < 1e15:
-            return f"{value:.3g}"
-        decimals = max(0, needed, 2 - math.floor(math.log10(abs(value))))
+            return number(value, f".{digits}g")
+        decimals = max(0, needed, digits - 1 - math.floor(math.log10(abs(value))))
         text = f"{value:{',' if abs(value) >= 1e4 else ''}.{decimals}f}"
         return text.rstrip("0").rstrip(".") if decimals > max(0, needed) else text
 

@@ -119,7 +119,12 @@ def grid(table: pd.DataFrame) -> Grid:
         columns[_LOST] = [", ".join(f"{r.cluster} ({_cell(r)})" for r in own) for own in lost]
     for at, cluster in enumerate(clusters if len(clusters) <= MOST_COLUMNS else ()):
         columns[f"cluster {cluster}"] = [_cell(own.iloc[at]) for own in by_choice.values()]
-    return Grid(columns, words=list(columns), wraps=_LOST)
+    indices = {
+        f"cluster {cluster}": [floored(own["jaccard"].iloc[at]) for own in by_choice.values()]
+        for at, cluster in enumerate(clusters)
+    }
+    saved = Grid({"choice": list(by_choice)} | indices, words=["choice"])
+    return Grid(columns, words=list(columns), wraps=_LOST, saved=saved)
 
 
 def _cell(row: Any) -> str:

@@ -199,13 +199,21 @@ def grid(run: Stored, table: Any) -> Grid:
         "disagreement": [percent(share) for share in table["disagreement"]],
         "beside the reference": [differs(run, row) for row in rows],
     }
-    return Grid(columns, words=("solution", "model", "beside the reference"))
+    made = Grid(columns, words=("solution", "model", "beside the reference"))
+    notes = {"solution": numbers(table["solution"], "d"), "kind": [_kind(run, r) for r in rows]}
+    model = {"K": numbers(table["k"], "d"), "family": list(table["family"])}
+    return made.saved_as("solution", notes, ["kind"]).saved_as("model", model, ["family"])
 
 
 def _name(run: Stored, row: Any) -> str:
+    kind = _kind(run, row)
+    return f"{row.solution} ({kind})" if kind else str(row.solution)
+
+
+def _kind(run: Stored, row: Any) -> str:
     plain = "your labels'" if run.origin.given else "plain starts"
     notes = [word for word, holds in ((plain, row.plain), ("suspect", row.suspect)) if holds]
-    return f"{row.solution} ({', '.join(notes)})" if notes else str(row.solution)
+    return ", ".join(notes)
 
 
 def differs(run: Stored, row: Any) -> str:

@@ -57,6 +57,13 @@ def _in_pairs(run: Stored, overall: Any) -> list[str]:
     return [_disagreement(run, overall), (_with_challengers if known else _reading)(run, overall)]
 
 
+def amounts(run: Stored) -> list[str]:
+    """The shares of the pairs of cases on which fits disagree, in the input."""
+    overall = tables.overall(run, ORIGINAL).iloc[0]
+    said = _in_pairs(run, overall)
+    return said if not np.isnan(overall.missed) and overall.total > 0 else said[:1]
+
+
 def _with_challengers(run: Stored, overall: Any) -> str:
     single = 2 * overall.total
     known = overall.disagreement_best_known
@@ -106,9 +113,15 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
 
 
 def _fall(before: float, after: float) -> str:
-    if percent(before) == percent(after):
-        return f"leaves the disagreement between samples at {percent(after)}"
-    return f"takes the disagreement between samples from {percent(before)} to {percent(after)}"
+    """With a digit more, if that is where the two differ.
+
+    >>> _fall(0.154, 0.146), _fall(0.15, 0.15)[-6:]
+    ('takes the disagreement between samples from 15.4% to 14.6%', 'at 15%')
+    """
+    for spell in (percent, "{:.1%}".format):
+        if spell(before) != spell(after):
+            return f"takes the disagreement between samples from {spell(before)} to {spell(after)}"
+    return f"leaves the disagreement between samples at {percent(after)}"
 
 
 def _disagreement(run: Stored, overall: Any) -> str:
@@ -153,7 +166,7 @@ def _grid(run: Stored, overall: Any) -> Grid:
             "",
         ],
     }
-    return Grid(columns, words=("source",))
+    return Grid(columns, words=("source",), name="variance components")
 
 
 def _reading(run: Stored, overall: Any) -> str:

@@ -10,6 +10,7 @@ from jostle.pipeline.present.report.sharing.account import shared_account
 from jostle.pipeline.present.report.sharing.counts import FEW, FEWEST_SHOWN, is_few, without_few
 from jostle.pipeline.present.report.sharing.names import Names
 from jostle.pipeline.present.report.sharing.sets import SharedSet
+from jostle.pipeline.results.asked import KeptOutcome, kept_outcomes
 from jostle.pipeline.results.consensus import chosen_rows
 from jostle.pipeline.results.stored import EvaluationSet, Group, Stored
 from jostle.storage.store import ORIGINAL
@@ -94,6 +95,16 @@ class SharedRun(Stored):
                 lowest[place] = np.nan
         message = np.where(trials["message"] == "", "", _ERROR).astype(object)
         return _Changed(trials, lowest_recurrence=lowest, message=message)
+
+
+def shared_markers(markers: pd.DataFrame) -> pd.DataFrame:
+    """Without those that only a few of a cluster's cases are high in."""
+    return markers[markers["cases"] >= FEWEST_SHOWN]
+
+
+def shown_outcomes(run: Stored) -> list[KeptOutcome]:
+    """None on a page to share, since an effect may rest on a few events."""
+    return [] if run.fewest_shown else kept_outcomes(run)
 
 
 class _Changed(Group):

@@ -19,25 +19,43 @@ function facts(data, at) {
   return [data.id[at], cluster, share(data.sure[at]), word, next];
 }
 
-// For one way to colour: each point's colour, and the key.
+// For one way to colour: its name, each point's colour, and the key.
 function palette(data, way) {
-  const { map, grey, ramp } = data;
-  const graded = (value) => (value < 0 ? grey : ramp[Math.round((value * (ramp.length - 1)) / 100)]);
-  const scale = (low, high) => ramp.map((ink, at) => [ink, at ? (ramp[at + 1] ? "" : high) : low]);
-  if (way === "cluster") return [map.case.map((at) => data.colours[data.cluster[at]] ?? grey), []];
-  if (way === "support") return [map.case.map((at) => graded(data.sure[at])), scale("0", "1")];
-  const { values, ends, levels, colours } = map.colourings[way];
-  if (ends) return [values.map(graded), scale(...ends)];
-  return [values.map((code) => colours[code] ?? grey), levels.map((name, at) => [colours[at], name])];
+  const { map, grey } = data;
+  const graded = (ramp, values, low, high) => ({
+    inks: values.map((value) => ramp[Math.round((value * (ramp.length - 1)) / 100)]).map((ink, at) => (values[at] < 0 ? grey : ink)),
+    key: [["none", low], ...ramp.map((ink, at) => [ink, ramp[at + 1] ? "" : high])],
+  });
+  const named = (name, none, { inks, key }, more) => ({ name, inks, key: inks.includes(grey) ? [...key, [grey, none]] : key, ...more });
+  if (way === "cluster") {
+    return named("cluster", "noise", { inks: map.case.map((at) => data.colours[data.cluster[at]] ?? grey), key: [] });
+  }
+  if (way === "support") {
+    return named(data.figure, "none", graded(data.ramp, map.case.map((at) => data.sure[at]), "0", "1"));
+  }
+  const { name, values, ends, levels, none, unnamed } = map.colourings[way];
+  if (ends) return named(name, none, graded(map.ramp, values, ...ends));
+  const coloured = { inks: values.map((code) => map.inks[code] ?? grey), key: levels.map((level, at) => [map.inks[at], level]) };
+  return named(name, none, coloured, { cap: "square", unnamed });
 }
+
+// Lines of at most so many letters, broken between words.
+const wrapped = (words, most) => words.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S{${most}}`, "g")) ?? [];
 
 function drawMap(data, plot, { way, picked, marked }) {
   const { map } = data;
   const width = Math.max(300, Math.min(720, plot.clientWidth || 720));
-  const height = Math.round(Math.min(440, width * 0.9));
-  const place = (x, y) => [34 + (x * (width - 48)) / 1000, height - 34 - (y * (height - 48)) / 1000];
+  const { name: title, inks, key, cap = "round", unnamed } = palette(data, way);
+  const only = picked === "" ? "" : `; only cluster ${data.names[picked]}`;
+  const heading = [
+    ...wrapped(`Cases coloured by ${title}${only}`, Math.floor(width / 8.6)).map((line) => [line, { "font-weight": 700 }]),
+    ...wrapped(map.method, Math.floor(width / 7.2)).map((line) => [line, { fill: "#555" }]),
+  ];
+  const above = 16 * heading.length + 6;
+  const height = above + Math.round(Math.min(440, width * 0.9));
+  const place = (x, y) => [34 + (x * (width - 48)) / 1000, height - 34 - (y * (height - above - 48)) / 1000];
   const points = map.x.map((x, at) => place(x, map.y[at]));
-  const [inks, key] = palette(data, way);
+  plot.dataset.name = `cases by ${title}`;
   // One path for each colour. Dark ones come last on a scale, so that doubt is not hidden.
   const paths = new Map([["#ececec", ""], [data.grey, ""], ...data.ramp.toReversed().map((ink) => [ink, ""])]);
   points.forEach(([x, y], at) => {
@@ -45,27 +63,28 @@ function drawMap(data, plot, { way, picked, marked }) {
     paths.set(ink, `${paths.get(ink) ?? ""}M${x.toFixed(1)} ${y.toFixed(1)}h.01`);
   });
   const size = Math.max(2, Math.min(7, (0.2 * width) / Math.sqrt(points.length)));
-  const dots = [...paths].filter(([, d]) => d).map(([stroke, d]) => shape("path", { d, stroke, style: "stroke-linecap:round" }));
+  const dots = [...paths].filter(([, d]) => d).map(([stroke, d]) => shape("path", { d, stroke, style: `stroke-linecap:${cap}` }));
   const text = (words, x, y, more) => shape("text", { x, y, "text-anchor": "middle", ...more }, words);
   const halo = { stroke: "#fff", "stroke-width": 4, "paint-order": "stroke", "font-weight": 700 };
   const taken = [];
-  const names = map.labels.flatMap(([cluster, ...at]) => {
+  const names = (unnamed ? [] : map.labels).flatMap(([cluster, ...at]) => {
     const [name, [x, y]] = [data.names[cluster], place(...at)];
     const words = name.length > 22 ? `${name.slice(0, 21)}…` : name;
     const half = 4.5 * words.length + 2;
     const middle = Math.max(half + 24, Math.min(width - half, x));
     const free = (top) => taken.every(([a, b, h]) => Math.abs(a - middle) > h + half || Math.abs(b - top) > 15);
-    const top = [0, 16, -16, 32, -32].map((step) => y + step).find((t) => t > 16 && t < height - 30 && free(t));
+    const top = [0, 16, -16, 32, -32].map((step) => y + step).find((t) => t > above + 16 && t < height - 30 && free(t));
     if (top === undefined || (picked !== "" && +picked !== cluster)) return [];
     taken.push([middle, top, half]);
     return [text(words, middle, top + 4, halo)];
   });
   let [left, bottom] = [24, key.length ? height + 16 : height];
   const keys = key.flatMap(([fill, name]) => {
-    const room = name ? 26 + 7.5 * name.length : 10;
+    const room = name ? (fill === "none" ? 16 : 26) + 7.5 * name.length : 10;
     if (left + room > width) [left, bottom] = [24, bottom + 18];
     const x = (left += room) - room;
-    return [shape("rect", { x, y: bottom - 10, width: 10, height: 10, fill }), shape("text", { x: x + 14, y: bottom }, name)];
+    const square = shape("rect", { x, y: bottom - 10, width: 10, height: 10, fill });
+    return name ? [square, shape("text", { x: x + 14, y: bottom }, name)] : [square];
   });
   const rings = points.filter((_, at) => marked.has(map.case[at]));
   const whole = bottom + 6;
@@ -74,12 +93,13 @@ function drawMap(data, plot, { way, picked, marked }) {
       "svg",
       { width, height: whole, viewBox: `0 0 ${width} ${whole}`, "font-size": 12, "font-family": "sans-serif" },
       shape("rect", { width, height: whole, fill: "#fff" }),
-      shape("path", { d: `M24 4V${height - 24}H${width}`, fill: "none", stroke: "#767676" }),
+      shape("path", { d: `M24 ${above}V${height - 24}H${width}`, fill: "none", stroke: "#767676" }),
+      ...heading.map(([line, look], at) => shape("text", { x: 2, y: 14 + 16 * at, ...look }, line)),
       shape("g", { class: "dots", "stroke-width": size }, ...dots),
       ...rings.map(([cx, cy]) => shape("circle", { cx, cy, r: 7, fill: "none", stroke: "#000", "stroke-width": 2 })),
       ...names,
       text(map.titles[0], width / 2, height - 8),
-      text(map.titles[1], -height / 2, 14, { transform: "rotate(-90)" }),
+      text(map.titles[1], -(height + above) / 2, 14, { transform: "rotate(-90)" }),
       ...keys,
     ),
   );
@@ -126,10 +146,11 @@ function lookUp(data, folded, typed) {
   const found = exact.concat(alike, partial);
   const among = data.id.length < data.total ? `${many(data.id.length)} cases in this page` : `${many(data.total)} cases`;
   let said = `${found.length ? many(found.length) : "None"} of the ${among} ${found.length > 1 ? "have" : "has"} “${typed}” in the id.`;
+  if (found.length) said += exact.length ? " The first has exactly that id." : " None has exactly that id.";
   if (found.length > MOST_SHOWN) said += ` These are the first ${MOST_SHOWN}.`;
   if (!exact.length && data.dropped.includes(typed)) said += " That case was left out for missing values.";
   else if (!exact.length && data.id.length < data.total) said += " It may be among the others.";
-  return [found.slice(0, MOST_SHOWN), said];
+  return [found, said];
 }
 
 async function explore(holder) {
@@ -142,17 +163,27 @@ async function explore(holder) {
   const folded = data.id.map((id) => id.toLowerCase());
   const [answer, table] = [make("output", { ariaLive: "polite" }), make("table")];
   const row = (tag, cells) => make("tr", {}, ...cells.map((words) => make(tag, { className: "words" }, words)));
-  const oninput = (event) => {
-    const typed = event.target.value.trim();
-    const [found, said] = typed ? lookUp(data, folded, typed) : [[], ""];
-    answer.value = said;
-    table.replaceChildren(...(found.length ? [row("th", head(data))] : []), ...found.map((at) => row("td", facts(data, at))));
-    state.marked = new Set(data.id[found[0]] === typed ? found.slice(0, 1) : found);
-    redraw();
+  const save = make("span", { className: "save" });
+  const offerRows = (name, words, chosen) => {
+    const action = () => saveRows(name, [head(data), ...chosen.map((at) => facts(data, at))]);
+    const button = Object.assign(saver("CSV", words, action), { textContent: `CSV of ${words}` });
+    save.replaceChildren(...(chosen.length ? [button] : []));
   };
+  const search = (typed) => {
+    const [found, said] = typed ? lookUp(data, folded, typed) : [[], ""];
+    const shown = found.slice(0, MOST_SHOWN);
+    const exact = data.id[found[0]] === typed;
+    const rows = shown.map((at) => row("td", facts(data, at)));
+    if (exact) rows[0].className = "exact";
+    answer.value = said;
+    table.replaceChildren(...(found.length ? [row("th", head(data))] : []), ...rows);
+    state.marked = new Set(exact ? shown.slice(0, 1) : shown);
+    if (typed) offerRows(`cases with ${typed}`, `the ${many(found.length)} found`, found);
+    else offerRows("cases", "the cases", [...data.id.keys()]);
+  };
+  const oninput = (event) => redraw(search(event.target.value.trim()));
   const box = make("label", {}, "Find a case ", make("input", { type: "search", placeholder: "its id", oninput }));
-  const every = () => saveRows("cases", [head(data), ...data.id.map((_, at) => facts(data, at))]);
-  const save = make("span", { className: "save" }, saver("CSV", "the cases", every));
+  search("");
   holder.replaceChildren(make("p", { className: "controls" }, box, save), answer, make("div", { className: "table found", tabIndex: 0 }, table));
 }
 

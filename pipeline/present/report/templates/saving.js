@@ -1,5 +1,5 @@
 "use strict";
-// Buttons that save each figure and table, and printing with nothing folded.
+// Buttons that save each figure and table, and the unfolding of what is printed.
 
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -7,9 +7,11 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
+const fileName = (words) => words.replace(/[^\p{L}\p{N}.]+/gu, "-").replace(/^-|-$/g, "").toLowerCase();
+
 function offer(name, content) {
   const href = URL.createObjectURL(content);
-  make("a", { href, download: name.replace(/[^\p{L}\p{N}.]+/gu, "-").toLowerCase() }).click();
+  make("a", { href, download: fileName(name) }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
@@ -28,30 +30,35 @@ function saveRows(name, rows) {
 for (const figure of document.querySelectorAll("figure")) {
   const plot = figure.querySelector(".plot");
   const title = plot.getAttribute("aria-label");
+  const name = () => plot.dataset.name ?? title;
   const text = () => new XMLSerializer().serializeToString(plot.querySelector("svg"));
-  const asSvg = () => offer(`${title}.svg`, new Blob([text()], { type: "image/svg+xml" }));
+  const asSvg = () => offer(`${name()}.svg`, new Blob([text()], { type: "image/svg+xml" }));
   const asPng = async () => {
     const image = make("img", { src: `data:image/svg+xml,${encodeURIComponent(text())}` });
     await image.decode();
     const canvas = make("canvas", { width: 3 * image.width, height: 3 * image.height });
     canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-    canvas.toBlob((content) => offer(`${title}.png`, content));
+    canvas.toBlob((content) => offer(`${name()}.png`, content));
   };
   const buttons = [saver("SVG", title, asSvg), " ", saver("PNG", title, asPng)];
   figure.querySelector("figcaption").append(" ", make("span", { className: "save" }, ...buttons));
 }
 
+const taken = new Set(["cases"]);
 for (const holder of document.querySelectorAll(".table")) {
   const heading = holder.closest("details, .block").querySelector("summary, h3");
   const title = (heading ?? holder.closest("section").querySelector("h2")).textContent;
-  const words = (row) => [...row.cells].map((cell) => cell.title || cell.textContent);
-  const save = () => saveRows(title, [...holder.querySelectorAll("tr")].map(words));
+  const own = fileName(holder.dataset.name || title);
+  let name = taken.has(own) && holder.dataset.name ? fileName(`${title} ${own}`) : own;
+  for (let number = 2; taken.has(name); number++) name = `${own}-${number}`;
+  taken.add(name);
+  const save = () => saveRows(name, holder.dataset.rows.split("\n").map((row) => row.split("\t")));
   holder.after(make("p", { className: "save" }, saver("CSV", `the table in ${title}`, save)));
 }
 
 let folded = [];
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll("details:not([open])")];
+  folded = [...document.querySelectorAll("details:not([open], .unprinted)")];
   folded.forEach((each) => (each.open = true));
 });
 addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)));

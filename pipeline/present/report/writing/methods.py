@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jostle.pipeline.present.report.writing.setting import picked
 from jostle.pipeline.present.report.writing.steps import in_prose
 from jostle.pipeline.present.verdict.choice import subject_words
 from jostle.pipeline.present.verdict.merging import merging
@@ -164,10 +165,11 @@ def _search(run: Stored) -> Iterator[str]:
     search = run.root.search
     if not search:
         return
+    model = " for the best model" if run.criterion else ""
     yield (
-        f"We searched for better optima with {search.searches} searches on all cases: the plain "
-        "starts, and others that each made split-and-merge moves from a start of their own. We set "
-        "aside solutions that could owe their objective to a few cases."
+        f"We searched for better optima with {search.searches} searches on all cases{model}: the "
+        "plain starts, and others that each made split-and-merge moves from a start of their own. "
+        "We set aside solutions that could owe their objective to a few cases."
     )
     if search.better and search.distinct and not search.adopted:
         yield "A better solution than the reference was found, and was not adopted."
@@ -346,6 +348,10 @@ def _consensus(run: Stored) -> Iterator[str]:
 def _trials(run: Stored) -> Iterator[str]:
     record = run.swept.sweep_record
     if not record:
+        own = picked(run)
+        if own:
+            tried = len(own.swept.grid.settings)
+            yield f"This setting, {own.title}, was one of {tried} that were tried."
         return
     if record.parameter:
         swept = {

@@ -1,6 +1,6 @@
 """The verdict in a few plain sentences, for the top of the page and for notebooks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -18,25 +18,36 @@ from jostle.tasks.status import FAILED, STATUSES, UNCONVERGED
 
 
 def summary(run: Stored, table: pd.DataFrame) -> Panel:
-    """`table` is the input's table "clusters"."""
-    better = solutions.headline(run) if solutions.is_overlooked(run) else ()
+    """For a notebook. `table` is the input's table "clusters"."""
     advice = list(choice.advice_on_settings(run))
-    parts = {
+    parts: dict[str, Iterable[str]] = {
         "The setting": [*advice, choice.whose(run)] if advice else [],
-        "First": [*map(str, voids(run, table).items), *better],
-        "Merged": list(merging(run)),
+        "First": first(run, table),
+        "Merged": merging(run),
         "What holds": [*answer(run, table), on_forecast(run), *models.on_null(run)],
-        "The cause": list(cause.sentences(run)),
-        "What to do": list(_next_steps(run, table)),
-        "Fits": list(_fits(run)),
+        "The cause": cause.sentences(run),
+        "What to do": what_to_do(run, table),
+        "Fits": on_fits(run),
         "Caution": run.root.design.warnings,
     }
     if method_differs(run):
         parts = {lead: parts[lead] for lead in ("First", "What to do", "Fits", "Caution")}
-    return Panel("", [(lead, " ".join(said)) for lead, said in parts.items() if said], "verdict")
+    return Panel("", led(parts), "verdict")
 
 
-def _next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
+def led(parts: Mapping[str, Iterable[str]]) -> list[tuple[str, str]]:
+    """A paragraph for each lead that has any sentences."""
+    joined = ((lead, " ".join(said)) for lead, said in parts.items())
+    return [(lead, text) for lead, text in joined if text]
+
+
+def first(run: Stored, table: pd.DataFrame) -> list[str]:
+    """What must be read before the answer."""
+    better = solutions.headline(run) if solutions.is_overlooked(run) else ()
+    return [*map(str, voids(run, table).items), *better]
+
+
+def what_to_do(run: Stored, table: pd.DataFrame) -> Iterator[str]:
     yield from next_steps(run, table)
     if len(table) and not is_one_cluster(run):
         yield from cause.remedy(run)
@@ -45,7 +56,7 @@ def _next_steps(run: Stored, table: pd.DataFrame) -> Iterator[str]:
             yield f"Run at least {FEW_SAMPLES} resamples: with {samples}, the figures are rough."
 
 
-def _fits(run: Stored) -> Iterator[str]:
+def on_fits(run: Stored) -> Iterator[str]:
     counts = run.counts
     total = run.root.resamples * run.root.starts
     others = [f"{counts[word]:,} {word}" for word in STATUSES if word != FAILED and counts[word]]

@@ -233,7 +233,7 @@ def test_a_run_leaves_its_report_beside_the_store_and_spares_other_files(
     page = (tmp_path / "runs/a.html").read_text(encoding="utf-8")
     assert (tmp_path / "copy.html").read_text(encoding="utf-8") == page
 
-    monkeypatch.setattr(reporting, "run_page", lambda *_, **__: sealed(f"{page}grown"))
+    monkeypatch.setattr(reporting, "report_of", lambda *_, **__: sealed(f"{page}grown"))
     (tmp_path / "runs/a.html").write_bytes(
         older := re.sub("<meta name=.digest.*", "", page).encode()
     )
