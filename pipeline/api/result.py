@@ -363,6 +363,7 @@ class Result:
         table : Table, or anything that `read_table` takes, optional
             Look among its numeric columns, joined by id; in an AnnData, among its genes. By default
             among the run's features or, if those are an .h5ad file's embedding, among its genes.
+            The store keeps the first few names from such a table, for the report's cards.
 
         Returns
         -------
@@ -399,6 +400,7 @@ class Result:
 
         For a mixture or latent classes the effect is between the classes, corrected for
         misclassification inside every refit. For other methods it is between these clusters.
+        The store keeps the table, for the report.
 
         Parameters
         ----------

@@ -156,7 +156,7 @@ def for_report(run: Stored) -> pd.DataFrame | None:
     with suppress(OSError):
         if kept is None and file.suffix == ".h5ad" and file.stat().st_size <= LARGEST_FILE:
             genes = Candidates.genes(run)
-            return genes and _for_cards(run, genes)
+            return None if genes is None else _for_cards(run, genes)
     return kept
 
 

@@ -15,6 +15,7 @@ from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL, Store, fingerprint
 
 FOLDER = "asked"
+_FIGURES = ("estimate", "low", "high", "assigned")
 
 
 class KeptOutcome(NamedTuple):
@@ -27,7 +28,8 @@ class KeptOutcome(NamedTuple):
 
 def keep_outcome(run: Stored, question: Any, outcome: KeptOutcome) -> None:
     """It replaces an earlier answer to the same `question`."""
-    places = pd.Index(run.evaluation(ORIGINAL).clusters).get_indexer(outcome.table["cluster"])
+    names = pd.Index(run.evaluation(ORIGINAL).clusters)
+    places = names.get_indexer(pd.Index(outcome.table["cluster"]))
     table = _as_lists(outcome.table.assign(cluster=places))
     _keep(run, f"outcome-{fingerprint(question)[:16]}", outcome._asdict() | {"table": table})
 
@@ -37,7 +39,7 @@ def kept_outcomes(run: Stored) -> list[KeptOutcome]:
     for kept in _kept(run, "outcome"):
         with suppress(LookupError, TypeError, ValueError):
             table = pd.DataFrame(kept["table"])
-            figures = [name for name in table if name.startswith(_FIGURES)]
+            figures = [name for name in table if str(name).startswith(_FIGURES)]
             table = table.astype(dict.fromkeys(figures, float))
             table["cluster"] = run.evaluation(ORIGINAL).clusters[table["cluster"]]
             found.append(KeptOutcome(**kept | {"table": table}))
@@ -53,9 +55,6 @@ def kept_markers(run: Stored) -> pd.DataFrame | None:
         with suppress(LookupError, TypeError, ValueError):
             return pd.DataFrame(kept)[["place", "feature", "cases"]]
     return None
-
-
-_FIGURES = ("estimate", "low", "high", "assigned")
 
 
 def _as_lists(table: pd.DataFrame) -> Any:

@@ -19,8 +19,11 @@ _NONE = "-"
 def saved_rows(grid: Grid, most: int) -> list[list[str]]:
     """The titles and the first rows. A range has two columns, and words among numbers a third.
 
-    >>> saved_rows(Grid({"n": ["2,587", "under 5"], "band": ["-0.11 to 12%", "-"]}), 9)
-    [['n', 'n note', 'band low', 'band high'], ['2587', '', '-0.11', '0.12'], ['', 'under 5', '', '']]
+    >>> for row in saved_rows(Grid({"n": ["2,587", "under 5"], "band": ["-0.11 to 12%", "-"]}), 9):
+    ...     print(row)
+    ['n', 'n note', 'band low', 'band high']
+    ['2587', '', '-0.11', '0.12']
+    ['', 'under 5', '', '']
     """
     grid = grid.saved or grid
     names = next(iter(grid.columns.values()))

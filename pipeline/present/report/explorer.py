@@ -120,7 +120,7 @@ def _colouring(name: str, column: "pd.Series[Any]") -> dict[str, Any] | None:
 def _levels(codes: Ints, names: Any, none: str) -> dict[str, Any]:
     """Where there are more levels than colours, the rarest share the last. `none` names -1."""
     counts = np.bincount(codes[codes >= 0], minlength=len(names))
-    present = np.count_nonzero(counts)
+    present = int(np.count_nonzero(counts))
     kept = style.largest(counts, present if present <= len(_LEVELS) else len(_LEVELS) - 1)
     levels = [style.short(each, 40) for each in names[kept]]
     levels += [f"{present - len(kept):,} others"] * bool(present > len(kept))
@@ -131,9 +131,10 @@ def _levels(codes: Ints, names: Any, none: str) -> dict[str, Any]:
 
 
 def _of_settings(run: Stored, rows: Ints) -> Iterator[dict[str, Any]]:
-    for place, own in enumerate(run.swept.settings[:MOST_COLOURINGS]):
+    every = run.swept.settings
+    for place, own in enumerate(every[:MOST_COLOURINGS] if len(every) > 1 else ()):
         if own is not None:
             stored = own.evaluation(ORIGINAL)
             name = f"the clusters at {style.short(sweeps.title_of(run.swept, place), 40)}"
             levels = _levels(stored.places(stored["reference"][rows]), stored.clusters, "noise")
-            yield {"name": name, "unnamed": True} | levels
+            yield {"name": name, "method": printable(method_words(own))} | levels

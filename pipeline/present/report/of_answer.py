@@ -55,7 +55,7 @@ def _caption(run: Stored, where: Map | None) -> str:
         f"A cluster {verbs(run)[1]} if that is {MARKS[STABLE]} or more.",
     ]
     if forecast.has_forecast(run):
-        said.append("“At least” holds about nine times in ten.")
+        said.append("Its lower bound holds about nine times in ten.")
     if groups.is_tested(run):
         said.append(
             "Clusters with no gap between them form a group, which is distinct or, with weaker "

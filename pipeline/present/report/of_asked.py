@@ -14,7 +14,7 @@ from jostle.pipeline.results.stored import Stored
 def outcomes_part(run: Stored) -> Part:
     panels = []
     for each in shown_outcomes(run):
-        title = f"The {each.table['measure'].iloc[0]} {each.about}"
+        title = each.table["measure"].iloc[0].capitalize()
         panels.append(Panel(title, outcomes.effects(run, *each).items))
     return Part("outcomes", "Outcomes", panels)
 

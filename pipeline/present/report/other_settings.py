@@ -15,6 +15,7 @@ from jostle.storage.store import ORIGINAL
 from jostle.tasks.statistics.jaccard import jaccard
 
 MOST_LISTED = 600
+TITLE = "The clusters of every setting"
 
 
 def how_to_see(run: Stored) -> str:
@@ -23,7 +24,7 @@ def how_to_see(run: Stored) -> str:
     if not others:
         return choice.whose(run)
     about = f"This page is about {setting_words(run)}." if run.among else choice.whose(run)
-    here = "" if run.fewest_shown else " The last table here has every setting's clusters."
+    here = "" if run.fewest_shown else f" Unfold “{TITLE}” below for the others."
     command = f"jostle report STORE {choice.at_flags(swept, others[-1])}"
     return f"{about}{here} Any setting gets a page of its own, as by {command}"
 
@@ -50,7 +51,7 @@ def clusters_of_settings(run: Stored) -> Panel:
         return Panel("", [])
     cells = {str(title): list(column) for title, column in pd.concat(parts).items()}
     grid = Grid(cells, words=("setting", "its cluster", "verdict", "group", "most like"))
-    return Panel("The clusters of every setting", [grid], "folded", MOST_LISTED, printed=False)
+    return Panel(TITLE, [grid], "folded", MOST_LISTED, printed=False)
 
 
 def _most_like(other: Stored, run: Stored) -> list[str]:

@@ -48,7 +48,7 @@ _OWN_METHOD = (
     "import."
 )
 _DOUBTED = ("division", "untested")
-_NULL = " --null 19 compares with data that have no clusters."
+_NULL = " To compare with data that have no clusters, add --null 19."
 
 
 def advice(run: Stored, table: pd.DataFrame, full: bool) -> Section:

@@ -52,6 +52,8 @@ def _split(run: Stored, overall: Any) -> str:
     if not np.isnan(overall.missed):
         return f"With single starts, the wobble is {1 - share:.0%} data and {share:.0%} optimiser."
     test = "; --search check can tell" if run.root.design.searchable and not run.root.search else ""
+    if share < SLIGHT_SHARE <= overall.algorithmic / overall.total:
+        return f"The starts differ, but the best is no steadier, so the cause is not known{test}."
     if share < SLIGHT_SHARE:
         return f"The starts agree, but perhaps on a poor optimum, so the cause is not known{test}."
     return (

@@ -151,14 +151,18 @@ def _with_purity_apart(run: Stored, table: pd.DataFrame, grid: Grid) -> Grid:
         parts = {
             title: numbers(table["purity"]),
             "commonest label": list(table["purity_label"].where(known, "")),
-            "labelled cases": numbers(table["purity_cases"].astype(object).where(known), ","),
+            "labelled, if not all": [_labelled(row) for row in table.itertuples()],
         }
         grid = grid.saved_as(title, parts, ["commonest label"])
     return grid
 
 
+def _labelled(row: Any) -> str:
+    return "" if pd.isna(row.purity) or row.purity_cases >= row.size else f"{row.purity_cases:,}"
+
+
 def _purity(row: Any) -> str:
     if pd.isna(row.purity):
         return "-"
-    known = f" (of {row.purity_cases:,} labelled)" if row.purity_cases < row.size else ""
+    known = f" (of {_labelled(row)} labelled)" if _labelled(row) else ""
     return f"{number(row.purity)} for {row.purity_label}{known}"

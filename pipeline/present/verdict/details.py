@@ -265,7 +265,7 @@ def batches(run: Stored) -> Section:
             for value, size in zip(values, sizes, strict=True)
         ]
         apart[f"recurrence of {cluster}"] = numbers(values)
-        apart[f"size of {cluster}"] = numbers(sizes, ",")
+        apart[f"size of {cluster}"] = [f"{size:,}" if size else "-" for size in sizes]
     grid = Grid(columns, words=("level",), saved=Grid(apart, words=("level",)))
     note = (
         "Each cluster's column gives its recurrence, and its size, among that level's cases alone."

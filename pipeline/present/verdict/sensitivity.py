@@ -123,8 +123,12 @@ def grid(table: pd.DataFrame) -> Grid:
         f"cluster {cluster}": [floored(own["jaccard"].iloc[at]) for own in by_choice.values()]
         for at, cluster in enumerate(clusters)
     }
-    saved = Grid({"choice": list(by_choice)} | indices, words=["choice"])
-    return Grid(columns, words=list(columns), wraps=_LOST, saved=saved)
+    fates = [
+        "; ".join(f"{r.cluster} {_fate(r)}" for r in _lost(own).itertuples())
+        for own in by_choice.values()
+    ]
+    saved = Grid({"choice": list(by_choice)} | indices | {_LOST: fates}, words=["choice", _LOST])
+    return Grid(columns, words=list(columns), wraps=_LOST, name="choices", saved=saved)
 
 
 def _cell(row: Any) -> str:
@@ -133,7 +137,11 @@ def _cell(row: Any) -> str:
         return index
     if row.survives:
         return f"{index} in its band"
-    return f"{index} {_FATES[row.fate].format(row.partner)}"
+    return f"{index} {_fate(row)}"
+
+
+def _fate(row: Any) -> str:
+    return _FATES[row.fate].format(row.partner)
 
 
 def _on_features(run: Stored, table: pd.DataFrame) -> list[str]:

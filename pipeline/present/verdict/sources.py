@@ -113,12 +113,12 @@ def on_starts(run: Stored, name: str, overall: Any) -> list[str]:
 
 
 def _fall(before: float, after: float) -> str:
-    """With a digit more, if that is where the two differ.
+    """With a digit more, if that is where it falls.
 
     >>> _fall(0.154, 0.146), _fall(0.15, 0.15)[-6:]
     ('takes the disagreement between samples from 15.4% to 14.6%', 'at 15%')
     """
-    for spell in (percent, "{:.1%}".format):
+    for spell in (percent, "{:.1%}".format) if after < before else (percent,):
         if spell(before) != spell(after):
             return f"takes the disagreement between samples from {spell(before)} to {spell(after)}"
     return f"leaves the disagreement between samples at {percent(after)}"

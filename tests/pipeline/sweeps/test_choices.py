@@ -206,6 +206,8 @@ def test_the_command_takes_the_users_own_choices_and_keeps_them(cli, store):
     page = Path("s.html").read_text()
     assert "Two choices on one sample" in page
     assert "survives 7 of 9, but not " in page
+    assert "a choice that it survives" in page
+    assert "k=2\t0.55\t0.44\t1.00\t1 merges with 0; 0 merges with 1" in page
     printed = cli("sensitivity s.zarr --try scale=range --no-report")[1]
     assert "Of 10 other analyses" in printed
     assert len(json.loads(cli("show s.zarr --json")[1])["sensitivity"]) == 30

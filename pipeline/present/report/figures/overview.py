@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.offsetbox import AnchoredText
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.cases import middles
@@ -15,7 +17,7 @@ from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.projection import Map
 from jostle.pipeline.present.report.figures.style import GREY, INK, PLAIN
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, colour_of
-from jostle.pipeline.present.verdict.answer import verbs
+from jostle.pipeline.present.verdict.answer import large_enough, verbs
 from jostle.pipeline.present.verdict.page import against_marks, printable
 from jostle.pipeline.results import forecast, groups, tables
 from jostle.pipeline.results.stored import EvaluationSet, Stored
@@ -39,8 +41,9 @@ def overview(canvas: style.Canvas, run: Stored, where: Map | None, method: str) 
     stored = run.evaluation(ORIGINAL)
     style.shown(stored)
     table = tables.clusters(run, ORIGINAL)
-    members = sorted(groups.groups_of(run))
-    order = np.concatenate(members)
+    members = sorted(filter(None, (large_enough(run, each) for each in groups.groups_of(run))))
+    order = [place for group in members for place in group]
+    order += sorted(set(range(len(table))) - set(order))
     height = float(np.clip(0.18 * len(order), 0.5, 2.4))
     ax = canvas(_WIDTH, height)
     ax.set(xlim=(0, 1.03), xticks=[0, 0.5, 1], ylim=(len(order) - 0.5, -0.5), yticks=[])
@@ -53,18 +56,23 @@ def overview(canvas: style.Canvas, run: Stored, where: Map | None, method: str) 
         box = left, 1 + 0.45 / height, 1 - 2 * left + 0.1, _MAP_HEIGHT / height
         _map(ax.inset_axes(box), stored, where)
         above = 0.45 + _MAP_HEIGHT
-    entitle(ax, title_of(run), method, 72 * above, -72 * _BESIDE)
+    entitle(ax, title_of(run), method, _BESIDE, above + 0.04, 0.62)
     return ax
 
 
-def entitle(ax: Axes, title: str, method: str, above: float = 4, left: float = 0) -> None:
-    """A title with the method under it, so many points from the top left corner of the axes."""
-    lines = textwrap.wrap(printable(method), 58, max_lines=3, placeholder="…")
-    at: dict[str, Any] = {"xy": (0, 1), "xycoords": "axes fraction", "va": "bottom", **PLAIN}
-    at["textcoords"] = "offset points"
-    for row, line in enumerate(reversed(lines)):
-        ax.annotate(line, xytext=(left, above + 3 + 11 * row), size=8, color="#555555", **at)
-    ax.annotate(title, xytext=(left, above + 4 + 11 * len(lines)), size=10, weight="bold", **at)
+def entitle(ax: Axes, title: str, method: str, left: float, above: float, below: float) -> None:
+    """The title above and the method below, at these distances in inches from the axes."""
+
+    def moved(right: float, up: float) -> Transform:
+        return ax.transAxes + ScaledTranslation(right, up, ax.figure.dpi_scale_trans)
+
+    text = ax.set_title(title, x=0, y=1, ha="left", va="bottom", size=9.5, weight="bold")
+    text.set_transform(moved(-left, above))
+    lines = textwrap.fill(printable(method), 64, max_lines=3, placeholder="…")
+    look = {"size": 7.5, "color": "#555555", **PLAIN}
+    place: dict[str, Any] = {"bbox_to_anchor": (0, 0), "bbox_transform": moved(-left, -below)}
+    note = AnchoredText(lines, "upper left", pad=0, borderpad=0, prop=look, frameon=False, **place)
+    ax.add_artist(note).set_clip_on(False)
 
 
 def _scores(ax: Axes, run: Stored, table: pd.DataFrame, colours: list[str]) -> None:
@@ -99,7 +107,7 @@ def _scores(ax: Axes, run: Stored, table: pd.DataFrame, colours: list[str]) -> N
 
 
 def _groups(ax: Axes, run: Stored, members: list[list[int]]) -> None:
-    """A shaded block for each, with its grade."""
+    """A shaded block for each, with its grade. A cluster of a few cases is in none."""
     if not groups.is_tested(run):
         return
     grades = groups.group_grades(run)
@@ -107,7 +115,7 @@ def _groups(ax: Axes, run: Stored, members: list[list[int]]) -> None:
     first = 0
     for group in members:
         ax.axhspan(first - 0.42, first + len(group) - 0.58, color=_SHADE, lw=0, zorder=0)
-        grade = grades[numbers[group[0]]] if len(members) > 1 else "no gap\nshown"
+        grade = grades[numbers[group[0]]] if len(grades) > 1 else "no gap\nshown"
         if len(group) * MOST_NAMED >= len(numbers):
             _write(ax, grade, (1.03, first + (len(group) - 1) / 2), (36, 0))
         first += len(group)
@@ -129,7 +137,7 @@ def _write(ax: Axes, words: str, at: Any, offset: Any, **more: Any) -> None:
 
 def _key(ax: Axes, run: Stored) -> None:
     dot: dict[str, Any] = {"marker": "o", "ls": "", "color": INK, "ms": 5}
-    bar = "down to “at least”" if forecast.has_forecast(run) else "90% of refits"
+    bar = "lower bound" if forecast.has_forecast(run) else "90% of refits"
     handles: list[Any] = [
         Line2D([], [], label=verbs(run)[1], **dot),
         Line2D([], [], label="does not", mfc="white", **dot),
@@ -168,4 +176,4 @@ def _map(ax: Axes, stored: EvaluationSet, where: Map) -> None:
     if len(stored.clusters) <= MOST_NAMED:
         named, centres = middles(stored, where.points, where.rows)
         inks = [colour_of(stored, place) for place in named]
-        name_points(ax, centres, style.labels(stored.clusters[named]), inks, cover=True)
+        name_points(ax, centres, style.labels(stored.clusters[named]), inks, cover=False)

@@ -34,7 +34,7 @@ def more_starts(canvas: style.Canvas, run: Stored, method: str) -> Axes:
     ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
     ax.set(xlabel="Starts on each sample", ylabel="Pairs in dispute\nbetween samples")
     style.legend_above(ax)
-    entitle(ax, MORE_STARTS, method, 18, -30)
+    entitle(ax, MORE_STARTS, method, 0.6, 0.26, 0.48)
     return ax
 
 
@@ -61,5 +61,5 @@ def other_choices(canvas: style.Canvas, run: Stored, method: str) -> Axes:
     style.name_rows(ax, style.labels(stored.clusters[places]), title)
     ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Overlap (Jaccard index)")
     style.legend_above(ax)
-    entitle(ax, OTHER_CHOICES, method, 18, -20)
+    entitle(ax, OTHER_CHOICES, method, 0.3, 0.26, 0.48)
     return ax

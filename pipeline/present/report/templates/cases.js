@@ -19,7 +19,7 @@ function facts(data, at) {
   return [data.id[at], cluster, share(data.sure[at]), word, next];
 }
 
-// For one way to colour: its name, each point's colour, and the key.
+// For one way to colour: its name, each point's colour, and the key. Another setting's clusters have a method too.
 function palette(data, way) {
   const { map, grey } = data;
   const graded = (ramp, values, low, high) => ({
@@ -33,10 +33,10 @@ function palette(data, way) {
   if (way === "support") {
     return named(data.figure, "none", graded(data.ramp, map.case.map((at) => data.sure[at]), "0", "1"));
   }
-  const { name, values, ends, levels, none, unnamed } = map.colourings[way];
+  const { name, values, ends, levels, none, method } = map.colourings[way];
   if (ends) return named(name, none, graded(map.ramp, values, ...ends));
   const coloured = { inks: values.map((code) => map.inks[code] ?? grey), key: levels.map((level, at) => [map.inks[at], level]) };
-  return named(name, none, coloured, { cap: "square", unnamed });
+  return named(name, none, coloured, { cap: "square", method });
 }
 
 // Lines of at most so many letters, broken between words.
@@ -45,11 +45,11 @@ const wrapped = (words, most) => words.match(new RegExp(`\\S.{0,${most - 1}}(?=\
 function drawMap(data, plot, { way, picked, marked }) {
   const { map } = data;
   const width = Math.max(300, Math.min(720, plot.clientWidth || 720));
-  const { name: title, inks, key, cap = "round", unnamed } = palette(data, way);
+  const { name: title, inks, key, cap = "round", method } = palette(data, way);
   const only = picked === "" ? "" : `; only cluster ${data.names[picked]}`;
   const heading = [
     ...wrapped(`Cases coloured by ${title}${only}`, Math.floor(width / 8.6)).map((line) => [line, { "font-weight": 700 }]),
-    ...wrapped(map.method, Math.floor(width / 7.2)).map((line) => [line, { fill: "#555" }]),
+    ...wrapped(method ?? map.method, Math.floor(width / 7.2)).map((line) => [line, { fill: "#555" }]),
   ];
   const above = 16 * heading.length + 6;
   const height = above + Math.round(Math.min(440, width * 0.9));
@@ -67,7 +67,7 @@ function drawMap(data, plot, { way, picked, marked }) {
   const text = (words, x, y, more) => shape("text", { x, y, "text-anchor": "middle", ...more }, words);
   const halo = { stroke: "#fff", "stroke-width": 4, "paint-order": "stroke", "font-weight": 700 };
   const taken = [];
-  const names = (unnamed ? [] : map.labels).flatMap(([cluster, ...at]) => {
+  const names = (method ? [] : map.labels).flatMap(([cluster, ...at]) => {
     const [name, [x, y]] = [data.names[cluster], place(...at)];
     const words = name.length > 22 ? `${name.slice(0, 21)}…` : name;
     const half = 4.5 * words.length + 2;
@@ -80,7 +80,7 @@ function drawMap(data, plot, { way, picked, marked }) {
   });
   let [left, bottom] = [24, key.length ? height + 16 : height];
   const keys = key.flatMap(([fill, name]) => {
-    const room = name ? (fill === "none" ? 16 : 26) + 7.5 * name.length : 10;
+    const room = name ? (fill === "none" ? 16 : 26) + 8 * name.length : 10;
     if (left + room > width) [left, bottom] = [24, bottom + 18];
     const x = (left += room) - room;
     const square = shape("rect", { x, y: bottom - 10, width: 10, height: 10, fill });

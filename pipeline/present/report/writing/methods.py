@@ -365,7 +365,7 @@ def _trials(run: Stored) -> Iterator[str]:
             "clusters; where none had a gap, by their weakest cluster."
         )
     if run.among:
-        yield f"We report the first of them, {subject_words(run)}."
+        yield f"We report the one that ranked first, {subject_words(run)}."
     if record.nulls:
         yield (
             "The size-weighted mean recurrence was compared with that of "

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from jostle.pipeline.present.report.writing.steps import in_prose
 from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.choice import place_of, recommendation
-from jostle.pipeline.results.stored import Stored
+from jostle.pipeline.results.stored import Stored, remembered
+from jostle.storage.wording import count
 
 _CITATION = re.compile(r" \([^()]* \d{4}\)")
+_IN_THE_PROSE = {"k", "method", "resolution"}
 
 
 class Picked(NamedTuple):
@@ -22,17 +24,19 @@ class Picked(NamedTuple):
         return sweeps.title_of(self.swept, self.place)
 
 
+@remembered
 def picked(run: Stored) -> Picked | None:
     """Whether the sweep chose it, the study named it, or --at did. None without a sweep."""
     if run.swept.sweep_record and run.swept.grid.parameter:
-        return Picked(run.swept, place_of(run))
+        is_apart = run.origin.given or run.study.reselect  # Each setting has fits of its own.
+        return None if is_apart else Picked(run.swept, place_of(run))
     store = run.whole.unmerged.store
     study = store.parent or store
     swept = Stored(study) if study is not run.store else run
     if not (swept.sweep_record and swept.grid.parameter):
         return None
     if study is store:
-        return Picked(swept, place_of(swept))
+        return picked(swept)
     keys = swept.grid.stores
     return Picked(swept, keys.index(store.key)) if store.key in keys else None
 
@@ -53,16 +57,14 @@ def among_settings(run: Stored) -> str:
         return ""
     record = own.swept.grid
     at = f"At {setting_words(run)}"
-    of_all = f"of {len(record.settings)} settings"
+    every = count(len(record.settings), "setting")
     made = recommendation(own.swept) if record.stores else None
-    if run.origin.given or run.study.reselect:
-        return ""
     if made is None or made.best is None:
-        return f"{at}, one {of_all}:"
+        return f"{at}, one of {every}:"
     word = "recommended" if made.shows_structure else "most repeatable"
     if made.best == own.place:
-        return f"{at}, the {word} {of_all}:"
-    return f"The {word} {of_all} is {sweeps.title_of(own.swept, made.best)}. {at}:"
+        return f"{at}, {word} among {every}:"
+    return f"Among {every}, {sweeps.title_of(own.swept, made.best)} is {word}. {at}:"
 
 
 def method_words(run: Stored) -> str:
@@ -75,5 +77,7 @@ def method_words(run: Stored) -> str:
     if choice:
         words = f"{words.partition(' with ')[0]}, K = {choice.k} by {run.criterion}"
     words = words if words.startswith("k-") else words[:1].upper() + words[1:]
-    setting = setting_words(run)
-    return f"{words} (setting: {setting})" if setting else words
+    own = picked(run)
+    if own and not set(own.swept.grid.parameter.split(", ")) <= _IN_THE_PROSE:
+        words += f", at {own.title}"
+    return f"{words}; merged into {len(run.root.merged.groups)}" if run.root.merged else words

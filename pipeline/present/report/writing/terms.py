@@ -16,9 +16,8 @@ MEANINGS = {
     "recurrence": f"the mean {_OVERLAP} with the refits, which share cases with your table",
     "band": "the middle 90% of the refits",
     "verdict": f"highly stable from {MARKS[HIGHLY_STABLE]}, stable from {MARKS[STABLE]}, doubtful "
-    f"from {MARKS[DOUBTFUL]}, and unstable below. It goes by the forecast, or without one by "
-    "recurrence, and then says “recurs” for the first two. With two words, more resamples might "
-    "give the second",
+    f"from {MARKS[DOUBTFUL]}, and unstable below. Without a forecast it goes by recurrence, and "
+    "“recurs” stands for the first two. Of two words, more resamples might give the second",
     "group": "clusters with no gap between them, joined as in 1+5. The gaps around a group make it "
     "distinct or, if they are weaker, likely. Real groups can overlap, so a gap that is not shown "
     "is no proof of a continuum",
@@ -43,15 +42,15 @@ MEANINGS = {
     "if the same, 0 if by chance",
     "BIC": "lower is better, among mixtures on the same features",
     "silhouette": "higher is better, up to 1",
-    "cause": "why its fits disagree: the data, the optimiser, or both",
+    "cause": "why its fits disagree: the data, the optimiser or both; none if they hardly do",
     "ambiguous": "the pairs of cases that between 10% and 90% of the refits put together",
     "null": "the mean recurrence in data without clusters",
     "null band": "the middle 90% of those data sets",
     "adjusted p": "against data without clusters, allowing for the number of settings",
     "most like": "the cluster of this page that it overlaps most",
     # Of a solution.
-    "solution": "an optimum of the method on all cases. The plain starts are those before any "
-    "search, and a suspect solution may owe its score to a few cases",
+    "solution": "an optimum of the method on all cases. That of the plain starts is where they "
+    "lead with no search, and a suspect one may owe its score to a few cases",
     "reached": "how many searches ended there. Each model has searches of its own",
     "disagreement": "the pairs of cases that it and the reference treat differently",
     # Of the fits.

@@ -1,10 +1,28 @@
 import numpy as np
 import pytest
 from helpers import TRICKS, iris_frame
+from pages import Page
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jostle
+from jostle.pipeline.present.report import pictures
+from jostle.pipeline.present.report.figures.style import Unavailable
+
+
+@pytest.fixture
+def undrawn(tmp_path, monkeypatch):
+    """Writes and reads a page without its figures, which take most of the time."""
+
+    def refuse(width, height):
+        raise Unavailable
+
+    def write(result, share=False):
+        jostle.write_report(result, tmp_path / "undrawn.html", share=share)
+        return Page(tmp_path / "undrawn.html")
+
+    monkeypatch.setattr(pictures, "_canvas", refuse)
+    return write
 
 
 @pytest.fixture(scope="session")

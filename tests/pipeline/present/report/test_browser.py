@@ -13,25 +13,15 @@ import pytest
 from helpers import TRICKS, made_up
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
+from pages import ILLEGIBLE
 
 import jostle
 from jostle.pipeline.present.report import explorer, of_cases
-from jostle.pipeline.present.report.layout import COLOURS
+from jostle.pipeline.present.report.layout import COLOURS, MOST_COLOURS, NOISE_COLOUR, colour
 
 pytestmark = pytest.mark.browser
 
-# The text of figures that is cut off by its figure's edge, or lies on other text.
-ILLEGIBLE = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
-  const frame = svg.getBoundingClientRect();
-  const texts = [...svg.querySelectorAll("text")]
-    .map((t) => [t.textContent, t.getBoundingClientRect()]);
-  const shared = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]);
-  const meet = (a, b) => shared(a, b, "left", "right") > 3 && shared(a, b, "top", "bottom") > 3;
-  const out = (a) => a.left < frame.left - 1 || a.right > frame.right + 1
-    || a.top < frame.top - 1 || a.bottom > frame.bottom + 1;
-  return texts.filter(([, a], at) => out(a) || texts.slice(0, at).some(([, b]) => meet(a, b)))
-    .map(([text]) => `${svg.parentNode.ariaLabel}: ${text}`);
-})"""
+OVERVIEW = "Clusters, groups and forecasts"
 
 CARDS = """(all) => all.map((each) =>
   [each.querySelector("h3").textContent.slice(8), getComputedStyle(each).borderTopColor])"""
@@ -47,6 +37,15 @@ NEW_BARS = """(plot) => {
     const bar = bars.find((each) => Math.abs(middle(each.getBoundingClientRect()) - at) < 6);
     return [name.textContent.split(" ")[0], getComputedStyle(bar).fill];
   });
+}"""
+# The name under which each table's button would save it.
+FILE_NAMES = """() => {
+  const names = [];
+  const click = HTMLAnchorElement.prototype.click;
+  HTMLAnchorElement.prototype.click = function () { names.push(this.download); };
+  document.querySelectorAll("p.save button").forEach((each) => each.click());
+  HTMLAnchorElement.prototype.click = click;
+  return names;
 }"""
 
 
@@ -96,9 +95,12 @@ def twelve(tmp_path_factory):
     values = rng.normal(size=(3020, 60)) + 5 * (labels[:, None] * 5 == np.arange(60))
     ids = pd.Index([*map(str, range(3019, 0, -1)), "dropped"], name="star")
     frame = pd.DataFrame(values, ids).add_prefix("g").assign(site=np.resize(["n", "s"], 3020))
+    frame["dose"] = np.resize([7.396, 7.404, np.nan], 3020)
+    frame["ward"] = np.resize([*(f"w{at}" for at in range(30)), None], 3020)
     frame.iloc[-1, 0] = np.nan
     study = jostle.Study(jostle.KMeans(12), resamples=4, starts=2, search="off")
-    result = jostle.run(study, frame, reference=labels, missing="drop", keep="site")
+    kept = ["site", "dose", "ward"]
+    result = jostle.run(study, frame, reference=labels, missing="drop", keep=kept)
     jostle.write_report(result, path := tmp_path_factory.mktemp("twelve") / "page.html")
     return result, path
 
@@ -127,7 +129,15 @@ def test_any_case_is_found_and_an_exact_id_comes_first(twelve, visit):
     assert found(page, "3")[0][:2] == ["3", "noise"]
     matching = cases.index.str.contains("3").sum()
     assert page.inner_text("output").startswith(f"{matching:,} of the 3,019 cases have")
+    assert "The first has exactly that id." in page.inner_text("output")
+    assert page.locator(".exact td").first.inner_text() == "3"
+    assert len(found(page, "0")) == 20
+    assert "None has exactly that id." in page.inner_text("output")
+    assert page.locator(".exact").count() == 0
+    rows = pd.read_csv(io.BytesIO(saved(page, "found as CSV")), dtype=str)
+    assert sorted(rows.case) == sorted(cases.index[cases.index.str.contains("0")])
     assert found(page, "nonsense") == []
+    assert page.get_by_role("button", name="found as CSV").count() == 0
     assert page.inner_text("output") == "None of the 3,019 cases has “nonsense” in the id."
     found(page, "dropped")
     assert "left out for missing values" in page.inner_text("output")
@@ -170,34 +180,52 @@ def test_the_map_can_be_explored_by_pointer_and_by_keyboard(twelve, visit):
     assert (dots.count(), page.locator(".explore text").all_text_contents()[-2:]) == (2, ["n", "s"])
     page.get_by_label("Colour by").select_option(label="forecast")
     assert COLOURS[0] not in dots.evaluate_all(paths)
+    for column, key in (
+        ("dose", ["7.396", "7.404", "missing"]),
+        ("ward", ["17 others", "missing"]),
+    ):
+        page.get_by_label("Colour by").select_option(label=column)
+        drawn = ElementTree.fromstring(saved(page, "Save The cases as SVG"))
+        texts = [each.text for each in drawn.findall("{*}text") if each.text]
+        assert texts[:2] == [f"Cases coloured by {column}", "k-means with 12 clusters"]
+        assert texts[-len(key) :] == key
+        keyed = {each.get("fill") for each in drawn.findall("{*}rect")}
+        assert NOISE_COLOUR in set(dots.evaluate_all(paths)) <= keyed
+        assert not set(dots.evaluate_all(paths)) & set(map(colour, range(MOST_COLOURS)))
 
 
 def test_figures_and_tables_are_saved_with_text_as_text(rich, rich_page, visit, tmp_path):
     page = visit(rich_page)
     assert found(page, "<script")[0][0] == TRICKS[0]
+    found(page, "")
     assert page.locator("figure button").count() == 2 * page.locator("figure").count()
-    for title in ("Forecast", "The cases"):
+    for title in (OVERVIEW, "The cases"):
         drawing = ElementTree.fromstring(saved(page, f"Save {title} as SVG"))
         assert drawing.tag == "{http://www.w3.org/2000/svg}svg"
         image = imread(io.BytesIO(saved(page, f"Save {title} as PNG")))
         assert (np.abs(image[..., :3] - to_rgb(COLOURS[0])).max(axis=2) < 0.02).sum() > 50
     cases = pd.read_csv(io.BytesIO(saved(page, "Save the cases as CSV")))
     assert cases.case.str.removeprefix("'").tolist() == rich.table("cases").case.tolist()
+    names = page.evaluate(FILE_NAMES)
+    assert len(set(names)) == len(names) == page.locator("table:has(tbody)").count() > 10
     jostle.write_report(made_up(np.repeat(["=1+1", 'a,"b"'], 10)), tmp_path / "page.html")
     (page := visit(tmp_path / "page.html")).get_by_text("All clusters in one table").click()
     table = pd.read_csv(io.BytesIO(saved(page, "Save the table in All clusters")))
     assert (table.cluster.tolist(), table["size"].tolist()) == (["'=1+1", 'a,"b"'], [10, 10])
 
 
-def test_it_prints_what_is_folded_and_says_what_was_searched(rich_page, visit):
+def test_it_prints_the_account_and_what_was_unfolded_and_says_what_was_searched(rich_page, visit):
     page = visit(rich_page, width=680)  # A4 within its margins.
     found(page, "f12")
+    page.get_by_text("Scores of the fits").click()
     page.emulate_media(media="print")
+    expect(page.get_by_role("cell", name="pair_disagreement").first).to_be_visible()
+    expect(page.locator("details", has_text="Feature profiles")).to_be_hidden()
     expect(page.get_by_text("Terms", exact=True)).to_be_visible()
     expect(page.get_by_text("10 of the 149 cases have “f12” in the id.")).to_be_visible()
     assert page.locator("button:visible").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
-    assert page.pdf().startswith(b"%PDF")
+    assert 3 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 10
 
 
 def test_a_figure_has_the_numbers_and_marks_of_its_text(rich, rich_page, visit):
@@ -206,13 +234,49 @@ def test_a_figure_has_the_numbers_and_marks_of_its_text(rich, rich_page, visit):
     told = re.findall(r"disagree on ([\d.]+%)", page.inner_text("#cause"))
     assert len(told) >= 2
     assert set(told) <= set(drawn)
-    marks = page.get_by_role("img", name="Forecast", exact=True).locator("text")
+    marks = page.get_by_role("img", name=OVERVIEW, exact=True).locator("text")
     assert "stable ≥ 0.8" in marks.all_text_contents()
 
 
-def test_a_phone_shows_each_verdict(rich_page, visit):
+def test_the_first_screen_has_the_answer_and_its_picture_and_each_cause_its_figure(
+    rich_page, visit
+):
+    page = visit(rich_page)
+    for words, plot in ((".answer", ".overview svg"), (".beside > p", ".beside svg")):
+        text, figure = (page.locator(each).first.bounding_box() for each in (words, plot))
+        assert text["x"] + text["width"] <= figure["x"]
+        assert figure["y"] <= text["y"] + text["height"] <= figure["y"] + figure["height"]
+    page.set_viewport_size({"width": 390, "height": 844})
+    for each in (".answer", ".overview svg", ".opening .verdict dd"):
+        box = page.locator(each).first.bounding_box()
+        assert box["x"] + box["width"] <= 390
+        assert box["y"] + box["height"] <= 844
+    assert page.locator(".opening .verdict dt").first.inner_text() == "What to do"
+
+
+def test_a_weak_card_looks_unlike_a_firm_one_and_a_long_id_keeps_to_its_line(visit, tmp_path):
+    reference = np.repeat([0, 1, 2], 10)
+    labels = np.tile(reference, (6, 1, 1))
+    labels[::2, :, 20:] = 1
+    ids = [f"AAAGCCTGGCTAAC-{at}-of-a-long-batch" for at in range(30)]
+    jostle.write_report(jostle.from_labels(labels, reference, ids=ids), tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", 390)
+    looks = """(all) => all.map((each) => [getComputedStyle(each).borderTopStyle,
+      getComputedStyle(each.querySelector("b")).backgroundColor])"""
+    firm, _, weak = page.locator("article").evaluate_all(looks)
+    assert (firm, weak) == (["solid", "rgb(34, 34, 34)"], ["dashed", "rgb(255, 255, 255)"])
+    assert found(page, ids[3])[0][0] == ids[3]
+    assert page.locator(".exact td").first.bounding_box()["height"] < 35
+
+
+def test_a_phone_shows_each_verdict_keeps_row_names_and_has_room_for_a_finger(rich_page, visit):
     page = visit(rich_page, 375)
     page.get_by_text("All clusters in one table").click()
+    table = page.locator("#settings .table").first
+    assert table.evaluate("(own) => (own.scrollLeft = 300, own.scrollLeft)") == 300
+    assert table.locator("td").first.bounding_box()["x"] == table.bounding_box()["x"]
+    heights = "(all) => all.map((each) => each.getBoundingClientRect().height)"
+    assert min(page.locator(":is(button, summary, select):visible").evaluate_all(heights)) >= 40
     for each in page.locator("article b, #clusters td:nth-child(2)").all():
         box = each.bounding_box()
         assert "stable" in each.inner_text() or each.inner_text() == "doubtful"
@@ -225,7 +289,7 @@ def test_it_reads_without_scripts(browser, rich_page):
         expect(page.get_by_role("img", name="The cases")).to_be_visible()
         assert page.locator("button, input").count() == 0
         page.get_by_text("The least certain cases").press("Enter")
-        expect(page.get_by_text("most support from")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="most support from")).to_be_visible()
 
 
 def test_a_history_with_a_merge_and_a_split_keeps_names_and_colours(cli, visit, tmp_path):

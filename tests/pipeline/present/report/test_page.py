@@ -20,6 +20,7 @@ import jostle
 from jostle.pipeline.cli import reporting
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.saving import sealed
+from jostle.pipeline.present.report.writing.terms import MEANINGS
 
 
 @pytest.fixture
@@ -43,14 +44,14 @@ def assert_inert(page):
 
 def test_the_parts_come_in_the_readers_order_with_every_figure(rich_page):
     page = Page(rich_page)
-    order = ["verdict", "settings", "clusters", "cases", "cause", "details", "methods"]
+    order = ["verdict", "clusters", "cause", "settings", "cases", "details", "methods"]
     assert page.sections == order
     assert set(page.figures) >= {
         *("Recurrence", "Matched Jaccard", "Recurrence against purity", "Disagreement"),
         *("Sampling variance by cluster", "Algorithmic variance by cluster"),
         *("The cases", "Support", "Co-association", "Cluster tree"),
         *("Feature profiles", "The criterion on all cases", "Fates", "Recurrence over the sweep"),
-        "Agreement in the set half",
+        *("Agreement in the set half", "Clusters, groups and forecasts"),
     }
 
 
@@ -69,6 +70,56 @@ def test_the_figures_in_its_tables_are_the_results(rich, rich_page):
     holding = (summary.forecast >= 0.8).sum()
     words = f"{holding or 'None'} of the" if holding < len(summary) else "All"
     assert f"{words} {len(summary)} clusters come back" in page.text
+
+
+def test_every_saved_cell_is_a_number_unless_its_column_is_of_words(rich_page):
+    words = {
+        *("cluster", "other", "its cluster", "case", "first", "second", "feature", "level"),
+        *("verdict", "group", "grade", "cause", "gap", "how sure", "found at", "most like"),
+        *("most support from", "commonest label", "family", "kind", "beside the reference"),
+        *("source", "score"),
+    }
+    page = Page(rich_page)
+    assert len(page.saved) == len(page.tables) > 10
+    for (head, *rows), shown in zip(page.saved, page.tables, strict=True):
+        assert len(rows) == len(shown) - 1
+        assert len(set(head)) == len(head)
+        for title, cells in zip(head, zip(*rows, strict=True), strict=True):
+            assert "-" not in cells
+            if title not in words:
+                assert all(re.fullmatch(r"(-?\d+(\.\d+)?)?", each) for each in cells), title
+
+
+def test_the_saved_numbers_are_the_results(rich, rich_page):
+    page = Page(rich_page)
+    means = pd.DataFrame(page.file("feature", "reference"))
+    table = rich.table("features")
+    assert means.feature.tolist() == table.feature.tolist()
+    close(means[["reference", "band (5-95%) high"]], table[["reference", "band_high"]], 6e-4)
+    detail = pd.DataFrame(page.file("over 0.75"))
+    close(detail["over 0.75"], rich.table("clusters").recovered, 0.005)
+
+
+def test_terms_are_explained_beside_what_has_them(rich_page):
+    page = Page(rich_page)
+    sections = dict(re.findall(r'<section id="(\w+)"(.*?)</section>', page.html, re.S))
+    expected = {
+        "clusters": {"verdict", "forecast", "at least", "recurrence", "band", "group", "purity"},
+        "cause": {"sample", "start", "refit"},
+        "settings": {"*", "lowest forecast", "error", "ARI with *", "grade", "cause", "null"},
+    }
+    for name, terms in expected.items():
+        assert terms <= set(re.findall("<dfn>(.*?)</dfn>", sections[name]))
+    assert "doubtful from 0.6" in sections["clusters"]
+    assert MEANINGS["markers"] not in page.text
+
+
+def test_the_searches_have_one_count(rich, rich_page):
+    text = Page(rich_page).text
+    (searches,) = set(re.findall(r"(?:of|with) (\d+) searches", text))
+    assert f"with {searches} searches on all cases for the best model" in text
+    table = rich.table("solutions")
+    assert 0 < table.reached[table.k == table.k[0]].sum() <= int(searches)
 
 
 def test_the_methods_paragraph_tells_the_stored_study(rich_page):

@@ -30,9 +30,7 @@ def pages(tmp_path):
         for share in (False, True):
             path = tmp_path / f"{share}.html"
             jostle.write_report(result, path, share=share)
-            page = Page(path)
-            page.html = path.read_text(encoding="utf-8")
-            both.append(page)
+            both.append(Page(path))
         return both
 
     return write
@@ -86,6 +84,10 @@ def test_a_one_case_cluster_keeps_its_label_batch_values_and_figures_to_itself(p
         row for row in full.table("cluster", "size", "verdict") if row["size"] != "1"
     ]
     assert set(rows_by(shared, "its cluster")) == {"0", "1", "2"}
+    assert_withheld(full, shared, "The clusters of every setting")
+    assert "jostle report STORE --at k=5" in shared.text
+    assert [(row["size"], row["size note"]) for row in shared.file("size")][3] == ("", "under 5")
+    assert "3 (under 5)" in shared.drawn
     assert [row["k"] for row in shared.table("k")] == [row["k"] for row in full.table("k")]
 
 
@@ -110,6 +112,8 @@ def test_an_ordinary_page_keeps_its_tables_cards_and_figures(pages):
     of_cases = [each for each in full.tables if each[0][0] == "case"]
     assert shared.tables == [each for each in full.tables if each not in of_cases]
     assert set(full.figures) - set(shared.figures) == {"The cases"}
+    openings = [page.html.partition('<section id="clusters"')[0] for page in (full, shared)]
+    assert [each.count("<use ") > len(frame) for each in openings] == [True, False]
     cards = [re.findall("<article.*?</article>", page.html, re.S) for page in (full, shared)]
     assert cards[0] == cards[1]
     assert "illness = flu (100%, against 0%)" in shared.text
@@ -134,6 +138,8 @@ def test_a_small_cell_cannot_be_had_by_subtraction(pages):
     full, shared = pages(fitted(frame, 3, purity="illness", batch="site"))
     assert_withheld(full, shared, "(2)", "(38)", "0.95 for cold", "(95%,", "against 3%")
     assert "over 0.87 for cold" in shared.text
+    assert "0.95" not in {row["purity (illness)"] for row in shared.file("commonest label")}
+    assert not {"2", "38"} & {cell for row in shared.file("level") for cell in row.values()}
     assert "more often illness = cold" in shared.text
     for row in shared.table("level", "cases"):
         assert sum("withheld" in cell for cell in row.values()) == 2
