@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 from jostle.errors import InputError, whole_number
 from jostle.pipeline.new_data import joining
 from jostle.pipeline.results.aligned import headline_fits
-from jostle.pipeline.results.asked import keep_markers, kept_markers
+from jostle.pipeline.results.asked import keep_markers
 from jostle.pipeline.results.contrasts import TELLING, difference
 from jostle.pipeline.results.profiles import MOST_FITS
 from jostle.pipeline.results.stored import Stored
@@ -33,8 +32,6 @@ from jostle.tasks.arrays import (
 )
 
 ON_A_CARD = 6
-LARGEST_FILE = 250_000_000
-"""In bytes. A report does not read the genes of a larger one unasked."""
 _CELLS_AT_ONCE = 5_000_000
 
 
@@ -149,23 +146,12 @@ def markers(
     )
 
 
-def for_report(run: Stored) -> pd.DataFrame | None:
-    """The markers that were last asked for from another table, or else an AnnData's genes."""
-    kept = kept_markers(run)
-    file = Path(run.root.table.location or "")
-    with suppress(OSError):
-        if kept is None and file.suffix == ".h5ad" and file.stat().st_size <= LARGEST_FILE:
-            genes = Candidates.genes(run)
-            return None if genes is None else _for_cards(run, genes)
-    return kept
-
-
 def keep_for_report(run: Stored, candidates: Candidates) -> None:
     if not candidates.are_own:
-        keep_markers(run, _for_cards(run, candidates))
+        keep_markers(run, for_cards(run, candidates))
 
 
-def _for_cards(run: Stored, candidates: Candidates) -> pd.DataFrame:
+def for_cards(run: Stored, candidates: Candidates) -> pd.DataFrame:
     """Each cluster's "place" and "feature", with the number of its "cases" that are high in it."""
     stored = run.evaluation(ORIGINAL)
     places = stored.places(stored["reference"])

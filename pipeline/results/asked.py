@@ -78,11 +78,13 @@ def _keep(run: Stored, name: str, content: Any) -> None:
 
 
 def _kept(run: Stored, kind: str) -> list[Any]:
-    """A file that is damaged counts as never written."""
+    """A file that is damaged, or cannot be listed, counts as never written."""
     home = _home(run)
+    prefix = f"{_prefix(run)}-{kind}"
     found = []
-    for name in sorted(home.entries(FOLDER)):
-        if name.startswith(f"{_prefix(run)}-{kind}") and name.endswith(".json"):
-            with suppress(ValueError):
-                found.append(json.loads(home.read_file(f"{FOLDER}/{name}") or b""))
+    with suppress(OSError):
+        for name in sorted(home.entries(FOLDER)):
+            if name.startswith(prefix) and name.endswith(".json"):
+                with suppress(ValueError):
+                    found.append(json.loads(home.read_file(f"{FOLDER}/{name}") or b""))
     return found

@@ -112,7 +112,7 @@ def _features(run: Stored, cases: ShownCases, places: Ints) -> Panel:
     if "level" in shown:
         ranks = shown.groupby(["cluster", "feature"])["reference"].rank("first", ascending=False)
         if (ranks > MOST_LEVELS).any():
-            shown = shown[ranks <= MOST_LEVELS]
+            shown = shown[~(ranks > MOST_LEVELS)]
             items.append(f"Of a feature with more levels, each cluster's {MOST_LEVELS} commonest.")
     if len(shown) > MOST_MEANS:
         each = MOST_MEANS // len(places)

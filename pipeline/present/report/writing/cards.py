@@ -16,7 +16,6 @@ from jostle.pipeline.present.verdict.clusters import group_cells, verdict_cells
 from jostle.pipeline.present.verdict.page import against_marks, percent, span, spelling
 from jostle.pipeline.present.verdict.sensitivity import on_cluster
 from jostle.pipeline.results.contrasts import TELLING, Contrasts
-from jostle.pipeline.results.profiles import event_for
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
@@ -71,8 +70,7 @@ class _Traits:
 
     def __init__(self, run: Stored, cases: ShownCases, markers: pd.DataFrame | None) -> None:
         others = run.other_columns.iloc[cases.rows] if run.root.columns else pd.DataFrame()
-        # The mean of a censored time would mislead.
-        shown = [n for n in others if not (is_coordinate(str(n)) or event_for(run, str(n)))]
+        shown = [name for name in others if _is_worth_telling(run, str(name))]
         asked = cases.places, len(cases.stored.clusters), run.fewest_shown > 0
         self._features = _Worded(cases.frame, *asked)
         self._others = _Worded(others[shown], *asked)
@@ -91,6 +89,13 @@ class _Traits:
         said = self._others.of(place, MOST_OTHERS, first=label)
         if said:
             yield "Other columns", said
+
+
+def _is_worth_telling(run: Stored, column: str) -> bool:
+    """The mean of a map's axis says nothing, and that of a censored time would mislead."""
+    from jostle.pipeline.results.profiles import event_for  # It loads SciPy's statistics.
+
+    return not (is_coordinate(column) or event_for(run, column))
 
 
 def _standing(run: Stored, row: Any, place: int) -> Iterator[tuple[str, str]]:

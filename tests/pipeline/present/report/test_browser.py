@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TRICKS, made_up
+from helpers import TRICKS, blobs, made_up
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from pages import ILLEGIBLE
@@ -255,16 +255,17 @@ def test_the_first_screen_has_the_answer_and_its_picture_and_each_cause_its_figu
 
 
 def test_a_weak_card_looks_unlike_a_firm_one_and_a_long_id_keeps_to_its_line(visit, tmp_path):
-    reference = np.repeat([0, 1, 2], 10)
-    labels = np.tile(reference, (6, 1, 1))
-    labels[::2, :, 20:] = 1
-    ids = [f"AAAGCCTGGCTAAC-{at}-of-a-long-batch" for at in range(30)]
-    jostle.write_report(jostle.from_labels(labels, reference, ids=ids), tmp_path / "page.html")
+    ids = [f"AAAGCCTGGCTAAC-{at}-of-a-long-batch" for at in range(105)]
+    study = jostle.Study(jostle.Hierarchical(4), resamples=6)
+    result = jostle.run(study, pd.DataFrame(blobs(apart=20), ids, ["a", "b"]))
+    jostle.write_report(result, tmp_path / "page.html")
     page = visit(tmp_path / "page.html", 390)
     looks = """(all) => all.map((each) => [getComputedStyle(each).borderTopStyle,
       getComputedStyle(each.querySelector("b")).backgroundColor])"""
-    firm, _, weak = page.locator("article").evaluate_all(looks)
-    assert (firm, weak) == (["solid", "rgb(34, 34, 34)"], ["dashed", "rgb(255, 255, 255)"])
+    firm, weak = ["solid", "rgb(34, 34, 34)"], ["dashed", "rgb(255, 255, 255)"]
+    expected = [firm if each >= 0.8 else weak for each in result.summary().forecast]
+    assert page.locator("article").evaluate_all(looks) == expected
+    assert 0 < expected.count(firm) < 4
     assert found(page, ids[3])[0][0] == ids[3]
     assert page.locator(".exact td").first.bounding_box()["height"] < 35
 

@@ -208,7 +208,7 @@ def test_cells_are_told_by_their_genes(cli, undrawn, monkeypatch):
     assert "RARE" not in shared.html
     assert genes(shared)[0] == found[0]
 
-    monkeypatch.setattr(markers, "LARGEST_FILE", 0)
+    monkeypatch.setattr("jostle.pipeline.api.page.LARGEST_FILE", 0)
     page = undrawn("c.zarr")
     assert "higher X_pca_1" in page.cards[1][1]
     assert "To have genes on the cards" in page.text
