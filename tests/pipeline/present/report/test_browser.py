@@ -256,8 +256,8 @@ def test_the_first_screen_has_the_answer_and_its_picture_and_each_cause_its_figu
 
 def test_a_weak_card_looks_unlike_a_firm_one_and_a_long_id_keeps_to_its_line(visit, tmp_path):
     ids = [f"AAAGCCTGGCTAAC-{at}-of-a-long-batch" for at in range(105)]
-    study = jostle.Study(jostle.Hierarchical(4), resamples=6)
-    result = jostle.run(study, pd.DataFrame(blobs(apart=20), ids, ["a", "b"]))
+    study = jostle.Study(jostle.KMeans(4), resamples=4, starts=1, search="off")
+    result = jostle.run(study, pd.DataFrame(blobs(apart=12), ids, ["a", "b"]))
     jostle.write_report(result, tmp_path / "page.html")
     page = visit(tmp_path / "page.html", 390)
     looks = """(all) => all.map((each) => [getComputedStyle(each).borderTopStyle,
