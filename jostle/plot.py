@@ -2,6 +2,7 @@
 
 A function draws on `ax`, or on a new pyplot figure, and returns the axes. Fonts and sizes follow
 your matplotlib style. A cluster has the same colour in every figure, and is always named too.
+Each figure has a title, and a note below it with the method, its setting and the table.
 Figures with a row for each cluster show the 60 largest.
 
 Examples
@@ -52,6 +53,7 @@ _figure = partial(
     result="Result, path or URL -- A finished run.",
     comparison="Comparison -- What `jostle.compare` returned.",
     name='str, default "original" -- The evaluation set.',
+    method="str, optional -- One method of a sweep. By default, that of the recommended setting.",
     ax="matplotlib.axes.Axes, optional -- Where to draw. By default, a new pyplot figure.",
 )
 
@@ -318,13 +320,13 @@ def sweep(result: _Run, *, ax: Axes | None = None) -> Axes:
 
 
 @_figure("the run has no sweep")
-def tree(result: _Run, *, ax: Axes | None = None) -> Axes:
+def tree(result: _Run, *, method: str | None = None, ax: Axes | None = None) -> Axes:
     """The clusters of a sweep from one K or resolution to the next, coloured by forecast.
 
     Of a grid, it shows the settings that differ from the recommended one only in that number.
     """
     run = _swept(result)
-    return _settings.tree(_canvas(ax), run, _settings.main_chain(run))
+    return _settings.tree(_canvas(ax), run, _settings.chain_of(run, method))
 
 
 @_figure(
@@ -343,18 +345,20 @@ def consensus(
 
 
 @_figure("the run has no consensus")
-def consensus_cdf(result: _Run, *, ax: Axes | None = None) -> Axes:
+def consensus_cdf(result: _Run, *, method: str | None = None, ax: Axes | None = None) -> Axes:
     """The distribution of the consensus matrix's values, for each setting that `tree` shows."""
     run = _swept(result)
     swept = run.sweep_record and run.sweep_record.parameter and run.settings
-    return _settings.cdf(_canvas(ax), run, _settings.main_chain(run) if swept else None)
+    return _settings.cdf(
+        _canvas(ax), run, _settings.chain_of(run, method) if swept or method else None
+    )
 
 
 @_figure("the run has no sweep with a consensus")
-def delta_area(result: _Run, *, ax: Axes | None = None) -> Axes:
+def delta_area(result: _Run, *, method: str | None = None, ax: Axes | None = None) -> Axes:
     """The relative gain in the area under the consensus CDF, and PAC, for each K."""
     run = _swept(result)
-    return _settings.delta_area(_canvas(ax), run, _settings.main_chain(run))
+    return _settings.delta_area(_canvas(ax), run, _settings.chain_of(run, method))
 
 
 @_figure("it is not given a comparison")
@@ -368,9 +372,9 @@ def flow(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 
 @_figure("the old run has no cluster")
 def recurrence_change(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each old cluster's recurrence and that of its match in the new run, with its fate.
+    """Each old cluster's recurrence in both runs, with its fate.
 
-    The old value is a ring, and the new one a dot.
+    The old value is a ring, and that of each new cluster that carries it on is a dot.
     """
     return _changes.change(_canvas(ax), arguments.checked(comparison), "recurrence")
 

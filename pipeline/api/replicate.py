@@ -20,7 +20,7 @@ from jostle.pipeline.new_data.fits import StoredFits
 from jostle.pipeline.new_data.unequal import new_cluster, size_for
 from jostle.pipeline.present.new_data import replication
 from jostle.pipeline.present.verdict.page import as_text
-from jostle.pipeline.results.replication import Carried
+from jostle.pipeline.results.replication import Carried, named_apart
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.runner import carry_out
 from jostle.pipeline.study.study import SCHEDULER, Study
@@ -172,7 +172,7 @@ def replicate(
     fresh = Stored(second)
     new = None if first.root.merged else new_cluster(fresh, far)
     fresh = _merged_alike(first, fresh, labels) if first.root.merged else fresh
-    return Replication(Carried(first, fresh, labels, int(shared.sum()), new))
+    return Replication(Carried(first, named_apart(first, fresh), labels, int(shared.sum()), new))
 
 
 def _recorded_size(store: Store, study: Study) -> int | None:

@@ -13,6 +13,7 @@ from jostle.pipeline.present.verdict.merging import merging
 from jostle.pipeline.present.verdict.page import (
     Grid,
     Section,
+    floored,
     named,
     number,
     numbers,
@@ -23,14 +24,16 @@ from jostle.pipeline.present.verdict.page import (
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.contrasts import TELLING
 from jostle.pipeline.results.profiles import event_for
-from jostle.pipeline.results.replication import ABSENT, REPLICATES, Carried
+from jostle.pipeline.results.replication import ABSENT, DOUBT, REPLICATES, Carried
 from jostle.pipeline.results.stored import Stored
 from jostle.pipeline.results.voided import is_latent, voided
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count, listed, some
+from jostle.tasks.arrays import Mask
 from jostle.tasks.statistics.marks import RECOVERED, SURENESS
 
 MOST_TOLD = 4
+STRONG = 0.8
 MANY_FEATURES = 200
 JOINED = (
     "The first cohort's clusters are merged, so each fresh cluster was joined to the one that "
@@ -41,31 +44,56 @@ JOINED = (
 def replication(carried: Carried) -> list[Section]:
     table = carried.clusters
     second = carried.second
+    fresh = second.evaluation(ORIGINAL).clusters
     columns = {
         "cluster": list(map(str, table.index)),
+        "verdict": list(table["verdict"]),
+        "match": ["-" if pd.isna(place) else str(fresh[place]) for place in table["match"]],
+        "Jaccard": list(map(_index, table["jaccard"])),
+        "in refits": list(map(_index, table["refit_jaccard"])),
+        "band (5-95%)": spans(table["band_low"], table["band_high"]),
         "size": numbers(table["size"], ","),
         "share": numbers(table["share"], ".0%"),
-        "before": numbers(table["share_before"], ".0%"),
-        "Jaccard": numbers(table["jaccard"]),
-        "refits": numbers(table["refit_jaccard"]),
-        "band (5-95%)": spans(table["band_low"], table["band_high"]),
-        "strength": numbers(table["prediction_strength"]),
-        "verdict": list(table["verdict"]),
+        "first share": numbers(table["share_before"], ".0%"),
     }
+    own = f", into {listed(fresh, 4)}" if len(fresh) else ""
     meaning = (
-        "The second cohort was clustered afresh, and labelled by the first one's model. A cluster "
-        "replicates if their Jaccard index reaches 0.75, on all cases and on average over the "
-        f"refits. The prediction strength is {number(np.fmin.reduce(carried.strengths))}, that of "
-        "the weakest fresh cluster; 0.8 is the usual mark."
+        f"The second cohort was clustered afresh{own}, and labelled by the first one's model. A "
+        f"cluster replicates if its Jaccard index with its match reaches {RECOVERED}, on all cases "
+        f"and on average in the refits, and is doubtful from {DOUBT}. Size and share are in the "
+        "second cohort."
     )
     if carried.first.root.merged:
         meaning += f" {JOINED}"
     said = " ".join([*merging(carried.first), *replication_answer(carried)])
-    alone = " ".join([*merging(second), *answer(second, tables.clusters(second, ORIGINAL))])
+    alone = " ".join(answer(second, tables.clusters(second, ORIGINAL)))
+    grid = Grid(columns, words=("cluster", "verdict", "match"))
     return [
-        Section("Replication", [said, Grid(columns, words=("cluster", "verdict")), meaning]),
-        Section("The second cohort by itself, in its own numbering", [alone]),
+        Section("Replication", [said, grid, " ".join([meaning, *_strength(carried)])]),
+        Section("The second cohort by itself", [alone]),
     ]
+
+
+def _index(value: float) -> str:
+    """Never rounded up to a mark that it misses."""
+    is_near = any(value < mark <= round(value, 2) for mark in (DOUBT, RECOVERED))
+    return floored(value) if is_near else number(value)
+
+
+def _strength(carried: Carried) -> Iterator[str]:
+    strength = np.fmin.reduce(carried.strengths)
+    if np.isnan(strength):
+        return
+    yield (
+        f"The prediction strength is {floored(strength)}, that of the weakest fresh cluster; "
+        f"{STRONG} is the usual mark."
+    )
+    if strength >= STRONG and _falls_short(carried).any():
+        yield "It asks only whether the first model keeps each fresh cluster together."
+
+
+def _falls_short(carried: Carried) -> Mask:
+    return np.asarray(~carried.clusters["verdict"].isin([REPLICATES, ABSENT]))
 
 
 def replication_answer(carried: Carried) -> Iterator[str]:
@@ -81,6 +109,8 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         return
     if good.empty:
         yield f"No cluster replicates in the {cases}."
+    elif total == 1:
+        yield f"The only cluster replicates in the {cases}."
     elif len(good) == total:
         yield f"{'Both' if total == 2 else f'All {total}'} clusters replicate in the {cases}."
     else:
@@ -88,15 +118,18 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         yield f"{len(good)} of the {total} clusters {verb} in the {cases} ({listed(good.index)})."
     if carried.undivided:
         yield "All of them fall into one cluster, which shows no structure."
-    else:
-        yield from _failures(carried)
+    reasons = list(failures(carried))
+    yield from reasons[:MOST_TOLD]
+    if len(reasons) > MOST_TOLD:
+        rest = table.index[_falls_short(carried)][MOST_TOLD:]
+        yield f"{named(rest, capital=True)} {'fall' if len(rest) > 1 else 'falls'} short too."
     absent = table.index[table["verdict"] == ABSENT]
     if len(absent) and good.empty:
         yield f"Hardly any case falls in {named(absent)}; are the features in the same units?"
     elif len(absent):
         yield f"The cohort lacks {named(absent)}: hardly any of its cases falls there."
     if carried.new is not None:
-        size = count(int((~carried.compared).sum()), "case")
+        size = count(carried.first.counted(int((~carried.compared).sum())), "case")
         yield f"It has a new cluster of {size}, which is left out of the comparison."
     joined = good.index[~good["separated"].to_numpy(bool, na_value=False)]
     if len(joined):
@@ -109,23 +142,39 @@ def replication_answer(carried: Carried) -> Iterator[str]:
         yield f"The first run's verdict on {named(void)} is void, and this does not mend it."
 
 
-def _failures(carried: Carried) -> Iterator[str]:
-    """What became of the first few clusters that do not replicate."""
+def failures(carried: Carried) -> Iterator[str]:
+    """What became of each cluster that the second cohort has, and that does not replicate."""
+    if not (carried.undivided or carried.in_both):
+        for place in np.flatnonzero(_falls_short(carried)).tolist():
+            yield _failure(carried, place)
+
+
+def _failure(carried: Carried, place: int) -> str:
     names = carried.first.evaluation(ORIGINAL).clusters
-    shared = carried.shared[1:, 1:]
-    failed = ~carried.clusters["verdict"].isin([REPLICATES, ABSENT])
-    for place in np.flatnonzero(failed)[:MOST_TOLD]:
-        fresh = shared[place].argmax()
-        kept = shared[place, fresh] / carried.shared[place + 1].sum()
-        others = np.where(np.arange(len(names)) == place, 0, shared[:, fresh])
-        if carried.clusters["jaccard"].iloc[place] >= RECOVERED:
-            yield f"Cluster {names[place]} is found there, but too seldom in the refits."
-        elif kept < RECOVERED:
-            yield f"Cluster {names[place]} comes apart: {kept:.0%} of it stays together."
-        elif others.any():
-            yield f"Most of cluster {names[place]} joins cases of cluster {names[others.argmax()]}."
-        else:
-            yield f"Cluster {names[place]} is joined by cases that the first model calls noise."
+    cluster = f"cluster {names[place]}"
+    if carried.clusters["jaccard"].iloc[place] >= RECOVERED:
+        return f"Cluster {names[place]} is found there, but too seldom in the refits."
+    counts = carried.whole.shared
+    own = counts[place + 1]
+    fresh = own.argmax()
+    kept = own[fresh] / own.sum()
+    # A page to share gives no share from which a withheld count would follow.
+    share = (
+        "" if np.isnan(carried.shared[place + 1]).any() else f"{np.floor(100 * kept + 1e-9):.0f}%"
+    )
+    if fresh == 0:
+        return f"Clustered afresh, {share or 'the largest part'} of {cluster} is noise."
+    match = f"the fresh cluster {carried.second.evaluation(ORIGINAL).clusters[fresh - 1]}"
+    others = np.where(np.arange(len(counts)) == place + 1, 0, counts[:, fresh])
+    other = others.argmax()
+    company = f"cases of cluster {names[other - 1]}" if other else "the first model's noise"
+    if others[other] < carried.first.fewest_shown:
+        company = "other cases"
+    if kept >= RECOVERED:
+        return f"Most of {cluster} joins {company} in {match}."
+    part = f"its largest part ({share})" if share else "its largest part"
+    how = f"joins {company}" if others.sum() >= own[fresh] else "is"
+    return f"Cluster {names[place]} comes apart, and {part} {how} in {match}."
 
 
 def description(run: Stored, table: pd.DataFrame) -> list[Section]:

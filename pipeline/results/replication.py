@@ -22,6 +22,18 @@ ABSENT = "absent"
 DOUBT = 0.6
 
 
+def named_apart(first: Stored, second: Stored) -> Stored:
+    """The second run with a letter before each cluster's number, as in S0."""
+    taken = set(map(str, first.evaluation(ORIGINAL).clusters))
+    numbers = second.evaluation(ORIGINAL)["cluster"]
+    prefix = "S"
+    while any(f"{prefix}{number}" in taken for number in numbers):
+        prefix += "S"
+    named = Stored(second.store)
+    named.rename([(f"{prefix}{number}", ink) for ink, number in enumerate(numbers)])
+    return named
+
+
 @dataclass(frozen=True, repr=False)
 class Carried:
     first: Stored
@@ -29,6 +41,11 @@ class Carried:
     labels: Labels  # The first's reference labels for the second's cases.
     in_both: int = 0  # How many of those are the first's own.
     new: int | None = None  # The second's cluster that the first cohort lacks, if it has one.
+
+    @property
+    def whole(self) -> "Carried":
+        """With nothing withheld, for decisions that must not depend on the reader."""
+        return self
 
     @cached_property
     def compared(self) -> Mask:

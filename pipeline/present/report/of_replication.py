@@ -1,11 +1,17 @@
 """The page of a replication."""
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from jostle.pipeline.present.new_data import JOINED, replication
-from jostle.pipeline.present.report.figures import matrices, style
-from jostle.pipeline.present.report.layout import Page, Panel, Part, cluster_colours
+from jostle.pipeline.present.new_data import JOINED, MOST_TOLD, failures, replication
+from jostle.pipeline.present.report.figures import replication as figures
+from jostle.pipeline.present.report.layout import (
+    MOST_ROWS,
+    Item,
+    Page,
+    Panel,
+    Part,
+    cluster_colours,
+)
 from jostle.pipeline.present.report.pictures import picture
 from jostle.pipeline.present.report.sharing.run import NOTE
 from jostle.pipeline.present.report.writing.references import cited_in
@@ -13,7 +19,6 @@ from jostle.pipeline.present.verdict.design import what_ran
 from jostle.pipeline.results.replication import Carried
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import count
-from jostle.tasks.statistics.marks import RECOVERED
 
 _METHODS = (
     "The second cohort was clustered afresh by the same study, and labelled by the model that was "
@@ -25,13 +30,13 @@ _METHODS = (
 def page(carried: Carried) -> Page:
     main, alone = replication(carried)
     table = carried.clusters
-    drawn = []
-    if 0 < max(carried.shared.shape) - 1 <= style.MOST_CLUSTERS and len(table):
-        caption = "The dot is for all cases, and the band holds the middle 90% of the refits."
-        drawn += picture("Agreement", caption, _agreement, carried)
-        caption = "The second cohort's cases, by the first model's label and by their own cluster."
-        if not np.isnan(carried.shared[1:, 1:]).any():  # A page to share may withhold the counts.
-            drawn += picture("Who is where", caption, _shared, carried)
+    caption = "How alike each cluster is to its match among the second cohort's own."
+    drawn: list[Item] = [*picture("Agreement", caption, figures.agreement, carried)]
+    caption = "The second cohort's cases, by the first model's label and by their own cluster."
+    drawn += picture("Who is where", caption, figures.overlap, carried)
+    if np.isnan(carried.shared).any():
+        drawn.append("The figure of who is where is left out, since some of its counts are small.")
+    reasons = list(failures(carried))[MOST_TOLD:]
     note = [NOTE] if carried.first.fewest_shown else []
     methods = f"{_METHODS} {JOINED}" if carried.first.root.merged else _METHODS
     runs = {"The first cohort": carried.first, "The second cohort": carried.second}
@@ -41,7 +46,8 @@ def page(carried: Carried) -> Page:
             "Verdict",
             [
                 Panel("", main.items[:1], "verdict"),
-                Panel("", [*note, *main.items[1:], *drawn]),
+                Panel("", [*note, *main.items[1:], *drawn], most_rows=max(MOST_ROWS, len(table))),
+                Panel("Why the others fall short", reasons, most_rows=len(reasons)),
                 Panel.of(alone),
             ],
         ),
@@ -62,26 +68,3 @@ def page(carried: Carried) -> Page:
         parts,
         cluster_colours(carried.first.evaluation(ORIGINAL)),
     )
-
-
-def _agreement(canvas: style.Canvas, carried: Carried) -> Axes:
-    table = carried.clusters
-    ax = canvas(style.WIDTH - 0.3, style.rows_height(len(table)))
-    rows = np.arange(len(table))
-    colours = list(cluster_colours(carried.first.evaluation(ORIGINAL)).values())
-    ax.hlines(rows, table["band_low"], table["band_high"], colours, lw=7, alpha=0.45)
-    ax.scatter(table["jaccard"], rows, 45, colours, zorder=3, clip_on=False)
-    ax.axvline(RECOVERED, color=style.GREY, lw=0.8, ls="--")
-    style.name_rows(ax, style.labels(table.index), "Cluster")
-    ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Jaccard index")
-    return ax
-
-
-def _shared(canvas: style.Canvas, carried: Carried) -> Axes:
-    counts = carried.shared[1:, 1:]
-    ax = canvas(style.WIDTH - 0.6, style.rows_height(len(counts)))
-    matrices.shade(ax, counts, max(1, counts.max()), lambda value: f"{value:,.0f}")
-    style.name_rows(ax, style.labels(carried.clusters.index), "By the first model")
-    style.name_columns(ax, list(map(str, range(counts.shape[1]))), style.WIDTH)
-    ax.set_xlabel("Clustered afresh")
-    return ax

@@ -11,8 +11,9 @@ from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Page, Panel, Part, cluster_colours
 from jostle.pipeline.present.report.of_cases import cases_part
+from jostle.pipeline.present.report.of_consensus import consensus_part
 from jostle.pipeline.present.report.of_details import coming_back, folded_details
-from jostle.pipeline.present.report.of_settings import consensus_part, settings_part
+from jostle.pipeline.present.report.of_settings import settings_part
 from jostle.pipeline.present.report.pictures import captioned, picture
 from jostle.pipeline.present.report.sharing.run import NOTE
 from jostle.pipeline.present.report.writing.cards import cards

@@ -2,15 +2,13 @@
 
 from jostle.pipeline.present.report.figures import models as model_figures
 from jostle.pipeline.present.report.figures import settings as figures
-from jostle.pipeline.present.report.layout import Item, Panel, Part
-from jostle.pipeline.present.report.pictures import captioned, picture
-from jostle.pipeline.present.verdict import choice, details, models
-from jostle.pipeline.present.verdict.page import Grid, numbers
-from jostle.pipeline.results import consensus, sweeps
+from jostle.pipeline.present.report.layout import Panel, Part
+from jostle.pipeline.present.report.pictures import picture
+from jostle.pipeline.present.verdict import choice, models
+from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.stored import Stored
 
 MOST_TREES = 4
-MOST_HEATMAPS = 12
 
 _COLUMNS = (
     "Recurrence is the mean over the clusters, weighted by size. The ARI sets the groups of "
@@ -49,34 +47,3 @@ def _chains(run: Stored) -> list[figures.Chain]:
     first = figures.main_chain(run)
     ordered = sorted(chains, key=lambda each: each != first)
     return [each for each in ordered if len(chains[each]) > 1][:MOST_TREES]
-
-
-def consensus_part(subject: Stored) -> Part:
-    items: list[Item] = [*details.consensus(subject).items]
-    run = subject.swept
-    chain = next(iter(_chains(run)), None)
-    items += captioned("Consensus CDF", figures.cdf, run, chain)
-    runs = {"": subject}
-    if chain:
-        items += captioned("Delta area and PAC", figures.delta_area, run, chain)
-        places = sweeps.chains(run)[chain][:MOST_HEATMAPS]
-        runs = {f" at {sweeps.title_of(run, p)}": own for p in places if (own := run.settings[p])}
-    caption = "How often refits put two cases together, in the order of the consensus tree."
-    if run.fewest_shown:
-        caption += f" Each square is the mean for two sets of at least {run.fewest_shown} cases."
-    classes = []
-    for place, (where, own) in enumerate(runs.items()):
-        title = f"Consensus matrix{where}"
-        items += picture(title, "" if place else caption, figures.heatmap, own, None, not place)
-        table = consensus.consensus_classes(own)
-        if table is not None:
-            classes += [
-                (f"{r.consensus}{where}", r.size, r.cluster_consensus)
-                for r in table[table["size"] >= run.fewest_shown].itertuples()
-            ]
-    panels = [Panel("", items)]
-    if classes:
-        names, sizes, means = zip(*classes, strict=True)
-        columns = {"class": names, "size": numbers(sizes, ","), "mean consensus": numbers(means)}
-        panels.append(Panel("Cluster consensus", [Grid(columns, words=("class",))], "folded"))
-    return Part("consensus", "Consensus", panels)

@@ -3,7 +3,6 @@
 import io
 import re
 import threading
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 
+from jostle.pipeline.present.report.figures.finishing import any_glyphs
 from jostle.pipeline.present.report.figures.style import GREY, INK, Unavailable
 from jostle.pipeline.present.report.layout import Picture
 
@@ -36,9 +36,7 @@ def picture(title: str, caption: str, draw: Callable[..., Axes], *arguments: Any
     """The figure that `draw` makes of the arguments, or none if the run lacks what it shows."""
     # The salt makes the ids in the SVG the same every time, and unlike those of other figures.
     style = ["default", _STYLE | {"svg.hashsalt": title}]
-    with _LOCK, matplotlib.style.context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-        # matplotlib only measures the text. The reader's browser finds the glyphs.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+    with _LOCK, matplotlib.style.context(style), any_glyphs():  # type: ignore[arg-type]
         try:
             figure = draw(_canvas, *arguments).figure
         except Unavailable:
@@ -80,20 +78,22 @@ def _as_svg(figure: Figure) -> tuple[Markup, float]:
 
 
 def captioned(
-    title: str, draw: Callable[..., Axes], *arguments: Any, **words: str
+    title: str, draw: Callable[..., Axes], *arguments: Any, of: str = "", **words: str
 ) -> list[Picture]:
-    return picture(title, _CAPTIONS[title].format(**words), draw, *arguments)
+    """`of` tells it from others of its kind."""
+    return picture(
+        f"{title} of {of}" if of else title, _CAPTIONS[title].format(**words), draw, *arguments
+    )
 
 
 _CAPTIONS = {
     "Matched Jaccard": "A stricter score: it counts every case, and pairs clusters one to one. "
-    "There is a dot for each {fit}, and a line at their mean.",
-    "The criterion on all cases": "A line for each covariance family. Degenerate models are left "
-    "out.",
+    "There is a dot for each {fit}.",
+    "The criterion on all cases": "The ring marks the model that is the reference.",
     "Recurrence against purity": "Purity is the share of a cluster that has its commonest known "
     "label, which no fit saw. A cluster at the lower right comes back reliably, yet mixes labels.",
-    "Disagreement": "The share of pairs of cases that one fit puts together and the other apart. "
-    "A line is a 95% interval for the Monte Carlo error.{dots}",
+    "Disagreement": "The share of pairs of cases that one fit puts together and the other apart."
+    "{dots}",
     "Fates": "A refit keeps a cluster if their Jaccard index is above 0.75. Otherwise the cluster "
     "has merged with another, split into parts, dissolved (0.5 or less) or shifted.",
     "Support": "Where the companions of each row's cases come from. A dark cell off the diagonal "
@@ -105,8 +105,6 @@ _CAPTIONS = {
     "Consensus CDF": "A curve that is flat between 0.1 and 0.9 has few ambiguous pairs.",
     "Delta area and PAC": "The relative gain in the area under each CDF, and its rise from 0.1 to "
     "0.9. Both name a K on data without clusters too.",
-    "Where the cases went": "Each bar is a cluster, and a ribbon is as wide as the cases that it "
-    "carries. Each has the colour that its own run's report gives it.",
-    "Before and after": "Each old cluster and its match in the new run, with its fate. "
-    "A ring alone has no match.",
+    "Where the cases went": "A new cluster that is not a kept one has a colour of its own.",
+    "Before and after": "No new cluster carries on one that dissolved, so it has a ring alone.",
 }

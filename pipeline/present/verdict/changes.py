@@ -1,7 +1,9 @@
 """A comparison of two runs, in words and as JSON."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,19 @@ from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.voided import voided
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count, some
+from jostle.storage.wording import count, listed, some
+from jostle.tasks.statistics.marks import BOTH, DATA, FATES, NO_WOBBLE, OPTIMISER, UNKNOWN
 
 MOST_MOVED = 10
-MOST_COLUMNS = 20
+MOST_COLUMNS = 8
+MOST_PARTS = 3
+_CAUSES = {
+    DATA: "comes from the data",
+    OPTIMISER: "comes from the optimiser",
+    BOTH: "comes from both the data and the optimiser",
+    UNKNOWN: "has no known cause",
+    NO_WOBBLE: "is too slight to have a cause",
+}
 
 
 @dataclass(frozen=True)
@@ -38,16 +49,14 @@ class AlarmRule:
     def calm(self) -> str:
         if self.max_drop is None:
             return "No cluster has changed beyond its own wobble in the old run."
-        return (
-            f"None: every cluster is kept, and no recurrence fell by more than {self.max_drop:g}."
-        )
+        return f"Every cluster is kept, and no recurrence fell by more than {self.max_drop:g}."
 
 
 def changes(
     comparison: Changes, rule: AlarmRule | None = None, most_moved: int = MOST_MOVED
 ) -> list[Section]:
     sections = [
-        _cases(comparison),
+        _summary(comparison),
         _fates(comparison),
         _references(comparison),
         _moved(comparison, most_moved),
@@ -55,14 +64,17 @@ def changes(
     ]
     if rule is not None:
         sections.insert(
-            0, Section("Alarms", comparison.alarms(rule.max_drop) or _calm(comparison, rule))
+            1, Section("Alarms", comparison.alarms(rule.max_drop) or _calm(comparison, rule))
         )
     return sections
 
 
 def _calm(comparison: Changes, rule: AlarmRule) -> list[str]:
     if comparison.beyond_refits:
-        return [rule.calm, "Taken together, though, they differ more than the old run's refits do."]
+        return [
+            f"{rule.calm} Taken together, though, they differ more than the old run's refits do; "
+            "only a single cluster raises an alarm."
+        ]
     return [rule.calm]
 
 
@@ -75,17 +87,66 @@ def _change(table: pd.DataFrame, spec: str) -> list[str]:
     return [number(c, f"+{spec}") + ("" if pd.isna(e) else f" ({e:{spec}})") for c, e in both]
 
 
-def _cases(comparison: Changes) -> Section:
-    items = [("Shared", f"{comparison.overlap.to_numpy().sum():,}")]
-    for word, ids in (
-        ("Added", comparison.added),
-        ("Removed", comparison.removed),
-        ("Changed", comparison.changed),
-    ):
-        items.append((word, f"{len(ids):,}" + (f" ({some(ids, 4)})" if len(ids) else "")))
+def run_names(comparison: Changes) -> tuple[str, str]:
+    """Their tables' files, or else what tells their stores apart; empty if nothing does."""
+    runs = comparison._runs.values()
+    old, new = (PurePath(run.root.design.source or "").name for run in runs)
+    if old and new and old != new:
+        return old, new
+    if all(run.unmerged.store.location is not None for run in runs):
+        paths = (reversed(PurePath(str(run.store)).parts) for run in runs)
+        return next(((a, b) for a, b in zip(*paths, strict=False) if a != b), ("", ""))
+    return "", ""
+
+
+def _summary(comparison: Changes) -> Section:
+    typical, high = np.quantile(comparison.refit_disagreement, [0.5, 0.95])
+    change = (
+        f"The two references disagree on {percent(comparison.disagreement)} of the pairs of shared "
+        f"cases. That is {'more' if comparison.beyond_refits else 'no more'} than the old run's "
+        f"own refits do: half of those stay within {percent(typical)} of its reference, and 95% "
+        f"within {percent(high)}."
+    )
+    items = [
+        ("Clusters", " ".join(_of_clusters(comparison))),
+        ("Cases", " ".join(_of_cases(comparison))),
+        ("The change", change),
+        *(("Caution", each) for each in doubts(comparison)),
+    ]
     if comparison.differences:
-        items.append(("Caution", f"The studies differ too: {'; '.join(comparison.differences)}."))
-    return Section("Cases", items + [("Caution", each) for each in doubts(comparison)])
+        differences = "; ".join(comparison.differences)
+        words = f"The studies differ too, so the data may not be the cause: {differences}."
+        items.append(("Caution", words))
+    return Section("What changed", items)
+
+
+def _of_clusters(comparison: Changes) -> Iterator[str]:
+    old = comparison.clusters
+    new = comparison.new_clusters
+    names = {fate: old.index[old["fate"] == fate] for fate in FATES}
+    yield f"The new run keeps {len(names.pop('kept')):,} of {count(len(old), 'old cluster')}."
+    yield from (f"The old {named(each)} {fate}." for fate, each in names.items() if len(each))
+    fresh = new.index[new["origin"] == "new"]
+    if len(fresh):
+        yield f"No old cluster is much like the new {named(fresh)}."
+
+
+def _of_cases(comparison: Changes) -> Iterator[str]:
+    shared = count(comparison.overlap.to_numpy().sum(), "case")
+    moved = len(comparison.moved)
+    yield f"Of the {shared} in both runs, {f'{moved:,}' if moved else 'none'} moved."
+    told = {
+        "adds {}": comparison.added,
+        "lacks {}": comparison.removed,
+        "has other values for {}": comparison.changed,
+    }
+    said = [
+        form.format(f"{count(len(ids), 'case')} ({some(ids, 3)})")
+        for form, ids in told.items()
+        if len(ids)
+    ]
+    if said:
+        yield f"The new run {listed(said)}."
 
 
 def doubts(comparison: Changes) -> Iterator[str]:
@@ -108,82 +169,120 @@ def doubts(comparison: Changes) -> Iterator[str]:
 
 def _fates(comparison: Changes) -> Section:
     table = comparison.clusters
+    new = comparison.new_clusters
     score = comparison._score
     succession = comparison._succession
     heirs = [succession.heirs(place) for place in range(len(table))]
     # A cluster that has merged or dissolved is carried on by no match, even if it was given one.
     is_matched = [match - 1 in own for match, own in zip(succession.matches, heirs, strict=True)]
-    matched = (
-        table[["jaccard", "new_size", f"new_{score}"]]
-        .astype(float)[is_matched]
-        .reindex(table.index)
-    )
+
+    def of_heirs(values: Iterable[str]) -> list[str]:
+        every = np.array(list(values), dtype=object)
+        return [" and ".join(every[own]) if len(own) < 3 else some(every[own], 4) for own in heirs]
+
     columns = {
         "old cluster": _names(table.index),
         "fate": list(table["fate"]),
-        "new cluster": [some(comparison._new.names[own], 4) or "-" for own in heirs],
-        "Jaccard": numbers(matched["jaccard"]),
+        "new cluster": [each or "none" for each in of_heirs(_names(new.index))],
+        "Jaccard": numbers(table["jaccard"].where(np.array(is_matched, dtype=bool))),
         "usual": numbers(table["usual_jaccard"]),
         "size": numbers(table["size"], ","),
-        "new size": numbers(matched["new_size"], ",.0f"),
+        "new size": [each or "-" for each in of_heirs(numbers(new["size"], ","))],
         score: list(map(against_marks, table[score])),
-        f"new {score}": list(map(against_marks, matched[f"new_{score}"])),
+        f"new {score}": [each or "-" for each in of_heirs(map(against_marks, new[score]))],
     }
-    items: list[str | Grid] = [Grid(columns, words=("old cluster", "fate", "new cluster"))]
-    items.append("In 95% of the old run's own refits, the Jaccard index reaches the usual value.")
+    meaning = (
+        "The Jaccard index is with the cluster's one match, on the shared cases. In 95% of the old "
+        "run's own refits it reaches the usual value (99% if the cluster is not stable)."
+    )
+    if not all(is_matched):
+        meaning += " A cluster that dissolved, or merged into another's match, has none."
+    grid = Grid(columns, words=("old cluster", "fate", "new cluster"))
+    said = [*_origins(comparison), *_dissolved(comparison), *_verdicts(comparison)]
+    return Section("What became of each cluster", [grid, meaning, *said])
+
+
+def _origins(comparison: Changes) -> Iterator[str]:
+    """Of each new cluster that is more than one old cluster, kept."""
     how = {
         "merged": "joins",
         "split": "is a part of",
         "shifted": "is a changed form of",
         "kept": "holds",
     }
-    for name, row in comparison.new_clusters.iterrows():
-        size = (
-            f"{count(row['size'], 'case')}, {row['added']:,} of them added; {score} "
-            f"{against_marks(row[score])}"
-        )
+    shared = comparison._succession.table[1:]
+    for place, (name, row) in enumerate(comparison.new_clusters.iterrows(), 1):
+        old = comparison._old.names
+        is_parent = np.isin(old, row["parents"])
+        if row["origin"] == "merged":
+            is_parent |= 2 * shared[:, place] > shared.sum(axis=1)
+        size = f"{count(row['size'], 'case')}, {row['added']:,} of them added"
         if row["origin"] == "new":
-            items.append(f"Cluster {name} of the new run is like no old one ({size}).")
-        elif row["origin"] != "kept" or len(row["parents"]) > 1:
-            parents = f"the old {named(row['parents'])}"
-            items.append(f"Cluster {name} of the new run {how[row['origin']]} {parents} ({size}).")
-    return Section("What became of each cluster", items)
+            score = f"{comparison._score} {against_marks(row[comparison._score])}"
+            yield f"Cluster {name} of the new run is like no old one ({size}; {score})."
+        elif row["origin"] != "kept" or is_parent.sum() > 1:
+            parents = f"the old {named(old[is_parent])}"
+            yield f"Cluster {name} of the new run {how[row['origin']]} {parents} ({size})."
+
+
+def _dissolved(comparison: Changes) -> Iterator[str]:
+    overlap = comparison.overlap
+    for place in np.flatnonzero(comparison.clusters["fate"] == "dissolved").tolist():
+        row = overlap.iloc[place]
+        went = "the new run has none of its cases"
+        if row.any():
+            cases = count(row.sum(), "shared case")
+            went = f"of its {cases}, the new run has {_first_parts(row)}"
+        yield f"The old cluster {overlap.index[place]} dissolved: {went}."
+
+
+def _verdicts(comparison: Changes) -> Iterator[str]:
+    """The kept clusters for which the two runs' own reports have different words."""
+    old = comparison._old
+    succession = comparison._succession
+    changed = defaultdict(list)
+    for place in np.flatnonzero(np.array(succession.fates) == "kept").tolist():
+        before = old.table["verdict"].iloc[place]
+        after = comparison._new.table["verdict"].iloc[succession.heirs(place)[0]]
+        if before != after:
+            changed[before, after].append(old.names[place])
+    for (before, after), names in changed.items():
+        yield f'The verdict on the old {named(names)} goes from "{before}" to "{after}".'
 
 
 def _references(comparison: Changes) -> Section:
     table = comparison.overlap
-    rows = np.ones(len(table), dtype=bool)
-    kept = np.ones(table.shape[1], dtype=bool)
-    rows[-1] = table.iloc[-1].any()
-    kept[-1] = table.iloc[:, -1].any()
-    table = table.loc[rows, kept]
-    columns = {"old, new": _names(table.index)}
-    columns |= {str(name): numbers(cells, ",") for name, cells in table.items()}
-    grid = Grid(columns, words=("old, new",)) if table.shape[1] <= MOST_COLUMNS else _as_list(table)
-    typical, high = np.quantile(comparison.refit_disagreement, [0.5, 0.95])
-    verdict = "more than" if comparison.beyond_refits else "no more than"
-    words = (
-        f"The two references disagree on {percent(comparison.disagreement)} of the pairs of shared "
-        f"cases. That is {verdict} the old run's own refits do: half of those stay within "
-        f"{percent(typical)} of its reference, and 95% within {percent(high)}."
-    )
-    return Section("The shared cases in both references", [grid, words])
+    rows = np.append(np.ones(len(table) - 1, dtype=bool), table.iloc[-1].any())
+    title = "Where the shared cases are now"
+    columns = {"old cluster": _names(table.index[rows])}
+    if table.shape[1] - 1 > MOST_COLUMNS:
+        cells = [", ".join(_parts(row)) or "none" for _, row in table[rows].iterrows()]
+        columns["in the new run"] = cells
+        return Section(title, [Grid(columns, words=list(columns), wraps="in the new run")])
+    for place, name in enumerate(table.columns[:-1]):
+        columns[f"in new {name}"] = numbers(table.iloc[rows, place], ",")
+    if table.iloc[:, -1].any():
+        columns["now noise"] = numbers(table.iloc[rows, -1], ",")
+    return Section(title, [Grid(columns, words=("old cluster",))])
 
 
-def _as_list(overlap: pd.DataFrame) -> Grid:
-    """For each old cluster, only the new ones that have some of its cases."""
-    cells = []
-    for _, row in overlap.iterrows():
-        held = row[row > 0].sort_values(ascending=False, kind="stable")
-        cells.append(", ".join(f"{cases:,} in {name}" for name, cases in held.items()) or "none")
-    columns = {"old cluster": _names(overlap.index), "its cases in new clusters": cells}
-    return Grid(columns, words=list(columns), wraps="its cases in new clusters")
+def _first_parts(row: "pd.Series[int]") -> str:
+    parts = _parts(row)
+    rest = np.sort(row.to_numpy())[:-MOST_PARTS].sum()
+    return listed([*parts[:MOST_PARTS], *([f"{rest:,} elsewhere"] if rest else [])])
+
+
+def _parts(row: "pd.Series[int]") -> list[str]:
+    """An old cluster's row of the overlap, without its empty cells and with the largest first."""
+    places = [*(f"in cluster {name}" for name in row.index[:-1]), "as noise"]
+    order = np.argsort(-row.to_numpy(), kind="stable")
+    return [f"{row.iloc[at]:,} {places[at]}" for at in order if row.iloc[at]]
 
 
 def _moved(comparison: Changes, most: int) -> Section:
     moved = comparison.moved
     if moved.empty:
-        return Section("Who moved", ["Nobody."])
+        return Section("Who moved", ["No case moved."])
     followed = comparison._followed
     order = np.lexsort((-moved["support"].fillna(-1).to_numpy(), followed))[:most]
     surest = moved.iloc[order]
@@ -196,8 +295,8 @@ def _moved(comparison: Changes, most: int) -> Section:
         "support before": numbers(surest["support"]),
         "after": numbers(surest["new_support"]),
     }
-    together = f", of which {followed.sum():,} went with a part of their cluster"
-    words = f"{count(len(moved), 'case')}{together if followed.any() else ''}."
+    together = f", {followed.sum():,} of them with all or a part of their cluster"
+    words = f"{count(len(moved), 'case')} moved{together if followed.any() else ''}."
     if len(moved) > most:
         words += f" Here are {most:,}: first those that left their cluster, the surest first."
     return Section("Who moved", [words, Grid(columns, words=("case", "from old", "to new", "how"))])
@@ -219,8 +318,11 @@ def _components(comparison: Changes) -> Section:
         "source": list(table.index),
         **{run: numbers(table[run], ".3g") for run in ("old", "new")},
     }
-    causes = [f"{which}, {cause}" for which, cause in _causes(comparison).items()]
-    note = f"Its cause: {'; '.join(causes)}. "
+    old, new = (_CAUSES[cause] for cause in _causes(comparison).values())
+    note = f"The old run's wobble {old}, and the new run's {new}. "
+    if old == new:
+        note = f"In both runs the wobble {old}. "
+    note += "The table has the variance of whether two cases are together. "
     note += "Errors are Monte Carlo standard errors. A change under twice its error may be chance."
     return Section(
         "The wobble",

@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.layout import colour_of
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.tasks.arrays import Floats, Ints, known_mean, known_sd, ratio
 
 MOST_LEVELS = 60
+MOST_OF_ONE = 12
 SHADED_SD = 2.5
 _ROW_POINTS = 12
 
 
 def _legend(ax: Axes, stored: EvaluationSet, handles: list[Any], places: Ints) -> None:
     names = style.labels(stored.clusters[places])
-    style.plain_legend(ax, handles, names, "Cluster", loc="upper left", bbox_to_anchor=(1, 1))
+    style.legend_beside(ax, handles, names, "Cluster")
 
 
 def assigned_shares(stored: EvaluationSet) -> pd.DataFrame:
@@ -44,6 +46,9 @@ def profiles(
     table = table[table["level"].notna()]
     by_item = table.groupby(["cluster", "feature"], sort=False)["level"]
     table = table[(by_item.transform("size") != 2) | (by_item.cumcount() == 1)]
+    every = len(table) // table["cluster"].nunique()
+    if every > MOST_LEVELS:
+        table = _commonest_levels(table)
     own = [table[table["cluster"] == name].head(MOST_LEVELS) for name in stored.clusters[places]]
     first = own[0]
     ax = canvas(style.WIDTH - 0.3, max(1.0, len(first) * (0.12 + 0.025 * len(places))))
@@ -59,13 +64,18 @@ def profiles(
     new_item = np.flatnonzero(first["feature"].to_numpy()[1:] != first["feature"].to_numpy()[:-1])
     ax.hlines(new_item + 0.5, 0, 1, style.FAINT, lw=0.6)
     names = [f"{style.short(row.feature)} = {style.short(row.level)}" for row in first.itertuples()]
-    every = len(table) // table["cluster"].nunique()
-    style.name_rows(
-        ax, names, f"The first {len(first)} of {every:,} levels" if every > len(first) else ""
-    )
+    style.name_rows(ax, names, f"{len(first)} of {every:,} levels" if every > len(first) else "")
     ax.set(xlim=(0, 1), xlabel=title)
     _legend(ax, stored, handles, places)
-    return ax
+    marks = "Band: middle 90% of the refits."
+    return finished(ax, "The levels in each cluster", subject.of_set(stored), marks)
+
+
+def _commonest_levels(table: pd.DataFrame) -> pd.DataFrame:
+    """So that an item with thousands of levels leaves room for the others."""
+    highest = table.groupby(["feature", "level"], sort=False)["estimate"].max()
+    kept = highest.sort_values(ascending=False, kind="stable").groupby("feature").head(MOST_OF_ONE)
+    return table[pd.MultiIndex.from_frame(table[["feature", "level"]]).isin(kept.index)]
 
 
 def markers(
@@ -86,7 +96,7 @@ def markers(
     style.name_rows(ax, style.labels(names))
     bar = ax.inset_axes((1.03, 0.25, 0.03, 0.5))
     ax.figure.colorbar(image, cax=bar, label="sd from the mean", extend="both")
-    return ax
+    return finished(ax, "The markers of each cluster", subject.of_set(stored))
 
 
 def survival(canvas: style.Canvas, stored: EvaluationSet, curves: pd.DataFrame, time: str) -> Axes:
@@ -119,8 +129,9 @@ def survival(canvas: style.Canvas, stored: EvaluationSet, curves: pd.DataFrame, 
         left = own["at_risk"].to_numpy()
         censored = own[left - np.append(left[1:], 0) > own["events"]]
         ax.plot(censored["time"], censored["survival"], "|", color=ink, ms=4, mew=0.7)
-        write(style.short(stored.clusters[place], 12), 0, row, -18, ha="right", color=ink)
+        write(style.short(stored.clusters[place], 12), 0, row, -18, ha="right")
         for tick in ticks:
             write(f"{np.append(left, 0)[own['time'].searchsorted(tick)]:,}", tick, row, ha="center")
     _legend(ax, stored, handles, places)
-    return ax
+    marks = "Tick: a censored case."
+    return finished(ax, "Kaplan-Meier curves of the clusters", subject.of_set(stored), marks)

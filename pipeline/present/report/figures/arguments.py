@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from jostle.errors import InputError
 from jostle.pipeline.present.report.figures import style
 from jostle.pipeline.present.report.figures.cases import MOST_PROFILES
+from jostle.pipeline.present.report.figures.finishing import OWN
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.stored import EvaluationSet
@@ -29,7 +30,9 @@ def canvas(ax: Axes | None) -> style.Canvas:
 def _new_axes(width: float, height: float) -> Axes:
     from matplotlib import pyplot
 
-    _, ax = pyplot.subplots(figsize=(1.1 * width + 2.2, 1.1 * height + 1.2), layout="constrained")
+    size = 1.1 * width + 2.2, 1.1 * height + 1.2
+    figure, ax = pyplot.subplots(figsize=size, layout="constrained")
+    figure.set_gid(OWN)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_hex, to_rgba_array
 
-from jostle.pipeline.present.report.figures import afterwards, style
+from jostle.pipeline.present.report.figures import afterwards, keys, style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases
 from jostle.pipeline.present.report.figures.style import PLAIN, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour, colour_of
+from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, cluster_colours, colour_of
 from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.stored import EvaluationSet
 from jostle.tasks.arrays import Floats, Ints, Labels
@@ -26,17 +27,23 @@ _SUPPORT = ListedColormap(colormaps["magma"](np.linspace(0, 0.88, 128)))
 
 def by_cluster(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
     ax = _map_axes(canvas, stored, where)
-    labels = stored["reference"][where.rows]
-    places = stored.places(labels)
-    colours = to_rgba_array(
-        [*map(partial(colour_of, stored), range(len(stored.clusters))), NOISE_COLOUR]
-    )[places]
+    places = stored.places(stored["reference"][where.rows])
+    named, centres = middles(stored, where.points, where.rows)
+    inks = list(map(partial(colour_of, stored), named))
+    levels = dict(zip(named, zip(stored.clusters[named], inks, strict=True), strict=True))
+    colours, key = keys.coloured("", places, levels)
     order = np.argsort(places >= 0, kind="stable")
     _dots(ax, where.points[order], c=colours[order])
-    named, centres = middles(stored, where.points, where.rows)
-    names = style.labels(stored.clusters[named])
-    name_points(ax, centres, names, list(map(partial(colour_of, stored), named)), cover=True)
-    return ax
+    name_points(ax, centres, style.labels(stored.clusters[named]), inks, cover=True)
+    # The map itself names the clusters.
+    rest = keys.Key("", key.entries[len(named) :])
+    marks = _drawn(stored, where)
+    return finished(ax, "The cases by cluster", subject.of_set(stored), marks, [rest])
+
+
+def _drawn(stored: EvaluationSet, where: Map) -> str:
+    is_all = len(where.rows) == len(stored["reference"])
+    return "" if is_all else f"{len(where.rows):,} cases are drawn, chosen at random."
 
 
 def middles(stored: EvaluationSet, points: Floats, rows: Ints) -> tuple[list[int], Floats]:
@@ -50,17 +57,23 @@ def rival(canvas: Canvas, cases: ShownCases, labels: Labels) -> Axes:
     """Another partition on the same map, in the colours of the clusters that it matches."""
     stored = cases.stored
     where = cases.telling_map
-    ax = canvas(2.2, 1.8)
     assert where is not None
+    ax = canvas(2.3, 1.9)
     places = HeadlineFit(0, 0, False, labels).aligned(stored)[where.rows]
-    spare = max(stored.inks, default=-1) + 1
-    inks = [*stored.inks, *range(spare, spare + places.max() + 1)]
-    colours = to_rgba_array(list(map(colour, inks)))[places]
+    named = keys.commonest(places, keys.MOST_CLUSTERS).tolist()
+    matched = [place for place in named if place < len(stored.clusters)]
+    levels = {place: (stored.clusters[place], colour_of(stored, place)) for place in matched}
+    spare = keys.spare_colours(cluster_colours(stored).values(), len(named) - len(matched))
+    for number, (place, ink) in enumerate(zip(named[len(matched) :], spare, strict=True), 1):
+        levels[place] = f"none ({number})" if len(spare) > 1 else "none", ink
+    colours, key = keys.coloured("Match in the reference", places, levels)
     size = np.clip(4_000 / len(places), 1, 9)
-    (x, y) = where.points.T
+    x, y = where.points.T
     ax.scatter(x, y, size, colours, linewidths=0, rasterized=True)
-    ax.set(xticks=[], yticks=[])
-    return ax
+    _name_axes(ax, where)
+    same = np.flatnonzero((cases.run.search["labels"] == labels).all(axis=1))
+    title = f"The cases in solution {same[0]}" if len(same) else "The cases in another solution"
+    return finished(ax, title, subject.of_set(stored), _drawn(stored, where), [key])
 
 
 def ramp() -> list[str]:
@@ -86,18 +99,24 @@ def by_support(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
     colours[np.isnan(support[order])] = to_rgba_array(NOISE_COLOUR)
     _dots(ax, where.points[order], c=colours)
     ax.figure.colorbar(scale, cax=ax.inset_axes((1.03, 0.15, 0.03, 0.7)), label="Own support")
-    return ax
+    key = keys.Key("", [("no own support", NOISE_COLOUR)] * bool(np.isnan(support).any()))
+    title = "How firmly each case belongs"
+    return finished(ax, title, subject.of_set(stored), _drawn(stored, where), [key])
 
 
 def _map_axes(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
     crowded = len(stored.clusters) > style.CROWDED
     ax = canvas(style.WIDE - 0.5, 5) if crowded else canvas(WIDTH - 0.3, 3.0)
+    _name_axes(ax, where)
+    return ax
+
+
+def _name_axes(ax: Axes, where: Map) -> None:
     ax.set_xlabel(style.short(where.titles[0], 36), **PLAIN)
     ax.set_ylabel(style.short(where.titles[1], 36), **PLAIN)
     ax.locator_params(nbins=5)
     if not where.titles[1]:
         ax.set(yticks=[], ylabel="(spread at random)")
-    return ax
 
 
 def _dots(ax: Axes, points: Floats, **options: Any) -> None:
@@ -138,7 +157,8 @@ def features(canvas: Canvas, cases: ShownCases, places: Ints) -> Axes:
     style.name_rows(ax, style.labels(stored["feature"][kept]), title)
     ax.set_xlabel("Mean, in sd from the mean of all cases" if cases.scale else "Mean")
     _name_profiles(ax, handles, style.labels(stored.clusters[places]))
-    return ax
+    marks = "Mark: mean over the refits. Band: their middle 90%."
+    return finished(ax, "The features of each cluster", subject.of_set(stored), marks)
 
 
 def by_strength(cases: ShownCases) -> Ints:
@@ -156,8 +176,8 @@ def _telling(cases: ShownCases, means: Floats, places: Ints) -> Ints:
 
 
 def _name_profiles(ax: Axes, handles: list[Any], names: list[str]) -> None:
-    """The names are put in afterwards, since a legend drops those that start with "_"."""
     columns = int(np.clip(40 // (max(map(len, names)) + 4), 1, 5))
-    legend = style.legend_above(ax, columns, handles=handles, labels=["-"] * len(names))
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **PLAIN)
+    options = {"handles": handles, "labels": ["-"] * len(names), "title_fontsize": "small"}
+    style.name_entries(
+        style.legend_above(ax, columns, alignment="left", **options), names, "Cluster"
+    )

@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import keys, style, subject
 from jostle.pipeline.present.report.figures.clusters import jaccard_axis
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.style import GREY, PLAIN, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, cluster_colours
+from jostle.pipeline.present.verdict.changes import run_names
 from jostle.pipeline.results.comparison import Changes, Side
 from jostle.storage.store import ORIGINAL
 from jostle.tasks.arrays import Floats, Ints, ratio
@@ -20,6 +22,8 @@ from jostle.tasks.arrays import Floats, Ints, ratio
 GAP = 0.15
 """Inches between two bars, which is room for a name however thin they are."""
 BAR = 0.04
+IN_ONE_RUN = "#cdbf9f"
+"""The colour of cases that were added or removed."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Bars:
         others = f"{len(clusters) - len(places):,} others"
         names = [*style.labels(clusters.index[places]), others, "noise", absent]
         return cls(
-            names, [*(colours[place] for place in places), GREY, NOISE_COLOUR, NOISE_COLOUR], bar_of
+            names, [*(colours[place] for place in places), GREY, NOISE_COLOUR, IN_ONE_RUN], bar_of
         )
 
 
@@ -56,11 +60,39 @@ def _colours(side: Side) -> list[str]:
     return list(cluster_colours(side.run.evaluation(ORIGINAL)).values())
 
 
+def _new_colours(comparison: Changes) -> list[str]:
+    """A kept cluster has its old colour, and any other has one that no old cluster has."""
+    old = _colours(comparison._old)
+    own = _colours(comparison._new)
+    succession = comparison._succession
+    kept = {
+        succession.heirs(place)[0]: ink
+        for place, ink in enumerate(old)
+        if succession.fates[place] == "kept"
+    }
+    drawn = style.largest(comparison._new["size"]).tolist()
+    clashing = [place for place in drawn if place not in kept and own[place] in old]
+    spare = keys.spare_colours({*old, *own, IN_ONE_RUN}, len(clashing))
+    changed = kept | dict(zip(clashing, spare, strict=True))
+    return [changed.get(place, ink) for place, ink in enumerate(own)]
+
+
+def _subject(comparison: Changes) -> str:
+    names = run_names(comparison)
+    lines = []
+    for (which, run), name in zip(comparison._runs.items(), names, strict=True):
+        is_told = name in ("", subject.table_name(run.root))
+        lines.append(
+            f"{which.capitalize()}{'' if is_told else f' ({name})'}: {subject.of_run(run)}"
+        )
+    return "\n".join(lines)
+
+
 def flow(canvas: Canvas, comparison: Changes) -> Axes:
     before = comparison.clusters
     after = comparison.new_clusters
     old = Bars.of(before, _colours(comparison._old), "added")
-    new = Bars.of(after, _colours(comparison._new), "removed")
+    new = Bars.of(after, _new_colours(comparison), "removed")
     table = np.zeros((len(old.names), len(new.names)))
     np.add.at(table, np.ix_(old.bar_of, new.bar_of), _counts(comparison))
     left, right = _orders(table)
@@ -77,10 +109,12 @@ def flow(canvas: Canvas, comparison: Changes) -> Axes:
         colours = [column.colours[bar] for bar in order]
         _bars(ax, side, tops[side], inches.sum(axis=1 - side), names, colours)
     ax.set(xlim=(-BAR, 1 + BAR), ylim=(height, 0), yticks=[])
-    ax.set_xticks([0, 1], ["Old run", "New run"])
+    runs = zip(("Old run", "New run"), style.labels(run_names(comparison)), strict=True)
+    ax.set_xticks([0, 1], [f"{which}\n{name}".strip() for which, name in runs], **PLAIN)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
-    return ax
+    marks = "Bar: a cluster, which keeps its colour if it is kept. Ribbon: as wide as its cases."
+    return finished(ax, "Cases from the old clusters to the new", _subject(comparison), marks)
 
 
 def _bars(
@@ -136,13 +170,18 @@ def change(canvas: Canvas, comparison: Changes, score: str) -> Axes:
     rows = np.arange(len(places))
     colours = np.array(_colours(comparison._old))[places].tolist()
     ax = canvas(WIDTH - 0.3, style.rows_height(len(places)))
-    ax.hlines(rows, table[score], table[f"new_{score}"], colours, lw=1.5)
-    dots: dict[str, Any] = {"edgecolors": colours, "zorder": 3, "clip_on": False}
-    ax.scatter(table[score], rows, 60, "white", label="old", **dots)
-    ax.scatter(table[f"new_{score}"], rows, 20, colours, label="new", **dots)
+    dots: dict[str, Any] = {"zorder": 3, "clip_on": False}
+    ax.scatter(table[score], rows, 60, "white", edgecolors=colours, label="old", **dots)
+    heirs = [comparison._succession.heirs(place) for place in places]
+    at = np.repeat(rows, list(map(len, heirs)))
+    now = comparison.new_clusters[score].to_numpy()[np.concatenate(heirs)]
+    inks = [colours[row] for row in at]
+    ax.hlines(at, table[score].to_numpy()[at], now, inks, lw=1.5)
+    ax.scatter(now, at, 20, inks, label="new", **dots)
     for row, fate in enumerate(table["fate"]):
         ax.text(1.04, row, fate, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
-    style.name_rows(ax, style.labels(table.index), style.cluster_title(len(places), len(every)))
+    title = f"Old {style.cluster_title(len(places), len(every)).lower()}"
+    style.name_rows(ax, style.labels(table.index), title)
     jaccard_axis(ax, score.capitalize())
-    ax.set_xlabel(f"{score.capitalize()}: old (ring) and new (dot)")
-    return ax
+    marks = "Ring: the old cluster. Dot: a new cluster that carries it on."
+    return finished(ax, f"{score.capitalize()} in both runs", _subject(comparison), marks)

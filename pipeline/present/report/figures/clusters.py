@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import keys, style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.present.report.layout import colour_of
@@ -22,13 +23,17 @@ def forecast(canvas: Canvas, run: Stored, name: str) -> Axes:
         raise Unavailable("These clusters have no forecast; the verdict says why.")
     expected = table["forecast"].to_numpy()
     bars = np.c_[table["forecast_low"], expected]
-    return _dots(canvas, run, name, expected, bars, "Forecast")
+    ax = _dots(canvas, run, name, expected, bars, "Forecast")
+    marks = "Dot: expected Jaccard index. Bar: down to a bound that holds about 9 times in 10."
+    return finished(ax, "Each cluster in a new study", subject.of_run(run, name), marks)
 
 
 def recurrence(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     title = "Recurrence" if tables.is_clustered(name) else "Agreement of labels"
-    return _dots(canvas, run, name, stored["recurrence"], stored["recurrence_band"], title)
+    ax = _dots(canvas, run, name, stored["recurrence"], stored["recurrence_band"], title)
+    marks = "Dot: mean Jaccard index. Band: middle 90% of the refits."
+    return finished(ax, "Each cluster in the refits", subject.of_run(run, name), marks)
 
 
 def _dots(canvas: Canvas, run: Stored, name: str, values: Floats, bars: Floats, title: str) -> Axes:
@@ -117,7 +122,8 @@ def matched_jaccard(canvas: Canvas, run: Stored, name: str) -> Axes:
         )
     ax.vlines(known_mean(values), rows - 0.4, rows + 0.4, INK, lw=1.5, zorder=3)
     ax.set(xlim=(-0.02, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Matched Jaccard index")
-    return ax
+    marks = "Dot: one refit. Line: their mean."
+    return finished(ax, "Each cluster against its match", subject.of_run(run, name), marks)
 
 
 def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
@@ -137,7 +143,7 @@ def matched_agreement(canvas: Canvas, run: Stored, name: str) -> Axes:
     style.few_ticks(ax.yaxis, 5, whole=True)
     ax.set(xlabel="Cases placed as in the reference", ylabel="Fits")
     style.legend_above(ax)
-    return ax
+    return finished(ax, "Agreement of the refits with the reference", subject.of_run(run, name))
 
 
 def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
@@ -147,7 +153,8 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
         raise Unavailable("This set has no known labels; run it with purity= (--purity).")
     ax = canvas(WIDTH, 2.8) if len(places) <= style.CROWDED else canvas(style.WIDE, 5)
     points = np.c_[stored["recurrence"], stored["purity"].astype(float)]
-    colours = list(map(partial(colour_of, stored), range(len(points))))
+    colours = [colour_of(stored, at) if at in places else GREY for at in range(len(points))]
+    key = keys.Key("", [keys.OTHERS] * (len(places) < len(points)))
     ax.scatter(points[:, 0], points[:, 1], 30, colours, zorder=3, clip_on=False)
     jaccard_axis(ax, "Recurrence")
     ax.set_ylim(0, 1.05)
@@ -157,4 +164,5 @@ def purity(canvas: Canvas, run: Stored, name: str) -> Axes:
     name_points(
         ax, points[places], names, list(map(partial(colour_of, stored), places)), cover=False
     )
-    return ax
+    marks = "Dot: a cluster. Purity: its share with the commonest label."
+    return finished(ax, "Clusters against known labels", subject.of_run(run, name), marks, [key])

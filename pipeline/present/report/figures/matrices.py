@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jostle.errors import InputError
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.style import INK, WIDTH, Canvas, Unavailable
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.tasks.arrays import Floats
@@ -20,14 +21,17 @@ def support(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     ax = _square(canvas, stored, stored["cluster_support"], 1, _share)
     ax.set_xlabel("Support from cluster")
-    return ax
+    marks = "Share of a case's companions in the refits that come from each cluster."
+    return finished(ax, "Support between clusters", subject.of_run(run, name), marks + hatching(ax))
 
 
 def coassociation(canvas: Canvas, run: Stored, name: str) -> Axes:
     stored = run.evaluation(name)
     ax = _square(canvas, stored, stored["coassociation"], 1, _share)
     ax.set_xlabel("Co-association with cluster")
-    return ax
+    marks = "Share of pairs of cases that the refits put together."
+    title = "Co-association between clusters"
+    return finished(ax, title, subject.of_run(run, name), marks + hatching(ax))
 
 
 def cluster_variance(canvas: Canvas, run: Stored, name: str, source: str) -> Axes:
@@ -47,7 +51,9 @@ def cluster_variance(canvas: Canvas, run: Stored, name: str, source: str) -> Axe
     factor = 10 ** int(max(0, np.floor(np.log10(500 / top))))
     ax = _square(canvas, stored, values * factor, top * factor, lambda value: str(round(value)))
     ax.set_xlabel(f"{source.capitalize()} variance \N{MULTIPLICATION SIGN} {factor:,}")
-    return ax
+    marks = "Variance of whether two cases are together, by their clusters."
+    title = f"{source.capitalize()} variance by cluster"
+    return finished(ax, title, subject.of_run(run, name), marks + hatching(ax))
 
 
 def fates(canvas: Canvas, run: Stored, name: str) -> Axes:
@@ -59,7 +65,9 @@ def fates(canvas: Canvas, run: Stored, name: str) -> Axes:
     style.name_rows(ax, style.labels(stored.clusters[places]), title)
     style.name_columns(ax, FATES, WIDTH + 0.2)
     ax.set_xlabel("Share of fits with each fate")
-    return ax
+    marks = "Kept: a Jaccard index above 0.75. Dissolved: 0.5 or less."
+    title = "What the refits do with each cluster"
+    return finished(ax, title, subject.of_run(run, name), marks + hatching(ax))
 
 
 def _share(value: float) -> str:
@@ -78,8 +86,13 @@ def _square(
     style.name_rows(ax, names, style.cluster_title(count, len(stored.clusters)))
     style.name_columns(ax, names, side)
     if count > MOST_WRITTEN:
-        ax.tick_params(axis="y", labelsize="x-small")
+        ax.tick_params(axis="y", labelsize="small")
     return ax
+
+
+def hatching(ax: Axes) -> str:
+    """What to add to the note of a shaded table."""
+    return " Hatched: no value." if ax.patch.get_hatch() else ""
 
 
 def shade(ax: Axes, values: Floats, top: float, write: Callable[[float], str]) -> None:
@@ -93,9 +106,8 @@ def shade(ax: Axes, values: Floats, top: float, write: Callable[[float], str]) -
     ax.tick_params(length=0)
     ax.spines[:].set(visible=True, color=style.FAINT)
     if values.shape[1] > MOST_WRITTEN:
-        lines = np.arange(5, len(values), 5) - 0.5
-        ax.hlines(lines, -0.5, len(values) - 0.5, style.FAINT, lw=0.5)
-        ax.vlines(lines, -0.5, len(values) - 0.5, style.FAINT, lw=0.5)
+        ax.hlines(edges[1][5:-1:5], -0.5, edges[0][-1], style.FAINT, lw=0.5)
+        ax.vlines(edges[0][5:-1:5], -0.5, edges[1][-1], style.FAINT, lw=0.5)
         ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0.3, 0.025, 0.4)))
         return
     size = "medium" if max(values.shape) <= 7 else "small"

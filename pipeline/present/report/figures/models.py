@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.stored import Stored
@@ -45,7 +46,8 @@ def selection(canvas: style.Canvas, run: Stored) -> Axes:
     ax.set(xlabel="K", ylabel=f"{run.criterion} (lower is better)")
     name_points(ax, np.reshape(ends, (-1, 2)), names, [style.GREY] * len(names), cover=False)
     style.legend_above(ax)
-    return ax
+    marks = "Line: a family of models. Degenerate ones are left out."
+    return finished(ax, f"Choice of the model by {run.criterion}", subject.of_run(run), marks)
 
 
 def sweep(canvas: style.Canvas, run: Stored) -> Axes:
@@ -72,7 +74,10 @@ def sweep(canvas: style.Canvas, run: Stored) -> Axes:
     ax.set_xlabel(style.short(parameter, 36), **style.PLAIN)
     ax.set(ylim=(0, 1.04), ylabel="Recurrence")
     style.legend_above(ax)
-    return ax
+    marks = "Mean: weighted by size, with its 95% Monte Carlo interval."
+    if "p_value" in table:
+        marks += " Shading: middle 90% of the null data sets."
+    return finished(ax, "Recurrence at each setting", subject.of_settings(run), marks)
 
 
 def _name_settings(ax: Axes, settings: "pd.Series[str]") -> None:
@@ -90,4 +95,5 @@ def _null_alone(canvas: style.Canvas, run: Stored) -> Axes:
     ax.plot(null, heights, "s", color=style.GREY, mfc="white", ms=4, label="null", rasterized=many)
     style.name_rows(ax, ["your table", "null"])
     ax.set(xlim=(0, 1.02), xlabel="Mean recurrence, weighted by size")
-    return ax
+    marks = "Square: a null data set, which has no clusters."
+    return finished(ax, "The table against null data", subject.of_run(run), marks)

@@ -16,6 +16,7 @@ from jostle.tasks.arrays import Floats, Ints, known_mean, known_sd
 
 MOST_SCALED = 1_500
 MOST_DIRECTIONS = 50
+MOST_LEVELS = 30
 _EMBEDDING = re.compile(r"(?i)((?:x_)?(?:umap|t-?sne))[ _.]?([12])")
 
 
@@ -53,12 +54,15 @@ class ShownCases(SomeCases):
 
     @cached_property
     def _numbers(self) -> pd.DataFrame:
-        """What varies, with a column for each unordered level, and a gap at its column's mean."""
+        """What varies, with a column for each common unordered level, and gaps at the mean."""
         kinds = self.run.root.design.kinds
         frame = self.frame.copy()
         for name in frame.select_dtypes("category"):
             if kinds.get(str(name)) == "ordinal" or len(frame[name].cat.categories) <= 2:
                 frame[name] = frame[name].cat.codes.where(frame[name].notna())
+            elif len(frame[name].cat.categories) > MOST_LEVELS:
+                common = frame[name].value_counts(sort=False).nlargest(MOST_LEVELS).index
+                frame[name] = frame[name].cat.set_categories(list(common))
         if "level" in self.stored:
             frame = pd.get_dummies(frame, dtype=float)
         values = frame.to_numpy(np.float64)

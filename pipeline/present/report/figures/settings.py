@@ -1,30 +1,33 @@
 """The cluster tree of a sweep, and the figures of consensus clustering."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize, to_rgba_array
-from matplotlib.patches import Patch
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from jostle.errors import InputError
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.bars import DEEPEST, bars
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.style import GREY, INK, WIDTH, Canvas, Unavailable
-from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, colour
-from jostle.pipeline.results import choice, consensus, forecast, sweeps
+from jostle.pipeline.results import choice, forecast, sweeps
 from jostle.pipeline.results.stored import Stored
 from jostle.storage.store import ORIGINAL
 from jostle.storage.wording import some
-from jostle.tasks.arrays import Floats, Ints
+from jostle.tasks.arrays import Floats
 
 MOST_PIXELS = 400
-MOST_BARS = 2
 FAINTEST_EDGE = 0.05
+_BAR = 0.065  # Its height, as a share of the matrix's.
 _NO_MATRIX = "This run has no such consensus; run it with consensus=True (--consensus)."
+
+_SHADES = LinearSegmentedColormap.from_list("consensus", ["white", DEEPEST])
 
 Chain = tuple[str, str]
 
@@ -36,6 +39,19 @@ def main_chain(run: Stored) -> Chain:
     best = choice.recommendation(run).best
     place = run.sweep_record.settings.index(run.sweep_record.own) if best is None else best
     return next((key for key, places in chains.items() if place in places), next(iter(chains)))
+
+
+def chain_of(run: Stored, method: str | None) -> Chain:
+    """The main one, or else the first of this method."""
+    main = main_chain(run)
+    if method is None:
+        return main
+    every = sweeps.chains(run)
+    for chain in (main, *every):
+        if any(run.grid.values[place].get("method") == method for place in every[chain]):
+            return chain
+    swept = dict.fromkeys(each["method"] for each in run.grid.values if "method" in each)
+    raise InputError(f"The sweep has no fits by {method!r}; its methods: {some(swept) or 'none'}.")
 
 
 def _levels(run: Stored, chain: Chain) -> tuple[list[int], list[str]]:
@@ -50,8 +66,10 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
     widest = max(map(len, nodes))
     if not 0 < widest <= style.MOST_CLUSTERS:
         raise Unavailable(f"A tree needs from 1 to {style.MOST_CLUSTERS} clusters in each setting.")
-    width = WIDTH - 0.4 if widest <= 9 else style.WIDE - 0.8
-    ax = canvas(width, 0.55 * len(places) + 0.2)
+    width = WIDTH - 0.4 if widest <= 8 else style.WIDE - 0.8
+    # Sizes from one setting to the next can differ by a few cases, which a shared page withholds.
+    is_sized = not run.fewest_shown and 72 * width / widest >= 5 * len(f"{_largest(nodes):,}")
+    ax = canvas(width, (0.55 + 0.1 * is_sized) * len(places) + 0.2)
     cases = len(run.evaluation(ORIGINAL)["case"])
     scale = ScalarMappable(Normalize(0.5, 1), colormaps["viridis"].with_extremes(bad=GREY))
     score = forecast.judged_by(run)
@@ -77,18 +95,38 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
         )
         for x, name, value in zip(across, own["cluster"], own[score], strict=True):
             ink = INK if value > 0.8 else "white"
-            ax.text(x, row, str(name), ha="center", va="center", c=ink, size="x-small")
+            ax.text(x, row, str(name), ha="center", va="center", c=ink, size="small", **style.PLAIN)
+        if is_sized:
+            _write_sizes(ax, across, row, own["size"], np.sqrt(sizes) / 2)
         above = across
     style.name_rows(ax, style.labels(names), style.short(chain[0], 36))
-    ax.set(xlim=(0, 1), xticks=[])
+    ax.set(xlim=(0, 1), xticks=[], xlabel="Clusters")
     ax.spines[:].set_visible(False)
     bar = ax.inset_axes((1.03, 0.1, 0.1 / width, 0.8))
     ax.figure.colorbar(scale, cax=bar, label=score.capitalize(), extend="min")
-    return ax
+    marks = (
+        f"Circle: a cluster{', above its size' * is_sized}. Dark ring: a gap separates it. "
+        "Line: as wide as the cases that two share."
+    )
+    if any(own[score].isna().any() for own in nodes):
+        marks += " Grey: not judged."
+    title = "Clusters from one setting to the next"
+    return finished(ax, title, subject.of_settings(run, places), marks)
 
 
-def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: bool = True) -> Axes:
-    """Of several side by side, only the first is `keyed` with a scale and names."""
+def _largest(nodes: list[pd.DataFrame]) -> int:
+    return int(max(own["size"].to_numpy().max(initial=0) for own in nodes))
+
+
+def _write_sizes(ax: Axes, across: Floats, row: int, sizes: Iterable[int], radii: Floats) -> None:
+    text: dict[str, Any] = {"ha": "center", "va": "top", "size": "small"}
+    backing = {"fc": "white", "ec": "none", "pad": 0.6, "alpha": 0.85}
+    for x, size, radius in zip(across, sizes, radii, strict=True):
+        below = 0, -radius - 3
+        ax.annotate(f"{size:,}", (x, row), below, textcoords="offset points", bbox=backing, **text)
+
+
+def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None) -> Axes:
     matrix = run.consensus
     if "order" not in matrix:
         raise Unavailable(_NO_MATRIX)
@@ -97,40 +135,30 @@ def heatmap(canvas: Canvas, run: Stored, columns: Sequence[str] | None, keyed: b
     values = np.nan_to_num(run.store.read("consensus", "coassociation", shown)[:, shown])
     if run.fewest_shown:
         values = _pooled(values, run.fewest_shown)
-    ax = canvas(2.6, 2.9)
-    size = len(values)
-    drawn = {"aspect": "auto", "interpolation": "none"}
-    image = ax.imshow(values, cmap="Blues", vmin=0, vmax=1, **drawn)  # type: ignore[arg-type]
     # A bar has a stripe for each case.
-    known = {} if run.fewest_shown else _annotations(run, columns)
-    bars = {} if run.fewest_shown else _bars(run, shown, known)
-    height = 0.05 * size
-    for row, codes in enumerate(bars.values(), 1):
-        inks = to_rgba_array([*map(colour, range(codes.max() + 1)), NOISE_COLOUR])[codes]
-        extent = -0.5, size - 0.5, (0.75 - row) * height, -row * height
-        ax.imshow(inks[None], extent=extent, **drawn)  # type: ignore[arg-type]
-    ax.axis((-0.5, size - 0.5, size - 0.5, min(-0.5, -len(bars) * height)))
-    if not keyed:
-        ax.set_axis_off()
-        return ax
-    middles = (0.375 - np.arange(1, len(bars) + 1)) * height
-    ax.set_yticks(middles, style.labels(bars), fontsize="x-small", **style.PLAIN)
-    ax.set_xticks([])
-    part = "" if len(shown) == len(every) else f"{len(shown)} of "
-    ax.set_xlabel(f"{part}{len(every):,} cases")
+    above = [] if run.fewest_shown else bars(run, shown, columns)
+    ax = canvas(2.4, 2.4 * (1 + _BAR * len(above)))
+    size = len(values)
+    drawn: dict[str, Any] = {"aspect": "auto", "interpolation": "none"}
+    image = ax.imshow(values, cmap=_SHADES, vmin=0, vmax=1, **drawn)
+    height = _BAR * size
+    tops = -0.5 - height * np.arange(len(above), 0, -1)
+    for top, (_, stripes, _) in zip(tops, above, strict=True):
+        ax.imshow(stripes[None], extent=(-0.5, size - 0.5, top + 0.8 * height, top), **drawn)
+    ax.axis((-0.5, size - 0.5, size - 0.5, tops.min(initial=-0.5)))
+    names = [name for name, *_ in above]
+    ax.set_yticks(tops + 0.4 * height, names, fontsize="small", **style.PLAIN)
+    ax.set(xticks=[], xlabel=f"{len(shown):,} cases, in the tree's order")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.15, 0.035, 0.6)), label="Consensus")
-    keys = [
-        (f"{style.short(name, 14)}: {style.short(level)}", colour(code))
-        for name, column in known.items()
-        for code, level in enumerate(column.cat.categories)
-    ]
-    if keys:
-        patches = [Patch(color=ink) for _, ink in keys]
-        names = [name for name, _ in keys]
-        style.plain_legend(ax, patches, names, "", loc="upper left", bbox_to_anchor=(0, -0.06))
-    return ax
+    ax.set_ylabel("The same cases")
+    ax.yaxis.set_label_coords(-0.03, 0.5 / (1 + _BAR * len(above)))
+    bar = ax.inset_axes((1.03, 0.1, 0.035, 0.6))
+    ax.figure.colorbar(image, cax=bar, label="Share of refits together")
+    marks = ""
+    if run.fewest_shown:
+        marks = f"Square: the mean for two sets of at least {run.fewest_shown} cases."
+    return finished(ax, "Consensus matrix", subject.of_run(run), marks, [key for *_, key in above])
 
 
 def _pooled(values: Floats, fewest: int) -> Floats:
@@ -138,31 +166,6 @@ def _pooled(values: Floats, fewest: int) -> Floats:
     edges = np.linspace(0, len(values), len(values) // fewest + 1).astype(int)
     sums = np.add.reduceat(np.add.reduceat(values, edges[:-1], axis=0), edges[:-1], axis=1)
     return np.asarray(sums / np.outer(np.diff(edges), np.diff(edges)))
-
-
-def _annotations(run: Stored, columns: Sequence[str] | None) -> dict[str, Any]:
-    every = run.categories()
-    if columns is None:
-        few = (name for name in every if len(every[name].cat.categories) <= len(COLOURS))
-        columns = list(few)[:MOST_BARS]
-    unknown = [name for name in columns if name not in every]
-    if unknown:
-        raise InputError(
-            f"The run has no categories {unknown[0]!r}; it has {some(every) or 'none'}."
-        )
-    return {name: every[name] for name in columns}
-
-
-def _bars(run: Stored, shown: Ints, known: dict[str, Any]) -> dict[str, Ints]:
-    rows = consensus.chosen_rows(run)[shown]
-    stored = run.evaluation(ORIGINAL)
-    own = {
-        "consensus class": run.consensus["partition"][shown],
-        "reference cluster": np.r_[stored.inks, -1].astype(int)[
-            stored.places(stored["reference"][rows])
-        ],
-    }
-    return own | {name: each.cat.codes.to_numpy()[rows] for name, each in known.items()}
 
 
 def cdf(canvas: Canvas, run: Stored, chain: Chain | None) -> Axes:
@@ -183,11 +186,9 @@ def cdf(canvas: Canvas, run: Stored, chain: Chain | None) -> Axes:
     ]
     ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="Consensus index", ylabel="Share of pairs, at most")
     if chain:
-        title = style.short(chain[0])
-        style.plain_legend(
-            ax, lines, style.labels(curves), title, loc="center left", bbox_to_anchor=(1, 0.5)
-        )
-    return ax
+        style.legend_beside(ax, lines, style.labels(curves), style.short(chain[0]))
+    words = subject.of_settings(run, places) if chain else subject.of_run(run)
+    return finished(ax, "Distribution of the consensus", words)
 
 
 def delta_area(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
@@ -200,5 +201,8 @@ def delta_area(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
     ax.plot(table["pac"][places].to_numpy(), "s--", c=GREY, ms=4, mfc="white", label="PAC")
     style.name_columns(ax, style.labels(names), WIDTH)
     ax.set_xlabel(style.short(chain[0], 36), **style.PLAIN)
+    ax.set_ylabel("Delta area, or PAC")
     style.legend_above(ax)
-    return ax
+    marks = "Delta area: relative gain in the area under the CDF. PAC: share of ambiguous pairs."
+    title = "Consensus from one setting to the next"
+    return finished(ax, title, subject.of_settings(run, places), marks)

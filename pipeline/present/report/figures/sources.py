@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jostle.errors import InputError
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.verdict.page import percent
 from jostle.pipeline.present.verdict.sources import is_probed
 from jostle.pipeline.results import tables
@@ -54,7 +55,7 @@ def scores(canvas: style.Canvas, run: Stored, name: str, score: str) -> Axes:
     ax.set_xlabel("Sample")
     ax.set_ylabel(SCORE_NAMES.get(score, style.short(score)), **style.PLAIN)
     style.legend_above(ax)
-    return ax
+    return finished(ax, "Every fit against the reference", subject.of_run(run, name))
 
 
 def components(canvas: style.Canvas, run: Stored, name: str, score: str | None) -> Axes:
@@ -82,7 +83,8 @@ def components(canvas: style.Canvas, run: Stored, name: str, score: str | None) 
     style.few_ticks(ax.xaxis, 4)
     style.name_rows(ax, list(_SHAPES))
     ax.set_xlabel(f"Variance of {title}", **style.PLAIN)
-    return ax
+    marks = "Line: 95% interval for the Monte Carlo error."
+    return finished(ax, "Variance by its source", subject.of_run(run, name), marks)
 
 
 def starts(canvas: style.Canvas, run: Stored, name: str) -> Axes:
@@ -108,7 +110,7 @@ def starts(canvas: style.Canvas, run: Stored, name: str) -> Axes:
     style.few_ticks(ax.yaxis, 5)
     ax.set(xlabel="Starts of which the best is kept (m)", ylabel="Variance")
     style.legend_above(ax)
-    return ax
+    return finished(ax, "Variance that more starts leave", subject.of_run(run, name))
 
 
 def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
@@ -145,4 +147,5 @@ def disagreement(canvas: style.Canvas, run: Stored) -> Axes:
     style.few_ticks(ax.xaxis, 4)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     ax.set(xlim=(0, None), xlabel="Pairs of cases in dispute")
-    return ax
+    marks = "Line: 95% Monte Carlo interval." + " Dot: one other choice." * bool(len(of_choices))
+    return finished(ax, "How much two fits disagree", subject.of_run(run), marks)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.legend import Legend
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, set_cell_size
 
@@ -57,11 +58,13 @@ def short(name: object, most: int = LONGEST_LABEL) -> str:
     return f"{head.rstrip()}…{tail[::-1].lstrip()}"
 
 
-def labels(names: Iterable[object]) -> list[str]:
+def labels(names: Iterable[object], most: int = LONGEST_LABEL) -> list[str]:
     """Short names, or where shortening would make two the same, longer ones."""
     every = list(names)
-    seen = Counter(map(short, every))
-    return [short(name) if seen[short(name)] == 1 else short(name, 60) for name in every]
+    brief = [short(name, most) for name in every]
+    seen = Counter(brief)
+    pairs = zip(brief, every, strict=True)
+    return [own if seen[own] == 1 else short(name, 60) for own, name in pairs]
 
 
 def largest(sizes: Ints, most: int = MOST_CLUSTERS) -> Ints:
@@ -95,8 +98,8 @@ def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
 
 def name_columns(ax: Axes, names: Sequence[str], room: float) -> None:
     """A column for each name, in `room` inches. Names stand upright unless they would touch."""
-    size = "x-small" if len(names) > 12 else "medium"
-    letter = 0.07 if len(names) > 12 else 0.08
+    size = "small" if len(names) > 12 else "medium"
+    letter = 0.075 if len(names) > 12 else 0.08
     turned = max(map(cell_len, names)) * letter > room / len(names)
     ax.set_xticks(range(len(names)), names, fontsize=size, rotation=90 * turned, **PLAIN)
     ax.set_xlim(-0.5, len(names) - 0.5)
@@ -123,9 +126,16 @@ def legend_above(ax: Axes, columns: int = 3, **options: Any) -> Any:
     )
 
 
-def plain_legend(ax: Axes, handles: list[Any], names: list[str], title: str, **place: Any) -> None:
+def legend_beside(ax: Axes, handles: list[Any], names: list[str], title: str) -> None:
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+    sizes: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small"}
+    name_entries(
+        ax.legend(handles, ["-"] * len(names), frameon=False, **place, **sizes), names, title
+    )
+
+
+def name_entries(legend: Legend, names: Sequence[str], title: str) -> None:
     """The names are put in afterwards, since a legend drops those that start with "_"."""
-    legend = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **place)
     legend.set_title(title)
     for text, name in zip([legend.get_title(), *legend.get_texts()], [title, *names], strict=True):
         text.set(text=name, **PLAIN)

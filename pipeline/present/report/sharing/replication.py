@@ -26,37 +26,38 @@ class SharedReplication(Carried):
         )
 
     @cached_property
-    def _whole(self) -> Carried:
+    def whole(self) -> Carried:
         return Carried(self.first.whole, self.second.whole, self.labels, new=self.new)
 
     @cached_property
     def shared(self) -> Floats:
-        counts = self._whole.shared
+        counts = self.whole.shared
         return np.where(hidden_in_table(counts.astype(int)), np.nan, counts)
 
     @cached_property
     def strengths(self) -> Floats:
         """None at all if the weakest is a small cluster's, since the next would flatter."""
-        strengths = self._whole.strengths
+        strengths = self.whole.strengths
         weakest = np.nan_to_num(strengths, nan=np.inf).argmin()
         return np.full_like(strengths, np.nan) if self._small_fresh[weakest] else strengths
 
     @property
     def _small_fresh(self) -> Mask:
-        return is_few(self._whole.shared[:, 1:].sum(axis=0))
+        return is_few(self.whole.shared[:, 1:].sum(axis=0))
 
     @property
     def undivided(self) -> bool:
-        return self._whole.undivided
+        return self.whole.undivided
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
-        table = self._whole.clusters.copy()
+        table = self.whole.clusters.copy()
         sizes = table["size"].to_numpy()
         small_match = table["match"].isin(np.flatnonzero(self._small_fresh)).to_numpy(bool)
         table.loc[is_few(sizes), _OF_THE_SECOND] = np.nan
         table.loc[is_few(sizes) | small_match, "prediction_strength"] = np.nan
         table.loc[is_few(self.first.whole.evaluation(ORIGINAL)["size"]), "share_before"] = np.nan
+        table.loc[is_few(sizes), "match"] = pd.NA
         table["size"] = without_few(sizes)
         table.index = pd.Index(self.first.evaluation(ORIGINAL).clusters, name="cluster")
         return table
