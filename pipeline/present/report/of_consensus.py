@@ -7,7 +7,7 @@ from jostle.pipeline.present.verdict import details
 from jostle.pipeline.present.verdict.page import Grid, numbers
 from jostle.pipeline.results import consensus, sweeps
 from jostle.pipeline.results.stored import Stored
-from jostle.storage.wording import count
+from jostle.storage.wording import count, listed
 
 MOST_HEATMAPS = 12
 """For one method."""
@@ -30,7 +30,8 @@ def consensus_part(subject: Stored) -> Part:
         every = {f" at {sweeps.title_of(run, place)}": run.settings[place] for place in places}
         own = {where: each for where, each in every.items() if each}
         runs |= own
-        title = f"Consensus of {chain[1] or 'the other settings'}" if len(chains) > 1 else ""
+        name = chain[1] or listed((sweeps.title_of(run, place) for place in places), 3)
+        title = f"Consensus of {name}" if len(chains) > 1 else ""
         items: list[Item] = [*_curves(run, chain), *_heatmaps(own)]
         panels.append(Panel(title, items, "folded" if panels else ""))
     return Part(

@@ -1,7 +1,7 @@
 """A comparison of two runs, in words and as JSON."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -23,13 +23,16 @@ from jostle.pipeline.present.verdict.solutions import is_overlooked
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.comparison import Changes
 from jostle.pipeline.results.voided import voided
+from jostle.storage.locations import without_secrets
 from jostle.storage.store import ORIGINAL
-from jostle.storage.wording import count, listed, some
+from jostle.storage.wording import count, listed
+from jostle.tasks.arrays import Array
 from jostle.tasks.statistics.marks import BOTH, DATA, FATES, NO_WOBBLE, OPTIMISER, UNKNOWN
 
 MOST_MOVED = 10
 MOST_COLUMNS = 8
 MOST_PARTS = 3
+MOST_IDS = 4
 _CAUSES = {
     DATA: "comes from the data",
     OPTIMISER: "comes from the optimiser",
@@ -94,7 +97,7 @@ def run_names(comparison: Changes) -> tuple[str, str]:
     if old and new and old != new:
         return old, new
     if all(run.unmerged.store.location is not None for run in runs):
-        paths = (reversed(PurePath(str(run.store)).parts) for run in runs)
+        paths = (reversed(PurePath(without_secrets(str(run.store))).parts) for run in runs)
         return next(((a, b) for a, b in zip(*paths, strict=False) if a != b), ("", ""))
     return "", ""
 
@@ -124,7 +127,8 @@ def _of_clusters(comparison: Changes) -> Iterator[str]:
     old = comparison.clusters
     new = comparison.new_clusters
     names = {fate: old.index[old["fate"] == fate] for fate in FATES}
-    yield f"The new run keeps {len(names.pop('kept')):,} of {count(len(old), 'old cluster')}."
+    kept = f"The new run keeps {len(names.pop('kept')):,} of {count(len(old), 'old cluster')}."
+    yield kept if len(old) else "The old run has no cluster."
     yield from (f"The old {named(each)} {fate}." for fate, each in names.items() if len(each))
     fresh = new.index[new["origin"] == "new"]
     if len(fresh):
@@ -141,12 +145,16 @@ def _of_cases(comparison: Changes) -> Iterator[str]:
         "has other values for {}": comparison.changed,
     }
     said = [
-        form.format(f"{count(len(ids), 'case')} ({some(ids, 3)})")
+        form.format(f"{count(len(ids), 'case')} ({_examples(ids)})")
         for form, ids in told.items()
         if len(ids)
     ]
     if said:
         yield f"The new run {listed(said)}."
+
+
+def _examples(ids: Array) -> str:
+    return listed(ids) if len(ids) <= MOST_IDS else f"such as {ids[0]}"
 
 
 def doubts(comparison: Changes) -> Iterator[str]:
@@ -168,38 +176,39 @@ def doubts(comparison: Changes) -> Iterator[str]:
 
 
 def _fates(comparison: Changes) -> Section:
-    table = comparison.clusters
-    new = comparison.new_clusters
+    """A row for each new cluster that carries on an old one."""
     score = comparison._score
     succession = comparison._succession
-    heirs = [succession.heirs(place) for place in range(len(table))]
+    heirs = [succession.heirs(place).tolist() or [-1] for place in range(len(succession.fates))]
+    rows = np.repeat(range(len(heirs)), list(map(len, heirs))).astype(int)
+    places = np.array([heir for own in heirs for heir in own], dtype=int)
+    table = comparison.clusters.iloc[rows]
+    new = comparison.new_clusters.reset_index(drop=True).reindex(places)
     # A cluster that has merged or dissolved is carried on by no match, even if it was given one.
-    is_matched = [match - 1 in own for match, own in zip(succession.matches, heirs, strict=True)]
-
-    def of_heirs(values: Iterable[str]) -> list[str]:
-        every = np.array(list(values), dtype=object)
-        return [" and ".join(every[own]) if len(own) < 3 else some(every[own], 4) for own in heirs]
-
+    is_matched = (places >= 0) & (succession.matches[rows] - 1 == places)
     columns = {
         "old cluster": _names(table.index),
         "fate": list(table["fate"]),
-        "new cluster": [each or "none" for each in of_heirs(_names(new.index))],
-        "Jaccard": numbers(table["jaccard"].where(np.array(is_matched, dtype=bool))),
-        "usual": numbers(table["usual_jaccard"]),
+        "new cluster": _names(comparison._new.called(places + 1), "none"),
+        "Jaccard": numbers(table["jaccard"].where(is_matched)),
+        "usual": numbers(table["usual_jaccard"].where(is_matched)),
         "size": numbers(table["size"], ","),
-        "new size": [each or "-" for each in of_heirs(numbers(new["size"], ","))],
+        "new size": numbers(new["size"], ",.0f"),
         score: list(map(against_marks, table[score])),
-        f"new {score}": [each or "-" for each in of_heirs(map(against_marks, new[score]))],
+        f"new {score}": list(map(against_marks, new[score])),
     }
     meaning = (
-        "The Jaccard index is with the cluster's one match, on the shared cases. In 95% of the old "
+        "The Jaccard index is on the shared cases. In 95% of the old "
         "run's own refits it reaches the usual value (99% if the cluster is not stable)."
     )
-    if not all(is_matched):
-        meaning += " A cluster that dissolved, or merged into another's match, has none."
+    if not is_matched.all():
+        meaning += " A row has neither if its two clusters are not each other's match."
     grid = Grid(columns, words=("old cluster", "fate", "new cluster"))
     said = [*_origins(comparison), *_dissolved(comparison), *_verdicts(comparison)]
-    return Section("What became of each cluster", [grid, meaning, *said])
+    items: list[Any] = (
+        [grid, meaning, *said] if len(table) else said or ["Neither run has a cluster."]
+    )
+    return Section("What became of each cluster", items)
 
 
 def _origins(comparison: Changes) -> Iterator[str]:

@@ -194,9 +194,10 @@ def test_the_words_name_old_and_new_and_who_moved_together():
     table = pd.DataFrame({"x": np.sin(np.arange(750.0))}).rename(index="c{}".format)
     runs = [jostle.run(study, table, reference=each) for each in (old, new)]
     text = said(jostle.compare(*runs))
-    assert "24 merged 23 -" in text
-    assert "0 26 in 0, 4 in 1" in text
-    assert "22 30 in 22" in text
+    assert "24 merged 23 - - 30 60" in text
+    assert "Cluster 23 of the new run joins the old clusters 23 and 24 (60 cases" in text
+    assert "0 26 in cluster 0, 4 in cluster 1" in text
+    assert "22 30 in cluster 22" in text
     assert "c0 0 1 with 3 others" in text
 
 

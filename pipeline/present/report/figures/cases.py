@@ -17,6 +17,7 @@ from jostle.pipeline.present.report.figures.style import PLAIN, WIDTH, Canvas, U
 from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR, cluster_colours, colour_of
 from jostle.pipeline.results.aligned import HeadlineFit
 from jostle.pipeline.results.stored import EvaluationSet
+from jostle.storage.wording import count
 from jostle.tasks.arrays import Floats, Ints, Labels
 
 MOST_FEATURES = 12
@@ -42,8 +43,12 @@ def by_cluster(canvas: Canvas, stored: EvaluationSet, where: Map) -> Axes:
 
 
 def _drawn(stored: EvaluationSet, where: Map) -> str:
-    is_all = len(where.rows) == len(stored["reference"])
-    return "" if is_all else f"{len(where.rows):,} cases are drawn, chosen at random."
+    said = []
+    if len(where.rows) < len(stored["reference"]):
+        said.append(f"{len(where.rows):,} cases are drawn, chosen at random.")
+    if where.at_edge:
+        said.append(f"At the edge: {count(where.at_edge, 'case')} from further out.")
+    return " ".join(said)
 
 
 def middles(stored: EvaluationSet, points: Floats, rows: Ints) -> tuple[list[int], Floats]:

@@ -70,7 +70,7 @@ def _offered() -> Floats:
     """Colours that are neither glaring, nor nearly black or white."""
     every = np.array(list(product(np.linspace(0, 1, 16), repeat=3)))
     light, *hue = _as_seen(every).T
-    return np.asarray(every[(light > 28) & (light < 88) & (np.hypot(*hue) < 31)])
+    return np.asarray(every[(light > 36) & (light < 88) & (np.hypot(*hue) < 31)])
 
 
 def _as_seen(colours: Floats) -> Floats:

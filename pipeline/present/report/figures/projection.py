@@ -28,6 +28,7 @@ class Map:
     points: Floats
     titles: tuple[str, str]
     about: str = ""
+    at_edge: int = 0  # How many are drawn nearer than they lie.
 
 
 def is_coordinate(name: str) -> bool:
@@ -135,7 +136,7 @@ class ShownCases(SomeCases):
         far = int((near != points).any(axis=1).sum())
         if far:
             about += f" At its edge: {count(far, 'case')} from further out."
-        return Map(self.rows, near, titles, about)
+        return Map(self.rows, near, titles, about, far)
 
     def _embedding(self) -> Map | None:
         others = self.run.other_columns.select_dtypes("number")

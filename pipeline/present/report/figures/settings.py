@@ -23,6 +23,7 @@ from jostle.storage.wording import some
 from jostle.tasks.arrays import Floats
 
 MOST_PIXELS = 400
+MOST_NAMED = 40
 FAINTEST_EDGE = 0.05
 _BAR = 0.065  # Its height, as a share of the matrix's.
 _NO_MATRIX = "This run has no such consensus; run it with consensus=True (--consensus)."
@@ -93,7 +94,8 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
         ax.scatter(
             across, [row] * len(own), sizes, fill, edgecolors=INK, linewidths=rings, zorder=2
         )
-        for x, name, value in zip(across, own["cluster"], own[score], strict=True):
+        written = zip(across, own["cluster"], own[score], strict=True)
+        for x, name, value in written if len(own) <= MOST_NAMED else ():
             ink = INK if value > 0.8 else "white"
             ax.text(x, row, str(name), ha="center", va="center", c=ink, size="small", **style.PLAIN)
         if is_sized:
@@ -108,6 +110,8 @@ def tree(canvas: Canvas, run: Stored, chain: Chain) -> Axes:
         f"Circle: a cluster{', above its size' * is_sized}. Dark ring: a gap separates it. "
         "Line: as wide as the cases that two share."
     )
+    if widest > MOST_NAMED:
+        marks += f" A row of over {MOST_NAMED} has no room for names."
     if any(own[score].isna().any() for own in nodes):
         marks += " Grey: not judged."
     title = "Clusters from one setting to the next"
