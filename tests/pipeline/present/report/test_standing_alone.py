@@ -120,6 +120,8 @@ def faults(ax):
         elif stripes.get_array().ndim == 3:
             keyed = {ink for key in keys_of(ax).values() for ink in key.values()}
             yield from (f"no key to {e}" for e in set(map(to_hex, stripes.get_array()[0])) - keyed)
+    for each in ax.collections:
+        each.update_scalarmappable()
     inks = {to_hex(ink) for each in ax.collections for ink in each.get_facecolor()}
     inks |= {to_hex(each.get_color()) for each in ax.lines}
     names = [each for each in ax.texts if each.get_bbox_patch() or "(n = " in each.get_text()]
