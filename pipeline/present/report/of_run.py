@@ -12,8 +12,9 @@ from jostle.pipeline.present.report.of_answer import answer_part
 from jostle.pipeline.present.report.of_asked import fit_part, outcomes_part
 from jostle.pipeline.present.report.of_cases import cases_part
 from jostle.pipeline.present.report.of_causes import causes_part
+from jostle.pipeline.present.report.of_consensus import consensus_part
 from jostle.pipeline.present.report.of_details import coming_back, folded_details
-from jostle.pipeline.present.report.of_settings import consensus_part, settings_part
+from jostle.pipeline.present.report.of_settings import settings_part
 from jostle.pipeline.present.report.writing.cards import cards, key_to
 from jostle.pipeline.present.report.writing.methods import LIMITS, methods
 from jostle.pipeline.present.report.writing.references import cited_in
