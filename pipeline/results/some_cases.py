@@ -1,19 +1,16 @@
 """A bounded sample of a set's cases, with their features."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jostle.pipeline.results.contrasts import notable_levels
 from jostle.pipeline.results.stored import Stored, as_column
 from jostle.tasks.arrays import Floats, Ints, Mask
 
 MOST_CASES = 20_000
 MOST_CELLS = 10_000_000
 FROM_EACH_CLUSTER = 10
-POOLED = "(any rarer level)"
 
 
 def choose_rows(reference: Ints, most: int) -> tuple[Ints, Mask]:
@@ -50,22 +47,11 @@ class SomeCases:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The same, with categories as such. Of many unordered levels, the rare ones are pooled."""
+        """The same, with categories as such."""
         if self.values is None:
             return pd.DataFrame(index=range(len(self.rows)))
         frame = pd.DataFrame(self.values, columns=self.stored["feature"])
         owners = self.stored.get("level_feature", np.zeros(0, dtype=int))
         for at in np.unique(owners).tolist():
-            column = as_column(self.values[:, at], self.stored["level"][owners == at])
-            is_ordinal = self.run.root.design.kinds.get(str(frame.columns[at])) == "ordinal"
-            frame.isetitem(at, column if is_ordinal else _pooled(column, self.places))
+            frame.isetitem(at, as_column(self.values[:, at], self.stored["level"][owners == at]))
         return frame
-
-
-def _pooled(column: "pd.Categorical[Any]", places: Ints) -> Any:
-    kept = column.categories[notable_levels(column.codes, places, len(column.categories))]
-    if len(kept) == len(column.categories):
-        return column
-    pooled = column.set_categories(kept.union([POOLED], sort=False))
-    pooled[pooled.isna() & ~column.isna()] = POOLED
-    return pooled

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from jostle.pipeline.present.report.figures import cases as case_figures
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
 from jostle.pipeline.present.report.figures.projection import Map, ShownCases, is_coordinate
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, Explorer, colour_of
-from jostle.pipeline.present.report.writing.setting import method_words
 from jostle.pipeline.present.verdict.page import printable, spelling
 from jostle.pipeline.results import forecast, sweeps
 from jostle.pipeline.results.stored import Stored
@@ -91,7 +90,7 @@ def _map(run: Stored, cases: ShownCases, where: Map, rows: Ints) -> dict[str, An
         "colourings": [*filter(None, colourings), *_of_settings(run, where.rows)],
         "inks": _LEVELS,
         "ramp": _AMOUNTS,
-        "method": printable(method_words(run)),
+        "method": subject.of_run(run),
     }
 
 
@@ -137,4 +136,4 @@ def _of_settings(run: Stored, rows: Ints) -> Iterator[dict[str, Any]]:
             stored = own.evaluation(ORIGINAL)
             name = f"the clusters at {style.short(sweeps.title_of(run.swept, place), 40)}"
             levels = _levels(stored.places(stored["reference"][rows]), stored.clusters, "noise")
-            yield {"name": name, "method": printable(method_words(own))} | levels
+            yield {"name": name, "method": subject.of_run(own)} | levels

@@ -8,7 +8,7 @@ from jostle.pipeline.present.report.layout import Item, Panel, Part
 from jostle.pipeline.present.report.pictures import picture
 from jostle.pipeline.present.report.sharing.run import NOTE
 from jostle.pipeline.present.report.writing import summary
-from jostle.pipeline.present.report.writing.setting import among_settings, method_words
+from jostle.pipeline.present.report.writing.setting import among_settings
 from jostle.pipeline.present.verdict import choice, models
 from jostle.pipeline.present.verdict.answer import answer, on_forecast, verbs
 from jostle.pipeline.present.verdict.merging import merging
@@ -33,9 +33,7 @@ def answer_part(run: Stored, table: pd.DataFrame, where: Map | None) -> Part:
     panels = [Panel("", summary.led({"First": summary.first(run, table)}), "first")]
     if is_judged:
         sentence, *more = answer(run, table)
-        drawn = picture(
-            title_of(run), _caption(run, where), overview, run, where, method_words(run)
-        )
+        drawn = picture(title_of(run), _caption(run, where), overview, run, where)
         said: list[Item] = [sentence, *([" ".join(more)] if more else [])]
         panels += [
             Panel("", list(filter(None, [among_settings(run)])), "setting"),

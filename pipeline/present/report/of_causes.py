@@ -8,7 +8,6 @@ from jostle.pipeline.present.report.figures import sources as source_figures
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import Item, Panel, Part
 from jostle.pipeline.present.report.pictures import captioned, picture
-from jostle.pipeline.present.report.writing.setting import method_words
 from jostle.pipeline.present.report.writing.terms import explained, terms
 from jostle.pipeline.present.verdict import cause, sensitivity, solutions, sources
 from jostle.pipeline.present.verdict.page import Grid
@@ -42,7 +41,7 @@ def _samples(run: Stored) -> Panel:
 def _starts(run: Stored) -> Panel:
     more = sources.on_starts(run, ORIGINAL, tables.overall(run, ORIGINAL).iloc[0])
     caption = "The share of pairs of cases on which the fits of two samples disagree."
-    arguments = remedies.more_starts, run, method_words(run)
+    arguments = remedies.more_starts, run
     figure = picture(remedies.MORE_STARTS, caption, *arguments) if more else []
     searched = [] if solutions.is_overlooked(run) else solutions.headline(run)
     said = dict.fromkeys([*more, *searched, *solutions.doubts(run)])
@@ -79,9 +78,7 @@ def _choices(run: Stored) -> list[Panel]:
     table = next((at for at, each in enumerate(items) if isinstance(each, Grid)), len(items))
     said = filter(None, [" ".join(sensitivity.sentences(run)), *items[:table]])
     caption = "Each dot is one other analysis, fitted to all cases."
-    figure = picture(
-        remedies.OTHER_CHOICES, caption, remedies.other_choices, run, method_words(run)
-    )
+    figure = picture(remedies.OTHER_CHOICES, caption, remedies.other_choices, run)
     return [
         Panel("Other choices", [*said, *figure], "beside"),
         Panel("Each choice", items[table:]),

@@ -1,24 +1,22 @@
 """The picture that opens a page: where the clusters lie, their groups, and their forecasts."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.offsetbox import AnchoredText
 from matplotlib.patches import Patch
-from matplotlib.transforms import ScaledTranslation, Transform
 
-from jostle.pipeline.present.report.figures import style
+from jostle.pipeline.present.report.figures import style, subject
 from jostle.pipeline.present.report.figures.cases import middles
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.figures.naming import name_points
 from jostle.pipeline.present.report.figures.projection import Map
 from jostle.pipeline.present.report.figures.style import GREY, INK, PLAIN
 from jostle.pipeline.present.report.layout import NOISE_COLOUR, colour_of
 from jostle.pipeline.present.verdict.answer import large_enough, verbs
-from jostle.pipeline.present.verdict.page import against_marks, printable
+from jostle.pipeline.present.verdict.page import against_marks
 from jostle.pipeline.results import forecast, groups, tables
 from jostle.pipeline.results.stored import EvaluationSet, Stored
 from jostle.storage.store import ORIGINAL
@@ -37,7 +35,7 @@ def title_of(run: Stored) -> str:
     return f"Clusters, groups and {'forecasts' if forecast.has_forecast(run) else 'recurrence'}"
 
 
-def overview(canvas: style.Canvas, run: Stored, where: Map | None, method: str) -> Axes:
+def overview(canvas: style.Canvas, run: Stored, where: Map | None) -> Axes:
     stored = run.evaluation(ORIGINAL)
     style.shown(stored)
     table = tables.clusters(run, ORIGINAL)
@@ -50,29 +48,11 @@ def overview(canvas: style.Canvas, run: Stored, where: Map | None, method: str) 
     _scores(ax, run, table.iloc[order], [colour_of(stored, place) for place in order])
     _groups(ax, run, members)
     _key(ax, run)
-    above = 0.2
     if where is not None:
         left = (0.2 - _BESIDE) / _WIDTH
         box = left, 1 + 0.45 / height, 1 - 2 * left + 0.1, _MAP_HEIGHT / height
         _map(ax.inset_axes(box), stored, where)
-        above = 0.45 + _MAP_HEIGHT
-    entitle(ax, title_of(run), method, _BESIDE, above + 0.04, 0.62)
-    return ax
-
-
-def entitle(ax: Axes, title: str, method: str, left: float, above: float, below: float) -> None:
-    """The title above and the method below, at these distances in inches from the axes."""
-
-    def moved(right: float, up: float) -> Transform:
-        return ax.transAxes + ScaledTranslation(right, up, ax.figure.dpi_scale_trans)
-
-    text = ax.set_title(title, x=0, y=1, ha="left", va="bottom", size=9.5, weight="bold")
-    text.set_transform(moved(-left, above))
-    lines = textwrap.fill(printable(method), 64, max_lines=3, placeholder="…")
-    look = {"size": 7.5, "color": "#555555", **PLAIN}
-    place: dict[str, Any] = {"bbox_to_anchor": (0, 0), "bbox_transform": moved(-left, -below)}
-    note = AnchoredText(lines, "upper left", pad=0, borderpad=0, prop=look, frameon=False, **place)
-    ax.add_artist(note).set_clip_on(False)
+    return finished(ax, title_of(run), subject.of_run(run))
 
 
 def _scores(ax: Axes, run: Stored, table: pd.DataFrame, colours: list[str]) -> None:

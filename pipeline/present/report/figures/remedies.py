@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from jostle.pipeline.present.report.figures import style
-from jostle.pipeline.present.report.figures.overview import entitle
+from jostle.pipeline.present.report.figures import style, subject
+from jostle.pipeline.present.report.figures.finishing import finished
 from jostle.pipeline.present.report.layout import colour_of
 from jostle.pipeline.results import tables
 from jostle.pipeline.results.sensitivity import sensitivity
@@ -16,7 +16,7 @@ MORE_STARTS = "Keeping the best of more starts"
 OTHER_CHOICES = "The clusters under other choices"
 
 
-def more_starts(canvas: style.Canvas, run: Stored, method: str) -> Axes:
+def more_starts(canvas: style.Canvas, run: Stored) -> Axes:
     """In the units of the sentence beside it."""
     table = tables.starts(run, ORIGINAL)
     if table is None or len(table) < 2 or not table["total"].max() > 0:
@@ -34,11 +34,10 @@ def more_starts(canvas: style.Canvas, run: Stored, method: str) -> Axes:
     ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
     ax.set(xlabel="Starts on each sample", ylabel="Pairs in dispute\nbetween samples")
     style.legend_above(ax)
-    entitle(ax, MORE_STARTS, method, 0.6, 0.26, 0.48)
-    return ax
+    return finished(ax, MORE_STARTS, subject.of_run(run))
 
 
-def other_choices(canvas: style.Canvas, run: Stored, method: str) -> Axes:
+def other_choices(canvas: style.Canvas, run: Stored) -> Axes:
     table = sensitivity(run)
     if table is None or table["survives"].isna().all():
         raise style.Unavailable("No other choice has been judged; run jostle sensitivity.")
@@ -61,5 +60,4 @@ def other_choices(canvas: style.Canvas, run: Stored, method: str) -> Axes:
     style.name_rows(ax, style.labels(stored.clusters[places]), title)
     ax.set(xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="Overlap (Jaccard index)")
     style.legend_above(ax)
-    entitle(ax, OTHER_CHOICES, method, 0.3, 0.26, 0.48)
-    return ax
+    return finished(ax, OTHER_CHOICES, subject.of_run(run))

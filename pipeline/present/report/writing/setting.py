@@ -1,16 +1,11 @@
 """Which setting and method a page is about, in a few words."""
 
-import re
 from typing import NamedTuple
 
-from jostle.pipeline.present.report.writing.steps import in_prose
 from jostle.pipeline.results import sweeps
 from jostle.pipeline.results.choice import place_of, recommendation
 from jostle.pipeline.results.stored import Stored, remembered
 from jostle.storage.wording import count
-
-_CITATION = re.compile(r" \([^()]* \d{4}\)")
-_IN_THE_PROSE = {"k", "method", "resolution"}
 
 
 class Picked(NamedTuple):
@@ -65,19 +60,3 @@ def among_settings(run: Stored) -> str:
     if made.best == own.place:
         return f"{at}, {word} among {every}:"
     return f"Among {every}, {sweeps.title_of(own.swept, made.best)} is {word}. {at}:"
-
-
-def method_words(run: Stored) -> str:
-    """The step that clusters, and the setting, for a figure that stands alone."""
-    if run.root.study is None:
-        return "Fits made outside jostle"
-    words = _CITATION.sub("", in_prose(run.study.steps[-1], "", ()))
-    words = re.sub(r"^(a|the) ", "", words.partition(", on a graph")[0])
-    choice = run.root.choice
-    if choice:
-        words = f"{words.partition(' with ')[0]}, K = {choice.k} by {run.criterion}"
-    words = words if words.startswith("k-") else words[:1].upper() + words[1:]
-    own = picked(run)
-    if own and not set(own.swept.grid.parameter.split(", ")) <= _IN_THE_PROSE:
-        words += f", at {own.title}"
-    return f"{words}; merged into {len(run.root.merged.groups)}" if run.root.merged else words

@@ -187,7 +187,8 @@ def test_the_map_can_be_explored_by_pointer_and_by_keyboard(twelve, visit):
         page.get_by_label("Colour by").select_option(label=column)
         drawn = ElementTree.fromstring(saved(page, "Save The cases as SVG"))
         texts = [each.text for each in drawn.findall("{*}text") if each.text]
-        assert texts[:2] == [f"Cases coloured by {column}", "k-means with 12 clusters"]
+        assert texts[0] == f"Cases coloured by {column}"
+        assert "k-means, K = 12" in texts[1]
         assert texts[-len(key) :] == key
         keyed = {each.get("fill") for each in drawn.findall("{*}rect")}
         assert NOISE_COLOUR in set(dots.evaluate_all(paths)) <= keyed

@@ -37,7 +37,7 @@ def canvas(width, height):
 def test_the_picture_has_each_clusters_forecast_in_its_group():
     result = kmeans(POINTS, 4)
     table = result.table("clusters")
-    ax = overview(canvas, result._read(), None, "the method")
+    ax = overview(canvas, result._read(), None)
     order = [int(each.get_text().split()[0]) for each in ax.get_yticklabels()]
     dots = ax.collections[1]
     close(dots.get_offsets()[:, 0], table.forecast[order])
@@ -55,7 +55,7 @@ def test_the_picture_has_each_clusters_forecast_in_its_group():
 def test_a_cluster_of_a_few_cases_has_no_dot_and_no_group_in_the_picture():
     table = pd.concat([POINTS, pd.DataFrame({"a": [90.0], "b": 90.0})], ignore_index=True)
     run = jostle.run(jostle.Study(jostle.Hierarchical(4), **BRIEF), table)._read()
-    ax = overview(canvas, run, None, "")
+    ax = overview(canvas, run, None)
     assert np.ma.getmaskarray(ax.collections[1].get_offsets())[:, 0].tolist() == [0, 0, 0, 1]
     assert max(each.get_y() + each.get_height() for each in ax.patches) < 2.5
     assert "too small to judge" in [each.get_text() for each in ax.texts]
@@ -66,7 +66,7 @@ def test_the_figure_of_starts_has_the_numbers_of_its_sentence():
     labels = np.where(bad[..., None], np.arange(105) % 3, TRUTH)
     result = jostle.from_labels(labels, TRUTH, objective=-1.0 * bad)
     told = re.search(r"best of (\d) starts: that takes .* from (\S+)% to (\S+)%", said(result))
-    shares = 100 * more_starts(canvas, result._read(), "").lines[0].get_ydata()
+    shares = 100 * more_starts(canvas, result._read()).lines[0].get_ydata()
     close(shares[[0, int(told[1]) - 1]], told.groups()[1:], 0.5)
 
 
