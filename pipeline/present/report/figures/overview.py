@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.offsetbox import AnchoredText
-from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from jostle.pipeline.present.report.figures import style
@@ -144,7 +143,7 @@ def _key(ax: Axes, run: Stored) -> None:
         Line2D([], [], label=bar, color=GREY, lw=3, alpha=0.5),
     ]
     if groups.is_tested(run):
-        handles.append(Patch(color=_SHADE, label="one group"))
+        handles.append(Line2D([], [], label="one group", color=_SHADE, lw=6, solid_capstyle="butt"))
     below = -0.42 / (ax.bbox.height / ax.figure.dpi)
     ax.legend(
         handles=handles,
