@@ -84,7 +84,7 @@ def keys_of(ax):
             for text, patch in zip(legend.get_texts(), legend.get_patches(), strict=True)
         }
         for legend in ax.findobj(Legend)
-        if legend.get_patches()
+        if len(legend.get_patches()) == len(legend.get_texts())
     }
 
 
@@ -151,7 +151,9 @@ def test_every_figure_stands_alone(rich, grid, comparison, monkeypatch, tmp_path
     monkeypatch.setattr(pictures, "_as_svg", lambda figure: (Markup(), 1))
     monkeypatch.setattr(jostle.plot, "_canvas", lambda ax: canvas)
     second = jostle.replicate(grid, clinic(1))
-    for subject in (rich, comparison, second):
+    tried = fitted(clinic(2), "summer.csv", tmp_path)
+    tried.sensitivity(resamples=2)
+    for subject in (rich, tried, comparison, second):
         jostle.write_report(subject, tmp_path / "page.html")
     own = dict.fromkeys(["selection", "purity", "starts", "disagreement"], (rich,))
     own |= dict.fromkeys(["flow", "recurrence_change"], (comparison,))
