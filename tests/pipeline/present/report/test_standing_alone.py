@@ -25,14 +25,7 @@ from sklearn.preprocessing import StandardScaler
 
 import jostle
 from jostle.pipeline.present.report import figures, of_consensus, pictures
-from jostle.pipeline.present.report.figures import (
-    cases,
-    changes,
-    finishing,
-    keys,
-    remedies,
-    settings,
-)
+from jostle.pipeline.present.report.figures import cases, changes, finishing, keys, settings
 from jostle.pipeline.present.report.figures.projection import ShownCases
 from jostle.pipeline.present.report.layout import COLOURS, NOISE_COLOUR
 from jostle.pipeline.present.report.of_consensus import consensus_part
@@ -171,11 +164,7 @@ def test_every_figure_stands_alone(rich, grid, comparison, monkeypatch, tmp_path
     answers = pd.DataFrame(np.random.default_rng(0).choice(list("xyz"), (60, 3)), columns=[*"abc"])
     table = jostle.read_table(answers, categorical=[*"abc"])
     jostle.plot.features(jostle.run(jostle.Study(jostle.LatentClass(2), **BRIEF), table))
-    chosen = fitted(clinic(), "winter.csv", tmp_path)
-    chosen.sensitivity(resamples=1)
-    remedies.other_choices(canvas, chosen._read())
     run = rich._read()
-    remedies.more_starts(canvas, run)
     cases.rival(canvas, ShownCases(run, "original"), run.search["labels"][0])
 
     assert {each.__name__ for each in figure_functions() if each.__code__ not in called} == set()
