@@ -119,7 +119,16 @@ def grid(table: pd.DataFrame) -> Grid:
         columns[_LOST] = [", ".join(f"{r.cluster} ({_cell(r)})" for r in own) for own in lost]
     for at, cluster in enumerate(clusters if len(clusters) <= MOST_COLUMNS else ()):
         columns[f"cluster {cluster}"] = [_cell(own.iloc[at]) for own in by_choice.values()]
-    return Grid(columns, words=list(columns), wraps=_LOST)
+    indices = {
+        f"cluster {cluster}": [floored(own["jaccard"].iloc[at]) for own in by_choice.values()]
+        for at, cluster in enumerate(clusters)
+    }
+    fates = [
+        "; ".join(f"{r.cluster} {_fate(r)}" for r in _lost(own).itertuples())
+        for own in by_choice.values()
+    ]
+    saved = Grid({"choice": list(by_choice)} | indices | {_LOST: fates}, words=["choice", _LOST])
+    return Grid(columns, words=list(columns), wraps=_LOST, name="choices", saved=saved)
 
 
 def _cell(row: Any) -> str:
@@ -128,7 +137,11 @@ def _cell(row: Any) -> str:
         return index
     if row.survives:
         return f"{index} in its band"
-    return f"{index} {_FATES[row.fate].format(row.partner)}"
+    return f"{index} {_fate(row)}"
+
+
+def _fate(row: Any) -> str:
+    return _FATES[row.fate].format(row.partner)
 
 
 def _on_features(run: Stored, table: pd.DataFrame) -> list[str]:
