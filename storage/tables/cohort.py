@@ -19,6 +19,7 @@ from jostle.storage.tables.options import as_list
 from jostle.storage.wording import FEATURES, count, repeated, some
 
 MOST_LEVELS = 20
+_ROWS_AT_ONCE = 4096  # So that the rows being filled stay in the cache.
 OR_OTHER_COLUMNS = f", or choose other columns with {FEATURES}"
 _MISSING = (
     "leave those cases out with --missing drop, fill the cells in each sample with --missing "
@@ -127,11 +128,16 @@ class Cohort:
         ):
             values = content.matrix.take(names)
         else:
+            columns = [
+                self.levels[feature].codes(content[name])
+                if feature in self.levels
+                else content[name].numbers
+                for feature, name in self.chosen.items()
+            ]
             values = np.empty((content.cases, len(names)))
-            for position, (feature, name) in enumerate(self.chosen.items()):
-                coded = self.levels.get(feature)
-                column = content[name]
-                values[:, position] = column.numbers if coded is None else coded.codes(column)
+            for top in range(0, content.cases, _ROWS_AT_ONCE):
+                rows = slice(top, top + _ROWS_AT_ONCE)
+                np.stack([column[rows] for column in columns], axis=1, out=values[rows])
         cells = values.data if is_sparse(values) else values
         cells[np.isnan(cells)] = np.nan  # NaN has many bit patterns, and a fingerprint sees them.
         return values if self.kept is None else values[self.kept]

@@ -255,7 +255,9 @@ def test_init_writes_the_keys_in_use_and_plans_what_the_flags_do(cli, tmp_path, 
     assert set(written["data"]) <= {"path", "id", "features", "reference"}
     plans = [cli(f"run {each} --dry-run") for each in (flags, "sub/study.toml")]
     assert plans[0][0] == plans[1][0] == 0
-    typed, kept = (re.sub(r"(Left out|Chosen) .*? (Method|Design)", "", said(p[1])) for p in plans)
+    typed, kept = (
+        re.sub(r"(Left out|Chosen) .*? (?=Method|Design)", "", said(p[1])) for p in plans
+    )
     assert typed == kept
 
 
