@@ -90,9 +90,11 @@ def _classes(runs: dict[str, Stored]) -> Panel:
         table = consensus.consensus_classes(own)
         if table is not None:
             shown = table[table["size"] >= own.fewest_shown].itertuples()
-            classes += [(f"{r.consensus}{where}", r.size, r.cluster_consensus) for r in shown]
+            classes += [(where, str(r.consensus), r.size, r.cluster_consensus) for r in shown]
     if not classes:
         return Panel("", [])
-    names, sizes, means = zip(*classes, strict=True)
+    places, names, sizes, means = zip(*classes, strict=True)
+    settings = {"setting": [where.removeprefix(" at ") for where in places]} if any(places) else {}
     columns = {"class": names, "size": numbers(sizes, ","), "mean consensus": numbers(means)}
-    return Panel("Cluster consensus", [Grid(columns, words=("class",))], "folded", len(names))
+    grid = Grid(settings | columns, words=("setting", "class"))
+    return Panel("Cluster consensus", [grid], "folded", len(names))

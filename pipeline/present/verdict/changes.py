@@ -333,10 +333,9 @@ def _components(comparison: Changes) -> Section:
         note = f"In both runs the wobble {old}. "
     note += "The table has the variance of whether two cases are together. "
     note += "Errors are Monte Carlo standard errors. A change under twice its error may be chance."
-    return Section(
-        "The wobble",
-        [Grid(columns | {"change (error)": _change(table, ".2g")}, words=("source",)), note],
-    )
+    grid = Grid(columns | {"change (error)": _change(table, ".2g")}, words=("source",))
+    apart = {name: numbers(table[name], ".2g") for name in ("change", "change_error")}
+    return Section("The wobble", [grid.saved_as("change (error)", apart), note])
 
 
 def changes_as_json(comparison: Changes, rule: AlarmRule | None) -> dict[str, Any]:

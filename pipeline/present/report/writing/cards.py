@@ -73,7 +73,7 @@ class _Traits:
         shown = [name for name in others if _is_worth_telling(run, str(name))]
         asked = cases.places, len(cases.stored.clusters), run.fewest_shown > 0
         self._features = _Worded(cases.frame, *asked)
-        self._others = _Worded(others[shown], *asked)
+        self._others = _Worded(others[shown].apply(_as_told), *asked)
         self._known = run.root.questions.purity
         self._markers = markers
         self._has_axes = markers is not None and run.root.design.chosen.embedding
@@ -89,6 +89,14 @@ class _Traits:
         said = self._others.of(place, MOST_OTHERS, first=label)
         if said:
             yield "Other columns", said
+
+
+def _as_told(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Two or three whole numbers are codes, as of a status, whose mean says nothing."""
+    values = column.dropna().unique()
+    if column.dtype.kind in "iuf" and len(values) <= 3 and not (values % 1).any():
+        return column.astype("Int64").astype("category")
+    return column
 
 
 def _is_worth_telling(run: Stored, column: str) -> bool:

@@ -87,6 +87,12 @@ def test_cards_agree_with_the_table_and_name_the_commonest_label_first(undrawn):
         assert f"Group {row['group']} " in text
 
 
+def test_a_status_is_told_by_its_codes_and_not_by_their_mean(undrawn, tmp_path):
+    result = kmeans(POINTS.assign(status=2 * (TRUTH == 0)), keep=["status"])
+    jostle.write_report(result, tmp_path / "page.html")
+    assert "status = 2 (100%, against 0%)" in (tmp_path / "page.html").read_text()
+
+
 def test_years_and_large_means_are_written_out(undrawn):
     page = undrawn(kmeans(POINTS.assign(year=2010 + 4.5 * TRUTH, pay=31234.0 + TRUTH)))
     means = {row["cluster, feature"]: row["reference"] for row in page.table("cluster, feature")}
