@@ -44,7 +44,12 @@ def _text(file: Path, reading: Reading) -> Content:
 
 GRID = ("header", "skip_rows", "comment")
 _IPAC = rb"(\\.*\n|\s*\n)*(\|.*\|\s*\n){2,4} "
-_PHYLIP = rb"\s*\d+\s*\n[^\s,;]+(\s*\n[^\s,;]+[ \t]+[\d.]|[ \t]+0(\.0*)?\s)"
+# The number of cases, then a name alone, or before 0, or (in an upper triangle) before a fraction.
+_PHYLIP = (
+    rb"\s*\d+\s*\n([^\s,;]+\s*\n[^\s,;]+[ \t]+[\d.]"
+    rb"|(?!-?\d+\.\d+\s)[^\s,;]+[ \t]+-?0(\.0*)?([eE][-+]?0+)?\s"
+    rb"|[A-Za-z][^\n,;]*?[ \t]\d\.\d\S*[ \t]+\d)"
+)
 _SAVE = "save it as CSV, xlsx or Parquet"
 TEXT = FileFormat((), _text, GRID, packs=True)
 ANNDATA = FileFormat((".h5ad",), h5ad_content, ("matrix",))

@@ -64,18 +64,21 @@ def transposed(
     cases: Sequence[str] = (),
     notes: int = 0,
 ) -> Content:
-    """The columns as cases. Patterns in `cases` pick among them.
+    """The columns as cases. Patterns in `cases` pick among them, but * alone picks no annotation.
 
     The first `notes` rows describe the cases, and are no features.
     """
     key = named_by or content.index or _first_of_names(content)
     names = unique_names([] if key is None else content[key].ids().tolist())
-    picked = {name for pattern in cases for name in content.matching(pattern)}
+    picked = {name for pattern in cases if pattern != "*" for name in content.matching(pattern)}
     free = [name for name in content.names if name != key]
-    if picked:
+    if picked and "*" not in cases:
         aside = {name: "not among the cases" for name in free if name not in picked}
     else:
-        aside = {name: "an annotation" for name in free if _ANNOTATION.fullmatch(words_of(name))}
+        unpicked = (name for name in free if name not in picked)
+        aside = {
+            name: "an annotation" for name in unpicked if _ANNOTATION.fullmatch(words_of(name))
+        }
     aside |= dict.fromkeys(without, "excluded")
     matrix = content.matrix
     if matrix is not None:

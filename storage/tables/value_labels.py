@@ -34,8 +34,10 @@ def is_no_answer(label: str) -> bool:
 
 def with_labels(column: Column, labels: Mapping[Any, str] | None) -> Column:
     """It counts as categories if all its values have labels, and else stays a measurement."""
+    if labels and column.is_text:
+        return _labelled_text(column, labels)
     labels = {code: label for code, label in (labels or {}).items() if not isinstance(code, str)}
-    if not labels or column.is_text:
+    if not labels:
         return column
     present = np.unique(column.numbers[~np.isnan(column.numbers)]).tolist()
     unanswered = map(repr, _unanswered(labels, present))
@@ -51,6 +53,15 @@ def with_labels(column: Column, labels: Mapping[Any, str] | None) -> Column:
     cells = np.asarray(column.cells.cast("float64", safe=False))
     named = pd.Categorical(pd.Series(cells).map(names), list(names.values()))
     return replace(labelled, note="categories", original=pd.Series(named), labelled=True)
+
+
+def _labelled_text(column: Column, labels: Mapping[Any, str]) -> Column:
+    """SPSS labels text too, and "1", "2" and "9" are then no amounts."""
+    present = set(column.cells.unique().to_pylist()) - {None, *column.declared}
+    doubted = {code for code, label in labels.items() if is_no_answer(label)}
+    if len({*present, *labels} - doubted) > 1:
+        column = replace(column, declared=(*column.declared, *sorted(map(str, doubted))))
+    return replace(column, note="categories") if present <= labels.keys() else column
 
 
 def _unanswered(labels: Mapping[Any, str], present: Sequence[float]) -> list[float]:

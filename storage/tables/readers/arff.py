@@ -16,6 +16,8 @@ from jostle.storage.tables.readers.unpacking import text_bytes
 
 _WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?im)^\s*@attribute\s+({_WORD}|[^\s{{]+)\s*(\{{[^\n]*\}}|\w+)")
+_QUOTE_OR_NOTE = re.compile(rf"(?m)(?<![^,\s])(?:{_WORD})|(?:^|(?<![ \t])[ \t]+)%.*".encode())
+_WEIGHT = re.compile(rb"(?m)[, \t]\{(\d+\.?\d*)\}[ \t]*$")
 _NOTES = {"date": "dates or times", "string": "text"}
 
 
@@ -28,25 +30,44 @@ def arff_content(file: Path, reading: Reading) -> Content:
         raise InputError(
             f"{file.name} lacks ARFF's @attribute or @data; check that it is complete."
         )
-    body = re.sub(rb"(?m)^[ \t]*%.*", b"", data[start.end() :])
+    body = data[start.end() :]
+    if re.search(rb'["%]', body):
+        body = _QUOTE_OR_NOTE.sub(_as_weka_writes, body)
     if re.search(rb"(?m)^\s*\{", body) or any(k.lower() == "relational" for _, k in attributes):
         raise InputError(
             f"{file.name} has sparse rows or relational attributes; save it as CSV from Weka."
         )
+    if b"{" in body:
+        weights = {float(each) for each in _WEIGHT.findall(body)}
+        if weights - {1}:
+            raise InputError(
+                f"{file.name} has weights, which jostle does not read; save it as CSV from Weka."
+            )
+        body = _WEIGHT.sub(b"", body)
     # A header takes the place of @data, so that every line keeps its number.
     row = head.count("\n")
     between = "," if b"," in body or len(attributes) == 1 else " "
     names = between.join(f"x{at}" for at in range(len(attributes)))
-    quoted = re.search(rb"['\"]", body)
     how = Reading(delimiter=between, encoding="utf-8", header_row=row)
     table = b"\n" * (row - 1) + names.encode() + b"\n" + body
-    content = text_content(table, file.name, how, quoted[0].decode() if quoted else "'")
+    try:
+        content = text_content(table, file.name, how, "'")
+    except InputError as error:  # The options that it names are for plain text.
+        raise InputError(f"{str(error).partition('; ')[0]}; correct the file.") from None
     if len(content.columns) > len(attributes):
         raise InputError(f"The rows of {file.name} have more cells than it has attributes.")
     columns = [
         _typed(column, *own) for column, own in zip(content.columns, attributes, strict=True)
     ]
     return replace(content, columns=columns)
+
+
+def _as_weka_writes(found: re.Match[bytes]) -> bytes:
+    """In single quotes, and without comments. Other programs use either quote, or both."""
+    word = found[0]
+    if word.startswith(b'"'):
+        return b"'%b'" % re.sub(rb"\\.|'", lambda each: b"\\" + each[0][-1:], word[1:-1])
+    return word if word.startswith(b"'") else b""
 
 
 def _unquoted(word: str) -> str:

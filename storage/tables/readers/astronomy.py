@@ -11,6 +11,7 @@ from jostle.errors import extra
 from jostle.storage import limits
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.options import Reading
+from jostle.storage.tables.readers.frames import unused_name
 from jostle.storage.tables.readers.libraries import file_content, one_table, reading_as
 from jostle.storage.tables.readers.text import as_utf8
 from jostle.storage.tables.readers.unpacking import PACKINGS, text_bytes
@@ -30,6 +31,10 @@ def fits_content(file: Path, reading: Reading) -> Content:
         limits.check_shape(file.name, unit.header["NAXIS2"], unit.header["TFIELDS"])
         limits.check_unpacked(file, unit.size, limits.MAX_FILE_BYTES)
         columns = {column.name: _masked(unit, column) for column in unit.columns}
+        for name in [
+            name for name in columns if f"{name}.mask" in columns
+        ]:  # As Astropy saves one.
+            columns[name] = np.ma.masked_array(columns[name], columns.pop(f"{name}.mask"))
         return _astropy_content(extra("astropy.table", "astro", "").Table(columns), file.name)
 
 
@@ -37,6 +42,8 @@ def _masked(unit: Any, column: Any) -> Any:
     """TNULL stands for the stored value, before any scaling. Astropy compares the scaled one."""
     stored = unit.data.view(np.ndarray)[column.name]
     cells = unit.data[column.name]
+    if column.format.lstrip("1").startswith(("PA", "QA")):  # Text of any length comes as letters.
+        cells = np.array(["".join(letters) for letters in cells])
     if cells.dtype.kind in "SU":
         cells = np.char.rstrip(np.asarray(cells))
         blank = np.char.str_len(cells) == 0
@@ -75,9 +82,13 @@ def _astropy_content(table: Any, source: str) -> Content:
         if cells.ndim == 1:
             columns[name] = cells
             continue
-        own = {f"{name}_{at + 1}": part for at, part in enumerate(cells.reshape(len(table), -1).T)}
+        own = {
+            unused_name(f"{name}_{at + 1}", widths): part
+            for at, part in enumerate(cells.reshape(len(table), -1).T)
+        }
         columns |= own
         parts |= own.keys()
     content = file_content(type(table)(columns, copy=False).to_pandas(), source)
     noted = [replace(c, note="part of an array") if c.name in parts else c for c in content.columns]
-    return replace(content, columns=noted)
+    # An empty text is how these formats write a missing one.
+    return replace(content, columns=[replace(c, declared=("",)) if c.is_text else c for c in noted])

@@ -52,6 +52,11 @@ def geo_content(file: Path, reading: Reading) -> Content:
     end = data.find(b"\n!%b_table_end" % begin[1], begin.end() - 1)
     if end < 0:
         raise InputError(f"The table in {file.name} has no end; check that it is complete.")
+    if b"\n" not in data[begin.end() : end].strip():
+        raise InputError(
+            f"{file.name} describes its samples but holds no values, as is usual for sequencing; "
+            "download the series' supplementary table from GEO, and give that with --transpose."
+        )
     above = data.count(b"\n", 0, begin.end())
     table = b"\n" * above + data[begin.end() : end + 1]
     how = Reading(delimiter="\t", encoding="utf-8", header_row=above + 1)

@@ -20,6 +20,7 @@ from jostle.storage.tables.content import Content
 from jostle.storage.tables.options import Reading
 from jostle.storage.tables.readers.libraries import file_content, one_table, reading_as
 from jostle.storage.tables.readers.unpacking import text_bytes
+from jostle.storage.tables.reshaping import unique_names
 from jostle.storage.tables.value_labels import with_labels
 
 _PACKING = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz", b"\x28\xb5": ".zst"}
@@ -113,8 +114,9 @@ def r_content(file: Path, reading: Reading) -> Content:
 
 def _tables(saved: RValue, file: Path) -> dict[str, RValue]:
     is_list = saved.kind in ("LIST", "VEC") and not saved.is_table
-    held = dict(saved.parts) if is_list else {file.stem: saved}
-    return {name: each for name, each in held.items() if each.is_table}
+    held = saved.parts if is_list else [(file.stem, saved)]
+    names = unique_names([name for name, _ in held])
+    return {name: each for name, (_, each) in zip(names, held, strict=True) if each.is_table}
 
 
 def _refuse_known_class(data: bytes, file: Path) -> None:
@@ -147,7 +149,7 @@ def _flattened(table: RValue, prefix: str) -> Iterator[tuple[str, "pd.Series[Any
         name = prefix + own
         if column.inherits("data.frame"):
             yield from _flattened(column, f"{name}.")
-        elif column.is_table:
+        elif column.kind != "VEC" and len(column.attribute("dim")) > 1:
             parts = list(pd.DataFrame(_matrix(column)).reset_index(drop=True).items())
             for part, cells in parts:
                 suffix = part + 1 if isinstance(part, int) else part
@@ -155,7 +157,8 @@ def _flattened(table: RValue, prefix: str) -> Iterator[tuple[str, "pd.Series[Any
         elif column.kind != "VEC":
             yield name, pd.Series(_cells(column)), column
         elif not column.inherits("POSIXlt"):
-            yield name, pd.Series(["a list"] * len(column.parts)), column
+            rows, *_ = column.attribute("dim") or [len(column.parts)]
+            yield name, pd.Series(["a list"] * rows), column
 
 
 def _cells(column: RValue) -> Any:
@@ -193,10 +196,11 @@ def _as_declared(column: Column, origin: RValue) -> Column:
 
 
 def _matrix(table: RValue) -> Any:
-    values = table.vector.reshape(table.attribute("dim"), order="F")
+    rows, *others = table.attribute("dim")
+    values = table.vector.reshape((rows, np.prod(others)), order="F")
     if np.ma.is_masked(values):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    if "dimnames" not in table.attributes:
+    if "dimnames" not in table.attributes or len(others) > 1:
         return np.asarray(values)
     return pd.DataFrame(np.asarray(values), table.names_along(0), table.names_along(1))
 

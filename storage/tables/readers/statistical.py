@@ -52,7 +52,7 @@ def statistical_content(file: Path, reading: Reading) -> Content:
     def as_declared(column: Column) -> Column:
         labels = sets.get(about.variable_to_label.get(column.name))
         if column.is_text:  # A blank is the only missing text that Stata and SAS have.
-            return replace(column, declared=("",))
+            return with_labels(replace(column, declared=("",)), labels)
         shown = about.original_variable_types.get(column.name) or ""
         if not labels and _DATE_FORMAT.fullmatch(shown):
             return replace(column, note="dates or times")

@@ -210,3 +210,20 @@ def test_a_store_of_an_earlier_release_goes_on_with_the_values_as_they_stand(nam
     written = jostle.read_table(CASES / name, as_written="*").values
     assert run.inputs.table.values.tolist() == written.tolist()
     assert "far from all others" in run.design.warnings(run.inputs)[0]
+
+
+@pytest.mark.parametrize("codes", [(7, 9), (8, 9), (7, 8, 9), (9.969209968386869e36,)])
+def test_the_codes_that_are_named_settle_it(codes):
+    frame = pd.DataFrame({"a": np.sin(np.arange(90)), "q": [3.0, 1, 5, 2, 4] * 18})
+    frame.loc[:11, "q"] = np.resize(codes, 12)
+    with pytest.raises(InputError, match="far from all others") as raised:
+        refuse_mistakes(as_cohort(frame))
+    named = re.search(r"--missing-values (\S+)", str(raised.value))[1].split(",")
+    assert as_cohort(frame, missing_values=named).column("q").isna().sum() == 12
+
+
+def test_a_first_column_that_names_subjects_or_holds_amounts_is_no_genes():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(9, 1, (26, 5)), columns=list("abcde"))
+    ids = [f"A{chr(65 + at)}C{at}" for at in range(26)]
+    assert not mistakes(as_cohort(frame.set_axis(pd.Index(ids, name="subject_id"))))
+    assert not mistakes(as_cohort(frame.rename(columns={"a": "protein"}), exclude=["protein"]))

@@ -1,5 +1,7 @@
 """What a file says about its own values is believed."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -148,3 +150,38 @@ def test_letter_case_parts_levels_only_where_it_may_matter(values, levels):
     named = [levels[int(code)] for code in table.values[:, 0]]
     assert [each.lower() for each in named] == [each.lower().strip() for each in values]
     assert read_table(frame, categorical=["c"], as_written=["c"]).levels["c"] == sorted(set(values))
+
+
+def test_fits_masks_texts_and_names_that_clash(tmp_path):
+    columns = [
+        fits.Column("m", "D", array=[1.5, 2.5, 7]),
+        fits.Column("m.mask", "L", array=[False, True, False]),
+        fits.Column("s", "PA()", array=["ab", "c", "def"]),
+        fits.Column("v_1", "D", array=[0.5, 9, 4]),
+        fits.Column("v", "2D", array=np.ones((3, 2))),
+    ]
+    fits.BinTableHDU.from_columns(columns).writeto(tmp_path / "t.fits")
+    table = read_table(tmp_path / "t.fits")
+    assert table.features == ("m", "v_1")
+    assert table.column("m").isna().tolist() == [False, True, False]
+    assert table.column("s").tolist() == ["ab", "c", "def"]
+    assert table.column("v_1").tolist() == [0.5, 9, 4]
+
+
+def test_labelled_text_is_no_amount(tmp_path):
+    frame = pd.DataFrame({"a": AMOUNTS[:4], "q": ["2", "1", "9", "1"]})
+    labels = {"q": {"1": "man", "2": "woman", "9": "Refused"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    table = read_table(tmp_path / "t.sav")
+    assert table.left_out == {"q": "categories"}
+    assert table.column("q").isna().tolist() == [False, False, True, False]
+
+
+def test_r_columns_of_more_dimensions_add_no_cases():
+    """By R: d <- data.frame(a = c(.5, 9, 4)); d$m <- matrix(letters[1:6], 3);
+    d$z <- array(1:12 / 8, c(3, 2, 2)); saveRDS(list(d = d, d = d), "arrays.rds")
+    """
+    path = Path(__file__).with_name("arrays.rds")
+    table = read_table(path, sheet="d (2)")
+    assert table.column("m.2").tolist() == ["d", "e", "f"]
+    assert table.values[0].tolist() == [0.5, 1 / 8, 4 / 8, 7 / 8, 10 / 8]

@@ -139,3 +139,59 @@ def test_a_graph_of_neighbours_is_no_matrix_of_distances():
             read_table(each, distances=True)
     places = np.repeat([0.0, 1, 3], [50, 5, 5])  # Most pairs are truly at 0.
     assert len(read_table(np.abs(np.subtract.outer(places, places)), distances=True)) == 60
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Pan pan 0.0 0.1 0.2\nB 0.1 0.0 0.3\nC c 0.2 0.3 0.0",
+        "A 0.0e+00 1e-1 2e-1\nB 1e-1 0 3e-1\nC 2e-1 3e-1 0",
+        "A -0.0 0.1 0.2\nB 0.1 -0.0 0.3\nC 0.2 0.3 -0.0",
+        "A\t0.1\t0.2\nB\t0.3\nC",
+        "1 0 0.1 0.2\n2 0 0.3\n3 0",
+        "A 0\nB 0.1 0\nC 0.2 0.3 0",
+    ],
+)
+def test_phylip_as_other_programs_write_it(tmp_path, rows):
+    (tmp_path / "outfile").write_text(f"  3\n{rows}\n")
+    table = read_table(tmp_path / "outfile", distances=True)
+    assert table.values.tolist() == [[0, 0.1, 0.2], [0.1, 0, 0.3], [0.2, 0.3, 0]]
+    assert rows.startswith(str(table.ids[0]))
+
+
+def test_a_count_above_measurements_is_no_phylip(tmp_path):
+    (tmp_path / "t.txt").write_text("3\n1.5 0\n2.5 3\n4.5 1\n")
+    with pytest.raises(InputError, match="where the column names should be"):
+        read_table(tmp_path / "t.txt")
+
+
+@pytest.mark.parametrize(("gap", "first"), [("NaN", 1), ('"NA"', 1), ("null", 2**63 + 1)])
+def test_json_lines_that_arrow_refuses_or_rounds(tmp_path, gap, first):
+    lines = [f'{{"id": {first + at}, "s": {{"a": {a}}}}}\n' for at, a in enumerate((0.1, gap, 7))]
+    (tmp_path / "t.jsonl").write_text("".join(lines))
+    table = read_table(tmp_path / "t.jsonl", id="id")
+    assert table.ids.tolist() == [first, first + 1, first + 2]
+    np.testing.assert_array_equal(table.column("s.a"), [0.1, np.nan, 7])
+
+
+def test_arff_with_both_quotes_comments_and_weights(tmp_path):
+    head = "@relation t\n@attribute a real\n@attribute s string\n@data\n"
+    path = tmp_path / "t.arff"
+    path.write_text(head + '1.5,\'5 %\' % a note\n2.5,"it\'s, \\"x\\"",{1}\n7,9%\n')
+    assert read_table(path).column("s").tolist() == ["5 %", 'it\'s, "x"', "9%"]
+    path.write_text(head + "1.5,x,{2}\n2.5,y\n")
+    with pytest.raises(InputError, match="weights"):
+        read_table(path)
+
+
+def test_a_series_matrix_without_values(tmp_path):
+    table = '!series_matrix_table_begin\n"ID_REF"\t"GSM1"\n!series_matrix_table_end\n'
+    (tmp_path / "t.txt").write_text(f'!Series_title\t"x"\n{table}')
+    with pytest.raises(InputError, match="supplementary table"):
+        read_table(tmp_path / "t.txt")
+
+
+def test_all_cases_are_not_the_annotations():
+    path = CASES / "featurecounts.txt"
+    assert len(read_table(path, transpose=True, cases=["*"])) == 12
+    assert len(read_table(path, transpose=True, cases=["*", "Length"])) == 13

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from jostle.pipeline.study.checks.mistakes.doubt import Doubt, typed
 from jostle.storage.tables.cohort import Cohort
+from jostle.storage.tables.columns import words_of
 from jostle.storage.wording import count, listed, some
 from jostle.tasks.arrays import Floats
 
@@ -15,6 +16,10 @@ _OF_GENES = re.compile(
     r"(?i)#?(.*[\W_])?(gene|probe|transcript|otu|asv|taxon|taxa|taxonomy|clade|peptide|protein"
     r"|metabolite|mirna|ensembl|entrez|hugo|hgnc|cpg|feature)s?([\W_]?(set|id|name|symbol)s?)*"
     r"|id_ref"
+)
+_OF_CASES = re.compile(
+    r"(sample|subject|patient|participant|specimen|donor|animal|strain|isolate|station|site|plot"
+    r"|cell ?line)s?( ?(id|name|code)s?)?"
 )
 _GENE_ID = re.compile(
     r"ENS[A-Z]*[GT]\d{6}|ILMN_\d|.*\d_([a-z]_)?at$|cg\d{8}$|hsa-(miR|let)-|[NX][MR]_\d{6}"
@@ -36,9 +41,13 @@ def features_in_rows(table: Cohort) -> Iterator[Doubt]:
     cells = [str(cell) for cell in first.cells.take(np.arange(0, content.cases, step)).to_pylist()]
     if 2 * len(set(cells)) <= len(cells):
         return
-    named = _OF_GENES.fullmatch(first.name) and first.name not in table.chosen
+    measured = first.name in table.chosen or (
+        not len(first.words) and _has_fractions(first.numbers)
+    )
+    named = _OF_GENES.fullmatch(first.name) and not measured
     known = 2 * sum(bool(_GENE_ID.match(cell)) for cell in cells) > len(cells)
-    if not (named or known or _are_symbols(cells)):
+    symbols = not _OF_CASES.fullmatch(words_of(first.name)) and _are_symbols(cells)
+    if not (named or known or symbols):
         return
     like_samples = _on_one_scale(table.numbers[::step, :_MOST_EXAMINED])
     if named or known or (like_samples and len(table) > 3 * len(table.features)):
@@ -49,6 +58,10 @@ def features_in_rows(table: Cohort) -> Iterator[Doubt]:
             "read_table). If the rows are the cases, give --no-transpose (transpose=False).",
             stops=like_samples,
         )
+
+
+def _has_fractions(numbers: Floats) -> bool:
+    return bool((numbers[np.isfinite(numbers)] % 1).any())
 
 
 def _are_symbols(cells: list[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jostle.pipeline.study.checks.mistakes.doubt import Doubt, as_written, typed
 from jostle.storage.tables.cohort import Cohort
@@ -49,7 +50,7 @@ def far_piles(table: Cohort) -> Iterator[Doubt]:
         if _is_usual(code) or len(table.features) <= _WIDE:
             piles[code] = own
             where = [f"{each.feature}=" for each in own] if ordinary or code == 0 else [""]
-            options += [f"{prefix}{code:.15g}" for prefix in where]
+            options += [prefix + repr(code).removesuffix(".0") for prefix in where]
     if not piles:
         return
     places = listed(
@@ -95,6 +96,10 @@ def _may_have_pile(values: Floats, part: Floats) -> Mask:
 def _codes(column: Floats) -> Iterator[tuple[float, bool]]:
     """The values at each end that a wide gap parts from the rest, and whether each is sure."""
     distinct, times = np.unique(column[np.isfinite(column)], return_counts=True)
+    if _ends_in_refusals(distinct, times):
+        yield from ((code, True) for code in distinct[distinct > 5].tolist())
+        times = times[distinct <= 5]
+        distinct = distinct[distinct <= 5]
     for order in (slice(None), slice(None, None, -1)):
         own = distinct[order]
         counts = times[order]
@@ -106,6 +111,16 @@ def _codes(column: Floats) -> Iterator[tuple[float, bool]]:
             if len(rest) > 1 and None not in judged:
                 yield from zip(own[:size].tolist(), map(bool, judged), strict=True)
                 break
+
+
+def _ends_in_refusals(distinct: Floats, times: NDArray[np.intp]) -> bool:
+    """Whether a short scale is followed by a survey's 7, 8 and 9, which hide each other's gap."""
+    high = distinct > 5
+    scale = distinct[~high & (distinct >= 0)]
+    if distinct[high].tolist() not in ([7, 9], [8, 9], [7, 8, 9]) or len(scale) < 2:
+        return False
+    steps = scale[0] in (0, 1) and (np.diff(scale) == 1).all()
+    return bool(steps and times[high].sum() >= 2 * _FEWEST)
 
 
 def _is_large(code: float) -> bool:
