@@ -15,6 +15,7 @@ from jostle.storage.tables.cohort import Cohort
 from jostle.storage.tables.columns import Column
 from jostle.storage.tables.content import Content, matches
 from jostle.storage.tables.reshaping import with_missing, written_as_is
+from jostle.storage.tables.value_labels import with_labels
 
 ValueLabels = Mapping[str, Mapping[str, float]]
 """By feature, the code of each label."""
@@ -44,7 +45,7 @@ def conformed(table: Cohort, study: Mapping[str, Any], labels: ValueLabels) -> C
         reading = {**(content.reading or {}), "missing_values": [*own, *more]}
         content = replace(with_missing(content, [*own, *more]), reading=reading)
     wanted = {content.find(feature): codes for feature, codes in labels.items()}
-    if any(column.value_labels for column in content.columns):
+    if any(column.value_labels or wanted.get(column.name) for column in content.columns):
         columns = [_recoded(c, wanted.get(c.name, {}), content.source) for c in content.columns]
         content = replace(content, columns=columns)
     return table if content is table.content else replace(table, content=content)
@@ -68,7 +69,16 @@ def _codes_by_label(column: Column) -> dict[str, float]:
     }
 
 
+def _with_labels_of(study: Mapping[str, float], column: Column) -> Column:
+    """Bare codes, as a CSV export has them, mean what they do in the study."""
+    codes = Column(column.name, pa.chunked_array([column.numbers]), declared=column.declared)
+    labelled = with_labels(codes, {code: label for label, code in study.items()})
+    return replace(column, value_labels=labelled.value_labels, declared=labelled.declared)
+
+
 def _recoded(column: Column, study: Mapping[str, float], source: str) -> Column:
+    if study and not column.value_labels and not len(column.words):
+        return _with_labels_of(study, column)
     own = _codes_by_label(column)
     moved = [label for label, code in own.items() if study.get(label, code) != code]
     if not moved:

@@ -10,6 +10,8 @@ from astropy.io import fits
 from helpers import ROOT
 
 from jostle import InputError, read_table
+from jostle.storage.tables.conventions import conformed, value_labels
+from jostle.storage.tables.reading import as_cohort
 
 CASES = ROOT / "tests" / "cases"
 FROM_R = ROOT / "tests" / "oracles" / "files"
@@ -185,3 +187,13 @@ def test_r_columns_of_more_dimensions_add_no_cases():
     table = read_table(path, sheet="d (2)")
     assert table.column("m.2").tolist() == ["d", "e", "f"]
     assert table.values[0].tolist() == [0.5, 1 / 8, 4 / 8, 7 / 8, 10 / 8]
+
+
+def test_bare_codes_in_another_table_mean_what_the_study_says(labelled, tmp_path):
+    values = [1, 3, 2, 8, 3, 1]
+    study = as_cohort(labelled(values, {1: "lo", 2: "mid", 3: "hi", 8: "Refused"}, features=["q"]))
+    frame = pd.DataFrame({"a": AMOUNTS[:6], "q": values})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for other in (frame, tmp_path / "t.csv"):
+        aligned = conformed(as_cohort(other), {}, value_labels(study)).align(study)
+        np.testing.assert_array_equal(aligned.numbers, study.numbers)
