@@ -78,7 +78,7 @@ class Form:
         for way in readings(self.table, data, self.positional):
             try:
                 table = as_cohort(data, **way | options)
-                table = conformed(table, self.table.reading, self.table.value_labels)
+                table = conformed(table, self.table.reading, self.table.value_labels, self.levels)
                 return self._aligned(table, new_levels)
             except InputError as error:
                 raise_if_accident(error)

@@ -163,7 +163,7 @@ def gather_inputs(
     for name, added in (evaluate or {}).items():
         _check_set_name(name, [*tables, COMMON])
         with about_set(name):
-            like = conformed(as_cohort(added), reading, value_labels(table))
+            like = conformed(as_cohort(added), reading, value_labels(table), table.levels)
             whole[name] = like.align(table, list(tables.values())[-1].levels)
             tables[name] = usable_cases(whole[name], missing, fewest=1)
     cases = columns.Cases.of(table, whole[ORIGINAL])

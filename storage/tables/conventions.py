@@ -1,7 +1,7 @@
 """What the cells of a study's table mean, applied to another table with the same columns."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -22,16 +22,19 @@ ValueLabels = Mapping[str, Mapping[str, float]]
 
 
 def value_labels(table: Cohort) -> dict[str, dict[str, float]]:
-    """Of the features that are clustered by their codes. Categories go by their labels anyway."""
-    labels = {
-        feature: _codes_by_label(table.content.loose[name])
-        for feature, name in table.chosen.items()
-        if name in table.content.loose and feature not in table.levels
-    }
+    """Of a feature with levels, those are its levels' names."""
+    labels = {}
+    for feature, name in table.chosen.items():
+        column = table.content.loose.get(name)
+        if column is not None:
+            coded = feature in table.levels
+            labels[feature] = _codes_by_level(column) if coded else _codes_by_label(column)
     return {feature: codes for feature, codes in labels.items() if codes}
 
 
-def conformed(table: Cohort, study: Mapping[str, Any], labels: ValueLabels) -> Cohort:
+def conformed(
+    table: Cohort, study: Mapping[str, Any], labels: ValueLabels, categories: Collection[str] = ()
+) -> Cohort:
     """The table, with what the `study`'s reading says of values, and its codes for each label."""
     content = table.content
     vouched = (
@@ -46,7 +49,11 @@ def conformed(table: Cohort, study: Mapping[str, Any], labels: ValueLabels) -> C
         content = replace(with_missing(content, [*own, *more]), reading=reading)
     wanted = {content.find(feature): codes for feature, codes in labels.items()}
     if any(column.value_labels or wanted.get(column.name) for column in content.columns):
-        columns = [_recoded(c, wanted.get(c.name, {}), content.source) for c in content.columns]
+        named = set(map(content.find, categories))
+        columns = [
+            (_as_levels if c.name in named else _recoded)(c, wanted.get(c.name, {}), content.source)
+            for c in content.columns
+        ]
         content = replace(content, columns=columns)
     return table if content is table.content else replace(table, content=content)
 
@@ -67,6 +74,27 @@ def _codes_by_label(column: Column) -> dict[str, float]:
         for code, label in labels.items()
         if times[label] == 1 and not isinstance(code, str)
     }
+
+
+def _codes_by_level(column: Column) -> dict[str, float]:
+    if not (column.labelled and column.value_labels) or column.original is None:
+        return {}
+    codes = map(float, sorted(column.value_labels))
+    return dict(zip(column.original.cat.categories, codes, strict=True))
+
+
+def _as_levels(column: Column, study: Mapping[str, float], source: str) -> Column:
+    """Categories go by their labels, so bare codes get the study's."""
+    if not study or column.value_labels or len(column.words):
+        return column
+    codes = Column(column.name, pa.chunked_array([column.numbers]), as_written=column.as_written)
+    labelled = with_labels(codes, {code: label for label, code in study.items()})
+    if not labelled.labelled:
+        raise InputError(
+            f"Column {column.name!r} of {source} has a code that has no label in the study's "
+            "table; write the labels in its place, or name it in --missing-values."
+        )
+    return replace(labelled, absent=column.absent)
 
 
 def _with_labels_of(study: Mapping[str, float], column: Column) -> Column:

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from helpers import ROOT
 from sklearn import datasets
@@ -227,3 +228,22 @@ def test_a_first_column_that_names_subjects_or_holds_amounts_is_no_genes():
     ids = [f"A{chr(65 + at)}C{at}" for at in range(26)]
     assert not mistakes(as_cohort(frame.set_axis(pd.Index(ids, name="subject_id"))))
     assert not mistakes(as_cohort(frame.rename(columns={"a": "protein"}), exclude=["protein"]))
+
+
+@pytest.mark.filterwarnings("ignore::jostle.JostleWarning")
+@pytest.mark.parametrize("kind", ["categorical", "ordinal"])
+def test_bare_codes_mean_the_levels_that_they_do_in_the_study(kind, tmp_path):
+    frame = pd.DataFrame({"a": np.sin(np.arange(40.0)), "q": np.tile([1.0, 2, 3, 4, 9], 8)})
+    labels = {1: "low", 2: ".", 3: ".", 4: "high", 9: "Refused"}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels={"q": labels})
+    frame.to_csv(tmp_path / "bare.csv", index=False)
+    table = jostle.read_table(tmp_path / "t.sav", **{kind: ["q"]})
+    study = jostle.Study(jostle.KMedoids(2), resamples=3, starts=1)
+    result = jostle.run(study, table, evaluate={"bare": tmp_path / "bare.csv"})
+    clusters = result["original"].reference.values.tolist()
+    assert result["bare"].reference.values.tolist() == clusters
+    assert result.assign(tmp_path / "bare.csv")["cluster"].tolist() == clusters
+    assert result["bare"].level.values.tolist() == table.levels["q"]
+    frame.replace(4.0, 7.0).to_csv(tmp_path / "bare.csv", index=False)
+    with pytest.raises(InputError, match="code that has no label"):
+        result.assign(tmp_path / "bare.csv")
