@@ -45,7 +45,7 @@ def contests(apogee):
     for k in (4, 5, 6):
         plain = Contest(f"APOGEE, mixture, K = {k}", apogee, *mixtures(k), 100, 8, 12, 35, 60)
         yield plain
-        yield replace(plain, title=f"{plain.title}, searched", floor=20, aim=40, search="auto")
+        yield replace(plain, title=f"{plain.title}, searched", floor=30, aim=50, search="auto")
     yield Contest(
         "200,000 x 10, mixture, K = 8", data.groups(200_000, 10), *mixtures(8), 20, 4, 5, 35, 60
     )
@@ -54,7 +54,11 @@ def contests(apogee):
     )
     yield Contest("wine, mixture, K = 3", load_wine().data, *mixtures(3), 1000, 8, 1000, 15, 25)
     means = jostle.KMeans(6, **KMEANS), cluster.KMeans(6, **KMEANS)
-    yield Contest("APOGEE, k-means, K = 6", apogee, *means, 100, 8, 100, 4, 8)
+    yield Contest("APOGEE, k-means, K = 6", apogee, *means, 100, 8, 100, 5, 10)
+    means = jostle.KMeans(3, **KMEANS), cluster.KMeans(3, **KMEANS)
+    yield Contest(
+        "80 x 12,000, k-means, K = 3", data.groups(80, 12_000, 3), *means, 100, 8, 100, 3, 20
+    )
     theirs = mixture.GaussianMixture(4)
     title = "APOGEE, scikit-learn's mixture"
     same = Contest(f"{title}, as on the command line", apogee, theirs, theirs, 50, 8, 50, 0.95, 1.1)

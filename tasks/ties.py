@@ -10,12 +10,19 @@ FEW_VALUES = 10
 def discrete_features(values: Floats) -> Mask:
     """Those with two to ten values, each of which occurs three times on average."""
     discrete = np.zeros(values.shape[1], dtype=bool)
-    for at, column in enumerate(values.T):
-        # The first rows nearly always settle it, and sorting a large table is slow.
-        if len(_distinct(column[:200])) <= FEW_VALUES:
-            most = min(FEW_VALUES, (~np.isnan(column)).sum() / 3)
-            discrete[at] = 1 < len(_distinct(column)) <= most
+    # The first rows nearly always settle it, and sorting a large table is slow.
+    first = np.sort(values[:200], axis=0)
+    for at in np.flatnonzero((first[1:] > first[:-1]).sum(axis=0) < FEW_VALUES):
+        column = values[:, at]
+        most = min(FEW_VALUES, (~np.isnan(column)).sum() / 3)
+        discrete[at] = 1 < len(_distinct(column)) <= most
     return discrete
+
+
+def has_ties(values: Floats, times: int = 2) -> Mask:
+    """The features in which some value occurs so many times."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray((ordered[times - 1 :] == ordered[: 1 - times]).any(axis=0))
 
 
 def unrounded(column: Floats, rng: np.random.Generator) -> Floats:

@@ -95,19 +95,14 @@ class Job:
         )
 
     def data(self) -> WorkerData:
-        """The user's sets, or a null table in their place, which is drawn anew for each call."""
+        """The user's sets, or a null table in their place."""
         if self.drawn is not None:
             return self.drawn
         with _loading:
             data = _load(self)
-        if not self.null_table:
-            return data.without(self.left_out) if self.left_out else data
-        rng = generator(self.seed, Purpose.NULL_DATA, self.null_table)
-        if self.null_model == "gaussian":
-            values = gaussian_like(data.sets[0], rng)
-        else:
-            values = unimodal_like(data.sets[0], rng, self.coded)
-        return replace(data, sets=[values], sampler=self.scheme._sampler(values, data.frame))
+        if self.null_table:
+            return _null_data(self, self.null_table)
+        return data.without(self.left_out) if self.left_out else data
 
     def holding_data(self) -> "Job":
         """For a task that asks for the data many times."""
@@ -129,6 +124,7 @@ def lending(run: Run) -> Iterator[None]:
         _ended.add(run.token)
         del _lent[run.token]
         _load.cache_clear()
+        _null_data.cache_clear()
 
 
 @lru_cache(maxsize=2)
@@ -141,6 +137,18 @@ def _load(job: Job) -> WorkerData:
     sets = [lent[n] if n in lent else load_values(job.home, set_group(n)) for n in job.sets]
     frame = load_frame(job.home)
     return WorkerData(sets, frame, job.scheme._sampler(sets[0], frame), job.seed)
+
+
+@lru_cache(maxsize=2)
+def _null_data(job: Job, number: int) -> WorkerData:
+    """A wide table takes longer to draw than to fit, so the tasks of one table share it."""
+    data = _load(job)
+    rng = generator(job.seed, Purpose.NULL_DATA, number)
+    if job.null_model == "gaussian":
+        values = gaussian_like(data.sets[0], rng)
+    else:
+        values = unimodal_like(data.sets[0], rng, job.coded)
+    return replace(data, sets=[values], sampler=job.scheme._sampler(values, data.frame))
 
 
 def worker_problem(wanted: str, store: Store) -> str:

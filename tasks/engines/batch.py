@@ -51,11 +51,12 @@ def fit_starts(
     if weights.shape != (len(X),) or any(cases.shape[1:] != (d,) for cases in sets):
         raise InputError(f"Give a weight for each of {len(X)} cases, and sets of {d} features.")
     plan = _plan(estimator, d)
-    fits = plan.fit(plan.sample(X, weights), seeds)
     shares = None
     if isinstance(plan, KMeansPlan):
+        fits = plan.fit(plan.sample(X, weights), seeds)
         labels, kept = [plan.assign(fits, cases) for cases in sets], fits.parameters[:1]
     else:
+        fits = plan.fit(plan.sample(X, weights), seeds)
         if posteriors:
             shares = [np.empty((len(seeds), len(s), plan.n_components), np.float32) for s in sets]
         proportions, means, _, factors = fits.parameters

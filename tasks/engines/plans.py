@@ -4,8 +4,8 @@ Both routes go through these same calls, which is why they agree to the last bit
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,11 +17,25 @@ from jostle.tasks.engines.kernels import families
 from jostle.tasks.engines.kernels.em import run_em
 from jostle.tasks.engines.kernels.lloyd import run_lloyd
 from jostle.tasks.engines.kernels.seeding import deal_labels, pick_centres
+from jostle.tasks.engines.span import Span, is_wide, nearest_by_products
 from jostle.tasks.engines.vectors.distances import assign_to_centres
-from jostle.tasks.engines.vectors.tiles import TiledCases, distinct_cases, drawn_cases, frozen
+from jostle.tasks.engines.vectors.tiles import (
+    TiledCases,
+    distinct_cases,
+    distinct_rows,
+    drawn_cases,
+    frozen,
+)
 from jostle.tasks.gil import out_of_turn
 
 _INITIALISATIONS = ("kmeans", "k-means++", "random_from_data", "random")
+
+
+class SpannedCases(NamedTuple):
+    """Cases with many features, in the coordinates of their span."""
+
+    tiled: TiledCases
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -51,14 +65,29 @@ class KMeansPlan:
         max_iter = whole_number("max_iter", model.max_iter, 1)
         return cls(n_clusters, init, n_init, max_iter, checks.non_negative("tol", model.tol))
 
-    def sample(self, X: Floats, weights: Floats) -> TiledCases:
+    def sample(self, X: Floats, weights: Floats) -> "TiledCases | SpannedCases":
         """Do the set-up that all starts share."""
         checks.enough_cases("n_clusters", self.n_clusters, weights)
-        return distinct_cases(X, weights)
+        if not _goes_by_products(X, int(np.count_nonzero(weights))):
+            return distinct_cases(X, weights)
+        rows, merged = distinct_rows(X, weights)
+        points = X[rows] if isinstance(self.init, str) else np.vstack([X[rows], self.init])
+        span = Span.of(points, len(rows)) if len(rows) > self.n_clusters else None
+        if span is None:
+            return distinct_cases(X, weights)
+        cases = span.coordinates[: len(rows)]
+        return SpannedCases(drawn_cases(cases, merged, np.zeros(len(rows), np.int32)), span)
 
-    def fit(self, sample: TiledCases, seeds: Sequence[int]) -> Fits:
+    def fit(self, sample: "TiledCases | SpannedCases", seeds: Sequence[int]) -> Fits:
         """Fit once for each seed."""
-        return best_attempts(lambda streams: self.attempt(sample, streams)[0], seeds, self.n_init)
+        if isinstance(sample, TiledCases):
+            return best_attempts(lambda each: self.attempt(sample, each)[0], seeds, self.n_init)
+        tiled, span = sample
+        init = self.init if isinstance(self.init, str) else span.coordinates[tiled.size :]
+        # The tolerance is a share of the mean variance, which fewer coordinates make larger.
+        tol = self.tol * span.coordinates.shape[1] / len(span.centre)
+        fits = replace(self, init=init, tol=tol).fit(tiled, seeds)
+        return replace(fits, parameters=(np.array(list(map(span.lifted, fits.parameters[0]))),))
 
     def attempt(self, sample: TiledCases, streams: Array) -> tuple[Fits, Labels]:
         """Run one start for each stream; also return its labels (R, sample.size)."""
@@ -75,7 +104,17 @@ class KMeansPlan:
 
     def assign(self, fits: Fits, X: Floats) -> Labels:
         """Label X (n, d) by every fit, giving (R, n)."""
-        return assign_to_centres(frozen(X), frozen(fits.parameters[0]))
+        centres = fits.parameters[0]
+        if _goes_by_products(X, len(X)) and not (fits.degenerate | np.isnan(fits.objective)).any():
+            return nearest_by_products(X, centres)
+        return assign_to_centres(frozen(X), frozen(centres))
+
+
+def _goes_by_products(X: Floats, cases: int) -> bool:
+    """Not for small counts, such as genotypes, whose exact ties rounding would break."""
+    if not is_wide(cases, X.shape[1]):
+        return False
+    return bool((X[0] % 1).any() or np.ptp(X[0]) > 10)
 
 
 @dataclass(frozen=True)

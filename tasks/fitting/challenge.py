@@ -78,12 +78,15 @@ def starting_at(challenger: Challenger, held: Recipe, space: Space, in_batch: bo
     labels = challenger.labels.astype(np.int32)
     if model.family == status.LATENT:
         start = {"init": challenger.fits.parameters[0] if challenger.fits else labels[rows]}
+    elif challenger.fits is not None and model.family is None:
+        # Its centres may be in the search's own coordinates, and its labels give them again.
+        start = {"init": centres(points, labels[rows], model.k, weights), "n_init": 1, "tol": 0}
     elif challenger.fits is not None:
         start = as_start(model, challenger.fits)
         if held.traits.family:  # jostle's mixture may hold labels to start from, which must go.
             start["init"] = None
         # With a ridge EM can drift downhill, and must stay where the search stopped.
-        start["tol"] = max(held.model.tol, 1e-3) if model.family else 0
+        start["tol"] = max(held.model.tol, 1e-3)
     elif model.family is None:
         start = {"init": centres(points, labels[rows], model.k, weights), "n_init": 1}
     elif held.traits.compiled:

@@ -24,6 +24,7 @@ import numpy as np
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Values
 from jostle.tasks.engines.optima import Landscape, Model, Optimum
+from jostle.tasks.engines.span import Span, is_wide
 from jostle.tasks.fitting.preprocessing import preprocess
 from jostle.tasks.fitting.recipe import REFERENCE, Recipe
 from jostle.tasks.fitting.reference import fit_reference
@@ -65,9 +66,12 @@ class SearchTable:
 
     @cached_property
     def X(self) -> Floats:
-        """All cases after the reference's preprocessing."""
+        """All cases after the reference's preprocessing. For k-means, few enough coordinates."""
         space = preprocess(self.recipe, Sample.whole(self.values), [self.values], REFERENCE, 0)
-        return np.asarray(space.training)
+        X = np.asarray(space.training)
+        by_distances = all(model.family is None for model in self.recipe.traits.models)
+        span = Span.of(X) if by_distances and is_wide(*X.shape) else None
+        return X if span is None else span.coordinates
 
     def stream(self, *place: int) -> np.random.Generator:
         """The random stream of one step of the search."""

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import gammaln, ndtri, stdtr, stdtrit
+from scipy.stats import rankdata
 
-from jostle.tasks.arrays import Floats, Mask, known_mean, ratio
+from jostle.tasks.arrays import Floats, Ints, Mask, known_mean, ratio
+from jostle.tasks.compiled import kernel
 from jostle.tasks.sampling.perturbation import principal_axes
 from jostle.tasks.ties import discrete_features, unrounded
 
@@ -44,7 +45,9 @@ def unimodal_like(values: Floats, rng: np.random.Generator, coded: Sequence[int]
     """
     discrete, known = discrete_features(values), ~np.isnan(values)
     discrete[list(coded)] = True
-    scores = np.column_stack([_normal_scores(column) for column in values.T])
+    step = max(1, 2**20 // len(values))
+    parts = (values[:, at : at + step] for at in range(0, values.shape[1], step))
+    scores = np.hstack(list(map(_normal_scores, parts)))
     variance = known_mean(scores**2)
     coarse = discrete.any() and len(discrete) <= MOST_CORRECTED
     if coarse or not (known.all() or _is_wide(values)):
@@ -75,25 +78,56 @@ def _is_wide(values: Floats) -> bool:
 def with_one_mode(ordered: Floats) -> Floats:
     """The likeliest sorted values over the same range whose gaps only narrow, and then widen."""
     gaps = np.diff(ordered)
-
-    def around(mode: int) -> Floats:
-        sides = (gaps[:mode], False), (gaps[mode:], True)
-        return np.concatenate(
-            [isotonic_regression(g, increasing=up).x for g, up in sides if len(g)]
-        )
-
-    fits = map(around, np.linspace(0, len(gaps), MODES_TRIED).astype(int))
-    best = min(fits, key=lambda fit: np.log(fit + 1e-9 * gaps.mean()).sum())
-    return np.asarray(ordered[0] + np.append(0, np.cumsum(best)))
+    modes = np.arange(MODES_TRIED) * len(gaps) // (MODES_TRIED - 1)
+    return np.asarray(ordered[0] + np.append(0, np.cumsum(_likeliest_gaps(gaps, modes))))
 
 
-def _normal_scores(column: Floats) -> Floats:
+@kernel()
+def _likeliest_gaps(gaps: Floats, modes: Ints) -> Floats:
+    """Isotonic regression on each side of each mode, by pooling adjacent violators."""
+    size = len(gaps)
+    floor = 1e-9 * gaps.mean()
+    best = gaps.copy()
+    least = np.inf
+    sums = np.empty(size)
+    counts = np.empty(size, np.int64)
+    for mode in modes:
+        pools = 0
+        first = 0  # The first pool on this side of the mode.
+        for at in range(size):
+            first = pools if at == mode else first
+            sums[pools] = gaps[at]
+            counts[pools] = 1
+            pools += 1
+            while pools - first > 1:
+                rise = sums[pools - 1] / counts[pools - 1] - sums[pools - 2] / counts[pools - 2]
+                if (rise < 0) if at < mode else (rise > 0):
+                    break
+                sums[pools - 2] += sums[pools - 1]
+                counts[pools - 2] += counts[pools - 1]
+                pools -= 1
+        cost = 0.0
+        for pool in range(pools):
+            cost += counts[pool] * np.log(sums[pool] / counts[pool] + floor)
+        if cost < least:
+            least = cost
+            place = 0
+            for pool in range(pools):
+                for _ in range(counts[pool]):
+                    best[place] = sums[pool] / counts[pool]
+                    place += 1
+    return best
+
+
+def _normal_scores(values: Floats) -> Floats:
     """For each value, the mean of a standard Gaussian over the share of cases that it spans."""
-    known, scores = ~np.isnan(column), np.full(len(column), np.nan)
-    _, place, times = np.unique(column[known], return_inverse=True, return_counts=True)
-    density = np.exp(-(ndtri(np.append(0, np.cumsum(times)) / known.sum()) ** 2) / 2)
-    scores[known] = (-np.diff(density) / np.sqrt(2 * np.pi) * known.sum() / times)[place]
-    return scores
+    missing = np.isnan(values)
+    known = (~missing).sum(axis=0).clip(1)
+    filled = np.where(missing, np.inf, values)
+    low = (rankdata(filled, "min", axis=0) - 1) / known
+    high = rankdata(filled, "max", axis=0) / known
+    fall = np.exp(-(ndtri(low) ** 2) / 2) - np.exp(-(ndtri(high) ** 2) / 2)
+    return np.where(missing, np.nan, fall / np.sqrt(2 * np.pi) / (high - low))
 
 
 def _freedom(values: Floats) -> int:

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from jostle.tasks.arrays import Floats, Mask, known_sd
-from jostle.tasks.ties import discrete_features, unrounded
+from jostle.tasks.ties import discrete_features, has_ties, unrounded
 
 PILE_SHARE = 0.03
 PILE_CASES = 5
@@ -34,7 +34,8 @@ def has_pile(column: Floats) -> bool:
 
 def tied_columns(values: Floats) -> Mask:
     """Those that are discrete, or have a pile or missing values."""
-    piled = np.array([has_pile(column) for column in values.T], dtype=bool)
+    piled = has_ties(values, PILE_CASES)
+    piled[piled] = [has_pile(column) for column in values.T[piled]]
     return np.asarray(discrete_features(values) | piled | np.isnan(values).any(axis=0))
 
 
@@ -42,7 +43,7 @@ def untied(values: Floats, rng: np.random.Generator) -> Floats:
     """A tied column becomes normal scores with its own spread. Others only lose their rounding."""
     tied = tied_columns(values)
     out = values.copy()
-    for at in np.flatnonzero(~tied):
+    for at in np.flatnonzero(~tied & has_ties(values)):
         out[:, at] = unrounded(values[:, at], rng)
     if not tied.any():
         return out

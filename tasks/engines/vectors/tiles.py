@@ -40,6 +40,17 @@ def distinct_cases(X: Floats, weights: Floats) -> TiledCases:
     return TiledCases(tiles, packed, size)
 
 
+def distinct_rows(X: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """The rows that `distinct_cases` would tile, in its order, and their weights. For few cases."""
+    rows, keys = _project(frozen(X), frozen(weights))
+    order = np.argsort(keys)
+    rows = rows[order]
+    is_new = np.ones(len(rows), dtype=bool)
+    for at in np.flatnonzero(np.diff(keys[order]) == 0):
+        is_new[at + 1] = not np.array_equal(X[rows[at]], X[rows[at + 1]])
+    return rows[is_new], np.add.reduceat(weights[rows], np.flatnonzero(is_new))
+
+
 def drawn_cases(X: Floats, weights: Floats, labels: Labels) -> TiledCases:
     """Keep the rows of positive weight as they come, each with its label."""
     rows = np.flatnonzero(weights)

@@ -16,12 +16,23 @@ MOST_LEVELS = 50
 
 def cluster_means(values: Values, codes: Labels, width: int) -> Floats:
     """(case, feature) and (fit, case) -> (fit, code, feature), over the cells that are known."""
-    if not is_dense(values) or np.isnan(values.min()):
+    if not is_dense(values):
         return _means_by_product(values, codes, width)
+    if np.isnan(values.min()):
+        return _means_of_known(values, codes, width)
     sums = np.zeros((len(codes), width, values.shape[1]))
     sizes = np.zeros((len(codes), width, 1))
     _sum(np.require(values, requirements=["C", "W"]), codes, sums, sizes)
     return np.asarray(values[0] + ratio(sums, sizes))
+
+
+def _means_of_known(values: Floats, codes: Labels, width: int) -> Floats:
+    """A feature that is all missing, as one of categories is here, costs nothing."""
+    means = np.full((len(codes), width, values.shape[1]), np.nan)
+    some = ~np.isnan(np.fmin.reduce(values))
+    if some.any():
+        means[:, :, some] = _means_by_product(values[:, some], codes, width)
+    return means
 
 
 def _means_by_product(values: Values, codes: Labels, width: int) -> Floats:
