@@ -36,7 +36,9 @@ spec:
           containers:
             - name: worker
               image: *image
-              args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
+              # Without a limit of its own, Dask would share the memory among the node's cores.
+              args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard,
+                     --memory-limit, 2GiB]
               env: *patience
               envFrom: *credentials
               resources:

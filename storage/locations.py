@@ -24,11 +24,15 @@ def without_secrets(url: str) -> str:
 
     >>> without_secrets("https://me:pass@host/a.csv?signature=x")
     'https://host/a.csv'
+    >>> without_secrets("s3://key:sec/ret@bucket/a.csv"), without_secrets("s3://bucket/a@v2.csv")
+    ('s3://bucket/a.csv', 's3://bucket/a@v2.csv')
     """
     scheme, _, rest = url.partition("://")
     before_query = rest.split("?")[0].split("#")[0]
-    after_password = before_query.rpartition("@")[2]
-    return f"{scheme}://{after_password}"
+    host = before_query.partition("/")[0]
+    # An @ in the path is no user's, unless a password with a slash may have come before it.
+    may_have_user = "@" in host or ":" in host
+    return f"{scheme}://{before_query.rpartition('@')[2] if may_have_user else before_query}"
 
 
 def lasting_location(source: object) -> str | None:

@@ -8,6 +8,7 @@ start, or that failed before its worker connected.
 import getpass
 import ipaddress
 import itertools
+import os
 import re
 import subprocess
 import time
@@ -122,7 +123,9 @@ class Slurm(Distributed):
 
     def _read_queue(self) -> bool:
         """Note each job's state, and forget those that have ended. False if squeue fails."""
-        answer = _call("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i %T %r")
+        mine = f"--user={getpass.getuser()}"
+        # Without --all it omits hidden partitions.
+        answer = _call("squeue", "--all", "--noheader", mine, "--format=%i %T %r")
         if answer.returncode:
             self._tell("squeue", f"squeue failed ({answer.stderr.strip()}); trying again.")
             return False
@@ -191,8 +194,13 @@ def _private_address(interface: str | None) -> str:
 
 def _call(*command: str, given: str = "") -> "subprocess.CompletedProcess[str]":
     """Run one of Slurm's commands, with `given` as its input."""
+    # Variables such as SQUEUE_PARTITION would hide jobs, or spare them.
+    filters = ("SQUEUE_", "SCANCEL_")
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(filters)}
     try:
-        return subprocess.run(command, input=given, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command, input=given, capture_output=True, text=True, check=False, env=plain
+        )
     except FileNotFoundError:
         raise InputError(f"There is no {command[0]} here; run this on a login node.") from None
 

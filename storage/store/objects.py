@@ -44,6 +44,10 @@ class Keyed:
                 known[key] = buffer.to_bytes()
         return [known[key] for key in keys]
 
+    def get_again(self, keys: Sequence[str]) -> list[bytes | None]:
+        """For objects that should exist, and seemed not to."""
+        return [None] * len(keys)
+
     def put(self, objects: Mapping[str, bytes]) -> None:
         """Write objects, in no particular order."""
         self.forget(objects)
@@ -107,6 +111,16 @@ class InFolder(Near):
         with suppress(OSError):
             return [read_file(f"{self.root}/{key}") for key in keys]
         return super().get(keys)
+
+    def get_again(self, keys: Sequence[str]) -> list[bytes | None]:
+        """NFS remembers for a while that a name was absent, until we change its folder."""
+        folders = {self.root / folder for key in keys for folder in Path(key).parents}
+        for folder in filter(Path.is_dir, sorted(folders)):
+            probe = folder / f"probe.{uuid.uuid4().hex}.partial"
+            with suppress(OSError):  # The store may be read-only.
+                write_file(str(probe), b"")
+                probe.unlink()
+        return self.get(keys)
 
     def put(self, objects: Mapping[str, bytes]) -> None:
         try:

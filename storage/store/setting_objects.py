@@ -77,6 +77,9 @@ class SettingObjects:
             found.update(zip(rest, self.own.get(rest), strict=True))
         return [found[key] for key in keys]
 
+    def get_again(self, keys: Sequence[str]) -> list[bytes | None]:
+        return [(self.study if is_shared(key) else self.own).get_again([key])[0] for key in keys]
+
     def _own_rows(self, draws: bytes | None) -> bytes | None:
         """The study may have grown without this setting."""
         (status,) = self.get(["fits/status/zarr.json"])

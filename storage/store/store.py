@@ -429,6 +429,10 @@ class Store:
         """Every chunk is stored, so one that is absent is known to be lost."""
         contents = self._objects.get(keys)
         if None in contents:
+            absent = [key for key, content in zip(keys, contents, strict=True) if content is None]
+            found = iter(self._objects.get_again(absent))
+            contents = [next(found) if content is None else content for content in contents]
+        if None in contents:
             raise damage(self, f"{keys[contents.index(None)]} is missing")
         self._objects.hold(zip(keys, contents, strict=True))
         return contents

@@ -132,7 +132,9 @@ def test_a_study_outlives_two_wall_times_and_ends_as_on_threads(slurm, login, tm
 
 
 def test_it_runs_under_tls(slurm, login, tmp_path):
-    ended(login.run(**tls_settings(tmp_path)))
+    # A filter of the user's would hide the running job, which would then be submitted again.
+    said = ended(login.run(**tls_settings(tmp_path), SQUEUE_NAMES="other"))
+    assert "has ended" not in said
     assert "tls://127.0.0.1" in next(tmp_path.glob("slurm-*.out")).read_text()
     expected = jostle.run(jostle.Study(jostle.GaussianMixture(3), resamples=4), iris_frame())
     assert_same_run(jostle.open_result(tmp_path / "run"), expected)
