@@ -2,7 +2,7 @@
 
     python -m benchmarks.costs
 
-The tasks of ten samples are timed. Nothing here runs on more than two workers.
+The tasks of ten samples are timed. `benchmarks.workers` has runs on many.
 """
 
 import tempfile

@@ -50,6 +50,10 @@ SHAPES = {
         "-k 40 --search off --resamples 2 --starts 2 --reference-starts 1",
     ),
     "Full covariances, 400 features, K = 4, searched": ((450, 400), f"-k 4 {SMALL}"),
+    "HDBSCAN under cosine, 7,000 cases": (
+        (7_000, 5),
+        "--method hdbscan --set metric=cosine --resamples 2 --no-report",
+    ),
     "Consensus of 10,000 cases": ((10_000, 4), f"--method kmeans -k 3 --consensus {SMALL}"),
 }
 

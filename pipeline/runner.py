@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jostle.errors import InputError, JostleWarning, MachineError
+from jostle.pipeline.execution import duration
 from jostle.pipeline.execution.isolation import close_idle
 from jostle.pipeline.execution.job import lending
 from jostle.pipeline.execution.offloading import children_for
@@ -40,8 +41,9 @@ from jostle.storage.store.store import SETTINGS
 
 # A sweep's settings are known only once the user's run has a reference, which may select a model.
 OPENING = (INPUTS, REFERENCE, REPRODUCTION)
-# The user's run and its settings pass these together. A new analysis goes here.
-TOGETHER = (REFITS, SUMMARIES, EVIDENCE, MODELS, CONSENSUS)
+# The user's run and its settings pass these together. A new analysis goes here. Those that
+# need only the reference share a graph with the refits, and so keep no worker waiting.
+TOGETHER = (REFITS, EVIDENCE, MODELS, SUMMARIES, CONSENSUS)
 CLOSING = (SWEEP, COLUMNS)
 
 
@@ -89,11 +91,20 @@ def _complete(run: Run, scheduler: Scheduler) -> None:
         advance([run], OPENING, scheduler)
     run.settings = _open_settings(run, scheduler)
     advance(run.settings, [REFERENCE], scheduler)
+    _tell_duration(run, scheduler)
     advance([run, *run.settings], TOGETHER, scheduler)
     for setting in run.settings:
         _close(setting)
     advance([run], CLOSING, scheduler)
     _close(run)
+
+
+def _tell_duration(run: Run, scheduler: Scheduler) -> None:
+    runs = [each for each in (run, *run.settings) if each.fit_seconds >= 0]
+    if scheduler.progress.shown:
+        seconds = duration.seconds_left(runs, lambda each: each.fit_seconds, scheduler.workers)
+        if seconds >= duration.LONG:
+            scheduler.progress.say(f"The rest will take {duration.in_words(seconds)}.")
 
 
 def left_to_do(run: Run) -> list[str]:

@@ -18,7 +18,7 @@ from jostle.pipeline.stages.reference import REFERENCE, label_variables
 from jostle.pipeline.stages.refits import REFITS
 from jostle.pipeline.stages.summaries import SUMMARIES, add_summaries
 from jostle.pipeline.study.columns import Cases, given_reference
-from jostle.pipeline.study.plan import BLOCKS_PER_WORKER, make_layout
+from jostle.pipeline.study.plan import make_layout
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.roles import Roles
 from jostle.pipeline.study.study import MAX_STARTS
@@ -122,7 +122,7 @@ def summarise(
     if not target.is_vacant():
         raise InputError(f"{target} already exists; choose a new folder.")
 
-    layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, BLOCKS_PER_WORKER)
+    layout = make_layout(samples, starts, {ORIGINAL: count}, 0, False, workers=1, set_up=0)
     prints = Fingerprints(study=None, data={"the labels": fingerprint(fitted)})
     warned = [given.warning] if given.missing else []
     if about and about.get("left_out"):

@@ -23,7 +23,7 @@ from jostle.pipeline.study.others import with_kept
 from jostle.pipeline.study.own_setting import at_own_setting, not_at_defaults
 from jostle.pipeline.study.questions import Questions, try_scores
 from jostle.pipeline.study.run import Run
-from jostle.pipeline.study.study import NULL_MODEL, NullModel, Study, check_fits
+from jostle.pipeline.study.study import NULL_MODEL, NullModel, Study
 from jostle.pipeline.study.sweep import Rescaled, Sweep, parse_axes
 from jostle.storage.store import Root, Store
 from jostle.storage.store.backend import StoreError
@@ -118,10 +118,6 @@ def prepare(
     questions = Questions.of(inputs.cases, strata=getattr(scheme, "strata", None), **asked)
     try_scores(questions, len(inputs.table))
     swept = Sweep.of(sweep, null, drawn, design, inputs, rescale, given)
-    if swept is not None:
-        starts = sum(each.design.starts for each in swept.planned(design).settings)
-        fits = (1 + swept.nulls) * study.resamples * starts
-        check_fits(fits, "fewer null data sets, swept values, resamples or starts")
     designs = [design, *(each.design for each in (swept.planned(design).settings if swept else ()))]
     if questions.lrt and not any(each.can_test_classes for each in designs):
         raise InputError(

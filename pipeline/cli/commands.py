@@ -43,7 +43,7 @@ Merge = Annotated[
 ]
 _DATA = "A CSV, TSV, xlsx, Parquet, .npy or .h5ad file or URL, with a row for each case"
 _RUN = ("data", "", "method", "resampling", "design", "questions", "run", "slurm", "output")
-_PLAN = typer.Option("--dry-run", help="Give the fits, tasks, memory and disk, and stop.")
+_PLAN = typer.Option("--dry-run", help="Give the fits, memory, disk and time, and stop.")
 _REPAIR = typer.Option("--repair", help="Mark what is damaged to be computed again.")
 _OVERWRITE = typer.Option("--overwrite", help="Replace files that differ.")
 _SHARE = typer.Option("--share", help="Leave out ids, and all that rests on under five cases.")

@@ -3,6 +3,8 @@
 import sys
 import time
 import warnings
+from collections import defaultdict
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from jostle.pipeline.api.subject import subject_of
 from jostle.pipeline.cli.printing import print_sections, print_verdict
 from jostle.pipeline.cli.stopping import stoppable
 from jostle.pipeline.cli.subject import UNNAMED, Which
+from jostle.pipeline.execution import duration
 from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.resources import check_resources
@@ -34,6 +37,7 @@ from jostle.storage.store.description import value_name
 from jostle.storage.tables.reading import as_cohort, stem_of
 from jostle.storage.wording import count, some
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
+from jostle.tasks.fitting.traits.structure import class_name
 
 _BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
 _BESIDE_A_FILE |= {name for name, option in options().items() if option.table == "slurm"}
@@ -135,10 +139,14 @@ def _dry_run(run: Run, setup: Setup) -> None:
             ("Disk", _disk(needs)),
             *(("Warning", warning) for warning in root.design.warnings),
         ]
-        print_sections([Section("What would run", items)])
-        if not is_done(run):
-            check_resources(needs, store, scheduler, 1 - done / (layout.samples * layout.starts))
-            store.check_writable()
+        try:
+            if not is_done(run):
+                left = 1 - done / (layout.samples * layout.starts)
+                check_resources(needs, store, scheduler, left)
+                store.check_writable()
+                items += _time(run, scheduler.workers)
+        finally:
+            print_sections([Section("What would run", items)])
 
 
 def _sweep(run: Run) -> list[tuple[str, str]]:
@@ -165,6 +173,19 @@ def _fits(run: Run, done: int) -> str:
         more = starts * samples - (fits if "" in grid.record.stores else 0)
         work += f"; {more:,} more for the sweep and null data"
     return work
+
+
+def _time(run: Run, workers: int) -> list[tuple[str, str]]:
+    """One setting of each method is tried, here: the middle one."""
+    runs = [run, *run.settings_for(None)]
+    by_method = defaultdict(list)
+    for each in runs:
+        by_method[class_name(each.design.recipe.model)].append(each)
+    tried = {kind: duration.tried_fit(own[len(own) // 2]) for kind, own in by_method.items()}
+    seconds = duration.seconds_left(
+        runs, lambda each: tried[class_name(each.design.recipe.model)], workers
+    )
+    return [] if isnan(seconds) else [("Time", f"{duration.in_words(seconds)}, by trial fits here")]
 
 
 def _disk(needs: Needs) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 from jostle.pipeline.execution.pickling import Parcel, packed
 from jostle.pipeline.execution.profiler import guard_profiler
 from jostle.pipeline.execution.threads import one_thread
+
+_SMALL_BYTES = 50_000
 
 
 class Graph:
@@ -58,9 +61,19 @@ class Graph:
     def shared(self) -> dict[Any, Any]:
         return {key: node.value for key, node in self.nodes.items() if isinstance(node, DataNode)}
 
-    def pack(self) -> None:
-        """Make what is shared fit to travel."""
-        self.nodes |= {key: DataNode(key, each) for key, each in packed(self.shared()).items()}
+    def pack(self, workers: int) -> None:
+        """Make what is shared fit to travel. A small value goes inside the few tasks that use it.
+
+        Dask would pile so few tasks on the worker that holds the value, until others steal them.
+        """
+        parcels = packed(self.shared())
+        users = Counter(key for node in self.nodes.values() for key in node.dependencies)
+        inside: dict[Any, Any] = {}
+        for key, parcel in parcels.items():
+            self.nodes[key] = DataNode(key, parcel)
+            if users[key] <= 2 * workers and len(parcel.content) <= _SMALL_BYTES:
+                inside[key] = self.nodes.pop(key)
+        self.nodes = {key: node.substitute(inside) for key, node in self.nodes.items()}
 
     def with_ends(self) -> tuple[dict[Any, GraphNode], dict[Any, Any]]:
         """All nodes with an empty task after each wanted one, and which task each of those follows.

@@ -177,7 +177,7 @@ class Distributed(Scheduler):
             yield future
 
     def _compute(self, graph: Graph, finished: Callable[[Any, Any], None]) -> None:
-        graph.pack()
+        graph.pack(self.workers)
         nodes, ends = graph.with_ends()
         # Only results with a receiver come to the client; the rest are seen through their ends.
         watched = {key: key for key in graph.receivers}

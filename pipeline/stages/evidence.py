@@ -150,6 +150,4 @@ def _pairs(scores: Floats, reason: str) -> dict[str, Array]:
     return {"gap": scores, "apart": gaps.graded(scores), "untested": np.array(why, dtype=object)}
 
 
-EVIDENCE = Stage(
-    "evidence", title="Summaries", needs=("reference",), version=2, add_tasks=_add_tasks
-)
+EVIDENCE = Stage("evidence", title="Refits", needs=("reference",), version=2, add_tasks=_add_tasks)

@@ -166,7 +166,7 @@ def _tables(run: Run) -> int:
 
 MODELS = Stage(
     "models",
-    title="Summaries",
+    title="Refits",
     needs=("reference",),
     version=1,
     add_tasks=_add_tasks,

@@ -114,6 +114,7 @@ def _save(run: Run, scheduler: Scheduler, found: Reference | Fit) -> None:
         run.failure = found.message
         return
     plain = found.plain
+    run.fit_seconds = plain.seconds / max(1, len(run.design.recipe.traits.models))
     searched = found.searched
     labels = plain.labels
     record = plain.record

@@ -1,10 +1,11 @@
 """The first part of the reference stage: the best of some starts on all cases."""
 
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -33,8 +34,11 @@ COMPARED_STARTS = 100
 _sharing = threading.Lock()
 _in_use = WeakValueDictionary[tuple[str, str], Sample]()
 
-Starts = tuple[list[Fit], list[Labels]]
-"""Some fits, of which only the best has its labels, and the labels of each for a few cases."""
+
+class TriedStarts(NamedTuple):
+    fits: list[Fit]  # Only the best has its labels.
+    compared: list[Labels]  # Those of each, for a few cases.
+    seconds: float  # For one start.
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class PlainReference:
     labels: list[Labels]  # Of each evaluation set.
     record: ReferenceRecord
     variables: dict[str, Any] = field(default_factory=dict)  # Of the group "reference".
+    seconds: float = np.nan  # For one start, if any was fitted.
 
 
 def stored_reference(store: Store, sets: tuple[str, ...]) -> PlainReference:
@@ -79,14 +84,17 @@ def fitted_reference(
     job: Job, recipe: Recipe, starts: int, scheduler: Scheduler
 ) -> PlainReference | Fit:
     """The best start. If even that failed, its fit, which says why."""
-    by_first: dict[int, Starts] = {}
+    by_first: dict[int, TriedStarts] = {}
+    alone: list[TriedStarts] = []  # The first start, if no other is wanted.
 
-    def keep(first: int, done: Starts) -> None:
+    def keep(start: int, done: TriedStarts) -> None:
         """Only the best so far keeps its labels."""
-        by_first[first] = done
-        every = [fit for _, (fits, _) in sorted(by_first.items()) for fit in fits]
+        by_first[start] = done
+        if start == 0 and not choosing.needs_more_starts(done.fits[0]):
+            alone.append(done._replace(fits=list(done.fits)))
+        every = [fit for at in sorted(by_first) for fit in by_first[at].fits]
         best = every[choosing.best_start(every)]
-        for fits, _ in by_first.values():
+        for fits, _, _ in by_first.values():
             fits[:] = [replace(f, labels=[]) if f.labels and f is not best else f for f in fits]
 
     def fit(parts: list[range]) -> None:
@@ -97,27 +105,35 @@ def fitted_reference(
             graph.add(fit_reference, *shared, part, work=len(part), fits=True, then=then)
         scheduler.run(graph, "Reference")
 
-    # The first start shows whether there is an objective by which to rank others.
-    fit([range(1)])
-    if starts > 1 and choosing.needs_more_starts(by_first[0][0][0]):
+    # The first start shows whether there is an objective by which to rank others. Workers that
+    # would be idle meanwhile begin on those.
+    at_once = starts if starts <= scheduler.workers else 1
+    fit(cut(range(at_once), 1))
+    if alone:
+        by_first = {0: alone[0]}
+    elif starts > at_once:
         fit(cut(range(1, starts), max(1, (starts - 1) // scheduler.tasks_for(job.home, 4))))
     parts = [by_first[first] for first in sorted(by_first)]
-    fits = [each for own, _ in parts for each in own]
+    fits = [each for part in parts for each in part.fits]
     best = fits[choosing.best_start(fits)]
     if best.status == status.FAILED:
         return best
-    return described(recipe, fits, [each for _, compared in parts for each in compared])
+    plain = described(recipe, fits, [each for part in parts for each in part.compared])
+    return replace(plain, seconds=float(np.median([part.seconds for part in parts])))
 
 
-def fit_reference(job: Job, recipe: Recipe, starts: range) -> Starts:
+def fit_reference(job: Job, recipe: Recipe, starts: range) -> TriedStarts:
     """Task: some starts on all cases."""
     sets = job.data().sets
     with attempt(job, f"reference-{starts.start}") as fit_sample:
+        began = time.perf_counter()
         fits = fit_sample(recipe, _all_cases(job, recipe, sets), sets, REFERENCE, starts)
+        seconds = (time.perf_counter() - began) / len(starts)
     best = choosing.best_start(fits)
     cases = np.random.default_rng(0).permutation(sets[0].shape[0])[:COMPARED_CASES]
     compared = [fit.labels[0][cases] for fit in fits if fit.labels]
-    return [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)], compared
+    bare = [fit if r == best else replace(fit, labels=[]) for r, fit in enumerate(fits)]
+    return TriedStarts(bare, compared, seconds)
 
 
 def _all_cases(job: Job, recipe: Recipe, sets: list[Values]) -> Sample:

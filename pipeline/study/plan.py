@@ -19,6 +19,7 @@ BLOCK_BYTES = 192 * 2**20
 FEWEST_BLOCKS = 32
 BLOCKS_PER_WORKER = 4
 URL_COST = 8
+TASK_CASES = 20_000
 
 LANES = (8, 512)
 LANE_LABELS = 2**22
@@ -26,6 +27,11 @@ LANE_FITS = 32  # A lane's sums weigh about as much as the labels of so many fit
 LARGE_SET = 2**21
 
 _INTERPRETER_BYTES = 450e6  # With a first run's compiling.
+# However small, a file or a folder takes a block of the disk.
+_FILE_BYTES = 4096
+_STORE_FILES = 800
+_SETTING_FILES = 100
+_BLOCK_FILES = 24
 _REMEDY = "fewer samples or starts"
 
 
@@ -67,19 +73,46 @@ def make_layout(
     cases: Mapping[str, int],
     components: int,
     choices: bool,
-    tasks: int,
+    workers: float,
+    set_up: float,
     compiled: bool = True,
     cost: int = 1,
 ) -> Layout:
-    """With at least as many blocks as `tasks`, if there are samples enough.
+    """With some blocks for each of the `workers`, if there are fits enough.
 
-    `cost` is how many times as much a block costs to write as one store's on a disk.
+    `set_up` is the work that a sample's starts share, in fits. `cost` is how many times as much a
+    block costs to write as one store's on a disk.
     """
     # Other estimators are slower, so a worker left alone with the last block wastes more.
     fewest = FEWEST_BLOCKS if compiled else 2 * FEWEST_BLOCKS
-    blocks = max(fewest // cost, tasks)
-    shape = block_shape(samples, starts, sum(cases.values()), components, blocks)
+    blocks = max(fewest // cost, ceil(BLOCKS_PER_WORKER * workers))
+    total = sum(cases.values())
+    largest = block_shape(samples, starts, total, components, blocks)
+    # A task and its chunks take about as long as a compiled fit to TASK_CASES cases.
+    task = cost * (TASK_CASES / total if compiled else 0.05)
+    shape = evenly_shared(samples, starts, largest, workers, set_up, task)
     return Layout(samples, starts, *shape, cases, components, choices)
+
+
+def evenly_shared(
+    samples: int, starts: int, largest: tuple[int, int], workers: float, set_up: float, task: float
+) -> tuple[int, int]:
+    """A smaller block than the `largest`, if that spares the workers a tenth of their time.
+
+    >>> evenly_shared(100, 8, (2, 8), 2, 0.05, 0.05), evenly_shared(12, 8, (1, 8), 24, 0.05, 0.05)
+    ((2, 8), (1, 4))
+    """
+
+    def lasts(shape: tuple[int, int]) -> float:
+        height, width = shape
+        tasks = ceil(samples / height) * ceil(starts / width)
+        return ceil(tasks / workers) * (height * (width + set_up) + task)
+
+    heights = {ceil(largest[0] / parts) for parts in range(1, 9)}
+    widths = {ceil(largest[1] / parts) for parts in range(1, largest[1] + 1)}
+    shapes = [*((each, largest[1]) for each in heights), *((1, each) for each in widths)]
+    best = min(sorted(shapes, reverse=True), key=lasts)
+    return best if lasts(best) < 0.9 * lasts(largest) else largest
 
 
 class Room(NamedTuple):
@@ -138,7 +171,13 @@ class Needs:
         )
         if self.parameters and not self.distances and numbers <= 2 * most_numbers(cases):
             rest += 9 * numbers * layout.samples * layout.starts
-        return self.posteriors + rest + sum(each.disk - each.posteriors for each in self.settings)
+        blocks = ceil(layout.samples / layout.block_samples) * ceil(
+            layout.starts / layout.block_starts
+        )
+        rest += _FILE_BYTES * (_BLOCK_FILES * blocks + _STORE_FILES)
+        packed = _FILE_BYTES * (_STORE_FILES - _SETTING_FILES)
+        others = sum(each.disk - each.posteriors - packed for each in self.settings)
+        return self.posteriors + rest + others
 
     @property
     def memory(self) -> float:

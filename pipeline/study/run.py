@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import nan
 from typing import Any
 
 from jostle.pipeline.study.design import Design
@@ -43,6 +44,7 @@ class Run:
     lead: Labels | None = None  # Of an alternative: the study's reference, where its search begins.
     left_out: tuple[int, ...] = ()  # The features that an alternative does not see.
     failure: str | None = None  # Why it could not be fitted. The user's run raises instead.
+    fit_seconds: float = nan  # What a start of its reference took, if this call fitted that.
     settings: list["Run"] = field(default_factory=list)  # Those that the runner has opened.
 
     @property

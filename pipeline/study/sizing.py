@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 
-from jostle.pipeline.study.plan import BLOCKS_PER_WORKER, Needs, block_cost, make_layout
+from jostle.pipeline.study.plan import Needs, block_cost, make_layout
 from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL, Layout
 from jostle.storage.store.root import Choice
@@ -40,10 +39,18 @@ def layout_of(run: Run, together: Sequence[Run], workers: int, choice: Choice | 
         {name: len(ids) for name, (ids, _) in run.inputs.sets().items()},
         recipe.components,
         study.reselect,
-        tasks=ceil(BLOCKS_PER_WORKER * workers / teams(together, workers)),
+        workers=workers / teams(together, workers),
+        set_up=_set_up(run),
         compiled=recipe.traits.compiled,
         cost=block_cost(run.store, len(together)),
     )
+
+
+def _set_up(run: Run) -> float:
+    """What a sample's starts share, in fits. Where it may be much, it is taken to be."""
+    recipe = run.design.recipe
+    little = recipe.traits.only_standardises or len(recipe.steps) == 1 or recipe.vary_preprocessing
+    return 0.05 if little and not recipe.traits.shares_work else run.design.starts
 
 
 def needs_of(run: Run, layout: Layout, clusters: int | None = None) -> Needs:

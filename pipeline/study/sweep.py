@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,15 @@ from jostle.pipeline.study.rivals import (
     method_name,
     rival_designs,
 )
+from jostle.pipeline.study.study import check_fits
+from jostle.storage.limits import check_count
 from jostle.storage.store import ORIGINAL, fingerprint
 from jostle.storage.store.description import Description, value_name
 from jostle.storage.store.root import Choice, SweepRecord
 from jostle.tasks.fitting.estimators import locate_parameter
 from jostle.tasks.fitting.traits import traits
+
+MOST_SETTINGS = 2_000
 
 Rescaled = Callable[[str, dict[str, Any]], Any]
 """For a named method and some parameters, its pipeline if that is scaled otherwise than usual."""
@@ -104,6 +109,7 @@ class Sweep:
         axes |= {title: tuple(map(spelt, axes[title])) for title in options}
         selects = bool(design.recipe.traits.criterion)
         asked = cls(axes, methods, nulls, null_model, selects, apart, options, {}, given)
+        asked._check_size(design)
         for name, usual in (methods or {"": asked._stand_in(design)}).items():
             asked._add_reshaped(name, usual, inputs, rescale)
         for each in asked.planned(design).settings:
@@ -111,6 +117,18 @@ class Sweep:
             check_model(each.design.recipe.model, inputs.values[ORIGINAL])
             check_domain(each.design, inputs)
         return asked
+
+    def _check_size(self, design: Design) -> None:
+        """From the lengths of the axes, since to make each setting takes a while."""
+        bases = (self.methods or {"": self._stand_in(design)}).values()
+        sizes = [
+            (prod(len(self.axes[t]) for t in self._titles(each)), each.starts) for each in bases
+        ]
+        fewer = "fewer null data sets, swept values, resamples or starts"
+        starts = sum(settings * own for settings, own in sizes)
+        check_fits((1 + self.nulls) * design.study.resamples * starts, fewer)
+        settings = sum(settings for settings, _ in sizes)
+        check_count("the sweep", settings, MOST_SETTINGS, "settings", "sweep fewer values")
 
     def _add_reshaped(
         self, name: str, usual: Design, inputs: Inputs, rescale: Rescaled | None

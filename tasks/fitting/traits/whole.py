@@ -10,6 +10,7 @@ from sklearn import cluster, mixture
 from sklearn.cluster import AffinityPropagation, AgglomerativeClustering, SpectralClustering
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.neighbors import BallTree
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -242,6 +243,9 @@ def _pairwise_bytes(model: Estimator) -> int:
         return 12
     if isinstance(model, AgglomerativeClustering):
         return 8 if model.connectivity is None and model.linkage != "single" else 0
+    if isinstance(model, cluster.HDBSCAN):
+        has_tree = model.metric in BallTree.valid_metrics and model.algorithm != "brute"
+        return 0 if has_tree else 20
     if isinstance(model, SpectralClustering):
         return 0 if model.affinity == "nearest_neighbors" else 24
     return 32 if isinstance(model, AffinityPropagation) else 0

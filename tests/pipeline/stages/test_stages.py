@@ -66,7 +66,7 @@ def test_the_manuals_new_analysis_reaches_a_finished_sweep_without_a_fit(
 def test_a_new_version_runs_that_stage_again_and_no_other(cli, monkeypatch, fitted):
     np.save("cases.npy", DATA)
     line = "run cases.npy --method kmeans -k 3 --sweep k=2 --resamples 4 --starts 2 --out s"
-    every = "inputs, reference, refits, summaries, evidence, sweep, columns"
+    every = "inputs, reference, refits, evidence, summaries, sweep, columns"
     assert f"Stages {every} Fits" in said(cli(f"{line} --dry-run")[1])
     cli(line)
     assert "Stages none are left" in said(cli(f"{line} --dry-run")[1])
