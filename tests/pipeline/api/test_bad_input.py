@@ -104,14 +104,14 @@ def test_a_consensus_matrix_that_is_too_large_is_refused_with_its_size():
 
 
 def test_a_store_that_cannot_fit_is_refused_with_the_remedy(tmp_path, monkeypatch):
-    monkeypatch.setattr(Store, "free_bytes", lambda _: 9e6)
+    monkeypatch.setattr(Store, "free_bytes", lambda _: 10e6)
     study = jostle.Study(jostle.GaussianMixture(3))
-    with pytest.raises(jostle.InputError, match=r"9\.0 MB free.*--no-posteriors"):
+    with pytest.raises(jostle.InputError, match=r"10\.0 MB free.*--no-posteriors"):
         jostle.run(study, FRAME, store=tmp_path / "s")
     assert not list(tmp_path.iterdir())
     result = jostle.run(study, FRAME, store=tmp_path / "s", posteriors=False)
     assert "posteriors" not in result["original"]
-    assert sum(4096 * -(-path.stat().st_size // 4096) for path in tmp_path.rglob("*")) < 9e6
+    assert sum(4096 * -(-path.stat().st_size // 4096) for path in tmp_path.rglob("*")) < 10e6
 
 
 def test_a_method_that_cannot_fit_in_memory_is_refused():
