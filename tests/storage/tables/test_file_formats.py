@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
-from scipy.io import mmread
 
 from jostle import InputError, read_table
 
@@ -77,7 +76,10 @@ def test_geo(tmp_path):
 
 
 def test_a_10x_folder(tmp_path):
-    truth = mmread(CASES / "tenx" / "matrix.mtx", spmatrix=False).toarray().T
+    (genes, cells, _), *entries = np.loadtxt(CASES / "tenx" / "matrix.mtx", int, comments="%")
+    truth = np.zeros((cells, genes))
+    for gene, cell, count in entries:
+        truth[cell - 1, gene - 1] += count
     for file in (CASES / "tenx").iterdir():
         data = file.read_bytes().replace(b"KQB1\tGene Expression", b"CD3\tAntibody Capture")
         (tmp_path / f"GSM1_{file.name}.gz").write_bytes(gzip.compress(data))

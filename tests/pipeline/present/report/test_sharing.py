@@ -268,7 +268,9 @@ def test_a_replication_withholds_small_clusters_of_either_cohort(pages):
         reference="illness",
     )
     second = clinic(outliers=3)[["a", "b"]] + 0.01
-    full, shared = pages(jostle.replicate(first, second))
+    with pytest.warns(jostle.JostleWarning, match="far from all others"):
+        replication = jostle.replicate(first, second)
+    full, shared = pages(replication)
     assert_withheld(full, shared, "ZEBRA")
     before, after = (rows_by(page, "cluster", "Jaccard") for page in (full, shared))
     assert before.pop("ZEBRA")["size"] == "3"
