@@ -15,7 +15,7 @@ def discrete_features(values: Floats) -> Mask:
     for at in np.flatnonzero((first[1:] > first[:-1]).sum(axis=0) < FEW_VALUES):
         column = values[:, at]
         most = min(FEW_VALUES, (~np.isnan(column)).sum() / 3)
-        discrete[at] = 1 < len(_distinct(column)) <= most
+        discrete[at] = 1 < len(distinct(column)) <= most
     return discrete
 
 
@@ -27,10 +27,11 @@ def has_ties(values: Floats, times: int = 2) -> Mask:
 
 def unrounded(column: Floats, rng: np.random.Generator) -> Floats:
     """Each value anywhere within the usual step between values, if some of them are tied."""
-    if not 1 < len(distinct := _distinct(column)) < (~np.isnan(column)).sum():
+    if not 1 < len(values := distinct(column)) < (~np.isnan(column)).sum():
         return column
-    return np.asarray(column + np.median(np.diff(distinct)) * rng.uniform(-0.5, 0.5, len(column)))
+    return np.asarray(column + np.median(np.diff(values)) * rng.uniform(-0.5, 0.5, len(column)))
 
 
-def _distinct(column: Floats) -> Floats:
+def distinct(column: Floats) -> Floats:
+    """Its values in order, without NaN."""
     return np.unique(column[~np.isnan(column)])

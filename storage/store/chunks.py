@@ -23,7 +23,8 @@ from jostle.storage.store.variables import Variable
 CASES_PER_CHUNK = 2**18
 _WORTH_COMPRESSING = 512  # Values in a chunk.
 _FILLS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # As zarr spells them in JSON.
-_ZSTD = {"name": "zstd", "configuration": {"level": 1, "checksum": False}}
+# Posteriors are mostly noise. A negative level passes over that, and still finds their runs.
+_LEVELS = {"posteriors": -5}
 
 Fetch = Callable[[Sequence[str]], list[bytes | None]]
 """Gives the content of each key, or None for a chunk that is not stored."""
@@ -46,7 +47,7 @@ class Chunked:
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     dtype: Any
-    compressed: bool
+    level: int | None  # Of zstd, if the chunks are compressed.
 
     @classmethod
     def of(cls, path: str, metadata: dict[str, Any]) -> "Chunked":
@@ -58,7 +59,8 @@ class Chunked:
         kind = metadata["data_type"]
         dtype = np.dtypes.StringDType() if kind == "string" else np.dtype(kind).newbyteorder("<")
         chunks = tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"])
-        return cls(path, metadata, tuple(metadata["shape"]), chunks, dtype, "zstd" in later_codecs)
+        level = metadata["codecs"][1]["configuration"]["level"] if "zstd" in later_codecs else None
+        return cls(path, metadata, tuple(metadata["shape"]), chunks, dtype, level)
 
     @classmethod
     def new(
@@ -81,7 +83,8 @@ class Chunked:
         else:
             codecs = [{"name": "bytes", "configuration": {"endian": "little"}}]
         if prod(chunk_shape) >= _WORTH_COMPRESSING:
-            codecs.append(_ZSTD)
+            level = _LEVELS.get(path.rpartition("/")[2], 1)
+            codecs.append({"name": "zstd", "configuration": {"level": level, "checksum": False}})
         codecs.append({"name": "crc32c"})
         metadata = {
             "shape": shape,
@@ -184,7 +187,7 @@ class Chunked:
     def _encoded(self, chunk: NDArray[Any]) -> bytes:
         is_text = self.dtype.kind == "T"
         plain = VLenUTF8().encode(chunk.astype(object).ravel()) if is_text else chunk.tobytes()
-        content = bytes(Zstd(1).encode(plain) if self.compressed else plain)
+        content = bytes(plain if self.level is None else Zstd(self.level).encode(plain))
         return content + _checksum(content)
 
     def _decoded(self, content: bytes | None) -> NDArray[Any]:
@@ -195,7 +198,7 @@ class Chunked:
         body = content[:-4]
         if _checksum(body) != content[-4:]:
             raise ValueError("the checksum does not match")
-        plain = Zstd().decode(body) if self.compressed else body
+        plain = body if self.level is None else Zstd().decode(body)
         if self.dtype.kind == "T":
             return np.asarray(VLenUTF8().decode(plain), self.dtype).reshape(self.chunks)
         return np.frombuffer(plain, self.dtype).reshape(self.chunks)

@@ -26,7 +26,9 @@ def matrix_rows(labels: Labels, rows: range) -> tuple[Array, Floats]:
 
 @kernel()
 def _fill(labels: Labels, first: int, matrix: Array, tally: Floats) -> None:
+    """Each loop over the cases but the last is simple enough to become vector code."""
     cases = labels.shape[1]
+    bins, in_bin = np.empty(cases, np.uint32), np.zeros(BINS, np.int64)
     for row in range(len(matrix)):
         together, counted = np.zeros(cases, dtype=np.int32), np.zeros(cases, dtype=np.int32)
         for fit in range(len(labels)):
@@ -37,11 +39,20 @@ def _fill(labels: Labels, first: int, matrix: Array, tally: Floats) -> None:
                     counted[case] += labels[fit, case] >= 0
         for case in range(cases):
             matrix[row, case] = together[case] / counted[case]
-            if counted[case] > 0 and case != first + row:
-                tally[0] += counted[case] < 10 * together[case] < 9 * counted[case]
-                tally[1] += 1
-            if case != first + row:
-                tally[2 + int(max(0, BINS * together[case] - 0.5) / max(1, counted[case]))] += 1
+        together[first + row] = counted[first + row] = 0
+        ambiguous = known = 0
+        for case in range(cases):
+            tenfold = 10 * together[case]
+            ambiguous += (counted[case] < tenfold) & (tenfold < 9 * counted[case])
+            known += counted[case] > 0
+            bins[case] = np.int32(max(0, BINS * together[case] - 0.5) / max(1, counted[case]))
+        for case in range(cases):
+            in_bin[bins[case]] += 1
+        in_bin[0] -= 1  # The diagonal.
+        tally[0] += ambiguous
+        tally[1] += known
+    for at in range(BINS):
+        tally[2 + at] = in_bin[at]
 
 
 def consensus_partition(

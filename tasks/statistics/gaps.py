@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from math import ceil, log2
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
 from jostle.tasks.arrays import Floats, Ints, Labels, Mask
@@ -49,19 +50,26 @@ class Neighbours:
 
     @classmethod
     def of(cls, points: Floats) -> "Neighbours":
-        cases, width = points.shape
+        cases = len(points)
         each = min(ceil(log2(cases)) + 3, cases - 1)
         points = points - points.mean(axis=0)  # Expanded distances lose digits far from 0.
-        algorithm = "kd_tree" if width <= 5 else "brute"
-        search = NearestNeighbors(n_neighbors=each, algorithm=algorithm).fit(points)
-        targets = search.kneighbors(return_distance=False).ravel()
-        return cls(points, np.repeat(np.arange(cases), each), targets, each)
+        return cls(points, np.repeat(np.arange(cases), each), _nearest(points, each).ravel(), each)
 
     def between(self, places: Ints, clusters: int) -> Ints:
         """(cluster, other): the edges that join the two, in either direction."""
         pairs = places[self.sources] * clusters + places[self.targets]
         edges = np.bincount(pairs, minlength=clusters**2).reshape(clusters, clusters)
         return np.asarray((edges + edges.T) * (1 - np.eye(clusters, dtype=int)))
+
+
+def _nearest(points: Floats, each: int) -> Ints:
+    """(case, neighbour). A tree is the quicker search in few dimensions."""
+    if points.shape[1] > 8:
+        search = NearestNeighbors(n_neighbors=each, algorithm="brute").fit(points)
+        return np.asarray(search.kneighbors(return_distance=False))
+    found = np.asarray(KDTree(points, 64, balanced_tree=False).query(points, each + 1)[1])
+    is_itself = found == np.arange(len(points))[:, None]  # A twin may come before it.
+    return np.take_along_axis(found, is_itself.argsort(axis=1, kind="stable")[:, :each], axis=1)
 
 
 def gap_scores(graph: Neighbours, labels: Labels, clusters: int) -> Floats:

@@ -58,16 +58,24 @@ def figure_file(suffix: str, draw: Callable[..., Axes], *arguments: Any) -> byte
     return out.getvalue()
 
 
+class _Canvas(FigureCanvasSVG):
+    """All figures measure with one renderer, since matplotlib remembers texts' sizes for each."""
+
+    _ruler = RendererSVG(1, 1, io.StringIO())  # type: ignore[no-untyped-call]
+
+    def get_renderer(self) -> RendererSVG:
+        return self._ruler
+
+
 def _canvas(width: float, height: float) -> Axes:
     figure = Figure((width, height), dpi=72)
-    FigureCanvasSVG(figure)
+    _Canvas(figure)
     return figure.add_axes((0, 0, 1, 1))
 
 
 def _as_svg(figure: Figure) -> tuple[Markup, float]:
     """The figure grown to hold its labels, and its width. Measuring here saves drawing twice."""
-    renderer = RendererSVG(1, 1, io.StringIO())  # type: ignore[no-untyped-call]
-    box = figure.get_tightbbox(renderer).padded(0.06)
+    box = figure.get_tightbbox().padded(0.06)
     out = io.StringIO()
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(out, format="svg", dpi=_IMAGE_DPI, bbox_inches=box, metadata=blank)

@@ -99,12 +99,18 @@ def _reassign(
     for t in range(len(tiles)):
         nearest_centre(tiles[t], centres, which, distances[t])
         own = labels[t * TILE : (t + 1) * TILE]
+        left = 0
+        for case in range(len(own)):  # This loop is vector code, and most often finds none.
+            left += np.int32(which[case]) != own[case]
+        moved += left
         for case in range(len(own)):
+            if not left:
+                break
             new = int(which[case])
             if new != own[case]:
                 _move(tiles, weights, t, case, int(own[case]), new, tally)
                 own[case] = new
-                moved += 1
+                left -= 1
     return moved
 
 
@@ -135,20 +141,22 @@ def _move(
 ) -> None:
     """Take one case out of cluster `old`, unless that is -1, and put it in `new`."""
     anchors, sums, masses, counts = tally
-    weight = weights[t, case]
+    # Unsigned places spare numba's check for negative ones.
+    tile, place, source, target = np.uint64(t), np.uint64(case), np.uint64(old), np.uint64(new)
+    weight = weights[tile, place]
     if old >= 0:
-        masses[old] -= weight
-        counts[old] -= 1
+        masses[source] -= weight
+        counts[source] -= 1
         for j in range(tiles.shape[1]):
-            sums[old, j] -= weight * (tiles[t, j, case] - anchors[old, j])
-    if counts[new] == 0:
-        masses[new] = 0.0
+            sums[source, j] -= weight * (tiles[tile, j, place] - anchors[source, j])
+    if counts[target] == 0:
+        masses[target] = 0.0
         for j in range(tiles.shape[1]):
-            anchors[new, j], sums[new, j] = tiles[t, j, case], 0.0
-    masses[new] += weight
-    counts[new] += 1
+            anchors[target, j], sums[target, j] = tiles[tile, j, place], 0.0
+    masses[target] += weight
+    counts[target] += 1
     for j in range(tiles.shape[1]):
-        sums[new, j] += weight * (tiles[t, j, case] - anchors[new, j])
+        sums[target, j] += weight * (tiles[tile, j, place] - anchors[target, j])
 
 
 @compiling.helper

@@ -9,7 +9,7 @@ import numpy as np
 from jostle.tasks.arrays import Array, Floats, Labels, known_mean, known_sd
 from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.mixed import polishing
-from jostle.tasks.engines.mixed.classes import Coding
+from jostle.tasks.engines.mixed.classes import Coding, Packed
 from jostle.tasks.engines.optima import CHANCE, FEWEST_CASES, FLAT, Landscape, Model, Optimum
 
 
@@ -68,25 +68,24 @@ class LatentLandscape(Landscape):
         fits = Fits(facts[0], facts[1], facts[2], facts[3], (end.classes,))
         return Optimum(fits, self.label(fits))
 
-    def _posteriors(self, fits: Fits) -> tuple[Floats, Floats]:
-        (classes,) = fits.parameters
-        own = classes.coding is self._packed.coding
-        packed = self._packed if own else classes.coding.pack(self.X, self._packed.weights)
-        return packed.posteriors(classes)
+    def _packed_for(self, fits: Fits) -> Packed:
+        coding: Coding = fits.parameters[0].coding
+        own = coding is self._packed.coding
+        return self._packed if own else coding.pack(self.X, self._packed.weights)
 
     def label(self, fits: Fits, **filled: Any) -> Labels:
         return np.asarray(self.closeness(fits).argmax(axis=1), np.int32)
 
     def closeness(self, fits: Fits) -> Floats:
-        return self._posteriors(fits)[0]
+        return self._packed_for(fits).posteriors(fits.parameters[0])
 
     def log_densities(self, fits: Fits) -> Floats:
-        return self._posteriors(fits)[1]
+        return self._packed_for(fits).log_densities(fits.parameters[0])
 
     def fresh_partition(self, whitened: bool, rng: np.random.Generator) -> Labels:
         """Where a few steps lead from a random start. Whitening would hide what ties features."""
         end = self._merged.climb(self._merged.random(self.model.k, rng), 1e-3, 0, 10)
-        return np.asarray(self._packed.posteriors(end.classes)[0].argmax(axis=1), np.int32)
+        return np.asarray(self._packed.posteriors(end.classes).argmax(axis=1), np.int32)
 
     def _cut(self, rows: Any, rng: np.random.Generator) -> Any:
         """One side of a direction in which these cases' features go together."""

@@ -1,6 +1,7 @@
 """Latent class and latent profile analysis, with the choice of the number of classes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -127,18 +128,18 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         """Fit each number of classes, and keep the best."""
         cases = coded_cases(self, X, reset=True)
         weights = checks.case_weights(sample_weight, len(cases))
-        cases, kept, weights = cases[weights > 0], weights > 0, weights[weights > 0]
+        kept = weights > 0
+        sizes = self._candidates()[0]
+        criterion = one_of("criterion", self.criterion, ("bic", "icl"))
+        checks.enough_cases("n_components", min(sizes), weights[kept])
         mask = categorical_mask(self, ordered_too=True)
         if self.categorical is None:
-            mask |= discrete_features(cases)
-        sizes, criterion = (
-            self._candidates()[0],
-            one_of("criterion", self.criterion, ("bic", "icl")),
-        )
-        checks.enough_cases("n_components", min(sizes), weights)
+            mask |= self._shared("discrete", lambda: discrete_features(cases[kept]))
 
         def pack() -> tuple[Packed, Packed]:
-            return (packed := Coding.of(cases, mask, weights).pack(cases, weights)), packed.merged()
+            counted = cases[kept]
+            packed = Coding.of(counted, mask, weights[kept]).pack(counted, weights[kept])
+            return packed, packed.merged()
 
         packed, merged = self._shared(("packed", mask.tobytes()), pack)
         ends = [self._best_start(k, packed, merged, kept) for k in sizes]
@@ -169,13 +170,13 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         # What is kept holds on to X, so that no other table can take its id.
         key = "labelled", id(self._classes.coding), id(X)
         packed = self._shared(key, lambda: (self._packed(X, None), X))[0]
-        return packed.posteriors(self._classes)[0]
+        return packed.posteriors(self._classes)
 
     @checks.method("float -- Higher is better.")
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Give the weighted mean log-likelihood of a case."""
         packed = self._packed(X, sample_weight)
-        return float(np.average(packed.posteriors(self._classes)[1], weights=packed.weights))
+        return float(np.average(packed.log_densities(self._classes), weights=packed.weights))
 
     @checks.method("float -- Lower is better.")
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -249,7 +250,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
             self._kinds[at].categories.to_numpy()[own.astype(int)] if at in self._kinds else own
             for at, own in zip(np.flatnonzero(coding.categorical), coding.levels, strict=True)
         ]
-        self.probabilities_ = [each.T for each in np.split(classes.chances, coding.bounds[1:])[:-1]]
+        self.probabilities_ = [classes.chances[a:b].T for a, b in pairwise(coding.bounds.tolist())]
         self.means_ = coding.centre + coding.unit * classes.means.T
         self.variances_ = coding.unit**2 * classes.variances.T
         self.lower_bound_, self.n_parameters_ = end.objective, classes.count
@@ -273,5 +274,5 @@ def _criterion(name: str, classes: Classes, packed: Packed, objective: float) ->
     total = packed.weights.sum()
     value = classes.count * np.log(total) - 2 * total * objective
     if name == "icl":
-        value -= 2 * packed.weights @ np.log(packed.posteriors(classes)[0].max(axis=1))
+        value -= 2 * packed.weights @ np.log(packed.posteriors(classes).max(axis=1))
     return float(value)

@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 
 from jostle.tasks.arrays import Floats, Ints
-from jostle.tasks.compiled import kernel
-from jostle.tasks.engines.mixed.classes import (
-    LEAST,
-    Classes,
-    Climbed,
-    Packed,
-    expect,
-    maximise,
-    mean_log,
+from jostle.tasks.engines.mixed.classes import Classes, Climbed, Packed
+from jostle.tasks.engines.mixed.em import LEAST, expect, maximise, padded_rows, weighted_mean
+from jostle.tasks.engines.vectors.compiling import (
+    allocating_helper,
+    engine_kernel,
+    helper,
+    inlined_helper,
 )
 
 USUAL_TOL = 1e-6
@@ -50,11 +48,11 @@ def climb(
     return cases.climbed(end, objective, spent + passes, gain < tol, ridge)
 
 
-@kernel()
+@engine_kernel
 def _polish(data: Any, parameters: Any, tol: float, max_iter: int) -> tuple[float, int, float]:
     """Move the parameters. Gives their objective, the passes, and what one more step gains."""
     shares, chances, means, _ = parameters
-    posteriors = np.empty((len(data[0]), len(shares)))
+    posteriors = padded_rows(len(data[0]), len(shares))
     start = np.empty(len(shares) * (1 + len(chances) + 2 * len(means)))
     _to_point(start, *parameters)
     objective, here = _visit(data, parameters, posteriors, start, start, 0.0)
@@ -100,7 +98,7 @@ def _polish(data: Any, parameters: Any, tol: float, max_iter: int) -> tuple[floa
     return objective, passes, _gain(here)
 
 
-@kernel(no_cpython_wrapper=True)
+@allocating_helper
 def _visit(
     data: Any, parameters: Any, posteriors: Floats, origin: Floats, direction: Floats, length: float
 ) -> tuple[float, Floats]:
@@ -122,17 +120,15 @@ def _visit(
             row = 1 + len(chances) + 2 * feature
             scale[row, c] = shares[c] / variances[feature, c]
             scale[row + 1, c] = 2 * scale[row, c]
-    densities, logged = expect(
-        patterns, members, standard, shares, chances, means, variances, posteriors
-    )
+    logs = expect(patterns, members, standard, shares, chances, means, variances, posteriors)
     maximise(patterns, members, standard, weights, bounds, posteriors, ridge, *parameters)
     _to_point(visit[_STEP], *parameters)
     for at in range(len(origin)):
         visit[_STEP, at] -= visit[_POINT, at]
-    return mean_log(densities, logged, weights), visit
+    return weighted_mean(logs, weights), visit
 
 
-@kernel(no_cpython_wrapper=True)
+@allocating_helper
 def _direction(here: Floats, moves: Floats, turns: Floats, known: int) -> Floats:
     """The two loops of L-BFGS, over the last moves and the turns of the gradient along them."""
     size = here.shape[1]
@@ -165,12 +161,12 @@ def _direction(here: Floats, moves: Floats, turns: Floats, known: int) -> Floats
     return direction
 
 
-@kernel(inline="always")
+@inlined_helper
 def _slope(visit: Floats, at: int) -> float:
     return float(visit[_STEP, at] * visit[_SCALE, at])
 
 
-@kernel(no_cpython_wrapper=True)
+@helper
 def _gain(visit: Floats) -> float:
     """What EM's step adds to the objective, to first order."""
     total = 0.0
@@ -179,7 +175,7 @@ def _gain(visit: Floats) -> float:
     return total
 
 
-@kernel(no_cpython_wrapper=True)
+@helper
 def _curvature(here: Floats, there: Floats) -> float:
     """Positive if the slope falls on the way, as it does towards a peak."""
     total = 0.0
@@ -188,7 +184,7 @@ def _curvature(here: Floats, there: Floats) -> float:
     return total
 
 
-@kernel(no_cpython_wrapper=True)
+@helper
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for at in range(len(one)):
@@ -196,7 +192,7 @@ def _dot(one: Floats, other: Floats) -> float:
     return total
 
 
-@kernel(no_cpython_wrapper=True)
+@allocating_helper
 def _to_point(
     flat: Floats, shares: Floats, chances: Floats, means: Floats, variances: Floats
 ) -> None:
@@ -211,7 +207,7 @@ def _to_point(
             point[first + 2 * feature + 1, c] = np.sqrt(variances[feature, c])
 
 
-@kernel(no_cpython_wrapper=True)
+@allocating_helper
 def _from_point(
     flat: Floats,
     bounds: Ints,

@@ -3,6 +3,7 @@
 import math
 
 from jostle.tasks.engines.vectors.simd import (
+    CHAINS,
     WIDE,
     Memory,
     Offset,
@@ -95,20 +96,20 @@ def normalise(joint: Memory, weights: Memory, floor: Vector, log_density: Memory
     log of each case's sum.
     """
     n_components = joint.shape[0]
-    for case in span(0, TILE, WIDE):
-        largest, total = Register(-math.inf, WIDE), Register(0.0, WIDE)
+    for case in span(0, TILE, CHAINS):
+        largest, total = Register(-math.inf, CHAINS), Register(0.0, CHAINS)
         for k in span(0, n_components):
-            value = joint.load(k * TILE + case, WIDE)
+            value = joint.load(k * TILE + case, CHAINS)
             largest.set(if_less(largest, value, value, largest))
         for k in span(0, n_components):
-            gap = joint.load(k * TILE + case, WIDE) - largest
+            gap = joint.load(k * TILE + case, CHAINS) - largest
             term = if_less(gap, floor, 0.0, _exp(gap))
             joint.store(k * TILE + case, term)
             total.set(total + term)
-        scale = weights.load(case, WIDE) / total
+        scale = weights.load(case, CHAINS) / total
         log_density.store(case, largest + _log(total))
         for k in span(0, n_components):
-            joint.store(k * TILE + case, joint.load(k * TILE + case, WIDE) * scale)
+            joint.store(k * TILE + case, joint.load(k * TILE + case, CHAINS) * scale)
 
 
 @emitted
@@ -122,6 +123,14 @@ def first_largest(joint: Memory, which: Memory) -> None:
             largest.set(if_less(largest, value, value, largest))
             number.set(number + 1.0)
         which.store(case, best)
+
+
+@emitted
+def to_logarithms(chances: Memory) -> None:
+    """Replace chances (TILE,), each from 1e-300 to 1, by their logarithms."""
+    for case in span(0, TILE, CHAINS):
+        inverse = Register(1.0, CHAINS) / chances.load(case, CHAINS)
+        chances.store(case, _log(inverse) * -1.0)
 
 
 def _exp(x: Vector) -> Vector:

@@ -8,7 +8,7 @@ order of every sum is written out, and no result depends on where an array lies 
 
 import inspect
 import platform
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, cast
 
@@ -33,6 +33,7 @@ def _vector_unit() -> tuple[int, int]:
 LANES, REGISTERS = _vector_unit()
 # LLVM splits a wide vector over several registers, whose independent work hides latency.
 WIDE = LANES * REGISTERS // 8
+CHAINS = 4 * LANES  # Four registers, for long chains of steps that need few others.
 
 _DOUBLE, _INT64, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _BUILDER: ContextVar[Any] = ContextVar("builder")
@@ -167,6 +168,18 @@ class Memory:
         return builder.bitcast(first, ir.VectorType(_DOUBLE, lanes).as_pointer())
 
 
+class Indices:
+    """A C-ordered int64 array, addressed as if it were flat."""
+
+    def __init__(self, array: Any) -> None:
+        self._data = array.data
+        self.shape = [Index(n) for n in cgutils.unpack_tuple(_BUILDER.get(), array.shape)]
+
+    def __getitem__(self, offset: Offset) -> Index:
+        builder = _BUILDER.get()
+        return Index(builder.load(builder.gep(self._data, [_integer(offset)], inbounds=True)))
+
+
 def fma(left: Operand, right: Operand, addend: Operand) -> Vector:
     """Return left * right + addend, in one instruction where the processor has one."""
     builder, values = _BUILDER.get(), _matched(left, right, addend)
@@ -207,8 +220,17 @@ def either(index: Index, value: int) -> Iterator[bool]:
                 yield answer
 
 
+def known(index: Index, values: Sequence[int]) -> Iterator[Offset]:
+    """Write the body with each value in the place of `index`, and once more for any other."""
+    if not values:
+        yield index
+        return
+    for is_first in either(index, values[0]):
+        yield from values[:1] if is_first else known(index, values[1:])
+
+
 def emitted(function: Callable[..., Vector | None]) -> Callable[..., Any]:
-    """Let kernels call `function`: its arguments arrive as `Memory`, `Index` or `Vector`."""
+    """Let kernels call `function`: its arguments arrive as instances of this module's classes."""
     signature = inspect.signature(function)
     returns = types.void if signature.return_annotation is None else types.float64
 
@@ -230,7 +252,7 @@ def emitted(function: Callable[..., Vector | None]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(declare))
 
 
-def _argument(context: Any, kind: Any, value: Any) -> Memory | Index | Vector:
+def _argument(context: Any, kind: Any, value: Any) -> Memory | Indices | Index | Vector:
     """Wrap one argument of an emitted function."""
     builder = _BUILDER.get()
     if isinstance(kind, types.Integer):
@@ -238,9 +260,10 @@ def _argument(context: Any, kind: Any, value: Any) -> Memory | Index | Vector:
     if not isinstance(kind, types.Array):
         number = context.cast(builder, value, kind, types.float64)
         return Vector(builder.insert_element(_spread(0.0, 1), number, _INT32(0)))
-    if kind.layout != "C" or kind.dtype != types.float64:
-        raise TypeError(f"Vector code needs a C-ordered float64 array, not {kind}.")
-    return Memory(context.make_array(kind)(context, builder, value))
+    wrapper = {types.float64: Memory, types.int64: Indices}.get(kind.dtype)
+    if kind.layout != "C" or wrapper is None:
+        raise TypeError(f"Vector code needs a C-ordered array of float64 or int64, not {kind}.")
+    return cast(Memory | Indices, wrapper(context.make_array(kind)(context, builder, value)))
 
 
 def _integer(offset: Offset) -> Any:

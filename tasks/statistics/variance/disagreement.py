@@ -120,6 +120,35 @@ def _by_code(codes: Labels, order: Array, ends: Array) -> None:
         ends[codes[profile]] += 1
 
 
+@kernel(no_cpython_wrapper=True)
+def _find_runs(
+    codes: Labels, reference: Labels, sizes: Floats, order: Array, counts: Ints, run_ends: Ints
+) -> None:
+    """For each place in `order`: its cases, and the end of its run of one code and reference."""
+    end = len(order)
+    for place in range(len(order) - 1, -1, -1):
+        profile, following = order[place], order[end - 1]
+        if codes[profile] != codes[following] or reference[profile] != reference[following]:
+            end = place + 1
+        counts[place], run_ends[place] = sizes[profile], end
+
+
+@kernel(inline="always")
+def _split(
+    codes: Labels, order: Array, counts: Ints, first: int, end: int, part: Ints, met: Array
+) -> int:
+    """Count a run's cases by code into `part`, and list in `met` the codes. Gives their number.
+
+    Nothing branches on a code, and unsigned places spare numba's check for negative ones.
+    """
+    kinds = np.uint64(0)
+    for place in range(np.uint64(first), np.uint64(end)):
+        code = met[kinds] = np.uint32(codes[order[place]])
+        kinds += np.uint64(part[code] == 0)
+        part[code] += counts[place]
+    return int(kinds)
+
+
 @kernel()
 def _joined(
     codes: Labels,
@@ -137,8 +166,10 @@ def _joined(
     clusters by clusters is built and thousands of them cost no more than a few.
     """
     profiles = codes.shape[1]
-    order, ends = np.empty(profiles, dtype=np.int64), np.empty(width, dtype=np.int64)
-    cell, latest = np.zeros(width), np.full(width, -1)
+    order, ends = np.empty(profiles, np.uint32), np.empty(width, np.int64)
+    counts, run_ends = np.empty(profiles, np.int64), np.empty(profiles, np.int64)
+    part, met = np.zeros(width, np.int64), np.empty(width + 1, np.uint32)
+    cell, gain, latest = np.zeros(width), np.zeros(width), np.full(width, -1)
     # A piece is the part of a cell in one reference cluster; each points to the cell's previous.
     size, owner = np.empty(profiles), np.empty(profiles, np.int64)
     home, before = np.empty(profiles, np.int64), np.empty(profiles, np.int64)
@@ -146,21 +177,22 @@ def _joined(
     for pair in range(len(pairs)):
         if pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
             _by_code(codes[pairs[pair, 0]], order, ends)
+            _find_runs(codes[pairs[pair, 0]], reference, sizes, order, counts, run_ends)
         second, weight = codes[pairs[pair, 1]], times[pair]
         for cluster in range(1, width):
-            pieces = 0
-            for place in range(ends[cluster - 1], ends[cluster]):
-                profile = order[place]
-                code = second[profile]
-                if code == 0:
-                    continue
-                if latest[code] < 0 or home[latest[code]] != reference[profile]:
-                    size[pieces], home[pieces], before[pieces] = 0, reference[profile], latest[code]
-                    owner[pieces], latest[code] = code, pieces
-                    pieces += 1
-                size[latest[code]] += sizes[profile]
-                cell[code] += sizes[profile]
+            pieces, first = 0, ends[cluster - 1]
+            while first < ends[cluster]:
+                own = reference[order[first]]
+                for code in met[: _split(second, order, counts, first, run_ends[first], part, met)]:
+                    if code > 0:
+                        size[pieces], home[pieces], before[pieces] = part[code], own, latest[code]
+                        owner[pieces], latest[code] = code, pieces
+                        cell[code] += part[code]
+                        pieces += 1
+                    part[code] = 0
+                first = run_ends[first]
             for piece in range(pieces):
+                gain[owner[piece]] = weight * (cell[owner[piece]] - 1)
                 pairs_inside = size[piece] * (size[piece] - 1) / 2
                 blocks[home[piece], home[piece]] += weight * pairs_inside
                 joined[pair] += pairs_inside
@@ -169,10 +201,8 @@ def _joined(
                     blocks[home[other], home[piece]] += weight * size[piece] * size[other]
                     joined[pair] += size[piece] * size[other]
                     other = before[other]
-            for place in range(ends[cluster - 1], ends[cluster]):
-                profile = order[place]
-                if second[profile] > 0:
-                    cases[profile] += weight * (cell[second[profile]] - 1)
+            for place in range(np.uint64(ends[cluster - 1]), np.uint64(ends[cluster])):
+                cases[order[place]] += gain[np.uint32(second[order[place]])]
             for piece in range(pieces):
                 cell[owner[piece]], latest[owner[piece]] = 0, -1
     return joined

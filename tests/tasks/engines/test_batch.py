@@ -127,7 +127,7 @@ def test_every_kernel_has_one_signature_and_releases_the_gil(wine):
     }
     # Helpers that only kernels call are not loaded when those come from the cache.
     kernels = {each for each in kernels if not each.targetoptions.get("no_cpython_wrapper")}
-    assert len(kernels) == 15
+    assert len(kernels) == 16
     assert {each.__name__: each.signatures for each in kernels if len(each.signatures) != 1} == {}
     assert all(each.targetoptions["nogil"] for each in kernels)
 

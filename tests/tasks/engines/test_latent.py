@@ -149,3 +149,24 @@ def test_a_loose_tol_stops_plain_em():
     one, other = (LatentClass(3, tol=1e-3, polish=p, random_state=0) for p in (True, False))
     assert one.fit(ANSWERS).n_iter_ == other.fit(ANSWERS).n_iter_ < 30
     assert one.lower_bound_ == other.lower_bound_
+
+
+@pytest.mark.parametrize("k", [1, 4, 5, 8, 9])
+@pytest.mark.parametrize("features", [3, 6, 9, 12, 20])
+def test_a_step_is_the_textbooks_for_any_number_of_classes_and_groups_of_features(k, features):
+    rng = np.random.default_rng([k, features])
+    cases = rng.choice([-1.5, 0, 7, np.nan], (301, features))
+    weights, posteriors = rng.integers(1, 4, 301), rng.dirichlet(np.ones(k), 301)
+    model = LatentClass(k, init=posteriors, max_iter=2, tol=0).fit(cases, sample_weight=weights)
+    marks = cases[:, :, None] == [-1.5, 0, 7]
+    for _ in range(2):
+        masses = weights[:, None] * posteriors
+        counts = np.einsum("ic,ifl->fcl", masses, marks)
+        chances = counts / counts.sum(axis=2, keepdims=True)
+        shares = masses.sum(axis=0) / weights.sum()
+        logs = np.log(shares) + np.einsum("ifl,fcl->ic", marks, np.log(chances))
+        densities = logsumexp(logs, axis=1)
+        posteriors = np.exp(logs - densities[:, None])
+    np.testing.assert_allclose(model.probabilities_, chances, rtol=1e-10)
+    np.testing.assert_allclose(model.predict_proba(cases), posteriors, rtol=1e-10)
+    assert model.lower_bound_ == pytest.approx(np.average(densities, weights=weights), abs=1e-12)

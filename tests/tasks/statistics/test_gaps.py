@@ -165,3 +165,14 @@ def test_untying_closes_the_gaps_of_a_scale_and_keeps_those_that_many_items_show
     assert groups(untied(one_item, rng), labels) == [0, 0]
     labels = np.arange(600) % 2
     assert groups(untied(scale(2.4 * labels[:, None] - 1.2), rng), labels) == [0, 1]
+
+
+@pytest.mark.parametrize("width", [2, 8, 9])
+def test_the_neighbours_are_the_nearest_other_cases_even_among_twins(rng, width):
+    points = rng.normal(size=(60, width))[rng.integers(60, size=150)]
+    points[:20] = points[0]
+    graph = Neighbours.of(points)
+    distances = cdist(points, points) + np.diag(np.full(150, np.inf))
+    found = distances[graph.sources, graph.targets].reshape(150, graph.each)
+    np.testing.assert_allclose(found, np.sort(distances)[:, : graph.each], atol=1e-6)
+    assert len(set(zip(graph.sources, graph.targets, strict=True))) == found.size
