@@ -16,7 +16,7 @@ from jostle.pipeline.stages.stage import Stage, Variables
 from jostle.pipeline.study.defaults.weights import ARGUMENT
 from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL, Store, cut, set_group
-from jostle.tasks.arrays import Floats, Labels
+from jostle.tasks.arrays import Floats, Labels, is_dense
 from jostle.tasks.engines.optima import Model
 from jostle.tasks.fitting.likelihood import Likelihood, likelihood_ratio, scaling_gain, simulated
 from jostle.tasks.fitting.preprocessing import preprocess
@@ -62,7 +62,9 @@ def _add_tasks(graph: Graph, runs: Sequence[Run], scheduler: Scheduler) -> None:
 
 def _likelihood(job: Job, recipe: Recipe, model: Model) -> Likelihood:
     table = job.data().sets[0]
-    space = preprocess(recipe, Sample.whole(table), [table], REFERENCE, 0).training
+    space = table
+    if len(recipe.steps) > 1 or not is_dense(table):
+        space = preprocess(recipe, Sample.whole(table), [table], REFERENCE, 0).training
     weights = recipe.fit_arguments.get(ARGUMENT)
     return Likelihood(model, space, None if weights is None else np.asarray(weights, dtype=float))
 

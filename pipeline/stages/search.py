@@ -11,7 +11,7 @@ from jostle.pipeline.execution.attempts import attempt
 from jostle.pipeline.execution.graph import Graph
 from jostle.pipeline.execution.job import Job
 from jostle.pipeline.execution.schedulers import Scheduler
-from jostle.pipeline.stages.starts import PlainReference
+from jostle.pipeline.stages.starts import PlainReference, all_cases
 from jostle.pipeline.study.design import Design
 from jostle.storage.store import Store
 from jostle.storage.store.root import Choice, SearchRecord
@@ -112,7 +112,8 @@ def take_steps(job: Job, recipe: Recipe, refit: Recipe, at: int, steps: list[Ste
     """Task: some steps of the search."""
     data = job.data()
     with attempt(job, f"search-{at}") as fit_sample:
-        table = SearchTable(fit_sample, recipe, refit, data.sets[0], data.sample)
+        whole = all_cases(job, recipe, data.sets[:1])
+        table = SearchTable(fit_sample, recipe, refit, whole, data.sample)
         return [step(table) for step in steps]
 
 

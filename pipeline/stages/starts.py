@@ -127,7 +127,7 @@ def fit_reference(job: Job, recipe: Recipe, starts: range) -> TriedStarts:
     sets = job.data().sets
     with attempt(job, f"reference-{starts.start}") as fit_sample:
         began = time.perf_counter()
-        fits = fit_sample(recipe, _all_cases(job, recipe, sets), sets, REFERENCE, starts)
+        fits = fit_sample(recipe, all_cases(job, recipe, sets), sets, REFERENCE, starts)
         seconds = (time.perf_counter() - began) / len(starts)
     best = choosing.best_start(fits)
     cases = np.random.default_rng(0).permutation(sets[0].shape[0])[:COMPARED_CASES]
@@ -136,7 +136,7 @@ def fit_reference(job: Job, recipe: Recipe, starts: range) -> TriedStarts:
     return TriedStarts(bare, compared, seconds)
 
 
-def _all_cases(job: Job, recipe: Recipe, sets: list[Values]) -> Sample:
+def all_cases(job: Job, recipe: Recipe, sets: list[Values]) -> Sample:
     """Threads that fit at one time share the standardised table, and the last one frees it."""
     plain = recipe.batched and recipe.traits.only_standardises
     if not plain or recipe.vary_preprocessing or recipe.rule != "predict" or job.time_limit:

@@ -24,9 +24,9 @@ from jostle.pipeline.study.run import Run
 from jostle.storage.store import ORIGINAL, Cube, cut, set_group
 from jostle.storage.store.variables import SET, STATISTICS
 from jostle.tasks import status
-from jostle.tasks.arrays import NO_LABEL, Array, Labels
+from jostle.tasks.arrays import NO_LABEL, Array, Ints
 from jostle.tasks.statistics.overlap import encode
-from jostle.tasks.statistics.tally import Tally, Totals, compare, merge
+from jostle.tasks.statistics.tally import Slab, Tally, Totals, compare, merge
 from jostle.tasks.statistics.variance.all_pairs import Ring, compare_fits
 
 SLAB_LABELS = 2**19
@@ -111,13 +111,16 @@ def tally_fits(source: SetReader, samples: range) -> Tally:
     tally = Tally()
     of_samples = [each.samples for each in _statistics() if hasattr(each, "samples")]
     of_fits = [each.block for each in _statistics() if hasattr(each, "block")]
-    for part in cut(samples, max(1, SLAB_LABELS // source.labels_per_sample)):
-        slab = source.slab(part)
+
+    def add(slab: Slab) -> None:
         for statistic in of_samples:
             statistic(subject, slab, tally)
         for fits in compare(subject, slab):
             for statistic in of_fits:
                 statistic(fits, tally)
+
+    for part in cut(samples, max(1, SLAB_LABELS // source.labels_per_sample)):
+        add(source.slab(part))  # It is freed before the next is read.
     return tally
 
 
@@ -132,13 +135,17 @@ def tally_pairs(source: SetReader, places: range, which: int) -> Tally:
     step = min(narrow, max(1, SLAB_LABELS // source.labels_per_sample))
 
     @lru_cache(maxsize=(step + ring.reach) // height + 2)
-    def block(number: int) -> Labels:
+    def block(number: int) -> Ints:
         rows = slice(number * height, (number + 1) * height)
         labels = cube.labels(rows, source.name, with_challengers=which > 0)
-        codes = encode(labels.reshape(-1, labels.shape[2]))[0].reshape(labels.shape)
-        return np.where(labels == NO_LABEL, -1, codes) if source.partial_labels else codes
+        codes, behind = encode(labels.reshape(-1, labels.shape[2]))
+        # Several samples are held at once, so they take the smallest type.
+        small = codes.reshape(labels.shape).astype(np.min_scalar_type(-behind.shape[1]))
+        if source.partial_labels:
+            small[labels == NO_LABEL] = -1
+        return small
 
-    def codes_of(place: int) -> Labels:
+    def codes_of(place: int) -> Ints:
         number, row = divmod(int(ring.samples[place]), height)
         return np.asarray(block(number)[row, ring.ranking[place]])
 

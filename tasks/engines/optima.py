@@ -61,12 +61,14 @@ class Model:
         weak = sizes < max(FEWEST_CASES, 2 * (d + 1) if axes == families.VARIABLE else 0)
         if families.VARIABLE not in (volume, shape) or weak.all():
             return int(weak.sum())
-        groups = [X[labels == k] - X[labels == k].mean(axis=0) for k in np.flatnonzero(~weak)]
+        # One group at a time, since the table may be large.
+        groups = (_centred(X[labels == k]) for k in np.flatnonzero(~weak))
         if shape == families.VARIABLE and axes != families.IDENTITY:
-            basis = _whitener(np.concatenate(groups))
-            spreads = [np.linalg.eigvalsh((z := each @ basis).T @ z / len(z)) for each in groups]
+            scatters = np.array([each.T @ each for each in groups])
+            basis = _whitener_of(scatters.sum(axis=0), sizes[~weak].sum())
+            spreads = list(np.linalg.eigvalsh(basis.T @ scatters @ basis) / sizes[~weak, None])
         else:
-            own = np.array([(each**2).mean(axis=0) for each in groups])
+            own = np.array([np.einsum("ij,ij->j", each, each) / len(each) for each in groups])
             own = own if shape == families.VARIABLE else own.sum(axis=1, keepdims=True)
             spreads = list(own[:, own.any(axis=0)] / own.mean(axis=0)[own.any(axis=0)])
         return int(weak.sum()) + sum(bool(each.min(initial=1) < FLAT) for each in spreads)
@@ -193,16 +195,29 @@ def _half(X: Floats, whiten: bool, rng: np.random.Generator) -> Ints:
     return np.argpartition(place, len(place) // 2)[len(place) // 2 :]
 
 
+def _centred(copy: Floats) -> Floats:
+    copy -= copy.mean(axis=0)
+    return copy
+
+
 def _whitener(centred: Floats) -> Floats:
     """(d, rank): to coordinates with unit covariance, whatever the features' units."""
     unit = np.sqrt(np.einsum("ij,ij->j", centred, centred)) + 1e-300
     if (scaled := centred / unit).shape[1] > len(scaled):  # Features x features might not fit.
         _, lengths, rows = np.linalg.svd(scaled, full_matrices=False)
-        variances, axes = lengths**2, rows.T
-    else:
-        variances, axes = np.linalg.eigh(scaled.T @ scaled)
+        return _basis(lengths**2, rows.T, unit, len(centred))
+    return _basis(*np.linalg.eigh(scaled.T @ scaled), unit, len(centred))
+
+
+def _whitener_of(scatter: Floats, cases: int) -> Floats:
+    """The same from the cases' sums of squares and products."""
+    unit = np.sqrt(scatter.diagonal()) + 1e-300
+    return _basis(*np.linalg.eigh(scatter / unit / unit[:, None]), unit, cases)
+
+
+def _basis(variances: Floats, axes: Floats, unit: Floats, cases: int) -> Floats:
     kept = variances > 1e-10
-    return np.asarray(axes[:, kept] * np.sqrt(len(centred) / variances[kept]) / unit[:, None])
+    return np.asarray(axes[:, kept] * np.sqrt(cases / variances[kept]) / unit[:, None])
 
 
 def centres(X: Floats, labels: Labels, k: int, weights: Array | None = None) -> Floats:

@@ -82,7 +82,9 @@ class Likelihood:
 def scaling_gain(scaled: Floats, unscaled: Floats, weights: Floats | None) -> float:
     """What turns a log-likelihood of the scaled features into one of the features as they were."""
     known = (np.ones(len(scaled)) if weights is None else weights) @ ~np.isnan(scaled)
-    factors = ratio(known_sd(scaled), known_sd(unscaled), otherwise=1)
+    # Column by column, since the tables may be large.
+    spreads = [np.array([known_sd(column) for column in each.T]) for each in (scaled, unscaled)]
+    factors = ratio(spreads[0], spreads[1], otherwise=1)
     return float(known @ np.log(np.where(factors > 0, factors, 1)))  # A constant is not scaled.
 
 

@@ -61,13 +61,17 @@ class SearchTable:
     fit: Fitter
     recipe: Recipe  # For all cases.
     refit_recipe: Recipe  # For samples.
-    values: Values
+    whole: Sample  # All cases.
     sample: Callable[[int], Sample]  # Draws the study's sample of that number.
+
+    @property
+    def values(self) -> Values:
+        return self.whole.values
 
     @cached_property
     def X(self) -> Floats:
         """All cases after the reference's preprocessing. For k-means, few enough coordinates."""
-        space = preprocess(self.recipe, Sample.whole(self.values), [self.values], REFERENCE, 0)
+        space = preprocess(self.recipe, self.whole, [self.values], REFERENCE, 0)
         X = np.asarray(space.training)
         by_distances = all(model.family is None for model in self.recipe.traits.models)
         span = Span.of(X) if by_distances and is_wide(*X.shape) else None

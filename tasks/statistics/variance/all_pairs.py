@@ -68,7 +68,7 @@ class Ring:
 
 
 def compare_fits(
-    ring: Ring, places: range, codes_of: Callable[[int], Labels], reference: Labels, clusters: int
+    ring: Ring, places: range, codes_of: Callable[[int], Ints], reference: Labels, clusters: int
 ) -> dict[str, Array]:
     """Sums over the comparisons that start in `places`; the sums of other places add to them.
 

@@ -7,6 +7,8 @@ import numpy as np
 from jostle.tasks.arrays import Array, Floats, Ints, Labels, pairs_among
 from jostle.tasks.compiled import kernel
 
+CASES_AT_ONCE = 2**18
+
 
 @dataclass(frozen=True)
 class Profiles:
@@ -18,12 +20,15 @@ class Profiles:
     of_case: Ints
 
     @classmethod
-    def of(cls, codes: Labels, reference: Labels) -> "Profiles":
-        model, kept = np.unique(_first_alike(codes, reference), return_inverse=True)
-        order = np.argsort(reference[model], kind="stable")
-        of_case, model = np.argsort(order)[kept], model[order]
-        sizes = np.bincount(of_case).astype(np.float64)
-        return cls(codes.take(model, axis=1), reference[model], sizes, of_case)
+    def of(cls, codes: Ints, reference: Labels) -> "Profiles":
+        """`codes` are (fit, case), of any integer type."""
+        first = _models(codes, reference)
+        model = np.flatnonzero(first == np.arange(len(first)))
+        model = model[np.argsort(reference[model], kind="stable")]
+        place = np.empty(len(first), np.int32)
+        place[model] = np.arange(len(model))
+        sizes = np.bincount(of_case := place[first]).astype(np.float64)
+        return cls(_columns(codes, model), reference[model], sizes, of_case)
 
     @property
     def cases(self) -> int:
@@ -52,7 +57,7 @@ class PartialProfiles:
     Two samples are compared on the cases that both label, and the counts are scaled up to all.
     """
 
-    def __init__(self, codes: list[Labels], usable: Ints, reference: Labels) -> None:
+    def __init__(self, codes: list[Ints], usable: Ints, reference: Labels) -> None:
         self.codes, self.reference, self.cases = codes, reference, len(reference)
         self.labelled = [(own[:n] >= 0).all(axis=0) for own, n in zip(codes, usable, strict=True)]
 
@@ -75,6 +80,24 @@ class PartialProfiles:
             cases[both] += scale * of_case
             blocks += scale * of_block
         return counts, cases, blocks
+
+
+def _models(codes: Ints, reference: Labels) -> Ints:
+    """What `_first_alike` gives. Many cases go to it in parts, and then those parts' models."""
+    first = np.empty(len(reference), np.int64)
+    for start in range(0, len(first), CASES_AT_ONCE):
+        part = slice(start, start + CASES_AT_ONCE)
+        own = np.require(codes[:, part], np.int32, ["C", "W"])
+        first[part] = start + _first_alike(own, reference[part])
+    if len(first) <= CASES_AT_ONCE:
+        return first
+    models = np.flatnonzero(first == np.arange(len(first)))
+    first[models] = models[_first_alike(_columns(codes, models), reference[models])]
+    return first[first]
+
+
+def _columns(codes: Ints, cases: Ints) -> Labels:
+    return codes.take(cases, axis=1).astype(np.int32, copy=False)
 
 
 @kernel()
