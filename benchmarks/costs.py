@@ -2,12 +2,14 @@
 
     python -m benchmarks.costs
 
-The tasks of ten samples are timed. `benchmarks.workers` has runs on many.
+The tasks of ten samples are timed. `benchmarks.workers` holds the same model against runs on many.
 """
 
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import replace
+from itertools import chain
 from math import ceil, log
 from unittest.mock import patch
 
@@ -22,8 +24,8 @@ from jostle.pipeline.execution.opening import open_scheduler
 from jostle.pipeline.execution.progress import Progress
 from jostle.pipeline.execution.schedulers import Scheduler
 from jostle.pipeline.stages.summaries import MERGED_AT_ONCE
-from jostle.pipeline.study.plan import lanes
-from jostle.storage.store import Store
+from jostle.pipeline.study.plan import lanes, make_layout
+from jostle.storage.store import ORIGINAL, Store
 
 CASES, CLUSTERS, SAMPLES, STARTS, TIMED_SAMPLES = 1_000_000, 8, 1_000, 8, 10
 NETWORK = 1e9  # Bytes a second between two workers: assumed, not measured.
@@ -60,7 +62,7 @@ def chunk_cost(cases, chunks=200):
     return np.diff(times) / chunks
 
 
-def timed_stages():
+def timed_stages(study, table):
     """Each graph's title, and the seconds of its tasks by name."""
     stages, call, run = [], graph.call, Scheduler.run
 
@@ -77,39 +79,52 @@ def timed_stages():
         run(scheduler, tasks, title)
         scheduler.workers = 10  # For cutting: a task to each start and each step of the search.
 
-    pipeline = make_pipeline(StandardScaler(), jostle.GaussianMixture(CLUSTERS))
-    study = jostle.Study(pipeline, resamples=TIMED_SAMPLES, starts=STARTS)
-    jostle.run(study, data.groups(500, 10))
     with (
         patch.object(graph, "call", timing),
         patch.object(Scheduler, "run", noting),
         tempfile.TemporaryDirectory() as folder,
     ):
-        jostle.run(study, data.groups(CASES, 10), store=folder, workers=2)
+        jostle.run(replace(study, resamples=TIMED_SAMPLES), table, store=folder, workers=2)
     return stages
 
 
-def on_paper(stages, workers, task, chunk):
+def on_paper(stages, layout, clusters, workers, task, chunk):
     """A stage lasts as long as its shared work, its longest chain or its scheduling."""
-    parts, summing, blocks = defaultdict(float), stages[-1][1], 0
-    for title, tasks in stages[:-1]:
-        times = [each for own in tasks.values() for each in own] or [0]
-        if title in ("Reference", "Search"):
-            parts["Reference and search"] += max(sum(times) / workers, *times)
-            continue
-        count = len(times) * SAMPLES // TIMED_SAMPLES
-        parts["Refits and challengers"] += max(ceil(count / workers) * np.mean(times), count * task)
-        blocks += 2 * count  # A task has a block of starts and one of challengers.
-    cut = lanes(SAMPLES, STARTS, CASES)
+    *opening, (_, refitting), (_, summing) = stages
+    cases, blocks = sum(layout.cases.values()), len(list(layout.blocks()))
+    graphs = [list(chain(*tasks.values())) for _, tasks in opening]
+    if workers >= jostle.Study.reference_starts:  # The first start then runs beside the others.
+        graphs[:2] = [graphs[0] + graphs[1]]
+    reference = sum(max(sum(times) / workers, *times) for times in graphs)
+
+    sample = sum(refitting["refit_blocks"]) / TIMED_SAMPLES
+    block = sample * layout.block_samples * layout.block_starts / layout.starts
+    beside = [each for name, own in refitting.items() if name != "refit_blocks" for each in own]
+    shared = (sample * layout.samples + sum(beside)) / workers
+    refits = max(shared, ceil(blocks / workers) * block, *beside, blocks * task)
+
+    cut = lanes(layout.samples, layout.starts, cases)
     fits, pairs = (sum(summing[name]) / TIMED_SAMPLES for name in ("tally_fits", "tally_pairs"))
-    merge = max(summing["merge"]) + 8 * CASES * (2 * CLUSTERS + 3) / NETWORK
+    merge = max(summing["merge"]) + 8 * cases * (2 * clusters + 3) / NETWORK
     merges = (MERGED_AT_ONCE - 1) * ceil(log(len(cut), MERGED_AT_ONCE))
-    through = max((fits + pairs) * SAMPLES / workers, max(fits, pairs) * len(cut[0]))
-    chain = through + merges * merge + sum(summing["finish"])
+    through = max((fits + pairs) * layout.samples / workers, max(fits, pairs) * len(cut[0]))
     # Each of three passes has its lanes and their merges.
-    parts["Summaries"] = max(chain, *summing["examine"], 6 * len(cut) * task)
-    parts["The client's reads"] = 4 * blocks * chunk  # Each status thrice, and each objective.
+    summaries = max(through + merges * merge + sum(summing["finish"]), 6 * len(cut) * task)
+    parts = {
+        "Reference and search": reference,
+        "Refits, and what runs beside them": refits,
+        "Summaries": summaries,
+        # Of the starts and the challengers: each status thrice, and each objective.
+        "The client's reads": 8 * blocks * chunk,
+    }
     return parts | {"In all": sum(parts.values())}
+
+
+def layout_for(workers, samples, cases, components, compiled):
+    """The blocks into which jostle would cut the study."""
+    return make_layout(
+        samples, STARTS, {ORIGINAL: cases}, components, False, workers, 0.05, compiled
+    )
 
 
 def main():
@@ -120,13 +135,17 @@ def main():
         print(
             f"A chunk of {cases:,} labels: {write * 1e3:.2f} ms to write, {read * 1e3:.2f} to read."
         )
-    stages = timed_stages()
+    pipeline = make_pipeline(StandardScaler(), jostle.GaussianMixture(CLUSTERS))
+    study = jostle.Study(pipeline, resamples=TIMED_SAMPLES, starts=STARTS)
+    jostle.run(study, data.groups(500, 10))
+    stages = timed_stages(study, data.groups(CASES, 10))
     for title, tasks in stages:
         for name, times in tasks.items():
             print(
                 f"{title}, {name}: {len(times)} tasks, {sum(times):.2f} s, at most {max(times):.2f}"
             )
-    columns = {n: on_paper(stages, n, cluster, chunks[8][1]) for n in (2, 100, 1_000)}
+    layouts = {n: layout_for(n, SAMPLES, CASES, CLUSTERS, True) for n in (2, 100, 1_000)}
+    columns = {n: on_paper(stages, layouts[n], CLUSTERS, n, cluster, chunks[8][1]) for n in layouts}
     print(f"| {SAMPLES:,} x {STARTS} fits of {CASES:,} x 10, s | 2 | 100 | 1,000 |\n{'|---' * 4}|")
     for name in columns[2]:
         print(f"| {name} | {' | '.join(f'{each[name]:,.1f}' for each in columns.values())} |")

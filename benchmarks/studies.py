@@ -44,7 +44,8 @@ def contests(apogee):
 
     for k in (4, 5, 6):
         plain = Contest(f"APOGEE, mixture, K = {k}", apogee, *mixtures(k), 100, 8, 12, 35, 60)
-        yield plain
+        if k == 4:
+            yield plain
         yield replace(plain, title=f"{plain.title}, searched", floor=30, aim=50, search="auto")
     yield Contest(
         "200,000 x 10, mixture, K = 8", data.groups(200_000, 10), *mixtures(8), 20, 4, 5, 35, 60

@@ -4,7 +4,7 @@
 
 Busy is the fits' seconds over the workers times the whole study's, with its store and summaries.
 The workers have started and imported jostle before, as a standing cluster's have.
-Each takes 0.4 GB.
+Each takes 0.4 GB. On paper is what the model of `benchmarks.costs` makes of ten samples on threads.
 """
 
 import sys
@@ -16,11 +16,13 @@ from distributed import Client
 from sklearn.base import BaseEstimator, ClusterMixin
 
 import jostle
+from benchmarks import costs
 from benchmarks.data import groups
 from jostle.pipeline.execution.remote import local_cluster
 
 STARTS = 8
 REFERENCE_STARTS = 20
+TABLE = groups(200, 4, 3)
 
 
 class Sleeper(ClusterMixin, BaseEstimator):
@@ -45,11 +47,14 @@ def timed(samples, seconds, **where):
     study = jostle.Study(Sleeper(seconds), resamples=samples, starts=STARTS)
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        result = jostle.run(study, groups(200, 4, 3), store=folder, **where)
+        result = jostle.run(study, TABLE, store=folder, **where)
         return time.perf_counter() - began, result["original"].load()
 
 
 def main(counts):
+    task, chunk = costs.task_cost("processes"), costs.chunk_cost(8)[1]
+    timed(2, 0.0, workers=2)
+    stages = costs.timed_stages(jostle.Study(Sleeper(), starts=STARTS), TABLE)
     print("| Workers | B x R | Seconds | Busy | On paper, s | The same bits as two threads |")
     print("|---" * 6 + "|")
     for workers in counts:
@@ -60,8 +65,10 @@ def main(counts):
                 took, ours = timed(samples, 1.0, scheduler=client)
                 same = ours.identical(timed(samples, 0.0, workers=2)[1])
                 busy = (samples * STARTS + REFERENCE_STARTS) / (workers * took)
-                paper = np.ceil(REFERENCE_STARTS / workers) + np.ceil(samples * STARTS / workers)
-                cells = workers, f"{samples} x {STARTS}", f"{took:.1f}", f"{busy:.0%}", paper, same
+                layout = costs.layout_for(workers, samples, len(TABLE), 0, compiled=False)
+                paper = costs.on_paper(stages, layout, 3, workers, task, chunk)["In all"]
+                figures = f"{took:.1f}", f"{busy:.0%}", f"{paper:.1f}"
+                cells = workers, f"{samples} x {STARTS}", *figures, same
                 print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 

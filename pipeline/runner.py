@@ -100,8 +100,8 @@ def _complete(run: Run, scheduler: Scheduler) -> None:
 
 
 def _tell_duration(run: Run, scheduler: Scheduler) -> None:
-    runs = [each for each in (run, *run.settings) if each.fit_seconds >= 0]
     if scheduler.progress.shown:
+        runs = [each for each in (run, *run.settings) if each.fit_seconds >= 0]
         seconds = duration.seconds_left(runs, lambda each: each.fit_seconds, scheduler.workers)
         if seconds >= duration.LONG:
             scheduler.progress.say(f"The rest will take {duration.in_words(seconds)}.")

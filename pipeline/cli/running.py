@@ -3,7 +3,6 @@
 import sys
 import time
 import warnings
-from collections import defaultdict
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,6 @@ from jostle.storage.store.description import value_name
 from jostle.storage.tables.reading import as_cohort, stem_of
 from jostle.storage.wording import count, some
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
-from jostle.tasks.fitting.traits.structure import class_name
 
 _BESIDE_A_FILE = {"output.store", "output.report", "run.scheduler", "run.workers"}
 _BESIDE_A_FILE |= {name for name, option in options().items() if option.table == "slurm"}
@@ -176,15 +174,7 @@ def _fits(run: Run, done: int) -> str:
 
 
 def _time(run: Run, workers: int) -> list[tuple[str, str]]:
-    """One setting of each method is tried, here: the middle one."""
-    runs = [run, *run.settings_for(None)]
-    by_method = defaultdict(list)
-    for each in runs:
-        by_method[class_name(each.design.recipe.model)].append(each)
-    tried = {kind: duration.tried_fit(own[len(own) // 2]) for kind, own in by_method.items()}
-    seconds = duration.seconds_left(
-        runs, lambda each: tried[class_name(each.design.recipe.model)], workers
-    )
+    seconds = duration.seconds_by_trial(run, workers)
     return [] if isnan(seconds) else [("Time", f"{duration.in_words(seconds)}, by trial fits here")]
 
 

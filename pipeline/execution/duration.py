@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from jostle.tasks.arrays import rows_of
 from jostle.tasks.fitting.findings import MOST_CHALLENGERS
 from jostle.tasks.fitting.recipe import REFERENCE
 from jostle.tasks.fitting.refit import fit_sample
+from jostle.tasks.fitting.traits.structure import class_name
 from jostle.tasks.sampling.resampling import Sample
 from jostle.tasks.status import FAILED
 
@@ -41,6 +43,16 @@ def seconds_left(runs: Sequence[Run], per_fit: Callable[[Run], float], workers: 
         each = _SAMPLE_SHARE * per_fit(run) + _LABEL_SECONDS * len(run.inputs.table)
         total += (own + nulls * (fits + opening)) * each
     return total / workers
+
+
+def seconds_by_trial(run: Run, workers: int) -> float:
+    """Before any fit. One setting of each method is tried, here: the middle one."""
+    runs = [run, *run.settings_for(None)]
+    by_method = defaultdict(list)
+    for each in runs:
+        by_method[class_name(each.design.recipe.model)].append(each)
+    tried = {kind: tried_fit(own[len(own) // 2]) for kind, own in by_method.items()}
+    return seconds_left(runs, lambda each: tried[class_name(each.design.recipe.model)], workers)
 
 
 def tried_fit(run: Run) -> float:

@@ -85,15 +85,15 @@ def fitted_reference(
 ) -> PlainReference | Fit:
     """The best start. If even that failed, its fit, which says why."""
     by_first: dict[int, TriedStarts] = {}
-    alone: list[TriedStarts] = []  # The first start, if no other is wanted.
+
+    def first_is_enough() -> bool:
+        return 0 in by_first and not choosing.needs_more_starts(by_first[0].fits[0])
 
     def keep(start: int, done: TriedStarts) -> None:
         """Only the best so far keeps its labels."""
         by_first[start] = done
-        if start == 0 and not choosing.needs_more_starts(done.fits[0]):
-            alone.append(done._replace(fits=list(done.fits)))
         every = [fit for at in sorted(by_first) for fit in by_first[at].fits]
-        best = every[choosing.best_start(every)]
+        best = every[0] if first_is_enough() else every[choosing.best_start(every)]
         for fits, _, _ in by_first.values():
             fits[:] = [replace(f, labels=[]) if f.labels and f is not best else f for f in fits]
 
@@ -109,8 +109,8 @@ def fitted_reference(
     # would be idle meanwhile begin on those.
     at_once = starts if starts <= scheduler.workers else 1
     fit(cut(range(at_once), 1))
-    if alone:
-        by_first = {0: alone[0]}
+    if first_is_enough():
+        by_first = {0: by_first[0]}
     elif starts > at_once:
         fit(cut(range(1, starts), max(1, (starts - 1) // scheduler.tasks_for(job.home, 4))))
     parts = [by_first[first] for first in sorted(by_first)]

@@ -86,6 +86,9 @@ def _rings(cube: Cube, roles: Roles, cases: int) -> list[Ring]:
 
 def _add_set(graph: Graph, source: SetReader, save: Callable[[dict[str, Array]], None]) -> None:
     shared = graph.share(source)
+    if source.cases > plan.LARGE_SET:
+        graph.add(summarise_in_turn, shared, work=source.cube.samples, then=save)
+        return
 
     def over_lanes(task: Callable[..., Tally], samples: int, *more: int) -> TaskRef:
         lanes = plan.lanes(samples, source.cube.starts, source.cases)
@@ -156,6 +159,12 @@ def tally_pairs(source: SetReader, places: range, which: int) -> Tally:
         for name, each in sums.items():
             tally.add(f"known_{name}" if which else name, each)
     return tally
+
+
+def summarise_in_turn(source: SetReader) -> dict[str, Array]:
+    """Task: one pass after another, which holds the least."""
+    pairs = [tally_pairs(source, range(len(r.samples)), at) for at, r in enumerate(source.rings)]
+    return finish(source, tally_fits(source, range(source.cube.samples)), *pairs)
 
 
 def finish(source: SetReader, *tallies: Tally) -> dict[str, Array]:

@@ -24,7 +24,8 @@ TASK_CASES = 20_000
 LANES = (8, 512)
 LANE_LABELS = 2**22
 LANE_FITS = 32  # A lane's sums weigh about as much as the labels of so many fits.
-LARGE_SET = 2**21
+LARGE_SET = 2**22
+"""With more cases, one task makes all the summaries, since each lane would hold gigabytes."""
 
 _INTERPRETER_BYTES = 450e6  # With a first run's compiling.
 # However small, a file or a folder takes a block of the disk.
@@ -49,13 +50,14 @@ def block_shape(
 def lanes(samples: int, starts: int, cases: int) -> list[range]:
     """The samples that each task of the summaries takes. No worker count may enter into it.
 
-    >>> [len(lanes(*each)) for each in ((100, 8, 200), (1000, 8, 10**6), (10, 2, 10**7))]
+    >>> [len(lanes(*each)) for each in ((100, 8, 200), (1000, 8, 10**6), (100, 8, 10**7))]
     [8, 250, 1]
     """
+    if cases > LARGE_SET:
+        return [range(samples)]
     fits = samples * starts
-    fewest = 1 if cases > LARGE_SET else LANES[0]
     wanted = min(fits * cases // LANE_LABELS, fits // LANE_FITS, LANES[1])
-    return cut(range(samples), ceil(samples / max(fewest, wanted)))
+    return cut(range(samples), ceil(samples / max(LANES[0], wanted)))
 
 
 def block_cost(store: Store, settings: int) -> int:
@@ -209,9 +211,9 @@ class Needs:
             yield Burden(fitting + 6 * table + 4 * correlations, "no --null")
         largest = max(layout.cases.values())
         clusters = self.clusters
-        summing = largest * (8.0 * (5 * clusters + 16) + 48 * layout.starts)
+        summing = largest * (8.0 * (5 * clusters + 16) + 24 * layout.starts)
         summing += 8.0 * clusters * (16 * clusters + 8 * self.fitted_clusters)
-        alone = len(lanes(layout.samples, layout.starts, largest)) == 1
+        alone = largest > LARGE_SET and not self.settings
         yield Burden(table + summing + 5 * self._per_fit_summaries, "fewer clusters", alone)
         yield Burden(8.0 * self.consensus**2, "fewer cases in the consensus", True)
         for each in self.settings:

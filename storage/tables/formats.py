@@ -95,8 +95,12 @@ FORMATS = (
 )
 
 
+def unpacked_name(file: Path) -> Path:
+    return Path(file.stem) if file.suffix.lower() in PACKINGS else file
+
+
 def suffix_of(file: Path) -> str:
-    return (Path(file.stem) if file.suffix.lower() in PACKINGS else file).suffix.lower()
+    return unpacked_name(file).suffix.lower()
 
 
 def format_by_name(file: Path) -> FileFormat:

@@ -17,6 +17,7 @@ from jostle.storage.tables import formats
 from jostle.storage.tables.cohort import Cohort, make_cohort, matching
 from jostle.storage.tables.content import Content
 from jostle.storage.tables.distances import as_distances
+from jostle.storage.tables.formats import unpacked_name
 from jostle.storage.tables.options import OPTIONS, Reading, as_list
 from jostle.storage.tables.readers.anndata import anndata_content, is_anndata
 from jostle.storage.tables.readers.frames import memory_content
@@ -154,8 +155,7 @@ def options_for(source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def stem_of(location: str) -> str:
     """A table's name without its folder and suffixes, as "cohort" for data/cohort.csv.gz."""
-    file = _name(location)
-    return (Path(file.stem) if file.suffix.lower() in PACKINGS else file).stem
+    return unpacked_name(_name(location)).stem
 
 
 def _name(location: str) -> Path:

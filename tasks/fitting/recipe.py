@@ -66,7 +66,7 @@ class Recipe:
     @property
     def batched(self) -> bool:
         """Whether all starts of a sample go to jostle's engine at once."""
-        return self.traits.compiled and not self.fit_arguments
+        return self.traits.batched and not self.fit_arguments
 
     def without_posteriors(self) -> "Recipe":
         return replace(self, components=0)

@@ -31,6 +31,10 @@ class Coding:
         unit = np.sqrt(ratio(weights @ np.nan_to_num(numbers - centre) ** 2, known, 0))
         return cls(categorical, levels, centre, np.where(unit > 0, unit, 1))
 
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.categorical, self.centre, self.unit, *self.levels
+
     @cached_property
     def bounds(self) -> Ints:
         """Where each feature's levels begin among all levels, and where the last ends."""
@@ -39,7 +43,8 @@ class Coding:
     def pack(self, X: Floats, weights: Array) -> "Packed":
         """A level that the training cases lack counts as missing."""
         features, levels = np.flatnonzero(self.categorical), np.concatenate([[], *self.levels])
-        codes = level_codes(frozen(X), features, levels, self.bounds)
+        # A model that was loaded may have read-only arrays, which the kernel does not take.
+        codes = level_codes(frozen(X), features, levels, self.bounds.copy())
         packed, members = patterns_of(codes, self.bounds)
         standard = np.ascontiguousarray((X[:, ~self.categorical] - self.centre) / self.unit)
         return Packed(self, packed, members, standard, np.array(weights, dtype=np.float64))

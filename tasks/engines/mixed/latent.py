@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from jostle.errors import InputError, one_of, whole_number
-from jostle.tasks.arrays import Floats, Labels
+from jostle.tasks.arrays import Floats, Labels, Mask
 from jostle.tasks.engines import checks
 from jostle.tasks.engines.fits import Fits
 from jostle.tasks.engines.mixed import polishing
@@ -126,24 +126,10 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
     @checks.method("self -- The fitted estimator.")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit each number of classes, and keep the best."""
-        cases = coded_cases(self, X, reset=True)
-        weights = checks.case_weights(sample_weight, len(cases))
-        kept = weights > 0
+        packed, merged, kept = self._training(X, sample_weight)
         sizes = self._candidates()[0]
-        criterion = one_of("criterion", self.criterion, ("bic", "icl"))
-        checks.enough_cases("n_components", min(sizes), weights[kept])
-        mask = categorical_mask(self, ordered_too=True)
-        if self.categorical is None:
-            mask |= self._shared("discrete", lambda: discrete_features(cases[kept]))
-
-        def pack() -> tuple[Packed, Packed]:
-            counted = cases[kept]
-            packed = Coding.of(counted, mask, weights[kept]).pack(counted, weights[kept])
-            return packed, packed.merged()
-
-        packed, merged = self._shared(("packed", mask.tobytes()), pack)
-        ends = [self._best_start(k, packed, merged, kept) for k in sizes]
-        values = [_criterion(criterion, end.classes, merged, end.objective) for end in ends]
+        ends = [self._best_start(k, packed, merged, kept, self.random_state) for k in sizes]
+        values = [_criterion(self.criterion, end.classes, merged, end.objective) for end in ends]
         at = min(range(len(ends)), key=lambda at: (ends[at].degenerate, values[at]))
         self.criteria_, self.criterion_ = np.array(values)[:, None], values[at]
         self.degenerate_candidates_ = np.array([[end.degenerate] for end in ends])
@@ -190,6 +176,24 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         packed, score = self._packed(X, sample_weight), self.score(X, None, sample_weight)
         return _criterion("icl", self._classes, packed, score)
 
+    def _training(
+        self, X: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Packed, Packed, Mask]:
+        """The cases that have weight, the same with equal ones merged, and which rows they are."""
+        cases = coded_cases(self, X, reset=True)
+        weights = checks.case_weights(sample_weight, len(cases))
+        cases, kept, weights = cases[weights > 0], weights > 0, weights[weights > 0]
+        mask = categorical_mask(self, ordered_too=True)
+        if self.categorical is None:
+            mask |= self._shared("discrete", lambda: discrete_features(cases))
+        one_of("criterion", self.criterion, ("bic", "icl"))
+        checks.enough_cases("n_components", min(self._candidates()[0]), weights)
+
+        def pack() -> tuple[Packed, Packed]:
+            return (packed := Coding.of(cases, mask, weights).pack(cases, weights)), packed.merged()
+
+        return *self._shared(("packed", mask.tobytes()), pack), kept
+
     def _packed(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Packed:
         cases = coded_cases(self, X, reset=False)
         return self._classes.coding.pack(cases, checks.case_weights(sample_weight, len(cases)))
@@ -206,7 +210,7 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"polish must be True or False, not {self.polish!r}.")
         return bool(self.polish) and polishing.polishes(checks.non_negative("tol", self.tol))
 
-    def _best_start(self, k: int, packed: Packed, merged: Packed, kept: Any) -> Climbed:
+    def _best_start(self, k: int, packed: Packed, merged: Packed, kept: Mask, seed: Any) -> Climbed:
         ridge = max(checks.non_negative("reg_covar", self.reg_covar), 1e-12)
         stop = checks.non_negative("tol", self.tol), whole_number("max_iter", self.max_iter, 1)
         if isinstance(self.init, Classes):
@@ -214,20 +218,13 @@ class LatentClass(Sharing, DensityMixin, BaseEstimator):  # type: ignore[misc]
         elif self.init is not None:
             starts = [packed.from_partition(_checked(self.init, len(kept), k)[kept], k, ridge)]
         else:
-            rng = np.random.default_rng(checks.seed_of(self.random_state))
+            rng = np.random.default_rng(checks.seed_of(seed))
             starts = [merged.random(k, rng) for _ in range(whole_number("n_init", self.n_init, 1))]
         ends = (polishing.climb(merged, start, ridge, *stop, self._polishes) for start in starts)
         return max(ends, key=lambda end: (not end.degenerate, end.objective))
 
     def _snapshot(self) -> list[Any]:
-        coding = self._classes.coding
-        return [
-            *self._classes.arrays,
-            coding.categorical,
-            coding.centre,
-            coding.unit,
-            *coding.levels,
-        ]
+        return [*self._classes.arrays, *self._classes.coding.arrays]
 
     def _restore(self, state: Fits, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         coded_cases(self, X, reset=True)

@@ -70,7 +70,8 @@ class Traits:
     """What jostle needs to know of a pipeline. Its last step, which clusters, is the model."""
 
     # Of the model
-    compiled: bool  # All starts can go to jostle's engine at once.
+    compiled: bool  # It is jostle's mixture or k-means, whose fits are all kernel.
+    batched: bool  # All starts can go to jostle's engine at once.
     keeps_parameters: bool  # A fit can be stored, and brought back without fitting.
     assumes_bells: bool  # It fits means, so a long tail passes for a cluster.
     takes_weights: bool  # Its `fit` has the argument `sample_weight`.
@@ -120,6 +121,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     parts = list(parts_of(steps))
     latent = isinstance(model, LatentClass)
     selects = isinstance(model, MixtureSearch) or (latent and np.iterable(model.n_components))
+    is_own_latent = type(model) is LatentClass
     own_metric = isinstance(model, KMedoids | Hierarchical)
     mixed = latent or (own_metric and model.metric == "gower")
     sizes, families = _sizes_and_families(model)
@@ -129,6 +131,7 @@ def traits(steps: Sequence[Estimator]) -> Traits:
     only_narrows = [type(step) for step in reshaping] == [TopFeatures]
     return Traits(
         compiled=type(model) in _COMPILED,
+        batched=type(model) in _COMPILED or (is_own_latent and not selects and model.init is None),
         keeps_parameters=type(model) in _KEEP_PARAMETERS,
         assumes_bells=bool(families) or _minimises_squares(model),
         takes_weights=has_fit_parameter(model, "sample_weight"),

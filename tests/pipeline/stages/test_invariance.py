@@ -151,11 +151,18 @@ def test_lanes_merged_in_a_tree_give_what_one_lane_gives(monkeypatch):
     assert_near(one["original"], run()["original"])
 
 
+def test_a_large_set_is_summed_by_one_task_to_the_same_figures(monkeypatch):
+    usual = run()
+    monkeypatch.setattr(plan, "LARGE_SET", 10)
+    monkeypatch.setattr(summaries, "merge", lambda *_: pytest.fail("There were lanes."))
+    assert_near(usual["original"], run()["original"])
+
+
 @pytest.mark.slow
 def test_the_references_starts_do_not_depend_on_who_shares_the_table(monkeypatch):
     # Another test's run that raised keeps its entry until its traceback is collected.
     monkeypatch.setattr(starts, "_in_use", WeakValueDictionary())
     shared = run(workers=4)
     assert not starts._in_use
-    monkeypatch.setattr(starts, "_all_cases", lambda job, _, sets: Sample.whole(sets[0]))
+    monkeypatch.setattr(starts, "all_cases", lambda job, _, sets: Sample.whole(sets[0]))
     assert_same_run(shared, run(workers=4))

@@ -20,6 +20,9 @@ from jostle.tasks.engines.kernels.seeding import deal_labels
 from jostle.tasks.engines.kmeans import KMeans
 from jostle.tasks.engines.mixture import GaussianMixture
 from jostle.tasks.engines.vectors.tiles import distinct_cases
+from jostle.tasks.fitting.preprocessing import Space
+from jostle.tasks.fitting.recipe import Recipe
+from jostle.tasks.fitting.refit import fit_batch, fit_one
 
 SEEDS = [7, 0, 2**32 - 1, 12345]
 
@@ -60,6 +63,23 @@ def test_each_start_equals_a_plain_fit_bit_for_bit(blobs, draws, estimator):
             if starts.posteriors:
                 expected = model.predict_proba(cases).astype(np.float32)
                 assert_array_equal(starts.posteriors[i][r], expected, strict=True)
+
+
+@pytest.mark.parametrize("columns", [slice(6), slice(8), slice(6, 8)], ids=str)
+@pytest.mark.parametrize(
+    "model", [LatentClass(3), LatentClass(5, n_init=2, polish=False)], ids=repr
+)
+def test_a_study_stores_the_same_latent_classes_by_either_route(draws, model, columns):
+    rng = np.random.default_rng(0)
+    whole = np.c_[rng.integers(3, size=(300, 6)), rng.normal(size=(300, 2))]
+    X = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)[:, columns].copy()
+    weights = draws(300).astype(np.int32)
+    space = Space(X, weights, np.flatnonzero(weights), [X, X[:50] + 1], X.shape)
+    recipe = Recipe([model], 0, False, "predict", 1, model.n_components, None)
+    assert recipe.batched
+    for seed, fit in zip(SEEDS, fit_batch(model, recipe, space, SEEDS, None), strict=True):
+        plain = fit_one(recipe.fresh_model(seed), recipe, space, None)
+        np.testing.assert_equal(vars(fit), vars(plain))
 
 
 @pytest.mark.parametrize("estimator", [GaussianMixture(4), KMeans(4)], ids=repr)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jostle
 from jostle.tasks.statistics.overlap import encode
-from jostle.tasks.statistics.variance import all_pairs
+from jostle.tasks.statistics.variance import all_pairs, disagreement
 from jostle.tasks.statistics.variance.best_of import starts_worth_running
 from jostle.tasks.statistics.variance.disagreement import Profiles
 
@@ -30,6 +30,20 @@ def test_disagreement_with_any_number_of_clusters(seed, clusters):
     close(cases, differ.sum(axis=(0, 2)))
     member = (reference[:, None] == [1, 2, 3]).astype(int)
     close(blocks, member.T @ differ.sum(axis=0) @ member / (1 + np.eye(3)))
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 199])
+def test_profiles_are_the_same_however_many_cases_are_taken_at_once(monkeypatch, at_once):
+    rng = np.random.default_rng(0)
+    codes, reference = rng.integers(3, size=(3, 200)), rng.integers(2, size=200, dtype=np.int32)
+    monkeypatch.setattr(disagreement, "CASES_AT_ONCE", at_once)
+    found = Profiles.of(codes.astype(np.int8), reference)
+    kinds, sizes = np.unique(np.vstack([reference, codes]), axis=1, return_counts=True)
+    own = np.vstack([found.reference, found.codes])
+    order = np.lexsort(own[::-1])
+    assert (own[:, order].tolist(), found.sizes[order].tolist()) == (kinds.tolist(), sizes.tolist())
+    assert (own[:, found.of_case] == np.vstack([reference, codes])).all()
+    assert (np.diff(found.reference) >= 0).all()
 
 
 def decompose(cube, order):

@@ -4,7 +4,7 @@ Where the evidence is strong and the verdict would be wrong, the run stops, and 
 option for each reading.
 """
 
-from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from jostle.errors import InputError
 from jostle.pipeline.study.checks.mistakes import answers, columns, layout, piles
@@ -23,10 +23,14 @@ CHECKS = (
 )
 
 
-def _doubts(table: Cohort) -> Iterator[Doubt]:
-    if not table.distances and is_dense(table.numbers):
-        for check in CHECKS:
-            yield from check(table)
+_known = WeakKeyDictionary[Cohort, list[Doubt]]()  # Every setting of a sweep asks again.
+
+
+def _doubts(table: Cohort) -> list[Doubt]:
+    if table not in _known:
+        checks = CHECKS if not table.distances and is_dense(table.numbers) else ()
+        _known[table] = [doubt for check in checks for doubt in check(table)]
+    return _known[table]
 
 
 def mistakes(table: Cohort) -> list[str]:
