@@ -84,7 +84,8 @@ def timed_stages(study, table):
         patch.object(Scheduler, "run", noting),
         tempfile.TemporaryDirectory() as folder,
     ):
-        jostle.run(replace(study, resamples=TIMED_SAMPLES), table, store=folder, workers=2)
+        few = replace(study, resamples=TIMED_SAMPLES)
+        jostle.run(few, table, store=folder, scheduler="threads", workers=2)
     return stages
 
 
@@ -92,7 +93,7 @@ def on_paper(stages, layout, clusters, workers, task, chunk):
     """A stage lasts as long as its shared work, its longest chain or its scheduling."""
     *opening, (_, refitting), (_, summing) = stages
     cases, blocks = sum(layout.cases.values()), len(list(layout.blocks()))
-    graphs = [list(chain(*tasks.values())) for _, tasks in opening]
+    graphs = [list(chain(*tasks.values())) for _, tasks in opening if tasks]
     if workers >= jostle.Study.reference_starts:  # The first start then runs beside the others.
         graphs[:2] = [graphs[0] + graphs[1]]
     reference = sum(max(sum(times) / workers, *times) for times in graphs)
